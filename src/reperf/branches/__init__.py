@@ -1,0 +1,1 @@
+"""Branch stacks: histories, ranges and software tracing."""

@@ -1,0 +1,129 @@
+"""Finds the command, runs it, and turns each failure into one line and an exit status."""
+
+import argparse
+import logging
+import os
+import signal
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+from reperf.errors import ReperfError, UsageError
+from reperf.text import printable
+
+# Each command is a module of this package, with `add_arguments(parser)`, `run(args)` and EXAMPLES.
+COMMANDS = {
+    "record": "Run a command and record its profile into perf.data",
+    "report": "Show where the samples of a recording fall",
+    "script": "Print every sample of a recording",
+    "flamegraph": "Draw a recording as a flame graph",
+    "annotate": "Show a function's instructions and lines with their samples",
+    "diff": "Compare two recordings",
+    "export": "Write a recording in another tool's format",
+    "top": "Show a live profile",
+    "stat": "Run a command and count events",
+    "list": "List the events that this machine has",
+    "probe": "Add, list and remove dynamic tracepoints",
+    "evlist": "List the events in a recording",
+    "archive": "Pack a recording with the files that it needs",
+    "buildid-list": "List the build ids in a recording or an ELF file",
+    "buildid-cache": "Manage the cache of binaries",
+    "inject": "Rewrite a recording",
+    "check": "Say what this machine can do, and how to mend what it cannot",
+    "minimal": "Write reperf as one file that needs only Python",
+    "completion": "Print a shell completion script",
+    "version": "Print the version",
+}
+EXAMPLES = """\
+reperf record --call-graph dwarf -- ./app
+reperf report
+reperf flamegraph -o app.html
+reperf report --help
+"""
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message} (see '{self.prog} --help')")
+
+
+class _OneLineFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        label = "warning: " if record.levelno >= logging.WARNING else ""
+        return f"reperf: {label}{printable(record.getMessage())}"
+
+
+def dispatch(arguments: list[str]) -> int:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_OneLineFormatter())
+    logging.getLogger("reperf").handlers = [handler]
+    try:
+        status = _run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        _discard_output()
+        return 0
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except ReperfError as error:
+        return _fail(str(error), error.exit_status)
+    except MemoryError:
+        return _fail("out of memory")
+    except OSError as error:
+        _discard_output()
+        place = f"{os.fsdecode(error.filename)}: " if isinstance(error.filename, str) else ""
+        return _fail(f"{place}{error.strerror or error}")
+    return status
+
+
+def command_parser(name: str) -> Parser:
+    command = import_module(f"reperf.cli.{name.replace('-', '_')}")
+    parser = _parser(f"reperf {name}", f"{COMMANDS[name]}.", command.EXAMPLES)
+    command.add_arguments(parser)
+    parser.set_defaults(run=command.run)
+    return parser
+
+
+def _run(arguments: list[str]) -> int:
+    listing = "".join(f"\n  {name:15}{summary}" for name, summary in COMMANDS.items())
+    top = _parser("reperf", f"Linux perf, redone in Python.\n\ncommands:{listing}", EXAMPLES)
+    top.add_argument("--buildid-dir", metavar="DIR", help="the build-id cache (default: ~/.debug)")
+    top.add_argument("--no-pager", action="store_true", help="reperf never starts a pager")
+    top.add_argument("command", nargs=argparse.REMAINDER, help="a command and its flags")
+    common = top.parse_args(arguments)
+    name, *rest = common.command or ["help"]
+    if name == "help":
+        if not rest:
+            top.print_help()
+            return 0
+        name, rest = rest[0], ["--help"]
+    if name not in COMMANDS:
+        raise UsageError(f"'{name}' is not a reperf command (see 'reperf --help')")
+    args = command_parser(name).parse_args(rest, argparse.Namespace(buildid_dir=common.buildid_dir))
+    level = logging.DEBUG if getattr(args, "verbose", 0) else logging.INFO
+    logging.getLogger("reperf").setLevel(logging.ERROR if getattr(args, "quiet", 0) else level)
+    status: int = args.run(args)
+    return status
+
+
+def _parser(name: str, description: str, examples: str) -> Parser:
+    epilog = "examples:" + "".join(f"\n  {line}" for line in examples.splitlines())
+    return Parser(
+        name,
+        description=description,
+        epilog=epilog,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+
+
+def _fail(message: str, status: int = 1) -> int:
+    print(f"reperf: {printable(message)}", file=sys.stderr)
+    return status
+
+
+def _discard_output() -> None:
+    """Keeps the interpreter's last flush from failing on an output that has gone away."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

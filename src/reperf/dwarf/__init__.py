@@ -1,0 +1,1 @@
+"""Call-frame rules, expressions, lines and inlines, decoded only when asked for."""

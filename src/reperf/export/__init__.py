@@ -1,0 +1,1 @@
+"""Other tools' formats, written from what `profile` computed."""

@@ -1,0 +1,1 @@
+"""Which process, thread and mapping an address belonged to at a given time."""

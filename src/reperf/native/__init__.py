@@ -1,0 +1,1 @@
+"""Containers and byte access for the compiled modules."""

@@ -1,0 +1,13 @@
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+
+ctypedef uint8_t U8
+ctypedef uint32_t U32
+ctypedef uint64_t U64
+ctypedef int32_t I32
+ctypedef int64_t I64
+
+ctypedef const U8[::1] Bytes
+ctypedef U8[::1] U8s
+ctypedef I32[::1] I32s
+ctypedef I64[::1] I64s
+ctypedef U64[::1] U64s

@@ -1,0 +1,1 @@
+"""Binaries: ELF, build ids, symbols, kallsyms, JIT maps, and finding the right file."""

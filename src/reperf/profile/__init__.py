@@ -1,0 +1,1 @@
+"""The one model: batches of samples, interned frames, a stack trie, filters and totals."""

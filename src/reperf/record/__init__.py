@@ -1,0 +1,1 @@
+"""perf_event_open, ring buffers, event names and existing processes."""

@@ -1,0 +1,1 @@
+"""Tracepoints and probes: tracefs, tracing data and event formats."""

@@ -1,0 +1,1 @@
+"""Registers and a stack copy in; frames and a stop reason out."""

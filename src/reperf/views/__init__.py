@@ -1,0 +1,1 @@
+"""Text, pages and screens that show what `profile` computed."""

@@ -1,0 +1,1 @@
+"""What the tests share: oracles, sample programs and builders of inputs."""
