@@ -1,0 +1,46 @@
+"""What a recording says about the code that ran: enough to find each file, and to judge it."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from reperf.objects.build_id import BuildId
+
+
+class ObjectKind(Enum):
+    """The kind decides what an offset into the object means."""
+
+    UNKNOWN = auto()  # no file can name it; the offset is the run-time address
+    FILE = auto()  # a file offset
+    VDSO = auto()  # a file offset
+    KERNEL = auto()  # the run-time address
+    MODULE = auto()  # the distance from the module's load address
+    ANONYMOUS = auto()  # the run-time address, which /tmp/perf-PID.map may name
+    JITDUMP = auto()  # the offset of the code in the dump file
+
+
+class ObjectRef(NamedTuple):
+    kind: ObjectKind
+    # As `script` shows it: /usr/bin/ls, [vdso], [kernel.kallsyms], /tmp/perf-42.map.
+    path: str
+    # As `report` shows it: ls, [vdso], [kernel.kallsyms], [ext4], [JIT] tid 42.
+    name: str
+    build_id: BuildId | None = None
+    # For the kernel, a symbol and where it lay in the recorded boot. For a module, its address.
+    anchor_symbol: str = ""
+    anchor_address: int = 0
+
+    @property
+    def in_kernel(self) -> bool:
+        return self.kind in (ObjectKind.KERNEL, ObjectKind.MODULE)
+
+
+UNKNOWN_OBJECT = ObjectRef(ObjectKind.UNKNOWN, "[unknown]", "[unknown]")
+
+
+class RecordedHost(NamedTuple):
+    """The machine that a recording came from. A field is empty if the recording lacks it."""
+
+    hostname: str = ""
+    os_release: str = ""
+    arch: str = ""
+    kernel: ObjectRef | None = None

@@ -1,0 +1,47 @@
+"""The interface that every unwinder has."""
+
+from __future__ import annotations
+
+import cython
+
+if not cython.compiled:
+    from reperf.native.cursor import Cursor
+    from reperf.native.lists import IntList, WordList
+    from reperf.native.types import I32, U64
+
+
+class UserState:
+    """Where one sample's user registers and stack copy lie in `data`. One is reused for many."""
+
+    def __init__(self, data: Cursor) -> None:
+        self.data = data
+        self.space = 0
+        self.abi = 0  # bit 0: a 32-bit process; bit 1: a 64-bit one; neither: no registers
+        self.register_mask = 0
+        self.registers_at = 0  # one u64 for each bit of the mask
+        self.stack_at = 0
+        self.stack_size = 0  # the part of the copy that the kernel filled
+
+
+class Unwinder:
+    """Serves one thread."""
+
+    def __init__(self) -> None:
+        self.addresses = WordList()
+        self.flags = IntList()
+
+    def unwind(self, state: UserState, max_frames: I32) -> I32:
+        """Appends the user frames, leaf first, to `addresses` and `flags`. Returns a StopReason.
+
+        A caller is its return address less one, with FrameFlag.IN_CALL. The sampled address, and
+        one that a signal interrupted, are exact.
+        """
+        with cython.gil:
+            raise NotImplementedError
+
+    def leaf_caller(self, state: UserState, leaf: U64) -> U64:
+        """The return address of a function that has yet to save its link register, or 0.
+
+        A frame-pointer chain lacks it. `leaf` is the chain's first user address.
+        """
+        return 0
