@@ -73,6 +73,19 @@ class _InMemory:
         return bytes(self._data[offset : offset + size])
 
 
+class _Opened:
+    def __init__(self, file: BinaryIO, origin: str) -> None:
+        self._file = file
+        self._origin = origin
+        self.size = os.fstat(file.fileno()).st_size
+
+    def read(self, offset: int, size: int) -> bytes:
+        data = os.pread(self._file.fileno(), size, offset)
+        if len(data) != size:
+            raise CorruptInput(f"{self._origin}: the file shrank while it was being read")
+        return data
+
+
 class _OnDisk:
     """Opens the file for each read, since a recording may name more files than we may hold open."""
 
@@ -101,7 +114,7 @@ def _version(file: BinaryIO) -> tuple[int, int, int]:
 
 
 class ElfFile:
-    """Holds no descriptor, and threads may share it. Damage raises `CorruptInput`."""
+    """Threads may share it. Damage raises `CorruptInput`."""
 
     def __init__(self, source: _Source, path: str) -> None:
         self._source = source
@@ -133,6 +146,11 @@ class ElfFile:
     def open(cls, path: str | os.PathLike[str]) -> ElfFile:
         """Raises OSError for a path that is missing, or is no regular file."""
         return cls(_OnDisk(os.fspath(path)), os.fspath(path))
+
+    @classmethod
+    def from_file(cls, file: BinaryIO, origin: str) -> ElfFile:
+        """Reads through `file`, which must stay open."""
+        return cls(_Opened(file, origin), origin)
 
     @classmethod
     def from_bytes(cls, data: Buffer, origin: str) -> ElfFile:
