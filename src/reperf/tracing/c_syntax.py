@@ -114,6 +114,8 @@ class _Parser:
                 self._expect("]")
             elif node == Node("name", "REC") and self._accept("->"):
                 node = Node("field", self._next())
+            elif node == Node("field", "ent") and self._accept("."):  # the common header
+                node = Node("field", f"common_{self._next()}")
             else:
                 return node
 
