@@ -1,0 +1,102 @@
+"""One x86-64 thread under ptrace. Any call raises OSError once the thread is gone."""
+
+import ctypes
+import os
+import signal
+from typing import NamedTuple
+
+_CONTINUE = 7
+_SINGLE_STEP = 9
+_GET_REGISTERS = 12
+_SET_REGISTERS = 13
+_DETACH = 17
+_GET_SIGNAL_INFO = 0x4202
+_SEIZE = 0x4206
+_GET_SIGNAL_MASK = 0x420A
+_SET_SIGNAL_MASK = 0x420B
+_WAIT_FOR_THREADS = 0x4000_0000
+
+_REGISTER_ORDER = (
+    "r15 r14 r13 r12 bp bx r11 r10 r9 r8 ax cx dx si di system_call ip cs flags sp ss "
+    "fs_base gs_base ds es fs gs"
+)
+
+_libc = ctypes.CDLL(None, use_errno=True)
+_libc.ptrace.argtypes = (ctypes.c_long, ctypes.c_long, ctypes.c_void_p, ctypes.c_void_p)
+_libc.ptrace.restype = ctypes.c_long
+_libc.prctl.argtypes = (ctypes.c_int, *[ctypes.c_void_p] * 4)
+
+
+class Registers(ctypes.Structure):
+    _fields_ = tuple((name, ctypes.c_uint64) for name in _REGISTER_ORDER.split())
+
+
+class Stop(NamedTuple):
+    signal: int  # the one about to be delivered, or 0 for a stop by job control
+    code: int = 0  # its si_code
+
+
+def set_process_option(option: int, value: int | bytes) -> None:
+    """A prctl whose failure only means that this kernel has no such option."""
+    _libc.prctl(option, value, None, None, None)
+
+
+class Tracee:
+    """Attaching does not disturb the thread. It stays attached to the calling thread of ours."""
+
+    def __init__(self, tid: int) -> None:
+        self.tid = tid
+        self._signal_info = (ctypes.c_int * 32)()
+        self._request(_SEIZE)
+
+    def wait(self) -> Stop:
+        return self._stop(os.waitpid(self.tid, _WAIT_FOR_THREADS)[1])
+
+    def poll(self, seconds: float) -> Stop | None:
+        """SIGCHLD must be blocked."""
+        while True:
+            tid, status = os.waitpid(self.tid, _WAIT_FOR_THREADS | os.WNOHANG)
+            if tid:
+                return self._stop(status)
+            if signal.sigtimedwait([signal.SIGCHLD], seconds) is None:
+                return None
+
+    def step(self) -> Stop:
+        self._request(_SINGLE_STEP)
+        return self.wait()
+
+    def resume(self, signal_number: int) -> None:
+        self._request(_CONTINUE, data=signal_number)
+
+    def detach(self, signal_number: int) -> None:
+        self._request(_DETACH, data=signal_number)
+
+    def registers(self) -> Registers:
+        registers = Registers()
+        self._request(_GET_REGISTERS, data=ctypes.addressof(registers))
+        return registers
+
+    def set_registers(self, registers: Registers) -> None:
+        self._request(_SET_REGISTERS, data=ctypes.addressof(registers))
+
+    def blocked_signals(self) -> int:
+        mask = ctypes.c_uint64()
+        self._request(_GET_SIGNAL_MASK, ctypes.sizeof(mask), ctypes.addressof(mask))
+        return mask.value
+
+    def set_blocked_signals(self, signals: int) -> None:
+        mask = ctypes.c_uint64(signals)
+        self._request(_SET_SIGNAL_MASK, ctypes.sizeof(mask), ctypes.addressof(mask))
+
+    def _stop(self, status: int) -> Stop:
+        if not os.WIFSTOPPED(status):
+            raise ProcessLookupError(self.tid)
+        if status >> 16:
+            return Stop(0)
+        self._request(_GET_SIGNAL_INFO, data=ctypes.addressof(self._signal_info))
+        return Stop(os.WSTOPSIG(status), self._signal_info[2])
+
+    def _request(self, request: int, address: int = 0, data: int = 0) -> None:
+        if _libc.ptrace(request, self.tid, address, data) < 0:
+            error = ctypes.get_errno()
+            raise OSError(error, os.strerror(error))
