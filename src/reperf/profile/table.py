@@ -1,0 +1,95 @@
+"""A report's rows as plain columns, whatever they count: samples, branches or histories."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
+
+
+class TreeNode(Protocol):
+    """A run of calls that all of its samples share. A root's run is empty."""
+
+    @property
+    def names(self) -> list[str]: ...
+
+    @property
+    def period(self) -> int: ...
+
+    @property
+    def samples(self) -> int: ...
+
+    @property
+    def self_period(self) -> int:
+        """The weight of the chains that end with this run."""
+
+    @property
+    def self_samples(self) -> int: ...
+
+    def children(self, min_period: int = 0, /) -> Sequence["TreeNode"]:
+        """The runs that follow and weigh at least `min_period`, heaviest first."""
+
+
+class KeyColumn(NamedTuple):
+    """What tells rows apart. Each sequence has an entry for each row."""
+
+    header: str
+    texts: Sequence[str]  # already printable
+    ranks: Sequence[Any]  # rows of equal weight go in rising order of these
+    width: int  # of the contents; a wider header widens the column
+    ragged: bool = False  # as the last column, it is not padded
+
+
+class Weights(NamedTuple):
+    """One event's share of a table. Each sequence has an entry for each row."""
+
+    event: str
+    total_period: int
+    total_samples: int
+    periods: Sequence[int]
+    samples: Sequence[int]
+    children_periods: Sequence[int] | None = None
+
+
+class Table(NamedTuple):
+    weights: Sequence[Weights]  # several for an event group, its leader first
+    keys: Mapping[str, KeyColumn]
+    tree: Callable[[int], TreeNode] | None = None  # the leader's call tree for a row
+    # Among rows of equal total weight, the smaller number goes first: callers above callees.
+    call_ranks: Sequence[int] | None = None
+    group: str | None = None  # the name of the event group, if it was recorded as one
+
+    @property
+    def row_count(self) -> int:
+        return len(self.weights[0].periods)
+
+    @property
+    def leading_periods(self) -> Sequence[int]:
+        """The weights that limits apply to, and that each row's tree adds up to."""
+        leader = self.weights[0]
+        return leader.periods if leader.children_periods is None else leader.children_periods
+
+    def sorted_rows(self, order: Sequence[str], min_percent: float = 0) -> list[int]:
+        """The rows that reach `min_percent`, by these fields: weights falling, keys rising."""
+        total = self.weights[0].total_period
+        rows = [
+            row
+            for row, period in enumerate(self.leading_periods)
+            if period * 100 >= min_percent * total
+        ]
+        for name in reversed(order):  # each sort keeps the order of the one before among its ties
+            for values, falling in reversed(self._sort_values(name)):
+                rows.sort(key=values.__getitem__, reverse=falling)
+        return rows
+
+    def _sort_values(self, name: str) -> list[tuple[Sequence[Any], bool]]:
+        if name in self.keys:
+            return [(self.keys[name].ranks, False)]
+        if name == "overhead_children":
+            by_call = [] if self.call_ranks is None else [(self.call_ranks, False)]
+            return [(self.leading_periods, True), *by_call]
+        if name == "sample":
+            return [(weights.samples, True) for weights in self.weights]
+        return [(weights.periods, True) for weights in self.weights]
+
+
+def share(period: int, total: int) -> float:
+    """As a percentage."""
+    return 100.0 * period / total if total else 0.0
