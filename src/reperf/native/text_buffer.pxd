@@ -1,0 +1,25 @@
+cimport cython
+from libc.string cimport memcpy
+from reperf.native.lists cimport WordList
+from reperf.native.types cimport *
+
+cdef I32 SPACE, ZERO, LETTER_A
+
+@cython.final
+cdef class TextBuffer:
+    cdef bytearray storage
+    cdef U8s items
+    cdef public I64 size
+    cdef I64 extend(self, I64 size) except -1 nogil
+    cpdef I32 add_byte(self, U8 byte) except -1 nogil
+    cpdef I32 add_spaces(self, I64 count) except -1 nogil
+    cpdef I32 add_hex(self, U64 value, I32 width) except -1 nogil
+    cpdef I32 add_decimal(self, U64 value, I32 width, U8 padding) except -1 nogil
+    cpdef I32 add_text(self, TextTable table, I32 text) except -1 nogil
+    cpdef I32 add_bytes(self, bytes text) except -1
+
+@cython.final
+cdef class TextTable:
+    cdef TextBuffer texts
+    cdef WordList starts
+    cpdef I32 add(self, bytes text) except -1

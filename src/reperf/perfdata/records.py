@@ -1,0 +1,140 @@
+"""The records that are not samples."""
+
+import struct
+from collections.abc import Callable
+from typing import NamedTuple
+
+from reperf.objects.build_id import RECORDED_SIZE, BuildId
+from reperf.perfdata.constants import CpuMode, Misc, RecordType
+from reperf.text import decode_name
+
+PROT_READ, PROT_WRITE, PROT_EXEC = 1, 2, 4
+
+
+class Mmap(NamedTuple):
+    pid: int
+    tid: int
+    start: int
+    size: int
+    offset: int
+    path: str
+    protection: int
+    flags: int = 0
+    build_id: BuildId | None = None
+    inode: tuple[int, int, int, int] = (0, 0, 0, 0)  # major, minor, number, generation
+
+
+class Comm(NamedTuple):
+    pid: int
+    tid: int
+    name: str
+
+
+class Task(NamedTuple):
+    """A fork or an exit."""
+
+    pid: int
+    parent_pid: int
+    tid: int
+    parent_tid: int
+    time: int
+
+
+class Lost(NamedTuple):
+    id: int
+    samples: int
+
+
+class KernelSymbol(NamedTuple):
+    """Code that the kernel made at run time, such as a BPF program."""
+
+    address: int
+    size: int
+    unregistered: bool
+    name: str
+
+
+Body = Mmap | Comm | Task | Lost | KernelSymbol | None
+
+
+class Stamp(NamedTuple):
+    """The trailer that says where and when a record was made. A missing field is -1; time, 0."""
+
+    event: int = 0
+    pid: int = -1
+    tid: int = -1
+    time: int = 0
+    cpu: int = -1
+
+
+class Record(NamedTuple):
+    type: int
+    misc: int
+    stamp: Stamp
+    body: Body  # None for a type that we have no use for
+    data: bytes  # all of it, header included
+
+    @property
+    def mode(self) -> int:
+        return self.misc & Misc.CPU_MODE_MASK
+
+    @property
+    def from_guest(self) -> bool:
+        return self.mode in (CpuMode.GUEST_KERNEL, CpuMode.GUEST_USER)
+
+
+def parse_body(kind: int, misc: int, body: bytes, order: str) -> Body:
+    """`body` lies between the header and the trailer. Raises struct.error if it is too short."""
+    parser = _PARSERS.get(kind)
+    return parser(misc, body, order) if parser else None
+
+
+def _mmap(misc: int, body: bytes, order: str) -> Mmap:
+    pid, tid, start, size, offset = struct.unpack_from(order + "iiQQQ", body)
+    protection = PROT_READ if misc & Misc.MMAP_DATA else PROT_READ | PROT_EXEC
+    return Mmap(pid, tid, start, size, offset, decode_name(body[32:]), protection)
+
+
+def _mmap2(misc: int, body: bytes, order: str) -> Mmap:
+    pid, tid, start, size, offset, *inode, protection, flags = struct.unpack_from(
+        order + "iiQQQIIQQII", body
+    )
+    mapping = Mmap(pid, tid, start, size, offset, decode_name(body[64:]), protection, flags)
+    if misc & Misc.MMAP_BUILD_ID:
+        data = body[36 : 36 + min(body[32], RECORDED_SIZE)]
+        return mapping._replace(build_id=BuildId(data) if data else None)
+    return mapping._replace(inode=tuple(inode))
+
+
+def _comm(misc: int, body: bytes, order: str) -> Comm:
+    pid, tid = struct.unpack_from(order + "ii", body)
+    return Comm(pid, tid, decode_name(body[8:]))
+
+
+def _task(misc: int, body: bytes, order: str) -> Task:
+    return Task(*struct.unpack_from(order + "iiiiQ", body))
+
+
+def _lost(misc: int, body: bytes, order: str) -> Lost:
+    return Lost(*struct.unpack_from(order + "QQ", body))
+
+
+def _lost_samples(misc: int, body: bytes, order: str) -> Lost:
+    return Lost(0, *struct.unpack_from(order + "Q", body))
+
+
+def _kernel_symbol(misc: int, body: bytes, order: str) -> KernelSymbol:
+    address, size, _, flags = struct.unpack_from(order + "QIHH", body)
+    return KernelSymbol(address, size, bool(flags & 1), decode_name(body[16:]))
+
+
+_PARSERS: dict[int, Callable[[int, bytes, str], Body]] = {
+    RecordType.MMAP: _mmap,
+    RecordType.MMAP2: _mmap2,
+    RecordType.COMM: _comm,
+    RecordType.FORK: _task,
+    RecordType.EXIT: _task,
+    RecordType.LOST: _lost,
+    RecordType.LOST_SAMPLES: _lost_samples,
+    RecordType.KSYMBOL: _kernel_symbol,
+}

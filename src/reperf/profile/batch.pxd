@@ -1,0 +1,17 @@
+cimport cython
+from reperf.native.cursor cimport Cursor
+from reperf.native.lists cimport IntList, WordList
+from reperf.native.types cimport *
+
+@cython.final
+cdef class SampleBatch:
+    cdef readonly Cursor data
+    cdef public I64 count
+    cdef readonly IntList events, threads, cpus, modes, leaves, stops, raw_sizes
+    cdef readonly WordList times, periods, ips, data_addresses, positions, raw_positions
+    cdef readonly IntList stack_starts, frames
+    cdef readonly WordList addresses
+    cdef readonly IntList branch_starts, source_frames, target_frames
+    cdef readonly WordList sources, targets, branch_flags, branch_counters
+    cdef public list side_records
+    cpdef I32 clear(self) except -1

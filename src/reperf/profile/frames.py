@@ -1,0 +1,48 @@
+"""A frame is a place in an object, as one integer. It outlives ASLR, fork and dlclose."""
+
+from __future__ import annotations
+
+import cython
+
+from reperf.unwind.outcome import FrameFlag
+
+if not cython.compiled:
+    from reperf.native.interner import Interner
+    from reperf.native.types import I32, U64
+
+FLAG_BITS = len(FrameFlag)
+RETURN = int(FrameFlag.RETURN)
+
+
+class FrameTable:
+    def __init__(self, places: Interner | None = None) -> None:
+        self.places = Interner() if places is None else places
+
+    def __len__(self) -> int:
+        return self.places.keys.count
+
+    def __reduce__(self) -> tuple[type[FrameTable], tuple[Interner]]:
+        return FrameTable, (self.places,)
+
+    def intern(self, owner: I32, offset: U64, flags: I32) -> I32:
+        return self.places.intern(owner << FLAG_BITS | flags, offset)
+
+    def find(self, owner: I32, offset: U64, flags: I32) -> I32:
+        """The frame, or -1."""
+        return self.places.find(owner << FLAG_BITS | flags, offset)
+
+    def object_of(self, frame: I32) -> I32:
+        return self.places.owners.items[frame] >> FLAG_BITS
+
+    def flags_of(self, frame: I32) -> I32:
+        """Its FrameFlag bits."""
+        return self.places.owners.items[frame] & (1 << FLAG_BITS) - 1
+
+    def offset_of(self, frame: I32) -> U64:
+        """The offset to show."""
+        return self.places.keys.items[frame]
+
+    def code_offset_of(self, frame: I32) -> U64:
+        """The offset to look up: a return address may lie in the next line, or function."""
+        offset: U64 = self.places.keys.items[frame]
+        return offset - 1 if offset and self.flags_of(frame) & RETURN else offset

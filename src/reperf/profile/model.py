@@ -1,0 +1,37 @@
+"""The profile that every report, view and export reads."""
+
+from typing import NamedTuple
+
+from reperf.machine.threads import Thread
+from reperf.objects.identity import ObjectRef
+from reperf.perfdata.events import Event
+from reperf.profile.frames import FrameTable
+from reperf.profile.names import FrameNames
+from reperf.profile.stacks import StackTable
+from reperf.profile.totals import Totals
+
+
+class EventCounts(NamedTuple):
+    """All that an event recorded in the chosen times and CPUs, whatever the other filters kept."""
+
+    samples: int = 0
+    period: int = 0
+    lost_samples: int = 0
+
+
+class Profile(NamedTuple):
+    """It holds no open file and no stack memory, and it can be pickled."""
+
+    events: list[Event]
+    counts: list[EventCounts]  # one for each event
+    threads: list[Thread]
+    task_names: list[str]  # the last name of each task
+    objects: list[ObjectRef]  # object 0 is "[unknown]"
+    frames: FrameTable
+    names: FrameNames
+    stacks: StackTable
+    totals: Totals
+
+    @property
+    def lost_samples(self) -> int:
+        return sum(counts.lost_samples for counts in self.counts)
