@@ -9,7 +9,10 @@ from reperf.native.types import Buffer
 class DwarfSection(Protocol):
     @property
     def flags(self) -> int:
-        """As in the section header: SHF_EXECINSTR, SHF_COMPRESSED and so on."""
+        """As in the section header."""
+
+    @property
+    def compressed(self) -> bool: ...
 
     @property
     def address(self) -> int: ...
@@ -34,8 +37,10 @@ class DwarfFile(Protocol):
 
     def section(self, name: str) -> DwarfSection | None: ...
 
+    def has_data(self, name: str) -> bool: ...
+
     def section_data(self, name: str) -> Buffer | None:
-        """Decompressed. A `.zdebug_` section answers to its `.debug_` name."""
+        """Decompressed."""
 
     def read(self, offset: int, size: int) -> Buffer: ...
 

@@ -1,9 +1,20 @@
 """Source lines and chains of inlined functions, for addresses in one object."""
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
+from reperf.dwarf.address_maps import AddressMaps
+from reperf.dwarf.companions import OutsideUnits
+from reperf.dwarf.entries import Entry
 from reperf.dwarf.inputs import Companions, DwarfFile
+from reperf.dwarf.names import Strings
+from reperf.dwarf.resolver import Resolver
+from reperf.dwarf.sections import PageCache, Section
+from reperf.dwarf.units import DebugSections, UnitList
 from reperf.native.lists import IntList, WordList
+
+SHF_EXECINSTR = 0x4
 
 
 class SourceSites(NamedTuple):
@@ -22,13 +33,64 @@ class SourceSites(NamedTuple):
     strings: list[str]
 
 
+def _code_bounds(file: DwarfFile) -> tuple[int, int]:
+    """Empty for a file that was never linked, whose debug sections still await relocation."""
+    code = [part for part in file.sections if part.flags & SHF_EXECINSTR and part.address]
+    end = max((part.address + part.size for part in code), default=0)
+    return min((part.address for part in code), default=0), min(end, (1 << 64) - 1)
+
+
 class DebugInfo:
-    """Decodes only the units that addresses hit. Damage raises CorruptInput."""
+    """Decodes only the units that addresses hit. For one thread at a time.
+
+    Damage raises CorruptInput, after which the object is of no further use.
+    """
 
     def __init__(self, file: DwarfFile, companions: Companions) -> None:
-        self.strings: list[str] = []
+        self._file = file
+        self._companions = companions
+        self._strings = Strings(file.path)
+        self.strings = self._strings.texts
 
     def sites(self, link_addresses: WordList, lines: bool) -> SourceSites:
         """Without `lines`, no line table is decoded and only the names are filled in."""
-        starts = IntList([0] * (len(link_addresses) + 1))
-        return SourceSites(starts, IntList(), IntList(), IntList(), IntList(), self.strings)
+        starts, names, files, numbers, discriminators = self._resolver.resolve(
+            link_addresses, lines
+        )
+        return SourceSites(starts, names, files, numbers, discriminators, self.strings)
+
+    def addresses_of_line(self, file: str, line: int) -> list[int]:
+        """The line's first link address in each function and inlined copy that has code for it.
+
+        `file` is a whole path, or any number of its last components.
+        """
+        from reperf.dwarf.search import addresses_of_line
+
+        return addresses_of_line(self._resolver, file, line)
+
+    def inlined_copies(self, function: str, demangle: Callable[[str], str] = str) -> list[int]:
+        """The link address at which each inlined copy of a function is entered.
+
+        `function` is its bare name, its linkage name, or its qualified name with or without
+        parameters.
+        """
+        from reperf.dwarf.search import inlined_copies
+
+        def is_wanted(bare: str, full: str) -> bool:
+            if function in (bare, full):
+                return True
+            if bare.partition("<")[0] not in function:  # spares demangling nearly every name
+                return False
+            name = demangle(full)
+            return name == function or name.startswith(function + "(")
+
+        return inlined_copies(self._resolver, is_wanted)
+
+    @cached_property
+    def _resolver(self) -> Resolver:
+        file, cache, root = self._file, PageCache(), Entry()
+        outside = OutsideUnits(file, self._companions, cache, root)
+        units = UnitList(DebugSections(file, cache, root, open_shared=lambda: outside.shared))
+        maps = AddressMaps(*_code_bounds(file), file.path)
+        aranges = Section(file, ".debug_aranges", cache)
+        return Resolver(units, aranges, maps, self._strings, outside.split)

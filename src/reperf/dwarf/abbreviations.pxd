@@ -1,0 +1,27 @@
+cimport cython
+from reperf.dwarf.forms cimport FIXED, IMPLICIT, MEANING_SHIFT, SIZE_SHIFT, SLOT_SHIFT, UNUSED, Layout
+from reperf.dwarf.sections cimport Section
+from reperf.native.interner cimport Interner
+from reperf.native.lists cimport IntList, WordList
+from reperf.native.types cimport *
+
+cdef I32 IGNORED, UNIT, FUNCTION, INLINED, NAMESPACE, TYPE
+cdef I32 NAME, LINKAGE_NAME, ORIGIN, LOW_PC, HIGH_PC, RANGES, ENTRY_PC
+cdef I32 CALL_FILE, CALL_LINE, DISCRIMINATOR, LINE_TABLE, LANGUAGE, FOLDER
+cdef I32 STRINGS_BASE, ADDRESSES_BASE, RANGE_LISTS_BASE, SPLIT_RANGES_BASE, SPLIT_NAME, SPLIT_ID
+cdef I32 SLOT_COUNT
+cdef U64 HAS_CHILDREN, LOW_HALF
+cdef Interner ROLE_NUMBERS, SLOT_NUMBERS
+cdef IntList ROLE_VALUES, SLOT_VALUES
+
+@cython.final
+cdef class Abbreviations:
+    cdef Section section
+    cdef Interner tables, codes
+    cdef WordList unread, programs
+    cdef IntList starts
+    cdef I64 bytes_read
+    cdef I32 table(self, U64 offset, Layout layout) except -1
+    cdef I32 find(self, I32 table, U64 code, Layout layout) except -1
+    cdef I32 read_next(self, I32 table, Layout layout) except -1
+    cdef I32 read_attributes(self, I32 role, Layout layout) except -1

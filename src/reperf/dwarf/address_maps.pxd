@@ -1,0 +1,21 @@
+cimport cython
+from reperf.native.lists cimport IntList, WordList
+from reperf.native.sorting cimport sorted_order
+from reperf.native.types cimport *
+
+cdef I64 MAX_RANGES
+
+@cython.final
+cdef class AddressMaps:
+    cdef U64 code_start, code_end
+    cdef str origin
+    cdef I64 allowance
+    cdef WordList bounds, starts
+    cdef IntList pending, values, firsts, ranks, unpainted
+    cdef bint is_code(self, U64 address) except -1
+    cdef I32 renew(self) except -1
+    cdef I32 add(self, U64 low, U64 high, I32 value) except -1
+    cdef I32 finish(self, bint first_wins) except -1
+    cdef I32 paint(self, bint first_wins) except -1
+    cdef I64 next_unpainted(self, I64 segment) except -1
+    cdef I32 find(self, I32 number, U64 address) except -2
