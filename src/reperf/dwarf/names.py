@@ -23,7 +23,7 @@ if not cython.compiled:
     from reperf.dwarf.units import Unit
     from reperf.native.interner import Interner
     from reperf.native.lists import IntList, WordList
-    from reperf.native.types import I32, I64, U64
+    from reperf.native.types import I32, U64
 
 MAX_REFERENCES = 16
 MAX_SCOPES = 64

@@ -18,7 +18,7 @@ ALL_BITS = 0xFFFF_FFFF_FFFF_FFFF
 
 
 class UnitIndex:
-    """Asks `.debug_aranges`, then the root entries of the units that it leaves out, such as clang's.
+    """Asks `.debug_aranges`, then the root entries of the units that it omits, such as clang's.
 
     Where several units claim one copy of a function, the first wins: the linker kept its code.
     """
