@@ -17,7 +17,7 @@ class Ends:
     """Samples, totalled by the node where their stack ends and the key of the sampled address.
 
     That key need not be the node's: an inlined call's time belongs to the function around it,
-    and a stack may be empty or start elsewhere.
+    and skid can make a stack start elsewhere.
     """
 
     def __init__(self) -> None:

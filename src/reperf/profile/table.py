@@ -51,7 +51,7 @@ class Weights(NamedTuple):
 class Table(NamedTuple):
     weights: Sequence[Weights]  # several for an event group, its leader first
     keys: Mapping[str, KeyColumn]
-    tree: Callable[[int], TreeNode] | None = None  # the leader's call tree for a row
+    tree: Callable[[int], TreeNode | None] | None = None  # the leader's tree for a row
     # Among rows of equal total weight, the smaller number goes first: callers above callees.
     call_ranks: Sequence[int] | None = None
     group: str | None = None  # the name of the event group, if it was recorded as one

@@ -99,8 +99,8 @@ def _table_lines(table: Table, hidden: Sequence[str], style: TableStyle) -> Iter
         least = style.tree.min_period(total)
         for row, line in zip(chunk, lines, strict=True):
             yield line
-            if periods[row] >= least:
-                yield from tree_lines(table.tree(row), periods[row], total, style.tree)
+            if periods[row] >= least and (root := table.tree(row)) is not None:
+                yield from tree_lines(root, periods[row], total, style.tree)
 
 
 def _weight_column(
