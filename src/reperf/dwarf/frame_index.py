@@ -141,6 +141,12 @@ class EntryReader:
             self.fail("an FDE is cut short")
         return 0
 
+    def eh_frame_address(self) -> int:
+        """Reads the section as `.eh_frame_hdr`, which starts by saying where `.eh_frame` is."""
+        self.pointer_encoding = self.cursor.unsigned_at(1, 1)
+        self.cursor.position = 4
+        return self.read_address()
+
     def read_encoded(self, encoding: I32) -> U64:
         """A value in one of the DW_EH_PE formats, before any base is added."""
         form: I32 = encoding & 0x0F

@@ -6,12 +6,7 @@ Registers go by their DWARF numbers, except where a name says `perf`.
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-EM_386 = 3
-EM_S390 = 22
-EM_ARM = 40
-EM_X86_64 = 62
-EM_AARCH64 = 183
-EM_RISCV = 243
+from reperf.objects.elf import EM_386, EM_AARCH64, EM_ARM, EM_RISCV, EM_S390, EM_X86_64
 
 ABI_32 = 1  # a flag in the ABI word that comes before a sample's registers
 INTERRUPTED_PC = 32  # the column for the program counter, where the ABI numbers none
@@ -60,7 +55,14 @@ class Architecture(NamedTuple):
     calls: tuple[Instruction, ...]
     frameless: tuple[Instruction, ...]  # found only where the entry shape holds
     code_mask: int  # the bits of a return address that are neither signature nor mode
+    narrower_address_bits: tuple[int, ...] = ()  # other sizes that a kernel may give addresses
     frame_record_floats: bool = False  # a frame pointer does not tell where its frame ends
+    thread_exits: tuple[bytes, ...] = ()  # what follows the call of a thread's first function
+
+    @property
+    def frame_pointer(self) -> int:
+        """Where the ABI names none, the stack pointer stands in."""
+        return (self.frame_pointer_shape or self.entry_shape).cfa_register
 
     @property
     def has_link_register(self) -> bool:
@@ -115,6 +117,7 @@ X86_64 = Architecture(
     calls=_X86_CALLS,
     frameless=_instructions("c3", "554889e5", "f30f1efa55"),  # ret; push %rbp; endbr64 first
     code_mask=2**64 - 1,
+    thread_exits=(bytes.fromhex("89c731c0b03c0f05"),),  # musl's; glibc's has a rule
 )
 
 I386 = Architecture(
@@ -148,7 +151,9 @@ ARM64 = Architecture(
     # ret; paciasp; stp x29, x30, [sp, #-n]!
     frameless=_instructions("c0035fd6", "3f2303d5", "fd7ba0a9/ff7fe0ff"),
     code_mask=2**48 - 1,
+    narrower_address_bits=(47, 42, 39),
     frame_record_floats=True,
+    thread_exits=(bytes.fromhex("a80b80d2010000d4"),),
 )
 
 ARM = Architecture(
@@ -176,6 +181,7 @@ ARM = Architecture(
         "1eff2fe1", "00402de9/0040ffff", "7047", "00b5/00ff", "2de90040/ffff0040"
     ),
     code_mask=2**32 - 2,
+    thread_exits=tuple(map(bytes.fromhex, ("0170a0e3000000ef", "4ff0010700df", "012700df"))),
 )
 
 RISCV64 = Architecture(
@@ -196,7 +202,7 @@ RISCV64 = Architecture(
     code_mask=2**64 - 1,
 )
 
-# Leaf functions park general registers in the floating-point ones, which DWARF numbers in this order.
+# Leaf functions park general registers in the floating-point ones. This is their DWARF order.
 _S390_FLOATS = (0, 2, 4, 6, 1, 3, 5, 7, 8, 10, 12, 14, 9, 11, 13, 15)
 
 

@@ -3,6 +3,8 @@ from reperf.native.cursor cimport Cursor
 from reperf.native.lists cimport IntList, WordList
 from reperf.native.types cimport *
 
+cdef I32 RECORDED
+
 @cython.final
 cdef class UserState:
     cdef public Cursor data
@@ -15,3 +17,7 @@ cdef class Unwinder:
     cdef readonly IntList flags
     cdef I32 unwind(self, UserState state, I32 max_frames) except -1 nogil
     cdef U64 leaf_caller(self, UserState state, U64 leaf) except? 77 nogil
+
+cdef class DelegatingUnwinder(Unwinder):
+    cdef object delegate
+    cdef I32 unwind(self, UserState state, I32 max_frames) except -1 nogil

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import cython
+
+from reperf.unwind.outcome import Stack, StopReason
 
 if not cython.compiled:
     from reperf.native.cursor import Cursor
     from reperf.native.lists import IntList, WordList
     from reperf.native.types import I32, U64
+
+RECORDED = StopReason.RECORDED.value
 
 
 class UserState:
@@ -24,7 +30,7 @@ class UserState:
 
 
 class Unwinder:
-    """Serves one thread."""
+    """Serves one thread. This base class finds no frames."""
 
     def __init__(self) -> None:
         self.addresses = WordList()
@@ -36,8 +42,7 @@ class Unwinder:
         A caller is its return address less one, with FrameFlag.IN_CALL. The sampled address, and
         one that a signal interrupted, are exact.
         """
-        with cython.gil:
-            raise NotImplementedError
+        return RECORDED
 
     def leaf_caller(self, state: UserState, leaf: U64) -> U64:
         """The return address of a function that has yet to save its link register, or 0.
@@ -45,3 +50,25 @@ class Unwinder:
         A frame-pointer chain lacks it. `leaf` is the chain's first user address.
         """
         return 0
+
+    def stack_of(self, state: UserState, max_frames: int) -> Stack:
+        """`unwind` for callers that are not compiled."""
+        self.addresses.count = self.flags.count = 0
+        stop = StopReason(self.unwind(state, max_frames))
+        return Stack(list(zip(self.addresses, self.flags, strict=True)), stop)
+
+
+class DelegatingUnwinder(Unwinder):
+    """Lets compiled callers use an unwinder that is written in plain Python."""
+
+    def __init__(self, delegate: Callable[[UserState, int], Stack]) -> None:
+        Unwinder.__init__(self)
+        self.delegate = delegate
+
+    def unwind(self, state: UserState, max_frames: I32) -> I32:
+        with cython.gil:
+            stack = self.delegate(state, max_frames)
+            for address, flags in stack.frames:
+                self.addresses.append(address)
+                self.flags.append(flags)
+            return stack.stop

@@ -1,6 +1,7 @@
 """What is known about a stack besides its addresses."""
 
 from enum import IntEnum, IntFlag
+from typing import NamedTuple
 
 
 class StopReason(IntEnum):
@@ -37,3 +38,8 @@ class FrameFlag(IntFlag):
     IN_CALL = 2  # a return address less one, which is how perf shows an unwound caller
     GUESSED = 4  # found through the frame pointer, where no rule applied
     KERNEL = 8  # the CPU was in the kernel
+
+
+class Stack(NamedTuple):
+    frames: list[tuple[int, int]]  # leaf first: an address and its FrameFlag bits
+    stop: StopReason

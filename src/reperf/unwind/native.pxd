@@ -1,0 +1,12 @@
+from reperf.native.types cimport *
+from reperf.unwind.base cimport Unwinder, UserState
+from reperf.unwind.walker cimport NO_REGISTERS, NO_RULE, Walker
+
+cdef class NativeUnwinder(Unwinder):
+    cdef object machine, spaces, open_object
+    cdef dict walkers
+    cdef Walker walker
+    cdef U64 abi
+    cdef bint select(self, U64 abi) except -1 nogil
+    cdef I32 unwind(self, UserState state, I32 max_frames) except -1 nogil
+    cdef U64 leaf_caller(self, UserState state, U64 leaf) except? 77 nogil

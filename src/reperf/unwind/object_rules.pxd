@@ -1,0 +1,16 @@
+cimport cython
+from reperf.dwarf.frame_rules cimport RuleBook
+from reperf.dwarf.frame_table cimport FrameTable
+from reperf.native.types cimport *
+
+@cython.final
+cdef class ObjectRules:
+    cdef object code, arch, other_tables
+    cdef readonly object landmarks
+    cdef readonly bint is_missing
+    cdef bint signals_first
+    cdef RuleBook book
+    cdef FrameTable eh_frame
+    cdef U64 segment_offset, segment_size, segment_address
+    cpdef I32 rule_at(self, U64 offset, bint exact) except -2
+    cdef bint enter_segment(self, U64 offset) except -1

@@ -1,0 +1,89 @@
+"""Chooses, address by address, where an object's unwind rule comes from."""
+
+from __future__ import annotations
+
+import cython
+
+from reperf.dwarf.exidx import ExidxTable
+from reperf.objects.code import CodeObject
+from reperf.objects.identity import ObjectKind
+from reperf.unwind import sections
+from reperf.unwind.arch import Architecture
+from reperf.unwind.landmarks import Landmarks
+
+if not cython.compiled:
+    from reperf.dwarf.frame_rules import RuleBook
+    from reperf.dwarf.frame_table import FrameTable
+    from reperf.native.types import I32, U64
+
+
+class ObjectRules:
+    """The rules of one object, as numbers in `book`. It serves one thread."""
+
+    def __init__(self, code: CodeObject, arch: Architecture, book: RuleBook) -> None:
+        self.code = code
+        self.arch = arch
+        self.book = book
+        self.landmarks = Landmarks(code, arch)
+        self.is_missing = sections.is_missing(code)
+        # These kernels give the signal trampoline no rule, or one that skips a frame.
+        self.signals_first = code.ref.kind is ObjectKind.VDSO and arch.has_link_register
+        index = sections.eh_frame(code)
+        self.eh_frame = FrameTable(index, book) if index is not None else None
+        self.other_tables: tuple[FrameTable | None, ExidxTable | None] | None = None
+        self.segment_offset = self.segment_size = self.segment_address = 0
+
+    def rule_at(self, offset: U64, exact: cython.bint) -> I32:
+        """The rule, or -1. `offset` is a return address less one, unless it is `exact`."""
+        rule: I32 = self.signal_rule(offset, exact) if self.signals_first else -1
+        if rule < 0 and self.enter_segment(offset):
+            address: U64 = offset - self.segment_offset + self.segment_address
+            if self.eh_frame is not None:
+                rule = self.eh_frame.rule_at(address)
+            if rule < 0:
+                rule = self.other_rule(offset, address, exact)
+        if rule < 0:
+            rule = self.signal_rule(offset, exact)
+        if rule < 0:
+            rule = self.fallback_rule(offset, exact)
+        return rule
+
+    def enter_segment(self, offset: U64) -> cython.bint:
+        if offset >= self.segment_offset and offset - self.segment_offset < self.segment_size:
+            return True
+        binary = self.code.binary()
+        for load in binary.loads if binary else ():
+            if 0 <= offset - load.offset < load.file_size < 1 << 63 and load.address < 1 << 63:
+                self.segment_offset = load.offset
+                self.segment_size = load.file_size
+                self.segment_address = load.address
+                return True
+        return False
+
+    def other_rule(self, offset: int, address: int, exact: bool) -> int:
+        """`.debug_frame` comes before ARM's table, since it holds at every instruction."""
+        if self.other_tables is None:
+            index, tables = sections.debug_frame(self.code), sections.arm_tables(self.code)
+            self.other_tables = (
+                FrameTable(index, self.book) if index is not None else None,
+                ExidxTable(*tables, self.book) if tables else None,
+            )
+        debug_frame, exidx = self.other_tables
+        rule = debug_frame.rule_at(address) if debug_frame is not None else -1
+        if rule < 0 and exidx is not None:
+            rule = exidx.rule_at(address)
+            if rule >= 0 and exact and self.landmarks.is_frameless(offset):
+                return self.book.add_layout(*self.arch.entry_shape, needs_check=True)
+        return rule
+
+    def signal_rule(self, offset: int, exact: bool) -> int:
+        shape = self.landmarks.signal_frame(offset, exact)
+        return self.book.add_layout(*shape, signal=True) if shape else -1
+
+    def fallback_rule(self, offset: int, exact: bool) -> int:
+        entry, pointer = self.arch.entry_shape, self.arch.frame_pointer_shape
+        if self.landmarks.is_root(offset, exact):
+            return self.book.add_layout(*entry[:3], {entry.return_column: None})
+        if exact and self.landmarks.is_frameless(offset):
+            return self.book.add_layout(*entry, needs_check=True)
+        return self.book.add_layout(*pointer, guess=True) if pointer else -1

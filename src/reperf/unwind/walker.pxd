@@ -1,0 +1,39 @@
+cimport cython
+from reperf.dwarf.expression cimport COLUMNS, DONE, PAST_STACK_COPY, FrameState
+from reperf.dwarf.frame_rules cimport GUESS, NEEDS_CHECK, SIGNAL_FRAME, RuleBook
+from reperf.native.lists cimport IntList, WordList
+from reperf.native.types cimport *
+from reperf.unwind.base cimport UserState
+from reperf.unwind.sites cimport FROM_FRAME_POINTER, MISSING, ROOT_SHORTCUT, UNMAPPED, Sites
+from reperf.unwind.stepper cimport AT_ROOT, Stepper
+
+cdef I32 GO_ON, ROOT, STACK_TOO_SMALL, NO_RULE, BINARY_MISSING, NO_REGISTERS, DEPTH_LIMIT
+cdef I32 IN_CALL, GUESSED
+cdef I64 FRAME_LIMIT
+cdef U64 ONE, ALL_BITS, GOLDEN_RATIO
+
+@cython.final
+cdef class Walker:
+    cdef object arch
+    cdef RuleBook book
+    cdef Sites sites
+    cdef FrameState frame
+    cdef Stepper stepper
+    cdef WordList addresses, narrower_masks
+    cdef IntList flags, places
+    cdef U64s cache
+    cdef U64 register_mask, code_mask, address, stack, pointer
+    cdef I64 pc_place, limit, restored
+    cdef I32 space, flag, stack_pointer, frame_pointer, link_register
+    cdef bint has_pointer, registers_loaded
+    cdef I32 walk(self, UserState state, I32 max_frames) except -1 nogil
+    cdef U64 leaf_caller(self, UserState state, U64 leaf) except? 77 nogil
+    cdef I32 attach(self, UserState state) except -1 nogil
+    cdef bint read_register(self, UserState state, I64 place) except -1 nogil
+    cdef I32 take_shortcuts(self) except -1 nogil
+    cdef I64 slot_of(self, U64 address, bint exact) except -1 nogil
+    cdef I32 fill(self, I64 slot, U64 address, bint exact) except -1 nogil
+    cdef I32 site_of(self, U64 address, bint exact) except -1 nogil
+    cdef I32 take_step(self, UserState state, I64 first) except -1 nogil
+    cdef I32 restore_registers(self, UserState state) except -1 nogil
+    cdef U64 strip(self, U64 address) except? 77 nogil
