@@ -26,27 +26,27 @@ class ExidxTable:
         self._extab = Cursor(extab.data, extab.origin, extab.big_endian)
         self._extab_address = extab.address
         self._book = book
-        self._rules: dict[int, int] = {}
 
-    def rule_at(self, address: int) -> int:
-        """The rule for a link-time address, or -1. It holds between prologue and epilogue."""
+    def rule_at(self, address: int, unallocated: int = 0) -> int:
+        """The rule for a link-time address, or -1.
+
+        It is for a whole frame, less the `unallocated` bytes that the prologue has yet to add.
+        """
         entry = bisect_right(range(0, len(self._index) - 7, 8), address, key=self._target) - 1
         if entry < 0:
             return -1
-        if entry not in self._rules:
-            try:
-                self._rules[entry] = self._decode(8 * entry + 4)
-            except CorruptInput as error:
-                log.debug("%s: entry %d: %s", self._index.origin, entry, error)
-                self._rules[entry] = -1
-        return self._rules[entry]
+        try:
+            return self._decode(8 * entry + 4, unallocated)
+        except CorruptInput as error:
+            log.debug("%s: entry %d: %s", self._index.origin, entry, error)
+            return -1
 
     def _target(self, position: int) -> int:
         """Where a 31-bit relative word of the index points."""
         distance = (self._index.u32_at(position) & 0x7FFF_FFFF ^ 0x4000_0000) - 0x4000_0000
         return self._index_address + position + distance & 0xFFFF_FFFF
 
-    def _decode(self, position: int) -> int:
+    def _decode(self, position: int, unallocated: int) -> int:
         word = self._index.u32_at(position)
         if word == _CANNOT_UNWIND:
             return -1
@@ -56,10 +56,16 @@ class ExidxTable:
             opcodes = self._extab_opcodes(self._target(position) - self._extab_address)
         frame = _Frame()
         frame.run(iter(opcodes))
-        saved = {register: slot - frame.offset for register, slot in frame.slots.items()}
+        if frame.base != _SP:
+            unallocated = 0
+        saved = {
+            register: slot - frame.offset
+            for register, slot in frame.slots.items()
+            if slot >= unallocated
+        }
         return self._book.add_layout(
             frame.base,
-            frame.offset,
+            frame.offset - unallocated,
             _PC if _PC in saved else _LR,
             saved,
             signal=_PC in saved and _SP in saved,

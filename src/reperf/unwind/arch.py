@@ -176,10 +176,7 @@ ARM = Architecture(
         *("0000000b/0000000f", "000000fa/000000fe", "30ff2f01/f0ffff0f"),  # bl, blx
         *("00f000c0/00f800c0", "8047/87ff"),  # and in Thumb
     ),
-    # bx lr, and push {..., lr}: in ARM, then in Thumb
-    frameless=_instructions(
-        "1eff2fe1", "00402de9/0040ffff", "7047", "00b5/00ff", "2de90040/ffff0040"
-    ),
+    frameless=(),  # arm_code.py reads further than one instruction
     code_mask=2**32 - 2,
     thread_exits=tuple(map(bytes.fromhex, ("0170a0e3000000ef", "4ff0010700df", "012700df"))),
 )

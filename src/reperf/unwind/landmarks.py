@@ -22,8 +22,8 @@ class Landmarks:
         """The kernel's frame, if this is the code that returns from a signal handler."""
         for code, shape in self._arch.trampolines:
             # A sample in the system call itself points just past the code.
-            starts = range(offset - len(code), offset + 1) if exact else (offset + 1,)
-            if code in self._around(starts[0], starts[-1] + len(code)):
+            start, size = (offset - len(code), 2 * len(code)) if exact else (offset + 1, len(code))
+            if code in self.code_from(start, size):
                 return shape
         return None
 
@@ -31,24 +31,25 @@ class Landmarks:
         """Whether the stack is as a call leaves it: in a stub, or at a function's either end."""
         if any(offset in stubs for stubs in self._stubs):
             return True
-        code = self._around(offset, offset + _WINDOW)
+        code = self.code_from(offset, _WINDOW)
         return any(instruction.begins(code) for instruction in self._arch.frameless)
 
     def is_root(self, offset: int, exact: bool) -> bool:
         """Whether this is a program's entry code, or a call after which the thread exits."""
         if offset in self._entry_code:
             return True
-        code = b"" if exact else self._around(offset + 1, offset + 1 + _WINDOW)
+        code = b"" if exact else self.code_from(offset + 1, _WINDOW)
         return code.startswith(self._arch.thread_exits)
 
     def may_follow_call(self, offset: int) -> bool:
         """Whether a call ends at `offset`. Code that we cannot read may have one anywhere."""
-        code = self._around(offset + 1 - _WINDOW, offset + 1)
+        code = self.code_from(offset + 1 - _WINDOW, _WINDOW)
         calls = self._arch.calls
         return not code or any(call.begins(code[-len(call.value) :]) for call in calls)
 
-    def _around(self, start: int, end: int) -> bytes:
-        return (self._code.code(start, end - start) or b"") if start >= 0 else b""
+    def code_from(self, offset: int, size: int) -> bytes:
+        """Empty if it cannot be read."""
+        return (self._code.code(offset, size) or b"") if offset >= 0 else b""
 
     @cached_property
     def _stubs(self) -> list[range]:

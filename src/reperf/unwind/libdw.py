@@ -18,8 +18,8 @@ from reperf.objects.elf import ElfFile
 from reperf.unwind import libdw_api as api
 from reperf.unwind.arch import Architecture, architecture
 from reperf.unwind.base import UserState
-from reperf.unwind.sections import is_missing
 from reperf.unwind.outcome import FrameFlag, Stack, StopReason
+from reperf.unwind.sections import is_missing
 
 T = TypeVar("T")
 
@@ -100,7 +100,8 @@ class LibdwUnwinder:
         self._frames: list[tuple[int, int]] = []
         self._stop: StopReason | None = None
         self._guessing = False
-        self._space = self._open.pop(state.space, None) or _Space(self._files)
+        known = self._open.pop(state.space, None)
+        self._space = known or _Space(self._files)
         self._open[state.space] = self._space
         if len(self._open) > _OPEN_SPACES:
             del self._open[next(iter(self._open))]
@@ -191,7 +192,9 @@ class LibdwUnwinder:
         bias, rule = c_uint64(), c_void_p()
         for open_table in (self._libdw.dwfl_module_eh_cfi, self._libdw.dwfl_module_dwarf_cfi):
             table = module and open_table(module, byref(bias))
-            if table and not self._libdw.dwarf_cfi_addrframe(table, address - bias.value, byref(rule)):
+            if table and not self._libdw.dwarf_cfi_addrframe(
+                table, address - bias.value, byref(rule)
+            ):
                 self._libdw.free(rule)
                 return True
         return False

@@ -84,7 +84,9 @@ def _eh_frame_by_segment(binary: ElfFile) -> FrameIndex | None:
     if header is None:
         return None
     data = binary.read(header.offset, min(header.file_size, 12))
-    section = FrameSection(data, header.address, binary.path, binary.big_endian, binary.bits // 8, True)
+    section = FrameSection(
+        data, header.address, binary.path, binary.big_endian, binary.bits // 8, True
+    )
     address = EntryReader(section).eh_frame_address()
     for load in binary.loads:
         if 0 <= (skipped := address - load.address) < load.file_size:

@@ -108,7 +108,7 @@ class Sites:
         return word if base == self.stack_pointer else word | FROM_FRAME_POINTER
 
     def depth_of(self, rule: I32, column: I32) -> I64:
-        """How far below the CFA a register is saved: 0 if it is not, -1 if a shortcut cannot say."""
+        """How far below the CFA a register is saved: 0 if it is not, -1 if out of reach."""
         link: I32 = self.book.clause_for(rule, column)
         if link < 0:
             return 0

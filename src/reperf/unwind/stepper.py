@@ -71,7 +71,9 @@ class Stepper:
         self.frame.known &= ~(ONE << column)  # the call overwrote what the caller had there
         new_stack: U64 = self.frame.registers.items[self.stack_pointer]
         from_register: cython.bint = link < 0 or self.book.kind(link) == IN_REGISTER
-        return DONE if new_stack > old_stack or (from_register and new_stack == old_stack) else FAILED
+        return (
+            DONE if new_stack > old_stack or (from_register and new_stack == old_stack) else FAILED
+        )
 
     def find_cfa(self, rule: I32) -> I32:
         column: I32 = self.book.column(rule)
@@ -85,7 +87,9 @@ class Stepper:
             column = self.frame_pointer
             offset = -self.book.value(link)
             self.rule_flags |= GUESS | NEEDS_CHECK
-        self.stack_pointer_is_rough = self.frame_record_floats and self.book.flags(rule) & GUESS != 0
+        self.stack_pointer_is_rough = (
+            self.frame_record_floats and self.book.flags(rule) & GUESS != 0
+        )
         if self.book.kind(rule) == IS_EXPRESSION:
             status = self.book.expressions.evaluate(offset, self.frame, False, 0)
             offset = 0
