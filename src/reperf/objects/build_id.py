@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 RECORDED_SIZE = 20  # all that perf.data has room for
+_USUAL_SIZES = (8, 16, 20)  # lld's hash, MD5 or a UUID, SHA-1
 
 
 class BuildId(NamedTuple):
@@ -11,7 +12,15 @@ class BuildId(NamedTuple):
     sized: bool = True
 
     def __str__(self) -> str:
-        return self.data.hex()
+        return self.spellings()[0].data.hex()
+
+    def spellings(self) -> list["BuildId"]:
+        """The ids that this one may stand for, the likeliest first."""
+        if self.sized:
+            return [self]
+        sizes = range(max(len(self.data.rstrip(b"\0")), 1), len(self.data) + 1)
+        likeliest = sorted(sizes, key=lambda size: size not in _USUAL_SIZES)
+        return [BuildId(self.data[:size]) for size in likeliest] or [self]
 
     def matches(self, actual: "BuildId") -> bool:
         """Whether this recorded id is that of a file whose own id is `actual`."""

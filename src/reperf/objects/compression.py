@@ -1,5 +1,6 @@
 """Decompressing sections, with a bound on what a small file can make us allocate."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from reperf.errors import CorruptInput, LimitExceeded, MissingLibrary
@@ -9,43 +10,57 @@ MAX_SIZE = 4 << 30
 FREE_SIZE = 256 << 20  # above this, the ratio is limited too
 MAX_RATIO = 50
 
-_INPUT_STEP = 1 << 16
-_OUTPUT_STEP = 4 << 20
+INPUT_STEP = 1 << 18
+_OUTPUT_STEP = 1 << 20
 
 
-def inflate(codec: str, packed: memoryview, origin: str, size: int | None = None) -> bytearray:
-    """Decompresses "zlib", "zstd" or "xz" data. `size` is the promised size, if there is one."""
-    limit = min(MAX_SIZE, max(FREE_SIZE, MAX_RATIO * len(packed)))
-    too_large = LimitExceeded(f"{origin}: decompresses to over {limit >> 20} MiB")
-    if size is not None and size > limit:
-        raise too_large
+def inflate(codec: str, packed: bytes | bytearray, origin: str) -> bytearray:
+    """Decompresses "zlib", "zstd" or "xz" data whose size is not known beforehand."""
+    steps = (packed[at : at + INPUT_STEP] for at in range(0, len(packed), INPUT_STEP))
+    return joined(inflated(codec, steps, len(packed), origin, None))
+
+
+def joined(pieces: Iterable[bytes]) -> bytearray:
+    """Unlike `bytes.join`, never holds the data twice."""
+    whole = bytearray()
+    for piece in pieces:
+        whole += piece
+    return whole
+
+
+def inflated(
+    codec: str, packed: Iterator[bytes | bytearray], packed_size: int, origin: str, size: int | None
+) -> Iterator[bytes]:
+    """A piece at a time. `size` is the promised size, if there is one."""
+    limit = min(MAX_SIZE, max(FREE_SIZE, MAX_RATIO * packed_size))
     new_stream, failure = _codec(codec, origin)
     stream = new_stream()
-    output = bytearray()
-    pending: bytes | memoryview = b""
-    position = 0
-    while size is None or len(output) < size or not stream.eof:
+    pending: bytes | bytearray = b""
+    total = 0
+    while max(total, size or 0) <= limit:
         if stream.eof:
-            if codec != "zstd":
+            if codec != "zstd" or size in (None, total):
                 break
             pending, stream = stream.unused_data, new_stream()  # lld and mold write many frames
+        is_starved = False
         if not pending and getattr(stream, "needs_input", True):
-            pending = packed[position : position + _INPUT_STEP]
-            position += len(pending)
-            if not pending:
-                raise CorruptInput(f"{origin}: the {codec} data is cut short")
+            pending = next(packed, b"")
+            is_starved = not pending
         try:
-            output += stream.decompress(pending, _OUTPUT_STEP)
+            piece: bytes = stream.decompress(pending, _OUTPUT_STEP)
         except failure as error:
             raise CorruptInput(f"{origin}: damaged {codec} data") from error
+        if is_starved and not piece and not stream.eof:
+            raise CorruptInput(f"{origin}: the {codec} data is cut short")
         pending = getattr(stream, "unconsumed_tail", b"")  # only zlib hands input back
-        if size is not None and len(output) > size:
+        total += len(piece)
+        if size is not None and total > size:
             break
-        if len(output) > limit:
-            raise too_large
-    if size is not None and len(output) != size:
+        yield piece
+    else:
+        raise LimitExceeded(f"{origin}: decompresses to over {limit >> 20} MiB")
+    if size not in (None, total):
         raise CorruptInput(f"{origin}: does not decompress to the promised {size} bytes")
-    return output
 
 
 def _codec(name: str, origin: str) -> tuple[Any, type[Exception]]:

@@ -12,7 +12,7 @@ from reperf.errors import CorruptInput, LimitExceeded
 from reperf.files import open_regular
 from reperf.native.types import Buffer
 from reperf.objects.build_id import BuildId
-from reperf.objects.compression import inflate
+from reperf.objects.compression import INPUT_STEP, inflated, joined
 from reperf.text import decode_name
 
 MAGIC = b"\x7fELF"
@@ -170,8 +170,7 @@ class ElfFile:
 
     def chunks(self) -> Iterator[bytes]:
         """The whole file, a piece at a time."""
-        for offset in range(0, self.size, 1 << 20):
-            yield self.read(offset, min(1 << 20, self.size - offset))
+        return self._pieces(0, self.size)
 
     def section(self, name: str) -> Section | None:
         return self._by_name.get(name)
@@ -180,6 +179,12 @@ class ElfFile:
         section = self.section(name)
         return section is not None and section.type != SHT_NOBITS and section.size > 0
 
+    @property
+    def has_code(self) -> bool:
+        """False for a file of debug information alone."""
+        text = self.section(".text")
+        return text is None or text.type != SHT_NOBITS
+
     def section_data(self, name: str) -> Buffer | None:
         """The decompressed contents, read anew on each call. None if absent or NOBITS."""
         section = self.section(name)
@@ -187,23 +192,39 @@ class ElfFile:
             return None
         return self.contents(section)
 
+    def section_chunks(self, name: str) -> Iterator[bytes]:
+        """The same bytes as `section_data`, for a section that is too large to hold."""
+        section = self.section(name)
+        if section is None or section.type == SHT_NOBITS:
+            return iter(())
+        if section.compressed:
+            return self._inflated(section)
+        return self._pieces(section.offset, section.offset + section.size)
+
     def contents(self, section: Section) -> bytes | bytearray:
         if section.type == SHT_NOBITS:
             return b""
-        data = self.read(section.offset, section.size)
-        if not section.compressed:
-            return data
+        if section.compressed:
+            return joined(self._inflated(section))
+        return self.read(section.offset, section.size)
+
+    def _inflated(self, section: Section) -> Iterator[bytes]:
         origin = f"{self.path}: {section.name}"
         if section.flags & SHF_COMPRESSED:
             header, codecs = self.layout("I4xQ8x" if self.bits == 64 else "II4x"), _CODECS
         else:
             header, codecs = struct.Struct(">IQ"), {int.from_bytes(b"ZLIB"): "zlib"}
-        if len(data) < header.size:
-            raise CorruptInput(f"{origin}: the compression header is cut short")
-        codec, size = header.unpack_from(data)
+        if not header.size <= section.size <= self.size - section.offset:
+            raise CorruptInput(f"{origin}: the section is cut short")
+        codec, size = header.unpack(self.read(section.offset, header.size))
         if codec not in codecs:
             raise CorruptInput(f"{origin}: unknown compression type {codec}")
-        return inflate(codecs[codec], memoryview(data)[header.size :], origin, size)
+        packed = self._pieces(section.offset + header.size, section.offset + section.size)
+        return inflated(codecs[codec], packed, section.size, origin, size)
+
+    def _pieces(self, start: int, end: int) -> Iterator[bytes]:
+        for offset in range(start, end, INPUT_STEP):
+            yield self.read(offset, min(INPUT_STEP, end - offset))
 
     def link_address(self, file_offset: int) -> int | None:
         for segment in self.loads:

@@ -16,6 +16,7 @@ class ObjectKind(Enum):
     MODULE = auto()  # the distance from the module's load address
     ANONYMOUS = auto()  # the run-time address, which /tmp/perf-PID.map may name
     JITDUMP = auto()  # the offset of the code in the dump file
+    GENERATED = auto()  # one function that the kernel made, such as a BPF program; from its start
 
 
 class ObjectRef(NamedTuple):
@@ -26,12 +27,13 @@ class ObjectRef(NamedTuple):
     name: str
     build_id: BuildId | None = None
     # For the kernel, a symbol and where it lay in the recorded boot. For a module, its address.
+    # For generated code, the name of its function.
     anchor_symbol: str = ""
     anchor_address: int = 0
 
     @property
     def in_kernel(self) -> bool:
-        return self.kind in (ObjectKind.KERNEL, ObjectKind.MODULE)
+        return self.kind in (ObjectKind.KERNEL, ObjectKind.MODULE, ObjectKind.GENERATED)
 
 
 UNKNOWN_OBJECT = ObjectRef(ObjectKind.UNKNOWN, "[unknown]", "[unknown]")

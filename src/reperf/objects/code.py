@@ -1,0 +1,198 @@
+"""What the rest of reperf sees of one binary, kernel, module or piece of JIT code."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections.abc import Callable, Iterator
+from threading import RLock
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+
+from reperf.errors import ReperfError
+from reperf.native.lists import IntList, WordList
+from reperf.objects.elf import ElfFile
+from reperf.objects.identity import ObjectRef
+from reperf.objects.symbol_table import translated
+from reperf.objects.symbols import Demangle, Symbols
+
+if TYPE_CHECKING:
+    from reperf.dwarf.source import SourceSites
+    from reperf.objects.cache import Part
+    from reperf.objects.jitdump import JitDump
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+EVERYWHERE = 2**64 - 1
+NO_SYMBOLS = Symbols.of([])
+
+_BRACKETED = re.compile(r"<[^<>()]*>|\([^<>()]*\)")
+
+
+class Symbol(NamedTuple):
+    name: str
+    offset: int
+    size: int
+
+
+class Span(NamedTuple):
+    """`size` bytes that start at an offset into the object, and at a link address."""
+
+    offset: int
+    size: int
+    address: int
+
+
+class Once(Generic[T]):
+    """A value that is worked out on first use, by whichever thread comes first."""
+
+    def __init__(self, make: Callable[[], T]) -> None:
+        self._make = make
+        self._lock = RLock()
+        self._made: list[T] = []
+
+    def __call__(self) -> T:
+        if not self._made:
+            with self._lock:
+                if not self._made:
+                    self._made.append(self._make())
+        return self._made[0]
+
+
+class CodeObject:
+    """Reads nothing until it is asked, and never raises for a missing or damaged file.
+
+    This base stands for code of which nothing is known. Each kind of object has a subclass.
+    """
+
+    def __init__(self, ref: ObjectRef, demangle: Demangle) -> None:
+        self.ref = ref
+        self._demangle = demangle
+        self._damage: str | None = None
+        self._spans = Once(self._find_spans)
+        self._symbols = Once(lambda: self._guarded(self._read_symbols, "names") or NO_SYMBOLS)
+
+    def binary(self) -> ElfFile | None:
+        """The verified file with the code and `.eh_frame`."""
+        return None
+
+    def debug_file(self) -> ElfFile | None:
+        """The verified file with the DWARF sections, which may be the binary itself."""
+        return None
+
+    def jitdump(self) -> JitDump | None:
+        return None
+
+    def link_address(self, offset: int) -> int | None:
+        for span in self._spans():
+            if (distance := (offset - span.offset) % 2**64) < span.size:
+                return (span.address + distance) % 2**64
+        return None
+
+    def link_addresses(self, offsets: WordList) -> WordList:
+        """All ones for an offset that has none."""
+        addresses = translated(offsets, 0, 0, 0, WordList())
+        for span in reversed(self._spans()):
+            translated(offsets, span.offset, span.size, span.address, addresses)
+        return addresses
+
+    def offset_of(self, link_address: int) -> int | None:
+        for span in self._spans():
+            if (distance := (link_address - span.address) % 2**64) < span.size:
+                return (span.offset + distance) % 2**64
+        return None
+
+    def code(self, offset: int, size: int) -> bytes | None:
+        """The bytes at `offset`: fewer than `size` where the file ends first."""
+        file, address = self.binary(), self.link_address(offset)
+        start = None if file is None or address is None else file.file_offset(address)
+        if file is None or start is None or start >= file.size:
+            return None
+        return self._guarded(lambda: file.read(start, min(size, file.size - start)), "code")
+
+    def symbol_indexes(self, offsets: WordList) -> IntList:
+        """For each offset an index for `symbol`, or -1."""
+        return self._symbols().table.find_all(self.link_addresses(offsets), 0, IntList())
+
+    def symbol(self, index: int) -> Symbol:
+        return self._placed(self._symbols(), index)
+
+    def symbol_at(self, offset: int) -> Symbol | None:
+        index = self.symbol_indexes(WordList([offset]))[0]
+        return None if index < 0 else self.symbol(index)
+
+    def functions(self) -> Iterator[Symbol]:
+        """Every function under each of its names, by address."""
+        symbols = self._symbols()
+        for index in symbols.functions():
+            symbol = self.symbol(index)
+            for alias in dict.fromkeys(symbols.aliases(index)):
+                yield symbol._replace(name=self._demangle(alias))
+
+    def find_symbols(self, name: str) -> list[Symbol]:
+        """By any alias: mangled, as printed, or without its version, parameters or template."""
+        symbols = self._symbols()
+        aliases = [(n, alias) for n in range(len(symbols)) for alias in symbols.aliases(n)]
+        found = [n for n, alias in aliases if name in (alias, alias.partition("@")[0])]
+        if not found:
+            word = max(re.findall(r"\w+", _bare(name).rpartition("::")[2]), key=len, default="")
+            word = "" if "operator" in name or name.startswith("std::") else word
+            texts = ((n, self._demangle(alias)) for n, alias in aliases if word in alias)
+            found = [n for n, text in texts if name in (text, _bare(text))]
+        return [self.symbol(index) for index in dict.fromkeys(found)]
+
+    def source_sites(self, offsets: WordList, lines: bool) -> SourceSites | None:
+        """Inlined functions and source lines, with names demangled. None if there are none."""
+        return None
+
+    @property
+    def is_missing(self) -> bool:
+        """Whether a file that the recording depends on was not found, or was not the right one."""
+        return False
+
+    @property
+    def problem(self) -> str | None:
+        """Why it lacks names, and the remedy."""
+        self._symbols()
+        return self._damage or self._explain()
+
+    def fetch(self) -> None:
+        """Finds the files now, downloading them if that is allowed."""
+
+    def parts(self) -> Iterator[Part]:
+        """The files that another machine needs to give the same answers."""
+        return iter(())
+
+    def _find_spans(self) -> list[Span]:
+        return [Span(0, EVERYWHERE, 0)]
+
+    def _read_symbols(self) -> Symbols | None:
+        return None
+
+    def _explain(self) -> str | None:
+        return None
+
+    def _placed(self, symbols: Symbols, group: int) -> Symbol:
+        name, start, size = symbols.range(group, self._demangle)
+        offset = self.offset_of(start)
+        return Symbol(name, start if offset is None else offset, size)
+
+    def _guarded(self, read: Callable[[], T], lost: str) -> T | None:
+        """Damage costs this object what was being read, and is reported once."""
+        try:
+            return read()
+        except ReperfError as error:
+            if self._damage is None:
+                log.warning("no %s for %s: %s", lost, self.ref.name, error)
+            self._damage = str(error)
+            return None
+
+
+def _bare(name: str) -> str:
+    """`ns::f` from `void ns::f<int>(int) const [clone .cold]`."""
+    name, replaced = name.replace("(anonymous namespace)::", "").partition(" [clone")[0], 1
+    while replaced:
+        name, replaced = _BRACKETED.subn("", name)
+    words = [word for word in name.split() if word not in ("const", "volatile", "&", "&&")]
+    return words[-1] if words else name

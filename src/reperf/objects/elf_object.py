@@ -1,0 +1,186 @@
+"""An object whose code is in an ELF file: a program, a library or the vdso."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from reperf.errors import ReperfError
+from reperf.native.lists import IntList, WordList
+from reperf.objects.cache import BINARY, DEBUG, VDSO, Part
+from reperf.objects.code import NO_SYMBOLS, CodeObject, Once, Span, Symbol
+from reperf.objects.compression import inflate
+from reperf.objects.elf import PF_X, ElfFile
+from reperf.objects.identity import ObjectKind, ObjectRef
+from reperf.objects.plt import plt_ranges, plt_sections
+from reperf.objects.search import DebugFiles, Finder, Search
+from reperf.objects.symbols import Demangle, NamedRange, Symbols, elf_symbols
+
+if TYPE_CHECKING:
+    from reperf.dwarf.source import DebugInfo, SourceSites
+    from reperf.objects.companions import CompanionFiles
+
+log = logging.getLogger(__name__)
+
+MAX_SPANS = 256
+
+
+class ElfObject(CodeObject):
+    def __init__(self, ref: ObjectRef, demangle: Demangle, finder: Finder) -> None:
+        super().__init__(ref, demangle)
+        self._finder = finder
+        self._search = Once(self._start_search)
+        self._binary = Once(lambda: self._guarded(self._search().binary, "names"))
+        self._debug_files = Once(self._find_debug_files)
+        self._stub_sections = Once(self._find_stub_sections)
+        self._stubs = Once(lambda: self._guarded(self._read_stubs, "PLT names") or NO_SYMBOLS)
+        self._source = Once(self._open_source)
+        self._has_lost_lines = False
+        self._strings: list[str] = []
+
+    def binary(self) -> ElfFile | None:
+        return self._binary()
+
+    def debug_file(self) -> ElfFile | None:
+        symbols, dwarf = self._debug_files()
+        for file in (dwarf, self.binary(), symbols):
+            if file and (file is dwarf or file.has_data(".debug_frame")):
+                return file
+        return None
+
+    def symbol_indexes(self, offsets: WordList) -> IntList:
+        addresses = self.link_addresses(offsets)
+        indexes = self._symbols().table.find_all(addresses, 0, IntList())
+        if self._stub_sections().table.covers_any(addresses):
+            self._stubs().table.find_all(addresses, len(self._symbols()), indexes)
+        return indexes
+
+    def symbol(self, index: int) -> Symbol:
+        stub = index - len(self._symbols())
+        return super().symbol(index) if stub < 0 else self._placed(self._stubs(), stub)
+
+    def find_symbols(self, name: str) -> list[Symbol]:
+        if not name.endswith("@plt"):
+            return super().find_symbols(name)
+        stubs = (self._placed(self._stubs(), stub) for stub in range(len(self._stubs())))
+        return [stub for stub in stubs if stub.name == name]
+
+    def source_sites(self, offsets: WordList, lines: bool) -> SourceSites | None:
+        source = None if self._has_lost_lines else self._source()
+        if source is None:
+            return None
+        try:
+            sites = source[0].sites(self.link_addresses(offsets), lines)
+        except ReperfError as error:
+            log.warning("no lines or inline frames for %s: %s", self.ref.name, error)
+            self._has_lost_lines = True
+            return None
+        self._strings += map(self._demangle, sites.strings[len(self._strings) :])
+        return sites._replace(strings=self._strings)
+
+    @property
+    def is_missing(self) -> bool:
+        return self.binary() is None
+
+    def fetch(self) -> None:
+        self._debug_files()
+
+    def parts(self) -> Iterator[Part]:
+        ref, binary = self.ref, self.binary()
+        if binary:
+            role = VDSO if ref.kind is ObjectKind.VDSO else BINARY
+            yield Part.of_elf(ref.path, ref.build_id and binary.build_id, role, binary)
+        symbols, dwarf = self._debug_files()
+        if (debug := dwarf or symbols) and debug is not binary:
+            path = ref.path if debug.build_id else f"{ref.path}.debug"
+            yield Part.of_elf(path, debug.build_id, DEBUG, debug)
+        if source := self._source():
+            yield from source[1].opened.values()
+
+    def _start_search(self) -> Search:
+        return Search(self.ref, self._finder)
+
+    def _find_debug_files(self) -> DebugFiles:
+        found = self._guarded(lambda: self._search().debug_files(self.binary()), "debug file")
+        return found or DebugFiles(None, None)
+
+    def _find_spans(self) -> list[Span]:
+        if binary := self.binary():
+            loads = binary.loads[:MAX_SPANS]
+            return [Span(load.offset, load.file_size, load.address) for load in loads]
+        symbols, dwarf = self._debug_files()
+        return _code_span(debug) if (debug := symbols or dwarf) else []
+
+    def _read_symbols(self) -> Symbols | None:
+        binary = self.binary()
+        full = self._debug_files().symbols
+        if full is None and binary:
+            full = self._guarded(lambda: _mini_debug_info(binary), "MiniDebugInfo")
+        both = self._guarded(lambda: elf_symbols(full, binary), "symbol table")
+        return elf_symbols(None, binary) if both is None else both
+
+    def _find_stub_sections(self) -> Symbols:
+        binary = self.binary()
+        sections = plt_sections(binary) if binary and binary.loads else []
+        return Symbols.of(NamedRange(s.name, s.address, s.size) for s in sections)
+
+    def _read_stubs(self) -> Symbols | None:
+        binary, symbols = self.binary(), self._symbols()
+
+        def function_at(address: int) -> str | None:
+            group = symbols.table.find(address)
+            found = symbols.range(group, self._demangle) if group >= 0 else None
+            return found.name if found and found.start == address else None
+
+        return Symbols.of(plt_ranges(binary, function_at, self._demangle)) if binary else None
+
+    def _open_source(self) -> tuple[DebugInfo, CompanionFiles] | None:
+        file = self._debug_files().dwarf
+        if file is None or not file.loads:  # a module's DWARF means nothing until it is relocated
+            return None
+        from reperf.dwarf.source import DebugInfo
+        from reperf.objects.companions import CompanionFiles
+
+        companions = CompanionFiles(self.ref, file, self._finder)
+        return DebugInfo(file, companions), companions
+
+    def _explain(self) -> str | None:
+        if self._debug_files().symbols:
+            return None
+        if self.binary():
+            if self.ref.kind is ObjectKind.VDSO:
+                return None
+            return "stripped: install the debug package, or set DEBUGINFOD_URLS"
+        remedy = "pass --symfs, or run 'reperf archive' where it was recorded"
+        if objection := self._search().objection:
+            return f"{objection}: {remedy}"
+        if self.ref.build_id is None and not self._finder.places.trusts_own_paths:
+            return f"recorded elsewhere with no build id, so no file here can be trusted: {remedy}"
+        return f"not found: {remedy}"
+
+
+def _mini_debug_info(binary: ElfFile) -> ElfFile | None:
+    """A compressed ELF file with the symbols that `.dynsym` lacks."""
+    section = binary.section(".gnu_debugdata")
+    packed = binary.contents(section) if section else None
+    origin = f"{binary.path}: .gnu_debugdata"
+    return ElfFile.from_bytes(inflate("xz", packed, origin), origin) if packed else None
+
+
+def _code_span(debug: ElfFile) -> list[Span]:
+    """Where the code lay in a binary of which only the debug file is left.
+
+    The debug file has lost the file offsets. A linker gives each segment the first free offset that
+    agrees with its address modulo its alignment, so they can be worked out again. A binary with
+    several code segments was rewritten after linking, and may not follow that rule.
+    """
+    if sum(load.flags & PF_X for load in debug.loads) != 1:
+        return []
+    end = 0
+    for load in debug.loads:
+        offset = end + (load.address - end) % max(load.alignment, 1)
+        if load.flags & PF_X and offset < 2**64:
+            return [Span(offset, load.memory_size, load.address)]
+        end = offset + load.memory_size
+    return []

@@ -1,0 +1,124 @@
+"""Code that a JIT made: named by a perf-PID.map, or held in a jitdump file."""
+
+from __future__ import annotations
+
+import logging
+import os
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, TypeVar
+
+from reperf.errors import ReperfError
+from reperf.native.lists import IntList, WordList
+from reperf.objects.cache import BINARY, Part
+from reperf.objects.code import CodeObject, Once
+from reperf.objects.identity import ObjectRef
+from reperf.objects.jitdump import JitDump, SourceLine
+from reperf.objects.places import Places, read_whole
+from reperf.objects.symbol_sources import read_perf_map
+from reperf.objects.symbols import UP_TO_LINE_END, Demangle, NamedRange, Symbols
+
+if TYPE_CHECKING:
+    from reperf.dwarf.source import SourceSites
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+
+def _first_readable(ref: ObjectRef, places: Places, read: Callable[[str], T]) -> T | None:
+    """These files have no build id, so only their place speaks for them."""
+    for path in places.recorded(ref.path, verifiable=False):
+        try:
+            return read(path)
+        except OSError as error:
+            log.debug("%s: skipped %s: %s", ref.name, path, error.strerror)
+        except ReperfError as error:
+            log.warning("no names for %s: %s", ref.name, error)
+    return None
+
+
+class PerfMapObject(CodeObject):
+    """The anonymous code of one process."""
+
+    def __init__(self, ref: ObjectRef, demangle: Demangle, places: Places) -> None:
+        super().__init__(ref, demangle)
+        self._text = Once(lambda: _first_readable(ref, places, read_whole))
+
+    def parts(self) -> Iterator[Part]:
+        if text := self._text():
+            yield Part.of_bytes(self.ref.path, None, BINARY, text)
+
+    def _read_symbols(self) -> Symbols | None:
+        text = self._text()
+        return Symbols(read_perf_map(text), [text], UP_TO_LINE_END) if text else None
+
+    def _explain(self) -> str | None:
+        if self._symbols():
+            return None
+        if self._text():
+            return f"{self.ref.path} has no lines of START SIZE NAME"
+        return "no perf map: have the JIT write one (node --perf-basic-prof, python -X perf)"
+
+
+class JitDumpObject(CodeObject):
+    """A link address is the same as an offset: the place of the code in the dump file."""
+
+    def __init__(self, ref: ObjectRef, demangle: Demangle, places: Places) -> None:
+        super().__init__(ref, demangle)
+        self._dump = Once(lambda: _first_readable(ref, places, JitDump))
+        self._files: dict[str, int] = {}
+        self._strings: list[str] = []
+
+    def jitdump(self) -> JitDump | None:
+        return self._dump()
+
+    def code(self, offset: int, size: int) -> bytes | None:
+        dump = self._dump()
+        return (dump.read(offset, size) or None) if dump else None
+
+    def source_sites(self, offsets: WordList, lines: bool) -> SourceSites | None:
+        dump = self._dump()
+        if dump is None or not lines:
+            return None
+        from reperf.dwarf.source import SourceSites
+
+        sites = SourceSites(IntList([0]), IntList(), IntList(), IntList(), IntList(), self._strings)
+        tables: dict[int, list[SourceLine]] = {}
+        for offset, function in zip(offsets, self.symbol_indexes(offsets), strict=True):
+            if function not in tables:
+                tables[function] = dump.lines(offset)
+            if after := bisect_right(tables[function], offset, key=lambda line: line.offset):
+                _, file, line, discriminator = tables[function][after - 1]
+                sites.names.append(-1)
+                sites.files.append(self._file_number(file) if file else -1)
+                sites.lines.append(line % 2**31)
+                sites.discriminators.append(discriminator % 2**31)
+            sites.starts.append(len(sites.names))
+        return sites
+
+    @property
+    def is_missing(self) -> bool:
+        return self._dump() is None
+
+    def parts(self) -> Iterator[Part]:
+        if dump := self._dump():
+            starts = range(0, dump.size, 1 << 20)
+            chunks = (dump.read(start, 1 << 20) for start in starts)
+            yield Part(self.ref.path, None, BINARY, dump.size, lambda: chunks)
+
+    def _file_number(self, file: str) -> int:
+        if file not in self._files:
+            self._files[file] = len(self._strings)
+            self._strings.append(file)
+        return self._files[file]
+
+    def _read_symbols(self) -> Symbols | None:
+        dump = self._dump()
+        loads = dump.functions() if dump else ()
+        return Symbols.of(NamedRange(load.name, load.offset, load.size) for load in loads)
+
+    def _explain(self) -> str | None:
+        if self._dump():
+            return None
+        return f"{os.path.basename(self.ref.path)} was not found: keep it where the JIT wrote it"

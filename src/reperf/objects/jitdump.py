@@ -1,0 +1,181 @@
+"""Reads a jitdump file: the code that a JIT made, when it made it, and how to unwind through it."""
+
+import logging
+import os
+import struct
+from bisect import bisect_right
+from collections.abc import Iterator
+from typing import BinaryIO, NamedTuple
+
+from reperf.errors import CorruptInput, LimitExceeded
+from reperf.files import open_regular
+from reperf.text import decode_name
+
+log = logging.getLogger(__name__)
+
+MAX_RECORDS = 3_000_000
+MAX_NAME_SIZE = 4096  # a longer name is cut
+MAX_EXTRA_SIZE = 16 << 20  # of one function's unwinding data or lines
+
+_MAGIC = b"JiTD"
+_HEADER_SIZE = 40
+_ARCH_TIMESTAMP = 1
+_LOAD, _MOVE, _DEBUG_INFO, _CLOSE, _UNWINDING_INFO = range(5)
+
+
+class CodeLoad(NamedTuple):
+    """From `time` on, `size` bytes at `address` are the code that lies at `offset` in the file."""
+
+    time: int
+    address: int
+    size: int
+    offset: int
+    name: str
+
+
+class Unwinding(NamedTuple):
+    """An `.eh_frame` whose relative addresses take it to lie at the file offset `address`."""
+
+    eh_frame: bytes
+    address: int
+
+
+class SourceLine(NamedTuple):
+    offset: int  # where its code starts
+    file: str
+    line: int
+    discriminator: int
+
+
+class _Function(NamedTuple):
+    load: CodeLoad
+    unwinding: tuple[int, int] | None  # the place and size of a record's body
+    lines: tuple[int, int] | None
+
+
+class JitDump:
+    """`loads` is in file order, and a move appears as a load of the same code at a new address."""
+
+    def __init__(self, path: str) -> None:
+        """Raises OSError or CorruptInput. Damage past the header only ends the list of loads."""
+        self.path = path
+        self.loads: list[CodeLoad] = []
+        self._functions: list[_Function] = []
+        with open_regular(path) as file:
+            self.size = os.fstat(file.fileno()).st_size
+            header = file.read(_HEADER_SIZE)
+            if len(header) < _HEADER_SIZE or header[:4] not in (_MAGIC, _MAGIC[::-1]):
+                raise CorruptInput(f"{path}: not a jitdump file")
+            self.big_endian = header.startswith(_MAGIC)
+            self._order = ">" if self.big_endian else "<"
+            fields: tuple[int, ...] = struct.unpack(self._order + "4xIII4xI8xQ", header)
+            version, header_size, self.machine, self.pid, flags = fields
+            if version not in (1, 2) or header_size < _HEADER_SIZE:
+                raise CorruptInput(f"{path}: unknown jitdump version {version}")
+            # Times then count CPU cycles, and cannot be compared with those of the samples.
+            self.has_cycle_times = bool(flags & _ARCH_TIMESTAMP)
+            try:
+                self._read_records(file, header_size)
+            except CorruptInput as error:
+                log.warning("%s; later code has no names", error)
+        self._offsets = [function.load.offset for function in self._functions]
+
+    def functions(self) -> Iterator[CodeLoad]:
+        """Each piece of code once, by offset."""
+        return (function.load for function in self._functions)
+
+    def read(self, offset: int, size: int) -> bytes:
+        """Shorter than `size` if the file has shrunk or gone."""
+        try:
+            with open_regular(self.path) as file:
+                return os.pread(file.fileno(), max(min(size, self.size - offset), 0), offset)
+        except OSError:
+            return b""
+
+    def unwinding(self, offset: int) -> Unwinding | None:
+        """For the code that holds this file offset."""
+        function = self._function_at(offset)
+        if function is None or function.unwinding is None:
+            return None
+        body = self.read(*function.unwinding)
+        if len(body) < 24:
+            return None
+        size, header_size = struct.unpack_from(self._order + "QQ", body)
+        if not header_size < size <= len(body) - 24:
+            return None
+        # The frames come first and their search table last. JITs lay both out as perf inject
+        # will: after the code, on the next multiple of 8.
+        load = function.load
+        return Unwinding(body[24 : 24 + size - header_size], load.offset + (load.size + 7) // 8 * 8)
+
+    def lines(self, offset: int) -> list[SourceLine]:
+        """The line table of the code that holds this file offset, in order."""
+        function = self._function_at(offset)
+        if function is None or function.lines is None:
+            return []
+        body, entry = self.read(*function.lines), struct.Struct(self._order + "QII")
+        load, position, file, lines = function.load, 16, "", []
+        while (end := body.find(b"\0", position + entry.size)) >= 0:
+            address, line, discriminator = entry.unpack_from(body, position)
+            name = body[position + entry.size : end]
+            file = file if name == b"\xff" else decode_name(name)  # 0xff repeats the last name
+            if 0 <= address - load.address < load.size:
+                lines.append(
+                    SourceLine(load.offset + address - load.address, file, line, discriminator)
+                )
+            position = end + 1
+        return sorted(lines, key=lambda line: line.offset)
+
+    def _function_at(self, offset: int) -> _Function | None:
+        index = bisect_right(self._offsets, offset) - 1
+        if index < 0 or offset - self._offsets[index] >= self._functions[index].load.size:
+            return None
+        return self._functions[index]
+
+    def _read_records(self, file: BinaryIO, position: int) -> None:
+        prefix = struct.Struct(self._order + "IIQ")
+        load_fields = struct.Struct(self._order + "16xQQQ")
+        move_fields = struct.Struct(self._order + "24xQ8xQ")
+        by_index: dict[int, CodeLoad] = {}
+        unwinding = lines = None  # each describes the next load
+        for _ in range(MAX_RECORDS):
+            file.seek(position)
+            head = file.read(prefix.size)
+            if len(head) < prefix.size:
+                return
+            kind, size, time = prefix.unpack(head)
+            body_at, body_size = position + prefix.size, size - prefix.size
+            if kind == _CLOSE or position + size > self.size:  # the JIT may have died in mid-write
+                return
+            if body_size < {_LOAD: load_fields.size, _MOVE: move_fields.size}.get(kind, 0):
+                raise CorruptInput(f"{self.path}+{position:#x}: a record of only {size} bytes")
+            if kind == _LOAD:
+                address, code_size, index = load_fields.unpack(self._take(file, load_fields.size))
+                name_size = body_size - load_fields.size - code_size
+                name, nul, _ = self._take(file, min(name_size, MAX_NAME_SIZE)).partition(b"\0")
+                if name_size <= 0 or (not nul and name_size <= MAX_NAME_SIZE):
+                    raise CorruptInput(f"{self.path}+{position:#x}: the code overruns its record")
+                # Padding may follow the code, so its place counts from the name where it can.
+                offset = body_at + load_fields.size + (len(name) + 1 if nul else name_size)
+                if code_size:
+                    load = CodeLoad(time, address, code_size, offset, decode_name(name))
+                    by_index[index] = load
+                    self.loads.append(load)
+                    self._functions.append(_Function(load, unwinding, lines))
+                unwinding = lines = None
+            elif kind == _MOVE:
+                address, index = move_fields.unpack(self._take(file, move_fields.size))
+                if index in by_index:
+                    self.loads.append(by_index[index]._replace(time=time, address=address))
+            elif kind == _UNWINDING_INFO and body_size <= MAX_EXTRA_SIZE:
+                unwinding = body_at, body_size
+            elif kind == _DEBUG_INFO and body_size <= MAX_EXTRA_SIZE:
+                lines = body_at, body_size
+            position += size
+        raise LimitExceeded(f"{self.path}: over {MAX_RECORDS} records")
+
+    def _take(self, file: BinaryIO, size: int) -> bytes:
+        data = file.read(max(size, 0))
+        if len(data) < size:
+            raise CorruptInput(f"{self.path}: the file shrank while it was being read")
+        return data

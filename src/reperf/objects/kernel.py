@@ -1,0 +1,162 @@
+"""The kernel and its modules. Names come from kallsyms where it fits, and else from ELF files."""
+
+import logging
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from reperf.native.lists import IntList, WordList
+from reperf.objects.cache import KERNEL_NAME, SYMBOLS, Part
+from reperf.objects.code import EVERYWHERE, CodeObject, Once, Span, Symbol
+from reperf.objects.elf_object import ElfObject
+from reperf.objects.host import KALLSYMS
+from reperf.objects.identity import ObjectKind, ObjectRef
+from reperf.objects.kallsyms import Kallsyms, KallsymsFiles
+from reperf.objects.search import Finder, Search
+from reperf.objects.symbol_sources import read_kallsyms
+from reperf.objects.symbol_table import translated
+from reperf.objects.symbols import UP_TO_BLANK, NamedRange, Symbols, symbol_address
+
+log = logging.getLogger(__name__)
+
+PAGE_SIZE = 4096
+MAX_GENERATED_SIZE = 2**32 - 1  # its mapping has the true size
+_REMEDY = "pass --kallsyms or --vmlinux, or run 'reperf archive' where it was recorded"
+_HIDDEN = "its addresses are all zero; read it as root, or set kernel.kptr_restrict to 0"
+_UNANCHORED = (
+    "the recording does not say where the kernel lay (see kernel.kptr_restrict); "
+    "if the machine has not restarted since, pass --kallsyms /proc/kallsyms"
+)
+
+
+class Listing(NamedTuple):
+    """One object's share of a kallsyms file."""
+
+    source: Kallsyms
+    symbols: Symbols
+    origin: int  # the object's offset of the file's address 0
+
+
+class _ListedObject(ElfObject):
+    """Kernel names are not demangled, as in perf."""
+
+    def __init__(self, ref: ObjectRef, finder: Finder, files: KallsymsFiles) -> None:
+        super().__init__(ref, str, finder)
+        self._files = files
+        self._objection: str | None = None
+        self._listing = Once(self._find_listing)
+
+    @property
+    def is_missing(self) -> bool:
+        return not self._symbols()
+
+    def symbol_indexes(self, offsets: WordList) -> IntList:
+        if listing := self._listing():
+            addresses = translated(offsets, listing.origin, EVERYWHERE, 0, WordList())
+            return listing.symbols.table.find_all(addresses, 0, IntList())
+        return super().symbol_indexes(offsets)
+
+    def symbol(self, index: int) -> Symbol:
+        if listing := self._listing():
+            name, start, size = listing.symbols.range(index, str)
+            return Symbol(name, (start + listing.origin) % 2**64, size)
+        return super().symbol(index)
+
+    def parts(self) -> Iterator[Part]:
+        listing = self._listing()
+        if listing:
+            text = listing.source.text
+            if self.ref.kind is ObjectKind.KERNEL and self.ref.build_id and self.ref.anchor_address:
+                yield Part.of_bytes(KERNEL_NAME, self.ref.build_id.spellings()[0], SYMBOLS, text)
+            else:
+                yield Part.of_bytes(KALLSYMS, None, SYMBOLS, text)
+        if not listing or self._finder.vmlinux:  # else not worth its hundreds of megabytes
+            yield from super().parts()
+
+    def _start_search(self) -> Search:
+        return Search(self.ref, self._finder, may_download=self._listing() is None)
+
+    def _read_symbols(self) -> Symbols | None:
+        listing = self._listing()
+        return listing.symbols if listing else super()._read_symbols()
+
+    def _find_listing(self) -> Listing | None:
+        for source in self._files:
+            found = self._listing_in(source)
+            if isinstance(found, Listing):
+                log.debug("%s: symbols from %s", self.ref.name, source.path)
+                return found
+            log.debug("%s: skipped %s: %s", self.ref.name, source.path, found)
+            self._objection = self._objection or f"{source.path}: {found}"
+        return None
+
+    def _listing_in(self, source: Kallsyms) -> Listing | str:
+        """The listing, or why this file does not give one."""
+        raise NotImplementedError
+
+    def _explain(self) -> str | None:
+        if self._symbols():
+            return None
+        cause = self._files.mismatch() or "no symbols were found"
+        return self._objection or f"{cause}: {_REMEDY}"
+
+
+class KernelObject(_ListedObject):
+    """KASLR moves the whole kernel on each boot. The anchor symbol tells how far."""
+
+    def _find_listing(self) -> Listing | None:
+        if named := self._finder.vmlinux:
+            search = Search(self.ref, self._finder, may_download=False)
+            files = search.debug_files(search.binary())
+            if files.symbols and files.symbols.path == named:
+                return None
+            log.warning("--vmlinux is not used: %s", search.objection or f"{named} has no symbols")
+        return super()._find_listing()
+
+    def _listing_in(self, source: Kallsyms) -> Listing | str:
+        table = read_kallsyms(source.text, b"")
+        anchor = source.address_of(self.ref.anchor_symbol or "_text")
+        if not table:
+            return _HIDDEN if anchor == 0 else "it lists no kernel symbols"
+        slide = 0
+        if anchor and self.ref.anchor_address:
+            slide = (self.ref.anchor_address - anchor) % 2**64
+        elif not source.is_vouched_for:
+            return _UNANCHORED
+        if slide % PAGE_SIZE:
+            return f"its {self.ref.anchor_symbol} shows that it is from another kernel"
+        return Listing(source, Symbols(table, [source.text], UP_TO_BLANK), slide)
+
+    def _find_spans(self) -> list[Span]:
+        symbols, dwarf = self._debug_files()
+        vmlinux = symbols or dwarf or self.binary()
+        if vmlinux is None:
+            return [] if self._listing() is None else [Span(0, EVERYWHERE, 0)]
+        anchor = self._guarded(lambda: symbol_address(vmlinux, self.ref.anchor_symbol), "lines")
+        if anchor is not None and self.ref.anchor_address:
+            return [Span((self.ref.anchor_address - anchor) % 2**64, EVERYWHERE, 0)]
+        return [Span(0, EVERYWHERE, 0)] if vmlinux.path == self._finder.vmlinux else []
+
+
+class ModuleObject(_ListedObject):
+    """A module lands somewhere new on each load, so only the recorded boot's kallsyms fits."""
+
+    def _listing_in(self, source: Kallsyms) -> Listing | str:
+        name = self.ref.name.replace("-", "_").encode(errors="surrogateescape")
+        table = read_kallsyms(source.text, name)
+        symbols = Symbols(table, [source.text], UP_TO_BLANK)
+        first = next(symbols.functions(), None)
+        if first is None:
+            return _HIDDEN if source.address_of("_stext") == 0 else "it does not list this module"
+        if not 0 <= table.starts[first] - self.ref.anchor_address < PAGE_SIZE:
+            return "it has this module at another address, so it is from another boot"
+        return Listing(source, symbols, -self.ref.anchor_address % 2**64)
+
+    def _find_spans(self) -> list[Span]:
+        return [Span(0, EVERYWHERE, 0)]
+
+
+class GeneratedObject(CodeObject):
+    """The recording itself names this code."""
+
+    def _read_symbols(self) -> Symbols:
+        return Symbols.of([NamedRange(self.ref.anchor_symbol, 0, MAX_GENERATED_SIZE)])

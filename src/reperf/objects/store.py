@@ -1,0 +1,90 @@
+"""Opens the objects that a recording names."""
+
+import os
+from collections import deque
+from collections.abc import Iterable
+from contextlib import suppress
+from threading import Lock, Thread
+
+from reperf.errors import UsageError
+from reperf.objects.code import CodeObject
+from reperf.objects.demangle import Demangler
+from reperf.objects.elf_object import ElfObject
+from reperf.objects.identity import ObjectKind, ObjectRef, RecordedHost
+from reperf.objects.kallsyms import KallsymsFiles
+from reperf.objects.kernel import GeneratedObject, KernelObject, ModuleObject
+from reperf.objects.options import SymbolOptions
+from reperf.objects.places import Places
+from reperf.objects.search import Finder
+from reperf.objects.symbols import Demangle
+
+__all__ = ["ObjectStore", "SymbolOptions"]
+
+PARALLEL_FETCHES = 8
+
+
+class ObjectStore:
+    """Threads may share it. A flag that names nothing raises UsageError at once."""
+
+    def __init__(self, options: SymbolOptions, host: RecordedHost) -> None:
+        for flag, path in (("--kallsyms", options.kallsyms), ("--vmlinux", options.vmlinux)):
+            if path and not os.path.exists(path):
+                raise UsageError(f"{flag} {path}: no such file")
+        debuginfod = None
+        if urls := os.environ.get("DEBUGINFOD_URLS", "").strip():
+            from reperf.objects.debuginfod import Debuginfod
+
+            debuginfod = Debuginfod(urls)
+        self._options = options
+        self._finder = Finder(Places(options, host), host, options.vmlinux, debuginfod)
+        self._kallsyms = KallsymsFiles(options.kallsyms, self._finder.places, host)
+        self._demangle: Demangle = Demangler() if options.demangle else str
+        self._objects: dict[ObjectRef, CodeObject] = {}
+        self._lock = Lock()
+
+    def learn_host(self, host: RecordedHost) -> None:
+        """For a stream, which describes its machine bit by bit. Open objects do not change."""
+        if host != self._finder.host:
+            self._finder = self._finder._replace(places=Places(self._options, host), host=host)
+            self._kallsyms = KallsymsFiles(self._options.kallsyms, self._finder.places, host)
+
+    def open(self, ref: ObjectRef) -> CodeObject:
+        """The same object for the same `ref`. Reads nothing yet."""
+        with self._lock:
+            if ref not in self._objects:
+                self._objects[ref] = self._make(ref)
+            return self._objects[ref]
+
+    def prefetch(self, refs: Iterable[ObjectRef]) -> None:
+        """Downloads what these objects lack, side by side. Does nothing without debuginfod."""
+        if self._finder.debuginfod is None:
+            return
+        pending = deque(self.open(ref) for ref in dict.fromkeys(refs))
+
+        def work() -> None:
+            with suppress(IndexError):
+                while True:
+                    pending.popleft().fetch()
+
+        # Daemons, so that Ctrl-C need not wait for a server.
+        count = min(PARALLEL_FETCHES, len(pending))
+        threads = [Thread(target=work, daemon=True) for _ in range(count)]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+
+    def _make(self, ref: ObjectRef) -> CodeObject:
+        if ref.kind in (ObjectKind.FILE, ObjectKind.VDSO):
+            return ElfObject(ref, self._demangle, self._finder)
+        if ref.kind is ObjectKind.GENERATED:
+            return GeneratedObject(ref, str)
+        if ref.in_kernel:
+            kind = KernelObject if ref.kind is ObjectKind.KERNEL else ModuleObject
+            return kind(ref, self._finder, self._kallsyms)
+        if ref.kind is ObjectKind.UNKNOWN:
+            return CodeObject(ref, str)
+        from reperf.objects.jit import JitDumpObject, PerfMapObject
+
+        jit = JitDumpObject if ref.kind is ObjectKind.JITDUMP else PerfMapObject
+        return jit(ref, self._demangle, self._finder.places)
