@@ -169,21 +169,10 @@ def _join(leader: Rows, members: list[Rows]) -> Table:
             joined.append(numbers.setdefault((groups[thread], cpu, key), len(numbers)))
             threads.setdefault(joined[-1], thread)
         joined_rows.append(joined)
-
-    def spread(values: Sequence[int], joined: list[int]) -> list[int]:
-        by_row = dict(zip(joined, values, strict=True))
-        return [by_row.get(row, 0) for row in range(len(numbers))]
-
-    all_weights = []
-    for rows, joined in zip((leader, *members), joined_rows, strict=True):
-        children = rows.weights.children_periods
-        all_weights.append(
-            rows.weights._replace(
-                periods=spread(rows.weights.periods, joined),
-                samples=spread(rows.weights.samples, joined),
-                children_periods=None if children is None else spread(children, joined),
-            )
-        )
+    all_weights = [
+        rows.weights.moved(joined, len(numbers))
+        for rows, joined in zip((leader, *members), joined_rows, strict=True)
+    ]
     places = leader.places._replace(
         threads=list(threads.values()),
         cpus=[cpu for _, cpu, _ in numbers],

@@ -47,6 +47,20 @@ class Weights(NamedTuple):
     samples: Sequence[int]
     children_periods: Sequence[int] | None = None
 
+    def moved(self, new_rows: Sequence[int], row_count: int) -> "Weights":
+        """The same weights in another table, where several rows may become one."""
+
+        def move(values: Sequence[int]) -> list[int]:
+            totals = [0] * row_count
+            for row, value in zip(new_rows, values, strict=True):
+                totals[row] += value
+            return totals
+
+        children = None if self.children_periods is None else move(self.children_periods)
+        return self._replace(
+            periods=move(self.periods), samples=move(self.samples), children_periods=children
+        )
+
 
 class Table(NamedTuple):
     weights: Sequence[Weights]  # several for an event group, its leader first

@@ -1,0 +1,162 @@
+"""Rows and trees against their plain definition, on stacks with recursion, inlining and skid."""
+
+from collections import Counter
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from reperf.machine.threads import Thread
+from reperf.native.lists import IntList
+from reperf.objects.identity import UNKNOWN_OBJECT, ObjectKind, ObjectRef
+from reperf.perfdata.attr import EventAttr
+from reperf.perfdata.constants import SampleType
+from reperf.perfdata.events import Event
+from reperf.profile.frames import FrameTable
+from reperf.profile.function_trie import function_trie
+from reperf.profile.model import EventCounts, Profile
+from reperf.profile.names import FrameNames, Function
+from reperf.profile.rows import RowOptions, Tabulator
+from reperf.profile.selection import Folding, Selection, measures
+from reperf.profile.stacks import StackTable
+from reperf.profile.totals import Totals
+from reperf.views.tree_text import TreeStyle, tree_lines
+
+COMMS = ("one", "two", "one")
+# Each frame's functions, outermost first. Lower case is inlined.
+FRAMES = ("A", "A", "Ax", "B", "Bx", "Bxy", "C", "D", "E", "F")
+
+
+def profile_of(samples):
+    """Each sample is (thread, leaf frame, frames from the outermost, period)."""
+    frames, names, stacks, totals = FrameTable(), FrameNames(), StackTable(), Totals()
+    letters = sorted(set("".join(FRAMES)))
+    names.functions = [Function(name, 1, name.islower(), ord(name)) for name in letters]
+    for offset, chain in enumerate(FRAMES):
+        frames.intern(1, offset, 0)
+        for name in reversed(chain):
+            names.site_functions.append(letters.index(name))
+        names.site_starts.append(len(names.site_functions))
+    names.site_files = names.site_lines = IntList([0] * len(names.site_functions))
+    for thread, leaf, chain, period in samples:
+        stack = 0
+        for frame in chain:
+            stack = stacks.push(stack, frame)
+        totals.add(0, thread, -1, 0, leaf, stack, 1, period)
+    return Profile(
+        events=[Event("cycles", EventAttr(sample_type=SampleType.CALLCHAIN))],
+        counts=[EventCounts(len(samples), sum(sample[-1] for sample in samples))],
+        threads=[Thread(7, 7 + task, comm, task, 0) for task, comm in enumerate(COMMS)],
+        task_names=list(COMMS),
+        objects=[UNKNOWN_OBJECT, ObjectRef(ObjectKind.FILE, "/app", "app")],
+        frames=frames,
+        names=names,
+        stacks=stacks,
+        totals=totals,
+    )
+
+
+frame_numbers = st.integers(0, len(FRAMES) - 1)
+
+
+@st.composite
+def one_sample(draw):
+    chain = draw(st.lists(frame_numbers, min_size=1, max_size=6))
+    leaf = draw(st.one_of(st.just(chain[-1]), frame_numbers))
+    return draw(st.integers(0, 2)), leaf, chain, draw(st.integers(0, 9))
+
+
+some_samples = st.lists(one_sample(), min_size=1, max_size=25)
+
+
+def chains_in(node, before=""):
+    """The samples and period of each chain of a tree."""
+    path = before + "".join(name[0] for name in node.names)
+    found = {path: (node.self_samples, node.self_period)} if node.self_samples else {}
+    children = node.children()
+    assert node.period == node.self_period + sum(child.period for child in children)
+    assert [child.period for child in children] == sorted(c.period for c in children)[::-1]
+    assert len({child.names[0] for child in children}) == len(children)
+    assert len(children) != 1 or node.self_samples or not node.names, "a run stops too soon"
+    for child in children:
+        found |= chains_in(child, path)
+    return found
+
+
+def defined_chains(samples, order, children, whole_own=True):
+    """By row, the samples and period of each chain: the definition that perf goes by."""
+    rows = {}
+    for thread, leaf, frames, period in samples:
+        calls = [(FRAMES[frame][0], name) for frame in frames for name in FRAMES[frame]]
+        calls = calls if order == "caller" else calls[::-1]
+        starts = {call: calls.index(call) for call in calls} if children else {}
+        if whole_own:
+            starts[FRAMES[leaf][0], FRAMES[leaf][0]] = 0
+        for call, start in starts.items():
+            chains = rows.setdefault((COMMS[thread], *call), {})
+            path = "".join(name for _, name in calls[start:])
+            count, weight = chains.get(path, (0, 0))
+            chains[path] = (count + 1, weight + period)
+    return rows
+
+
+def row_name(rows, row):
+    symbol = rows.places.profile.names.symbol(rows.frame(row))
+    return rows.table.keys["comm"].texts[row], symbol.name, rows.function(row).name
+
+
+def rows_of(samples, **options):
+    profile = profile_of(samples)
+    return Tabulator(profile, RowOptions(**options)).rows(measures(profile)[0])
+
+
+@pytest.mark.parametrize("children", [True, False])
+@pytest.mark.parametrize("order", ["caller", "callee"])
+@given(samples=some_samples)
+def test_rows_and_trees_follow_the_definition(samples, order, children):
+    rows = rows_of(samples, children=children, tree_order=order)
+    expected = defined_chains(samples, order, children)
+    found = {row_name(rows, row): chains_in(rows.table.tree(row)) for row in range(len(rows))}
+    assert found == expected
+    assert len(rows) == len(expected)
+    for row in range(len(rows)):
+        chains = expected[row_name(rows, row)]
+        assert rows.table.leading_periods[row] == sum(period for _, period in chains.values())
+        assert abs(rows.table.call_ranks[row]) == max(map(len, chains))
+
+
+@given(samples=some_samples)
+def test_plain_callers_and_callees_start_at_the_function(samples):
+    rows = rows_of(samples)
+    for order, tree in (("caller", rows.callees), ("callee", rows.callers)):
+        found = {row_name(rows, row): chains_in(tree(row)) for row in range(len(rows))}
+        expected = defined_chains(samples, order, children=True, whole_own=False)
+        assert {name: chains for name, chains in found.items() if chains} == expected
+
+
+@given(samples=some_samples)
+def test_function_trie_holds_the_stacks_of_the_chosen_threads(samples):
+    merged = function_trie(profile_of(samples), Selection(threads=frozenset({0, 2})), Folding())
+    expected = Counter()
+    for thread, _, frames, _ in samples:
+        path = "".join(FRAMES[frame] for frame in frames)
+        expected.update(path[:length] for length in range(len(path) + 1) if thread != 1)
+    found = {}
+    pending = [(root, "") for root in merged.root_rows]
+    while pending:
+        node, path = pending.pop()
+        found[path] = merged.trie.samples[node]
+        for child in merged.children(node):
+            pending.append((child, path + merged.labels.text(merged.trie.sites[child])[0]))
+    assert found == expected
+
+
+def test_a_tree_deeper_than_the_interpreters_stack_keeps_its_lines():
+    rows = rows_of([(0, 0, [0] * depth, 1) for depth in range(1, 1200)], children=False)
+    lines = list(tree_lines(rows.table.tree(0), 1199, 1199, TreeStyle(min_percent=0)))
+    assert lines[-2] == " " * (15 + 11 * 1197) + " --0.08%--A"
+
+
+def test_light_branches_are_left_out():
+    rows = rows_of([(0, 6, [0, 6], 90), (0, 6, [3, 6], 9), (0, 6, [7, 6], 1)], children=False)
+    assert [branch.names for branch in rows.callees(0).children(9)] == [["A", "C"], ["B", "C"]]
