@@ -43,6 +43,8 @@ class ObjectRules:
             if rule < 0:
                 rule = self.other_rule(offset, address, exact)
         if rule < 0:
+            rule = self.jit_rule(offset)
+        if rule < 0:
             rule = self.signal_rule(offset, exact)
         if rule < 0:
             rule = self.fallback_rule(offset, exact)
@@ -86,6 +88,10 @@ class ObjectRules:
         if outlook.shape:
             return self.book.add_layout(*outlook.shape, needs_check=True)
         return exidx.rule_at(address, outlook.unallocated)
+
+    def jit_rule(self, offset: int) -> int:
+        index = sections.jit_frames(self.code, offset, self.arch.word_size)
+        return FrameTable(index, self.book).rule_at(offset) if index is not None else -1
 
     def signal_rule(self, offset: int, exact: bool) -> int:
         shape = self.landmarks.signal_frame(offset, exact)

@@ -42,6 +42,14 @@ def arm_tables(code: CodeObject) -> tuple[FrameSection, FrameSection | None] | N
     return _once(code, _load_arm_tables)
 
 
+def jit_frames(code: CodeObject, offset: int, word_size: int) -> FrameIndex | None:
+    """The frames of the one function that lies at an offset in a jitdump file."""
+    dump = code.jitdump()
+    if dump is None or (unwinding := dump.unwinding(offset)) is None:
+        return None
+    return FrameIndex(FrameSection(*unwinding, dump.path, dump.big_endian, word_size, True))
+
+
 def _once(code: CodeObject, load: Callable[[CodeObject], T | None]) -> T | None:
     with _lock:
         results: dict[object, T | None] = _loaded.setdefault(code, {})  # type: ignore[assignment]
