@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from reperf.errors import ReperfError
-from reperf.files import atomic_output
+from reperf.files import atomic_output, open_regular
 from reperf.objects.build_id import RECORDED_SIZE, BuildId
 from reperf.objects.elf import ElfFile
 from reperf.objects.host import KALLSYMS, running_kernel_id, running_vdso
@@ -21,6 +21,7 @@ KERNEL_NAME = "[kernel.kallsyms]"
 VDSO_NAME = "[vdso]"
 BINARY, DEBUG, VDSO, SYMBOLS = "elf", "debug", "vdso", "kallsyms"
 
+_STEP = 1 << 20
 _HEX = re.compile(r"(?:[0-9a-f]{2})+")
 _VISIBLE_ADDRESS = re.compile(rb"^0*[1-9a-f]", re.MULTILINE)
 
@@ -37,6 +38,18 @@ class Part(NamedTuple):
     @classmethod
     def of_elf(cls, path: str, build_id: BuildId | None, role: str, file: ElfFile) -> "Part":
         return cls(path, build_id, role, file.size, file.chunks)
+
+    @classmethod
+    def of_path(cls, path: str, build_id: BuildId | None, role: str, source: str) -> "Part":
+        """The file as long as it is now: a JIT may still be adding to it."""
+        size = os.path.getsize(source)
+
+        def chunks() -> Iterator[bytes]:
+            with open_regular(source) as file:
+                for start in range(0, size, _STEP):
+                    yield file.read(min(_STEP, size - start))
+
+        return cls(path, build_id, role, size, chunks)
 
     @classmethod
     def of_bytes(cls, path: str, build_id: BuildId | None, role: str, data: bytes) -> "Part":

@@ -1,6 +1,7 @@
 """Downloads binaries and debug files by build id, into the cache that gdb and elfutils use."""
 
 import logging
+import math
 import os
 import threading
 import time
@@ -26,11 +27,13 @@ MAX_SIZE = 8 << 30  # unless DEBUGINFOD_MAXSIZE says otherwise
 MISS_SECONDS = 600  # unless the cache's own cache_miss_s says otherwise
 PROGRESS_SECONDS = 2.0
 
+_A_YEAR = 365 * 86400  # sockets take no infinite timeout
+
 
 class _Server:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, headers: dict[str, str]) -> None:
         self.is_dead = False
-        self.headers = {"User-Agent": f"reperf/{__version__}"}
+        self.headers = headers
         scheme, separator, rest = url.partition("://")
         if not separator:
             scheme, rest = "http", url
@@ -67,10 +70,11 @@ class Debuginfod:
     def __init__(self, urls: str) -> None:
         # Words such as ima:enforcing set policies in elfutils, and are not servers.
         words = [word for word in dict.fromkeys(urls.split()) if not word.startswith("ima:")]
-        self._servers = [_Server(word) for word in words]
+        self._servers = [_Server(word, _headers()) for word in words]
         self._root = _cache_root()
-        self._timeout = min(_number(os.environ.get("DEBUGINFOD_TIMEOUT")) or TIMEOUT, 86400)
-        self._max_size = _number(os.environ.get("DEBUGINFOD_MAXSIZE")) or MAX_SIZE
+        self._timeout = min(_limit("DEBUGINFOD_TIMEOUT", TIMEOUT), _A_YEAR)
+        self._max_time = _limit("DEBUGINFOD_MAXTIME", math.inf)
+        self._max_size = _limit("DEBUGINFOD_MAXSIZE", MAX_SIZE)
         self._lock = threading.Lock()
         self._has_announced = False
 
@@ -130,7 +134,7 @@ class Debuginfod:
         of_total = f" of {promised / 1e6:.1f}" if promised else ""
         log.info("downloading the %s%s", title, f" ({promised / 1e6:.1f} MB)" if promised else "")
         size = checked_size = 0
-        checked_at = shown_at = time.monotonic()
+        started_at = checked_at = shown_at = time.monotonic()
         while max(size, promised or 0) <= self._max_size:
             chunk = response.read1(1 << 20)
             if not chunk:
@@ -144,6 +148,8 @@ class Debuginfod:
                 checked_size, checked_at = size, now
             elif now - checked_at > self._timeout:
                 raise TimeoutError
+            if now - started_at > self._max_time:
+                raise LimitExceeded("the download took longer than DEBUGINFOD_MAXTIME")
             if now - shown_at > PROGRESS_SECONDS:
                 log.info("%s: %.1f%s MB", title, size / 1e6, of_total)
                 shown_at = now
@@ -183,6 +189,21 @@ def _number(text: str | bytes | None) -> float | None:
         return max(int(text), 0) if text else None
     except ValueError:
         return None
+
+
+def _limit(variable: str, default: float) -> float:
+    """Zero or less means no limit."""
+    number = _number(os.environ.get(variable))
+    return default if number is None else number or math.inf
+
+
+def _headers() -> dict[str, str]:
+    headers = {"User-Agent": f"reperf/{__version__}"}
+    if path := os.environ.get("DEBUGINFOD_HEADERS_FILE"):
+        with open(path, encoding="utf-8-sig", errors="replace") as file:
+            fields = (line.partition(":") for line in file)
+            headers |= {name.strip(): value.strip() for name, colon, value in fields if colon}
+    return headers
 
 
 def _cache_root() -> str:

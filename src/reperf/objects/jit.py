@@ -103,9 +103,7 @@ class JitDumpObject(CodeObject):
 
     def parts(self) -> Iterator[Part]:
         if dump := self._dump():
-            starts = range(0, dump.size, 1 << 20)
-            chunks = (dump.read(start, 1 << 20) for start in starts)
-            yield Part(self.ref.path, None, BINARY, dump.size, lambda: chunks)
+            yield Part.of_path(self.ref.path, None, BINARY, dump.path)
 
     def _file_number(self, file: str) -> int:
         if file not in self._files:

@@ -103,10 +103,14 @@ class JitDump:
         size, header_size = struct.unpack_from(self._order + "QQ", body)
         if not header_size < size <= len(body) - 24:
             return None
-        # The frames come first and their search table last. JITs lay both out as perf inject
-        # will: after the code, on the next multiple of 8.
-        load = function.load
-        return Unwinding(body[24 : 24 + size - header_size], load.offset + (load.size + 7) // 8 * 8)
+        # JITs lay the data out as perf inject will: after the code, on the next multiple of 8.
+        data = body[24 : 24 + size]
+        address = function.load.offset + (function.load.size + 7) // 8 * 8
+        # The specification puts the search table first, but V8 and CPython put it last. It opens
+        # with version 1, and no frame entry does, since its length is a multiple of 4.
+        if data[0] == 1:
+            return Unwinding(data[header_size:], address + header_size)
+        return Unwinding(data[: size - header_size], address)
 
     def lines(self, offset: int) -> list[SourceLine]:
         """The line table of the code that holds this file offset, in order."""

@@ -7,12 +7,12 @@ from typing import BinaryIO
 from reperf.errors import LimitExceeded, UsageError
 from reperf.files import open_regular
 from reperf.objects.build_id import BuildId
+from reperf.objects.bundle import FILES
 from reperf.objects.cache import BuildIdCache, confined, id_path
 from reperf.objects.host import is_another_machine
 from reperf.objects.identity import RecordedHost
 from reperf.objects.options import SymbolOptions
 
-BUNDLED_FILES = ".reperf/files"  # where a bundle keeps what has no build id
 DEBUG_ROOT = "/usr/lib/debug"
 MAX_LINKS = 40
 MAX_WHOLE_SIZE = 512 << 20  # of kallsyms, a perf map or a compressed module
@@ -41,7 +41,7 @@ class Places:
 
     def bundled(self, path: str) -> Iterator[str]:
         if self._bundle:
-            yield os.path.join(self._bundle, BUNDLED_FILES, confined(path))
+            yield os.path.join(self._bundle, FILES, confined(path))
 
     def recorded(self, path: str, verifiable: bool = True) -> Iterator[str]:
         """For a path of the recorded machine. With --symfs, nothing outside that folder."""
