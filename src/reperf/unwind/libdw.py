@@ -7,7 +7,7 @@ import tempfile
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
-from ctypes import byref, c_bool, c_uint64, c_void_p
+from ctypes import byref, c_bool, c_size_t, c_uint64, c_void_p
 from typing import Any, TypeVar
 
 from reperf.errors import CorruptInput
@@ -84,13 +84,12 @@ class LibdwUnwinder:
             self._space.attached = self._libdw.dwfl_attach_state(
                 self._space.dwfl, None, _THREAD, byref(self._threads), None
             )
-        failed = self._libdw.dwfl_getthread_frames(self._space.dwfl, _THREAD, self._visitor, None)
+        self._libdw.dwfl_getthread_frames(self._space.dwfl, _THREAD, self._visitor, None)
         if self._error is not None:
             raise self._error
         if not self._frames and max_frames:
             return Stack([(leaf, 0)], obstacle or StopReason.NO_RULE)
-        stop = self._stop or (StopReason.NO_RULE if failed else StopReason.ROOT)
-        return Stack(self._frames, stop)
+        return Stack(self._frames, self._stop or StopReason.NO_RULE)
 
     def _begin(self, arch: Architecture, state: UserState, max_frames: int) -> None:
         self._arch = arch
@@ -163,7 +162,7 @@ class LibdwUnwinder:
         return _GO_ON
 
     def _obstacle(self, address: int) -> StopReason | None:
-        """Why libdw has no rule for an address, in which case it tries the frame pointer."""
+        """Why no rule leads on from an address. Where it has none, libdw tries the frame pointer."""
         if address not in self._space.obstacles:
             self._space.obstacles[address] = self._report(address)
         return self._space.obstacles[address]
@@ -186,18 +185,20 @@ class LibdwUnwinder:
             )
             if self._space.modules[key] is None:
                 os.close(descriptor)
-        return None if self._has_rule(self._space.modules[key], address) else StopReason.NO_RULE
+        return self._judge_rule(self._space.modules[key], address)
 
-    def _has_rule(self, module: int | None, address: int) -> bool:
-        bias, rule = c_uint64(), c_void_p()
-        for open_table in (self._libdw.dwfl_module_eh_cfi, self._libdw.dwfl_module_dwarf_cfi):
+    def _judge_rule(self, module: int | None, address: int) -> StopReason | None:
+        libdw, bias, rule = self._libdw, c_uint64(), c_void_p()
+        for open_table in (libdw.dwfl_module_eh_cfi, libdw.dwfl_module_dwarf_cfi):
             table = module and open_table(module, byref(bias))
-            if table and not self._libdw.dwarf_cfi_addrframe(
-                table, address - bias.value, byref(rule)
-            ):
-                self._libdw.free(rule)
-                return True
-        return False
+            if table and not libdw.dwarf_cfi_addrframe(table, address - bias.value, byref(rule)):
+                column = libdw.dwarf_frame_info(rule, None, None, None)
+                room, steps, count = (c_uint64 * 12)(), c_void_p(), c_size_t()
+                libdw.dwarf_frame_register(rule, column, room, byref(steps), byref(count))
+                libdw.free(rule)
+                is_undefined = steps.value and not count.value
+                return StopReason.ROOT if is_undefined else None
+        return StopReason.NO_RULE
 
     def _find_debug_file(self, _module: int, _data: int, name: bytes, *_: object) -> int:
         debug_file = self._open_object(int(name)).debug_file()

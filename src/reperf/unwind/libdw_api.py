@@ -51,6 +51,8 @@ _SIGNATURES = {
     "dwfl_module_eh_cfi": (c_void_p, c_void_p, Word),
     "dwfl_module_dwarf_cfi": (c_void_p, c_void_p, Word),
     "dwarf_cfi_addrframe": (c_int, c_void_p, c_uint64, c_void_p),
+    "dwarf_frame_info": (c_int, c_void_p, c_void_p, c_void_p, c_void_p),
+    "dwarf_frame_register": (c_int, c_void_p, c_int, c_void_p, c_void_p, c_void_p),
     "free": (None, c_void_p),
 }
 

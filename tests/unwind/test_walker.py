@@ -1,0 +1,209 @@
+"""Made-up stacks, unwound frame by frame."""
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from support.frame_builder import STACK, Process, advance, block, def_cfa, saved, undefined
+
+from reperf.errors import MissingLibrary
+from reperf.unwind import libdw_api
+from reperf.unwind.arch import ARM, ARM64, I386, RISCV64, S390X, X86_64
+from reperf.unwind.outcome import FrameFlag, StopReason
+
+RBX, RBP, RSP, RIP = 3, 6, 7, 16
+IN_CALL, GUESSED = FrameFlag.IN_CALL, FrameFlag.GUESSED
+
+# Each function's address is also a return address, which follows a call.
+LEAF, PLAIN, FRAMED, SAVES_RBX, ON_RBX, REALIGNED, START, BARE = range(0x1010, 0x1800, 0x100)
+TRAMPOLINE = 0x1900
+FUNCTIONS = {
+    LEAF - 0x10: b"",
+    PLAIN - 0x10: advance(4) + def_cfa(RSP, 24),
+    FRAMED - 0x10: def_cfa(RBP, 16) + saved(RBP, -16),
+    SAVES_RBX - 0x10: def_cfa(RSP, 16) + saved(RBX, -16),
+    ON_RBX - 0x10: def_cfa(RBX, 8),
+    REALIGNED - 0x10: b"\x0f" + block(b"\x76\x78\x06") + b"\x10\x06" + block(b"\x76\x00"),
+    START - 0x10: undefined(RIP),
+}
+CODE = {address - 5: b"\xe8\1\2\3\4" for address in range(LEAF, 0x1800, 0x100)}
+CODE[TRAMPOLINE] = X86_64.trampolines[0].code
+
+
+@pytest.fixture
+def app(tmp_path):
+    return Process(tmp_path, FUNCTIONS, CODE)
+
+
+def chain(leaf, *callers):
+    return [(leaf, 0), *((address - 1, IN_CALL) for address in callers)]
+
+
+def test_a_stack_reaches_its_root(app):
+    stack = [PLAIN, 0, 0, FRAMED, 0, 0, START]
+    found = app.unwind(LEAF, stack, {RBP: STACK + 40})
+    assert found == (chain(LEAF, PLAIN, FRAMED, START), StopReason.ROOT)
+
+
+def test_a_cfa_may_hang_on_a_register_that_callees_saved(app):
+    stack = [0xBAD, PLAIN, 0, 0, SAVES_RBX, STACK + 64, ON_RBX, 0, START]
+    found = app.unwind(SAVES_RBX, stack, {RBX: 0xBAD})
+    assert found == (chain(SAVES_RBX, PLAIN, SAVES_RBX, ON_RBX, START), StopReason.ROOT)
+
+
+def test_a_realigned_frame_is_found_through_memory(app):
+    stack = [REALIGNED, STACK + 48, STACK + 48, 0, 0, FRAMED, 0, START]
+    found = app.unwind(LEAF, stack, {RBP: STACK + 16})
+    assert found == (chain(LEAF, REALIGNED, FRAMED, START), StopReason.ROOT)
+
+
+def test_a_register_that_the_epilogue_popped_keeps_its_value(tmp_path):
+    app = Process(tmp_path, {**FUNCTIONS, LEAF - 0x10: saved(RBP, -16) + saved(RBX, -24)})
+    found = app.unwind(LEAF, [FRAMED, 0, ON_RBX, START], {RBP: STACK + 8, RBX: STACK + 24})
+    assert found == (chain(LEAF, FRAMED, ON_RBX, START), StopReason.ROOT)
+
+
+def test_bytes_that_the_kernel_did_not_fill_are_never_read(app):
+    stack = [PLAIN, 0, 0, START]
+    assert app.unwind(LEAF, stack, filled=31) == (chain(LEAF, PLAIN), StopReason.STACK_TOO_SMALL)
+    assert app.unwind(LEAF, stack, filled=0) == (chain(LEAF), StopReason.STACK_TOO_SMALL)
+    assert app.unwind(LEAF, stack) == (chain(LEAF, PLAIN, START), StopReason.ROOT)
+
+
+def test_the_depth_limit_counts_only_if_a_frame_is_left_out(app):
+    stack = [LEAF, START]
+    assert app.unwind(LEAF, stack, max_frames=2) == (chain(LEAF, LEAF), StopReason.DEPTH_LIMIT)
+    assert app.unwind(LEAF, stack, max_frames=3).stop is StopReason.ROOT
+
+
+def test_a_return_address_outside_all_code_is_no_caller(app):
+    assert app.unwind(LEAF, [PLAIN, 0, 0, 0xDEAD00]) == (chain(LEAF, PLAIN), StopReason.NO_RULE)
+
+
+def test_a_frame_pointer_that_points_at_itself_does_not_loop(app):
+    found = app.unwind(FRAMED, [STACK, FRAMED], {RBP: STACK})
+    assert found == (chain(FRAMED, FRAMED), StopReason.NO_RULE)
+
+
+@pytest.mark.parametrize("style", ["native", "libdw"])
+def test_a_sample_without_registers(app, style):
+    state = app.state(LEAF, [START])
+    state.abi = 0
+    assert app.new_unwinder(style).stack_of(state, 9) == ([], StopReason.NO_REGISTERS)
+
+
+@pytest.mark.parametrize("style", ["native", "libdw"])
+def test_a_missing_binary(app, style):
+    app.path.unlink()
+    found = app.new_unwinder(style).stack_of(app.state(LEAF, [START]), 9)
+    assert found == (chain(LEAF), StopReason.BINARY_MISSING)
+
+
+def test_without_a_rule_the_frame_pointer_gives_a_guess(app):
+    found = app.unwind(BARE, [0, 0, PLAIN, 0, 0, START], {RBP: STACK + 8})
+    assert found.frames == [(BARE, 0), (PLAIN - 1, IN_CALL | GUESSED), (START - 1, IN_CALL)]
+
+
+@pytest.mark.parametrize(
+    ("pointer", "caller"),
+    [
+        (0, PLAIN),
+        (STACK + 9, PLAIN),
+        (STACK + 2**30, PLAIN),
+        (STACK + 8, PLAIN + 9),
+        (STACK + 8, 0),
+    ],
+)
+def test_an_implausible_guess_is_not_made(app, pointer, caller):
+    found = app.unwind(BARE, [0, 0, caller, 0, 0, START], {RBP: pointer})
+    assert found == (chain(BARE), StopReason.NO_RULE)
+
+
+def test_a_signal_trampoline_without_a_rule_is_known_by_its_code(app):
+    context = [0] * 22
+    context[20:22] = STACK + 8 * 23, PLAIN - 0x10
+    found = app.unwind(LEAF, [TRAMPOLINE, *context, START])
+    exact = [(LEAF, 0), (TRAMPOLINE, 0), (PLAIN - 0x10, 0)]
+    assert found == ([*exact, (START - 1, IN_CALL)], StopReason.ROOT)
+
+
+def test_rules_follow_the_address_space(app):
+    moved = app.state(LEAF, [START, 0, START + 0x100])
+    moved.space = app.spaces.add(
+        app.spaces.add(0, 0x1000, 0x1100, 0x1100, 1), 0x1100, 0x2000, 0x1000, 1
+    )
+    assert app.unwind(LEAF, [START, 0, START + 0x100]).frames == chain(LEAF, START)
+    assert app.unwinder.stack_of(moved, 9).frames == chain(LEAF, START + 0x100)
+
+
+WORDS = st.sampled_from(
+    [0, 2**64 - 8, TRAMPOLINE, *range(LEAF, 0x1800, 0x100), *range(STACK, STACK + 160, 16)]
+)
+SAMPLES = st.tuples(
+    WORDS, st.lists(WORDS, max_size=30), st.fixed_dictionaries({RBP: WORDS, RBX: WORDS})
+)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=25)
+@given(st.lists(SAMPLES, max_size=4))
+def test_a_stack_never_depends_on_earlier_samples(app, samples):
+    for sample in samples:
+        assert app.unwind(*sample) == app.new_unwinder().stack_of(app.state(*sample), 100)
+
+
+@pytest.mark.parametrize("arch", [I386, ARM64, ARM, RISCV64, S390X], ids=lambda arch: arch.name)
+def test_a_leaf_and_its_callers_on_each_architecture(tmp_path, arch):
+    column, word, bias = arch.entry_shape.return_column, arch.word_size, arch.cfa_bias
+    functions = {
+        0x1000: b"",
+        0x1100: def_cfa(arch.stack_pointer, bias + 4 * word) + saved(column, -bias - word),
+        0x1200: undefined(column),
+    }
+    app = Process(tmp_path, functions, arch=arch)
+    stack = [0, 0, 0, 0x1120, 0, 0, 0, 0x1210]
+    if arch.has_link_register:
+        found = app.unwind(0x1010, stack, {column: 0x1110})
+    else:
+        found = app.unwind(0x1010, [0x1110, *stack])
+    assert found == (chain(0x1010, 0x1110, 0x1120, 0x1210), StopReason.ROOT)
+
+
+ARM64_FUNCTIONS = {
+    0x1000: b"",
+    0x1100: def_cfa(31, 32) + saved(29, -32) + saved(30, -24),
+    0x1200: undefined(30),
+}
+
+
+@pytest.mark.parametrize("signature", [0x002A << 48, 0x5555 << 39], ids=["48 bits", "39 bits"])
+def test_signed_return_addresses_are_stripped(tmp_path, signature):
+    app = Process(tmp_path, ARM64_FUNCTIONS, arch=ARM64)
+    found = app.unwind(0x1010, [0, signature | 0x1210], {30: signature | 0x1110})
+    assert found == (chain(0x1010, 0x1110, 0x1210), StopReason.ROOT)
+
+
+def test_the_link_register_serves_one_frame_only(tmp_path):
+    app = Process(tmp_path, ARM64_FUNCTIONS, arch=ARM64)
+    assert app.unwind(0x1010, [0], {30: 0x1020}) == (chain(0x1010, 0x1020), StopReason.NO_RULE)
+
+
+def test_after_a_guess_on_arm64_the_stack_pointer_is_not_trusted(tmp_path):
+    call = bytes.fromhex("00000094")
+    app = Process(tmp_path, ARM64_FUNCTIONS, {0x110C: call, 0x120C: call}, arch=ARM64)
+    stack = [STACK + 48, 0x1110, 0, 0x1120, 0, 0, 0, 0x1210]  # a stale address among the locals
+    found = app.unwind(0x1810, stack, {29: STACK})
+    assert [address for address, _ in found.frames] == [0x1810, 0x110F, 0x120F]
+
+
+def test_libdw_follows_the_same_rules(app):
+    state = app.state(SAVES_RBX, [STACK + 24, ON_RBX, 0, FRAMED, 0, 0, START], {RBP: STACK + 40})
+    expected = (chain(SAVES_RBX, ON_RBX, FRAMED, START), StopReason.ROOT)
+    assert (
+        app.new_unwinder("libdw").stack_of(state, 9) == app.unwinder.stack_of(state, 9) == expected
+    )
+
+
+def test_asking_for_an_absent_libdw_names_the_package(app, monkeypatch):
+    monkeypatch.setattr(libdw_api, "LIBRARY_NAME", "libdw-absent.so")
+    libdw_api.load_libdw.cache_clear()
+    with pytest.raises(MissingLibrary, match="apt install libdw1"):
+        app.new_unwinder("libdw")
