@@ -16,7 +16,7 @@ from reperf.objects.symbol_table import translated
 from reperf.objects.symbols import Demangle, Symbols
 
 if TYPE_CHECKING:
-    from reperf.dwarf.source import SourceSites
+    from reperf.dwarf.source import DebugInfo, SourceSites
     from reperf.objects.cache import Part
     from reperf.objects.jitdump import JitDump
 
@@ -79,6 +79,10 @@ class CodeObject:
 
     def debug_file(self) -> ElfFile | None:
         """The verified file with the DWARF sections, which may be the binary itself."""
+        return None
+
+    def debug_info(self) -> DebugInfo | None:
+        """The reader of the debug file's lines, by link address. Damage makes it raise."""
         return None
 
     def jitdump(self) -> JitDump | None:

@@ -13,6 +13,7 @@ from reperf.optional import DEMANGLER
 log = logging.getLogger(__name__)
 
 MAX_MANGLED_SIZE = 8192  # the library recurses once for each level of nesting
+MAX_DEMANGLED_SIZE = 1 << 17
 
 _RUST_LEGACY = re.compile(r"_ZN(.+)17h[0-9a-f]{16}E(\..*)?", re.ASCII)
 _RUST_ESCAPE = re.compile(r"\$(u[0-9a-f]{2,5}|[A-Z]{1,2})\$|\.\.")
@@ -25,6 +26,8 @@ _CLONE = re.compile(r"\.[a-z_0-9]+(?:\.[0-9]+)*|.+")
 _ANGLES = re.compile(r"(operator(?:<=>|<<|>>|->|<|>))(<?)|>(?=>)")
 _LAMBDA = re.compile(r"'lambda(\d*)'(?=[(<])")
 _UNNAMED = re.compile(r"'unnamed(\d*)'")
+_BACK_REFERENCE = re.compile(r"(?<=S)[0-9A-Z]{1,3}(?=_)")
+_SAFE_REFERENCES = 10
 _TRANSACTION_CLONE = "_ZGTt"
 
 
@@ -49,16 +52,42 @@ class Demangler:
             original = self._demangle("_Z" + name.removeprefix(_TRANSACTION_CLONE))
             return original and f"transaction clone for {original}"
         name, dot, suffix = name.partition(".")
+        if name.startswith("_R"):
+            text = self._parse(name)
+            return text and text + _LLVM_SUFFIX.sub("", dot + suffix)
+        if self._explodes(name):
+            return None
+        text = self._parse(name) or self._template_name(name)
+        clones = "".join(f" [clone {clone}]" for clone in _CLONE.findall(dot + suffix))
+        return text and _in_gnu_style(text) + clones
+
+    def _parse(self, name: str) -> str | None:
         try:
-            text = self._library(name) if self._library else None
+            return self._library(name) if self._library else None
         except ValueError:
             return None
-        if text is None:
-            return None
-        if name.startswith("_R"):
-            return text + _LLVM_SUFFIX.sub("", dot + suffix)
-        clones = "".join(f" [clone {clone}]" for clone in _CLONE.findall(dot + suffix))
-        return _in_gnu_style(text) + clones
+
+    def _explodes(self, name: str) -> bool:
+        """Each back reference can double the text, so a short name can ask for terabytes.
+
+        We let a few more references count at a time, with the later ones made to point at the
+        start of the name, and stop once the text is too long.
+        """
+        if name.count("_") <= _SAFE_REFERENCES:
+            return False
+        starts = [found.start() for found in _BACK_REFERENCE.finditer(name)]
+        for start in starts[_SAFE_REFERENCES::_SAFE_REFERENCES]:
+            tamed = _BACK_REFERENCE.sub(lambda found: "0" * len(found[0]), name[start - 1 :])
+            text = self._parse(name[: start - 1] + tamed)
+            if text and len(text) > MAX_DEMANGLED_SIZE:
+                return True
+        return False
+
+    def _template_name(self, name: str) -> str | None:
+        """LLVM refuses some return types as GCC spells them. What comes before still reads well."""
+        ends = [found.end() for found in re.finditer("E", name)][:64]
+        text = next(filter(None, (self._parse(name[:end]) for end in ends)), "")
+        return text if text.endswith(">") else None
 
 
 def _rust_legacy(name: str) -> str | None:
@@ -87,6 +116,7 @@ def _unescape(found: re.Match[str]) -> str:
 
 def _in_gnu_style(text: str) -> str:
     text = _ANGLES.sub(_space_angles, text).replace("std::nullptr_t", "decltype(nullptr)")
+    text = text.replace(" const const", " const")
     if "'" not in text:
         return text
     text = _UNNAMED.sub(lambda found: f"{{unnamed type#{_ordinal(found[1])}}}", text)

@@ -49,6 +49,10 @@ class ElfObject(CodeObject):
                 return file
         return None
 
+    def debug_info(self) -> DebugInfo | None:
+        source = self._source()
+        return source[0] if source else None
+
     def symbol_indexes(self, offsets: WordList) -> IntList:
         addresses = self.link_addresses(offsets)
         indexes = self._symbols().table.find_all(addresses, 0, IntList())
@@ -67,11 +71,11 @@ class ElfObject(CodeObject):
         return [stub for stub in stubs if stub.name == name]
 
     def source_sites(self, offsets: WordList, lines: bool) -> SourceSites | None:
-        source = None if self._has_lost_lines else self._source()
-        if source is None:
+        info = None if self._has_lost_lines else self.debug_info()
+        if info is None:
             return None
         try:
-            sites = source[0].sites(self.link_addresses(offsets), lines)
+            sites = info.sites(self.link_addresses(offsets), lines)
         except ReperfError as error:
             log.warning("no lines or inline frames for %s: %s", self.ref.name, error)
             self._has_lost_lines = True

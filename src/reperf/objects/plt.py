@@ -41,6 +41,7 @@ _X86_STUB = re.compile(
     rb"(?:\xf3\x0f\x1e[\xfa\xfb])?(?:\x41\xbb....|\xb9....)?\xf2?\xff([\x25\xa3])(....)", re.DOTALL
 )
 _X86_STUB_ALIGNMENT = 8
+_MOLD_I386_HEADER = (b"\xf3\x0f\x1e\xfb\x51\x8d\x8b", b"\x51\x8d\x8b")  # [endbr] push; lea
 _ARM64_BTI = 0xD503245F
 _ARM_THUMB_ENTRY = 0x4778  # bx pc
 
@@ -130,7 +131,7 @@ def _words(code: bytes) -> list[int]:
 
 
 def _x86_stubs(file: ElfFile, code: bytes, address: int) -> Stubs:
-    table = file.section(".got.plt") or file.section(".got")
+    table = _i386_table(file)
     for at in range(0, len(code), _X86_STUB_ALIGNMENT):
         if found := _X86_STUB.match(code, at):
             operand = int.from_bytes(found[2], "little", signed=True)
@@ -140,6 +141,13 @@ def _x86_stubs(file: ElfFile, code: bytes, address: int) -> Stubs:
                 yield at, operand % 2**32
             elif table:  # relative to %ebx, which holds the table's address
                 yield at, (table.address + operand) % 2**32
+
+
+def _i386_table(file: ElfFile) -> Section | None:
+    """The section whose address is in %ebx."""
+    plt = file.section(".plt")
+    is_by_mold = plt and file.read(plt.offset, min(plt.size, 8)).startswith(_MOLD_I386_HEADER)
+    return (None if is_by_mold else file.section(".got.plt")) or file.section(".got")
 
 
 def _arm64_stubs(file: ElfFile, code: bytes, address: int) -> Stubs:

@@ -62,9 +62,10 @@ def unpack(path: str, codec: str, folder: str, origin: str) -> None:
     with open_regular(path) as file:
         limit = max(FREE_SIZE, MAX_RATIO * os.fstat(file.fileno()).st_size)
         stream, failures = _decompressed(file, codec, origin)
+        failures += (tarfile.TarError, EOFError, ValueError, RecursionError)
         try:
             _Unpacker(_Metered(stream, origin), folder, origin, limit).run()
-        except (*failures, tarfile.TarError, EOFError, ValueError, RecursionError) as error:
+        except failures as error:
             raise CorruptInput(f"{origin}: a damaged or incomplete archive ({error})") from error
         except OSError as error:
             cause = error.strerror or error
