@@ -35,6 +35,14 @@ class BranchType(IntEnum):
 
 EXTENDED_TYPES = ("FAULT_ALGN", "FAULT_DATA", "FAULT_INST", *(f"ARCH_{n}" for n in range(1, 6)))
 SPECULATION_OUTCOMES = ("-", "SPEC_WRONG_PATH", "NON_SPEC_CORRECT_PATH", "SPEC_CORRECT_PATH")
+DERIVED_TRAITS = ("COND_FWD", "COND_BWD", "CROSS_4K", "CROSS_2M")
+# What `traits` may return, in the order that perf lists them after a history's line.
+TRAITS = (
+    *DERIVED_TRAITS[:2],
+    *(kind.name for kind in list(BranchType)[1:-1]),
+    *EXTENDED_TYPES,
+    *DERIVED_TRAITS[2:],
+)
 
 
 def cycles_of(flags: int) -> int:
@@ -50,14 +58,27 @@ def type_name(flags: int) -> str:
     return EXTENDED_TYPES[extended] if extended < len(EXTENDED_TYPES) else ""
 
 
-def flags_text(flags: int) -> str:
-    """What `script` prints after the two ends of a branch."""
+def traits(flags: int, source: int, target: int) -> list[str]:
+    """A branch's type, its direction if conditional, and the largest page boundary it crosses."""
+    name = type_name(flags)
+    if not name or not source:
+        return []
+    found = [name]
+    if name == "COND":
+        found.append("COND_FWD" if target > source else "COND_BWD")
+    if (source ^ target) >> 12:
+        found.append("CROSS_2M" if (source ^ target) >> 21 else "CROSS_4K")
+    return found
+
+
+def text_before_cycles(flags: int) -> str:
+    """What `script` prints between a branch's target and its cycles."""
     prediction = "-"
     if flags & (PREDICTED | MISPREDICTED | NOT_TAKEN):
         prediction = ("P" if flags & PREDICTED else "M") + ("N" if flags & NOT_TAKEN else "")
     transaction = "X" if flags & IN_TRANSACTION else "-"
-    abort = "A" if flags & ABORTED else "-"
-    speculation = SPECULATION_OUTCOMES[flags >> SPECULATION_SHIFT & 3]
-    return (
-        f"/{prediction}/{transaction}/{abort}/{cycles_of(flags)}/{type_name(flags)}/{speculation} "
-    )
+    return f"/{prediction}/{transaction}/{'A' if flags & ABORTED else '-'}/"
+
+
+def text_after_cycles(flags: int) -> str:
+    return f"/{type_name(flags)}/{SPECULATION_OUTCOMES[flags >> SPECULATION_SHIFT & 3]} "

@@ -1,0 +1,26 @@
+cimport cython
+from reperf.branches.edges cimport Contexts, Edges
+from reperf.branches.loops cimport ABORTS, CYCLES, FIGURES, JUDGED_TAKES, MISPREDICTIONS, TAKES, LoopFolder
+from reperf.native.interner cimport Interner
+from reperf.native.lists cimport IntList, WordList
+from reperf.native.types cimport *
+from reperf.profile.batch cimport SampleBatch
+
+cdef U64 ALL_BITS, HASH_FACTOR, PREDICTED
+
+@cython.final
+cdef class Histories:
+    cdef readonly Edges edges
+    cdef readonly Contexts contexts
+    cdef LoopFolder folder
+    cdef Interner hashes, unusual
+    cdef readonly IntList path_contexts, leaves, branch_starts, path_edges, chain_starts, chains
+    cdef readonly WordList samples, periods
+    cdef WordList cycles, unusual_figures
+    cdef I32 add_sample(self, SampleBatch batch, I64 sample, I64 chain_end) except -1 nogil
+    cdef I32 path_of(self, SampleBatch batch, I64 sample, I64 chain_end) except -1 nogil
+    cdef I32 matches(self, I32 path, SampleBatch batch, I64 sample, I64 chain_end) except -1 nogil
+    cdef I32 add_figures(self, I32 path, I64 entry, WordList totals) except -1
+    cdef I32 length(self, I32 path) except -1
+    cdef I64 entry_at(self, I32 path, I32 step) except -2
+    cdef I32 frame_at(self, I32 path, I32 step) except -1

@@ -1,0 +1,19 @@
+cimport cython
+from reperf.branches.edges cimport Edges
+from reperf.native.lists cimport IntList, WordList
+from reperf.native.types cimport *
+from reperf.profile.batch cimport SampleBatch
+
+cdef I32 TAKES, CYCLES, MISPREDICTIONS, ABORTS, TRIPS, RUNS, LOOP_CYCLES, CUT, JUDGED_TAKES, FIGURES
+cdef I32 LONGEST_BODY, CYCLES_SHIFT
+cdef U64 CYCLES_MASK, MISPREDICTED, ABORTED, ALL_BITS
+
+@cython.final
+cdef class LoopFolder:
+    cdef Edges known
+    cdef readonly IntList edges
+    cdef readonly WordList figures
+    cdef I32 fold(self, SampleBatch batch, I64 sample) except -1 nogil
+    cdef I32 load(self, SampleBatch batch, I64 sample) except -1 nogil
+    cdef I32 fold_run(self, I64 start, I64 end, I64 body) except -1 nogil
+    cdef I64 closing_branch(self, I64 start, I64 body) except -1 nogil

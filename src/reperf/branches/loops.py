@@ -1,0 +1,112 @@
+"""Folds each loop in a sample's branches into one trip, and counts its trips."""
+
+from __future__ import annotations
+
+import cython
+
+from reperf.branches import flags
+
+if not cython.compiled:
+    from reperf.branches.edges import Edges
+    from reperf.native.lists import IntList, WordList
+    from reperf.native.types import I32, I64, U64
+    from reperf.profile.batch import SampleBatch
+
+# The figures of a branch that is left, summed over all that were folded into it. The branch that
+# closes a loop also has the loop's trips, runs and cycles. Runs that reach either end of the
+# sample may have been longer, so their three figures stand apart, CUT places further on.
+TAKES, CYCLES, MISPREDICTIONS, ABORTS = 0, 1, 2, 3
+TRIPS, RUNS, LOOP_CYCLES = 4, 5, 6
+CUT = 3
+JUDGED_TAKES = 10  # left at zero here: the edge tells whether its takes have a prediction
+FIGURES = 11
+
+LONGEST_BODY = 128
+CYCLES_SHIFT = flags.CYCLES_SHIFT
+CYCLES_MASK = flags.CYCLES_MASK
+MISPREDICTED = flags.MISPREDICTED
+ABORTED = flags.ABORTED
+ALL_BITS = 0xFFFF_FFFF_FFFF_FFFF
+
+
+class LoopFolder:
+    """After `fold`, `edges` is the sample's history, newest first, with FIGURES words for each."""
+
+    def __init__(self, known: Edges) -> None:
+        self.known = known
+        self.edges = IntList()
+        self.figures = WordList()
+
+    def fold(self, batch: SampleBatch, sample: I64) -> I32:
+        self.load(batch, sample)
+        body: I64 = 1  # inner loops go first, so that the trips of an outer one come out alike
+        while 2 * body <= self.edges.count and body <= LONGEST_BODY:
+            start: I64 = 0
+            while start + 2 * body <= self.edges.count:
+                end: I64 = start + body
+                while (
+                    end < self.edges.count and self.edges.items[end] == self.edges.items[end - body]
+                ):
+                    end += 1
+                if end - start >= 2 * body:
+                    self.fold_run(start, end, body)
+                    start += body
+                else:
+                    start = end - body + 1
+            body += 1
+        return 0
+
+    def load(self, batch: SampleBatch, sample: I64) -> I32:
+        entry: I64
+        first: I64 = batch.branch_starts.items[sample]
+        last: I64 = batch.branch_starts.items[sample + 1]
+        self.edges.count = self.figures.count = 0
+        self.figures.resize((last - first) * FIGURES, 0)
+        for entry in range(first, last):
+            if batch.sources.items[entry] or batch.targets.items[entry]:  # else an unused slot
+                word: U64 = batch.branch_flags.items[entry]
+                at: I64 = self.edges.append(self.known.intern(batch, entry)) * FIGURES
+                self.figures.items[at + TAKES] = 1
+                self.figures.items[at + CYCLES] = word >> CYCLES_SHIFT & CYCLES_MASK
+                self.figures.items[at + MISPREDICTIONS] = 1 if word & MISPREDICTED else 0
+                self.figures.items[at + ABORTS] = 1 if word & ABORTED else 0
+        return 0
+
+    def fold_run(self, start: I64, end: I64, body: I64) -> I32:
+        """The last trip may be a part of one."""
+        index: I64
+        figure: I64
+        for index in range(start + body, end):
+            kept: I64 = (start + (index - start) % body) * FIGURES
+            for figure in range(FIGURES):
+                self.figures.items[kept + figure] += self.figures.items[index * FIGURES + figure]
+        at: I64 = self.closing_branch(start, body) * FIGURES
+        if start == 0 or end == self.edges.count:
+            at += CUT
+        self.figures.items[at + TRIPS] += (end - start + body - 1) // body
+        self.figures.items[at + RUNS] += 1
+        for index in range(start, start + body):
+            self.figures.items[at + LOOP_CYCLES] += self.figures.items[index * FIGURES + CYCLES]
+        removed: I64 = end - start - body
+        for index in range(end, self.edges.count):
+            self.edges.items[index - removed] = self.edges.items[index]
+        for index in range(end * FIGURES, self.edges.count * FIGURES):
+            self.figures.items[index - removed * FIGURES] = self.figures.items[index]
+        self.edges.count -= removed
+        return 0
+
+    def closing_branch(self, start: I64, body: I64) -> I64:
+        """The shortest backward jump that closes no inner loop: calls and returns go further."""
+        index: I64
+        best: I64 = start + body - 1
+        shortest: U64 = ALL_BITS
+        for index in range(start, start + body):
+            at: I64 = index * FIGURES + RUNS
+            if not self.figures.items[at] and not self.figures.items[at + CUT]:
+                edge: I32 = self.edges.items[index]
+                source: U64 = self.known.sources.items[edge]
+                distance: U64 = (source - self.known.targets.items[edge]) & ALL_BITS
+                if distance <= shortest:
+                    best = index
+                    shortest = distance
+        return best
