@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from reperf.branches.edges import Contexts
 from reperf.profile.model import Profile
 from reperf.profile.session import Session
-from reperf.profile.sort_keys import THREAD_KEYS, RowPlaces
 from reperf.profile.sites import Spots
+from reperf.profile.sort_keys import THREAD_KEYS, RowPlaces
 from reperf.profile.stacks import StackTable
 from reperf.profile.table import KeyColumn
 from reperf.profile.totals import Totals
@@ -16,8 +16,15 @@ def named_profile(session: Session, lines: bool) -> Profile:
     """All that a drained session knows, but for stacks and totals."""
     session.name_frames(lines)
     return Profile(
-        *(session.events, session.counts(), session.threads, session.task_names),
-        *(session.objects, session.frames, session.names, StackTable(), Totals()),
+        session.events,
+        session.counts(),
+        session.threads,
+        session.task_names,
+        session.objects,
+        session.frames,
+        session.names,
+        StackTable(),
+        Totals(),
     )
 
 
