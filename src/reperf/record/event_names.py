@@ -59,6 +59,15 @@ class EventGroup(NamedTuple):
     def cpus(self) -> tuple[int, ...]:
         return next((event.cpus for event in self.events if event.cpus), ())
 
+    def with_filter(self, expression: str) -> "EventGroup":
+        """Its tracepoints then pass only what meets this, and any earlier filter too."""
+        events = list(self.events)
+        for index, event in enumerate(events):
+            if event.attr.type == EventType.TRACEPOINT:
+                both = f"({event.filter}) && ({expression})"
+                events[index] = event._replace(filter=both if event.filter else expression)
+        return self._replace(events=tuple(events))
+
 
 def parse_events(text: str, devices: str = DEVICES) -> list[EventGroup]:
     """A wildcard gives an event for each match; a hybrid CPU, one for each kind of core."""

@@ -8,8 +8,8 @@ import sys
 from functools import cache
 
 from reperf.errors import ReperfError
+from reperf.objects.elf import EM_386, EM_AARCH64, EM_ARM, EM_RISCV, EM_S390, EM_X86_64
 from reperf.perfdata.attr import EventAttr
-from reperf.unwind.arch import EM_386, EM_AARCH64, EM_ARM, EM_RISCV, EM_S390, EM_X86_64
 
 BIG_ENDIAN = sys.byteorder == "big"
 ANY = -1  # as a thread or as a CPU

@@ -1,0 +1,215 @@
+"""From the options of a recording to the attribute of each event."""
+
+import logging
+import os
+from collections.abc import Callable
+
+from reperf.errors import ReperfError, UsageError
+from reperf.objects.elf import EM_AARCH64
+from reperf.perfdata.attr import EventAttr
+from reperf.perfdata.constants import AttrFlag, BranchSampleType, EventType, ReadFormat, SampleType
+from reperf.record.event_names import USER_ONLY, Event, EventGroup, parse_events
+from reperf.record.generic_events import DUMMY
+from reperf.record.options import CallGraph, RecordOptions
+from reperf.record.refusals import kernel_setting
+from reperf.unwind.arch import architecture, machine_of_uname
+
+log = logging.getLogger(__name__)
+
+DEFAULT_FREQUENCY = 4000
+OFF_CPU_EVENT = "offcpu-time"
+SIDE_BAND_FLAGS = (
+    AttrFlag.MMAP | AttrFlag.MMAP2 | AttrFlag.COMM | AttrFlag.COMM_EXEC | AttrFlag.TASK
+)
+
+_ALWAYS_SAMPLED = SampleType.IP | SampleType.TID | SampleType.TIME
+_SAMPLE_ID = SampleType.TID | SampleType.TIME | SampleType.CPU | SampleType.IDENTIFIER
+_LBR_CALL_STACK = (
+    BranchSampleType.USER
+    | BranchSampleType.CALL_STACK
+    | BranchSampleType.NO_FLAGS
+    | BranchSampleType.NO_CYCLES
+    | BranchSampleType.HW_INDEX
+)
+_ARM64_LINK_REGISTER = 1 << 30
+_EVERY_OCCURRENCE = (EventType.TRACEPOINT, EventType.BREAKPOINT)
+
+
+def sampling_groups(options: RecordOptions) -> list[EventGroup]:
+    """The events as we would like them, before the kernel has had its say."""
+    groups = list(options.events or parse_events(_default_event(options)))
+    if letters := options.modifiers:
+        groups = [_each(group, lambda event: event.with_modifiers(letters)) for group in groups]
+    if options.off_cpu:
+        groups += parse_events(f"context-switches/period=1,name={OFF_CPU_EVENT}/")
+        if options.call_graph == CallGraph():
+            options = options._replace(call_graph=CallGraph("fp"))
+    if options.frequency:
+        options = options._replace(frequency=_allowed_frequency(options.frequency))
+    if groups[1:] or groups[0].events[1:]:
+        options = options._replace(extra_fields=options.extra_fields | SampleType.IDENTIFIER)
+    groups = [_configured_group(group, options) for group in groups]
+    if options.off_cpu:
+        groups[-1] = with_leader_flags(groups[-1], AttrFlag.CONTEXT_SWITCH)
+    elif options.switch_events:
+        kinds_of_core = {group.cpus: index for index, group in reversed(list(enumerate(groups)))}
+        for index in [kinds_of_core[()]] if () in kinds_of_core else kinds_of_core.values():
+            groups[index] = with_leader_flags(groups[index], AttrFlag.CONTEXT_SWITCH)
+    return groups
+
+
+def side_band_flags(groups: list[EventGroup]) -> AttrFlag:
+    """The records about processes and mappings that these events need."""
+    # perf's own unwinder finds a binary's base from its data mappings.
+    fields = SampleType.ADDR | SampleType.STACK_USER
+    data = any(event.attr.sample_type & fields for group in groups for event in group.events)
+    return SIDE_BAND_FLAGS | AttrFlag.MMAP_DATA if data else SIDE_BAND_FLAGS
+
+
+def side_band_attr(first: EventAttr, flags: AttrFlag, options: RecordOptions) -> EventAttr:
+    """An event with no samples, whose records pass for those of the `first` event."""
+    flags |= USER_ONLY | AttrFlag.DISABLED | _common_flags(options)
+    flags |= first.flags & AttrFlag.USE_CLOCKID
+    if options.target.is_command:
+        flags |= AttrFlag.ENABLE_ON_EXEC
+    return DUMMY._replace(
+        sample_type=first.sample_type & _SAMPLE_ID, flags=flags, clockid=first.clockid
+    )
+
+
+def highest_frequency() -> int:
+    return kernel_setting("perf_event_max_sample_rate") or DEFAULT_FREQUENCY
+
+
+def _default_event(options: RecordOptions) -> str:
+    if options.traced_branches is not None:
+        return "cpu-clock:u"
+    return "cpu-clock" if options.off_cpu else "cycles:P"  # waiting adds to time, not to cycles
+
+
+def _allowed_frequency(wanted: int) -> int:
+    most = highest_frequency()
+    if wanted > most:
+        log.warning(
+            "sampling at %d Hz, the most that kernel.perf_event_max_sample_rate allows", most
+        )
+    return min(wanted, most)
+
+
+def _common_flags(options: RecordOptions) -> AttrFlag:
+    flags = AttrFlag.SAMPLE_ID_ALL
+    target = options.target
+    if options.inherit and (target.pids or target.is_command):
+        flags |= AttrFlag.INHERIT
+    if options.clock is not None:
+        flags |= AttrFlag.USE_CLOCKID
+    return flags
+
+
+def _configured_group(group: EventGroup, options: RecordOptions) -> EventGroup:
+    leader, *others = (_configured(event, options) for event in group.events)
+    attrs = [leader.attr._replace(flags=leader.attr.flags | _leader_flags(options))]
+    attrs += [event.attr for event in others]
+    if others and leader.attr.sample_type & SampleType.READ:
+        # Only the leader samples, and each of its samples holds the counts of the others.
+        shared = attrs[0]._replace(read_format=ReadFormat.ID | ReadFormat.GROUP)
+        attrs = [shared] + [
+            attr._replace(
+                sample_period=0,
+                flags=attr.flags & ~AttrFlag.FREQ,
+                sample_type=attr.sample_type | shared.sample_type,
+                read_format=shared.read_format,
+            )
+            for attr in attrs[1:]
+        ]
+    events = (event._replace(attr=attr) for event, attr in zip(group.events, attrs, strict=True))
+    return group._replace(events=tuple(events))
+
+
+def _leader_flags(options: RecordOptions) -> AttrFlag:
+    at_exec = options.target.is_command and not options.delay_seconds
+    return AttrFlag.DISABLED | AttrFlag.ENABLE_ON_EXEC if at_exec else AttrFlag.DISABLED
+
+
+def _configured(event: Event, options: RecordOptions) -> Event:
+    attr = _with_rate(event.attr, options)
+    fields = attr.sample_type | _ALWAYS_SAMPLED | options.extra_fields
+    if options.target.whole_machine or options.target.cpus:
+        fields |= SampleType.CPU
+    if attr.type == EventType.TRACEPOINT:
+        fields |= SampleType.RAW | SampleType.CPU
+    # With a fixed period, this field makes a software event sample its every occurrence.
+    if attr.flags & AttrFlag.FREQ or (
+        attr.type == EventType.TRACEPOINT and attr.sample_period == 1
+    ):
+        fields |= SampleType.PERIOD
+    attr = attr._replace(
+        sample_type=fields,
+        read_format=ReadFormat.ID,
+        flags=attr.flags | _common_flags(options),
+        clockid=options.clock or 0,
+    )
+    if options.branches and event.name != OFF_CPU_EVENT:
+        attr = _with_branches(attr, options.branches)
+    call_graph = CallGraph.parse(event.call_graph) if event.call_graph else options.call_graph
+    return event._replace(attr=_with_call_graph(attr, call_graph))
+
+
+def _with_rate(attr: EventAttr, options: RecordOptions) -> EventAttr:
+    if attr.sample_period:
+        return attr
+    if options.period or (attr.type in _EVERY_OCCURRENCE and not options.frequency):
+        return attr._replace(sample_period=options.period or 1)
+    frequency = options.frequency or min(DEFAULT_FREQUENCY, highest_frequency())
+    return attr._replace(sample_period=frequency, flags=attr.flags | AttrFlag.FREQ)
+
+
+def _with_branches(attr: EventAttr, kinds: BranchSampleType) -> EventAttr:
+    fields = attr.sample_type | SampleType.BRANCH_STACK
+    return attr._replace(sample_type=fields, branch_sample_type=kinds)
+
+
+def _with_call_graph(attr: EventAttr, call_graph: CallGraph) -> EventAttr:
+    if call_graph.mode == "no":
+        return attr
+    attr = attr._replace(
+        sample_type=attr.sample_type | SampleType.CALLCHAIN,
+        sample_max_stack=attr.sample_max_stack or call_graph.max_frames,
+    )
+    machine = machine_of_uname(os.uname().machine)
+    if call_graph.mode == "lbr":
+        if attr.branch_sample_type:
+            raise UsageError("--call-graph lbr needs the branch hardware that -b and -j take")
+        return _with_branches(attr, _LBR_CALL_STACK)
+    if call_graph.mode == "dwarf":
+        table = architecture(machine)
+        if table is None:
+            raise ReperfError(f"--call-graph dwarf does not work on {os.uname().machine}")
+        return attr._replace(
+            sample_type=attr.sample_type | SampleType.REGS_USER | SampleType.STACK_USER,
+            sample_regs_user=table.register_mask,
+            sample_stack_user=call_graph.stack_size,
+            flags=attr.flags | AttrFlag.EXCLUDE_CALLCHAIN_USER,
+        )
+    if machine == EM_AARCH64:  # a leaf's caller is in no frame record
+        fields = attr.sample_type | SampleType.REGS_USER
+        return attr._replace(sample_type=fields, sample_regs_user=_ARM64_LINK_REGISTER)
+    return attr
+
+
+def with_leader_flags(group: EventGroup, flags: AttrFlag) -> EventGroup:
+    leader, *others = group.events
+    attr = leader.attr._replace(flags=leader.attr.flags | flags)
+    return group._replace(events=(leader._replace(attr=attr), *others))
+
+
+def with_lost_counts(group: EventGroup) -> EventGroup:
+    def counting(event: Event) -> Event:
+        read_format = event.attr.read_format | ReadFormat.LOST
+        return event._replace(attr=event.attr._replace(read_format=read_format))
+
+    return _each(group, counting)
+
+
+def _each(group: EventGroup, change: Callable[[Event], Event]) -> EventGroup:
+    return group._replace(events=tuple(map(change, group.events)))

@@ -1,0 +1,123 @@
+"""Everything that a recording holds open in the kernel: its events and their rings."""
+
+from contextlib import ExitStack
+
+from reperf.errors import UsageError
+from reperf.perfdata.attr import EventAttr
+from reperf.perfdata.constants import AttrFlag, ReadFormat, SampleType
+from reperf.perfdata.encoding import StoredEvent
+from reperf.record import attributes, fallbacks, syscall
+from reperf.record.event_names import Event, EventGroup
+from reperf.record.open_events import OpenGroup
+from reperf.record.options import RecordOptions
+from reperf.record.ring import open_rings
+from reperf.record.targets import allow_open_files, online_cpus
+
+_SPARE_DESCRIPTORS = 256
+_RING_SIZE = 512 << 10
+_STACK_COPY_RING_SIZE = 4 << 20
+_ALL_RINGS_SIZE = 256 << 20
+_LEAST_RING_SIZE = 64 << 10
+
+
+class EventSet:
+    """The events that sample, and one more that only reports threads and mappings.
+
+    That side-band event has rings of its own, which are all that the recorder has to parse. In
+    the recording the first event stands in for it, so readers see only the events asked for.
+    """
+
+    def __init__(self, options: RecordOptions, command_pid: int | None, cleanup: ExitStack) -> None:
+        self._options = options
+        self._cleanup = cleanup
+        self._threads = options.target.threads(command_pid)
+        self._cpus = online_cpus()
+        self.groups = self._settled_groups()
+        self.events = [event for group in self.groups for event in group.events]
+        first = self.events[0].attr
+        self.clock = first.clockid if first.flags & AttrFlag.USE_CLOCKID else None
+        self.side_band_flags = attributes.side_band_flags(self.groups)
+        merged = not self._has_descriptors_for_side_band() and self._first_event_sees_all()
+        size = options.ring_size or self._default_ring_size()
+        least_size = options.ring_size or _LEAST_RING_SIZE
+        self.rings = open_rings(self._cpus, size, least_size, self.clock, cleanup)
+        groups = list(self.groups) if options.traced_branches is None else []
+        if merged:
+            groups[0] = attributes.with_leader_flags(groups[0], self._side_band_request())
+        self.sampling = [self._open_sampling(group) for group in groups]
+        self.side_band = self.sampling[0] if merged else self._open_side_band(first)
+        self.ids = [ids for group in self.sampling for ids in group.ids] or [[]]
+        if not merged:
+            self.ids[0] = self.ids[0] + self.side_band.ids[0]
+
+    def stored(self) -> list[StoredEvent]:
+        attrs = [_as_stored(event.attr) for event in self.events]
+        with_ids = AttrFlag.BUILD_ID if self._options.build_ids.in_mappings else 0
+        attrs[0] = attrs[0]._replace(flags=attrs[0].flags | self.side_band_flags | with_ids)
+        size = max(len(attr.pack(syscall.BIG_ENDIAN)) for attr in attrs)
+        return [
+            StoredEvent(attr.pack(syscall.BIG_ENDIAN, size), ids)
+            for attr, ids in zip(attrs, self.ids, strict=True)
+        ]
+
+    def _settled_groups(self) -> list[EventGroup]:
+        groups = attributes.sampling_groups(self._options)
+        if self._options.traced_branches is not None:
+            from reperf.branches.tracer import EVENT_NAME, traced_attr
+
+            return [EventGroup((Event(EVENT_NAME, traced_attr(groups[0].events[0].attr)),))]
+        groups = [group for group in groups if self._cpus_of(group)]
+        if not groups:
+            raise UsageError("none of these events can run on the CPUs that -C names")
+        if fallbacks.kernel_counts_losses():
+            groups = [attributes.with_lost_counts(group) for group in groups]
+        thread = syscall.ANY if self._options.target.whole_machine else 0
+        return [
+            settled
+            for group in groups
+            for settled in fallbacks.settle(group, thread, self._cpus_of(group)[0])
+        ]
+
+    def _cpus_of(self, group: EventGroup) -> list[int]:
+        wanted = self._options.target.cpus or self._cpus
+        return [cpu for cpu in wanted if cpu in (group.cpus or wanted)]
+
+    def _has_descriptors_for_side_band(self) -> bool:
+        for_each_cpu = len(self._threads) * (len(self.events) + 1) + 2
+        return allow_open_files(for_each_cpu * len(self._cpus) + _SPARE_DESCRIPTORS)
+
+    def _first_event_sees_all(self) -> bool:
+        """Whether it could carry the side band itself, as it does in perf."""
+        everywhere = len(self._cpus_of(self.groups[0])) == len(self._cpus)
+        options = self._options
+        return everywhere and not options.delay_seconds and options.traced_branches is None
+
+    def _default_ring_size(self) -> int:
+        if not any(event.attr.sample_stack_user for event in self.events):
+            return _RING_SIZE
+        share = _ALL_RINGS_SIZE >> (len(self._cpus) - 1).bit_length()
+        return max(_RING_SIZE, min(_STACK_COPY_RING_SIZE, share))
+
+    def _side_band_request(self) -> AttrFlag:
+        """Only the kernel can identify the files of a process that ends before we look."""
+        wanted = self._options.build_ids.collect or self._options.build_ids.in_mappings
+        if wanted and fallbacks.kernel_reads_build_ids():
+            return self.side_band_flags | AttrFlag.BUILD_ID
+        return self.side_band_flags
+
+    def _open_sampling(self, group: EventGroup) -> OpenGroup:
+        rings = {cpu: self.rings.samples[cpu] for cpu in self._cpus_of(group)}
+        return OpenGroup(group, self._threads, rings, self._cleanup)
+
+    def _open_side_band(self, first: EventAttr) -> OpenGroup:
+        """On every CPU, since a process may map a file on one that we do not sample."""
+        attr = attributes.side_band_attr(first, self._side_band_request(), self._options)
+        group = EventGroup((Event(self.events[0].name, attr),))
+        return OpenGroup(group, self._threads, self.rings.side_band, self._cleanup)
+
+
+def _as_stored(attr: EventAttr) -> EventAttr:
+    """We count losses for ourselves. An old reader need not hear of it, unless samples do."""
+    if attr.sample_type & SampleType.READ:
+        return attr
+    return attr._replace(read_format=attr.read_format & ~ReadFormat.LOST)

@@ -1,0 +1,139 @@
+"""The threads, mappings and kernel code that were there before the recording began."""
+
+import logging
+import mmap
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from reperf.errors import CorruptInput
+from reperf.objects.cache import KERNEL_NAME, VDSO_NAME
+from reperf.objects.elf import ElfFile
+from reperf.objects.host import KALLSYMS, running_vdso
+from reperf.record.pmus import list_folder, read_setting
+from reperf.record.refusals import kernel_setting, status_field
+from reperf.record.side_band import Mapping, RecordMaker
+from reperf.record.targets import Target, threads_of
+
+log = logging.getLogger(__name__)
+
+_PERMISSIONS = {"r": mmap.PROT_READ, "w": mmap.PROT_WRITE, "x": mmap.PROT_EXEC}
+
+
+class KernelCode(NamedTuple):
+    name: str
+    start: int
+    size: int
+    anchor: str = ""  # the symbol at `start`, from which a reader learns the KASLR offset
+
+
+def existing_threads(target: Target) -> dict[int, list[int]]:
+    """The threads to describe, by process."""
+    if target.whole_machine:
+        pids = [int(name) for name in list_folder("/proc") if name.isdigit()]
+        return {pid: threads_of(pid) for pid in pids}
+    threads: dict[int, list[int]] = {}
+    for number in (*target.pids, *target.tids):
+        pid = int(status_field(number, "Tgid") or number)
+        wanted = threads_of(pid) if number in target.pids else [pid, number]
+        threads[pid] = list(dict.fromkeys([*threads.get(pid, []), *wanted]))
+    return threads
+
+
+def thread_names(maker: RecordMaker, pid: int, tids: Iterable[int]) -> Iterator[bytes]:
+    for tid in tids:
+        try:
+            with open(f"/proc/{pid}/task/{tid}/comm", "rb", buffering=0) as file:
+                name = file.read().removesuffix(b"\n")[:15]
+        except OSError:  # it has ended
+            continue
+        yield maker.comm(pid, tid, os.fsdecode(name))
+
+
+def process_mappings(maker: RecordMaker, pid: int, tids: list[int], data: bool) -> list[Mapping]:
+    """Its executable mappings, and with `data` the others too."""
+    # A main thread that has exited shows none.
+    listings = (read_setting(f"/proc/{pid}/task/{tid}/maps") for tid in tids)
+    mappings = []
+    for line in filter(None, next(filter(None, listings), "").split("\n")):
+        span, permissions, offset, device, inode, *name = line.split(maxsplit=5)
+        if data or "x" in permissions:
+            start, end = (int(address, 16) for address in span.split("-"))
+            mapping = Mapping(
+                *(pid, pid, start, end - start, int(offset, 16)),
+                protection=sum(_PERMISSIONS.get(letter, 0) for letter in permissions),
+                flags=mmap.MAP_SHARED if "s" in permissions else mmap.MAP_PRIVATE,
+                path=name[0].replace("\\012", "\n") if name else "//anon",
+                sample_id=maker.sample_id(pid, pid),
+                device=os.makedev(*(int(number, 16) for number in device.split(":"))),
+                inode=int(inode),
+            )
+            mappings.append(mapping)
+    return mappings
+
+
+def read_kallsyms() -> bytes:
+    """Empty, with a warning, if the kernel hides its addresses from us."""
+    try:
+        with open(KALLSYMS, "rb") as file:
+            symbols = file.read()
+    except OSError:
+        log.warning("kernel functions will have no names: this kernel has no /proc/kallsyms")
+        return b""
+    if _address(symbols, "_stext"):
+        return symbols
+    log.warning("kernel functions will have no names: %s", hidden_kernel_remedy())
+    return b""
+
+
+def hidden_kernel_remedy() -> str:
+    restriction = kernel_setting("kptr_restrict")
+    if restriction:
+        return (
+            f"kernel.kptr_restrict is {restriction}, which hides their addresses; "
+            "run: sudo sysctl kernel.kptr_restrict=0"
+        )
+    return (
+        "their addresses are hidden while kernel.perf_event_paranoid is over 1; run as root, or: "
+        "sudo sysctl kernel.perf_event_paranoid=1"
+    )
+
+
+def kernel_code(symbols: bytes) -> list[KernelCode]:
+    """The kernel's own text, then each module."""
+    anchor = "_text" if _address(symbols, "_text") else "_stext"
+    start = _address(symbols, anchor)
+    code = [KernelCode(KERNEL_NAME, start, max(_address(symbols, "_etext") - start, 0), anchor)]
+    rows = [line.split() for line in read_setting("/proc/modules").splitlines()]
+    modules = sorted((int(row[5], 16), int(row[1]), row[0]) for row in rows)
+    # The size takes in a module's data, which a newer kernel puts somewhere else.
+    ends = [*(address for address, _, _ in modules[1:]), 2**64]
+    for (address, size, name), end in zip(modules, ends, strict=False):
+        if address:
+            code.append(KernelCode(f"[{name}]", address, min(size, end - address)))
+    return code
+
+
+def _address(symbols: bytes, name: str) -> int:
+    end = symbols.find(f" {name}\n".encode())
+    line = re.match(rb"[0-9a-f]+", symbols[symbols.rfind(b"\n", 0, end) + 1 : end])
+    return int(line[0], 16) if end >= 0 and line else 0
+
+
+def vdso_name(mapping: Mapping) -> str:
+    """A 64-bit kernel gives its 32-bit processes another vdso."""
+    machine = os.uname().machine
+    compat = mapping.start >> 32 == 0 and (machine.endswith("64") or machine == "s390x")
+    return "[vdso32]" if compat else VDSO_NAME
+
+
+def read_vdso(mapping: Mapping) -> ElfFile | None:
+    """From our own memory if we have the same one, since the other process may be gone."""
+    if (mapping.start >> 32 == 0) == (sys.maxsize >> 32 == 0):
+        return running_vdso()
+    with suppress(OSError, CorruptInput), open(f"/proc/{mapping.pid}/mem", "rb", 0) as memory:
+        return ElfFile.from_bytes(os.pread(memory.fileno(), mapping.size, mapping.start), VDSO_NAME)
+    return None

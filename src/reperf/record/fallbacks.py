@@ -1,0 +1,105 @@
+"""Tries each event once, and settles for the nearest one that the kernel will open."""
+
+import errno
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack
+
+from reperf.perfdata.attr import EventAttr
+from reperf.perfdata.constants import AttrFlag, EventType, ReadFormat, SampleType
+from reperf.record import syscall
+from reperf.record.attributes import OFF_CPU_EVENT
+from reperf.record.event_names import PMU_TYPE_SHIFT, PRIVILEGE_FLAGS, Event, EventGroup
+from reperf.record.generic_events import CPU_CLOCK
+from reperf.record.refusals import (
+    FORBIDDEN,
+    HARMLESS,
+    UNSUPPORTED,
+    EventRefused,
+    explain_refusal,
+    open_error,
+)
+
+log = logging.getLogger(__name__)
+
+_GENERIC_CONFIG = (1 << PMU_TYPE_SHIFT) - 1
+
+
+def kernel_counts_losses() -> bool:
+    return not open_error(HARMLESS._replace(read_format=ReadFormat.LOST))
+
+
+def kernel_reads_build_ids() -> bool:
+    return not open_error(HARMLESS._replace(flags=HARMLESS.flags | AttrFlag.BUILD_ID))
+
+
+def settle(group: EventGroup, thread: int, cpu: int) -> list[EventGroup]:
+    """The group as it opens; or its events one by one, if it is weak and too large."""
+    try:
+        return [_settle_whole(group, thread, cpu)]
+    except EventRefused:
+        if not (group.events[1:] and group.events[0].weak):
+            raise
+    start = group.events[0].attr.flags & (AttrFlag.DISABLED | AttrFlag.ENABLE_ON_EXEC)
+    alone = (e._replace(attr=e.attr._replace(flags=e.attr.flags | start)) for e in group.events)
+    return [_settle_whole(EventGroup((event,)), thread, cpu) for event in alone]
+
+
+def _settle_whole(group: EventGroup, thread: int, cpu: int) -> EventGroup:
+    events = []
+    leader = -1
+    with ExitStack() as opened:
+        for wanted in group.events:
+            event, descriptor = _first_that_opens(wanted, thread, cpu, leader)
+            opened.callback(os.close, descriptor)
+            leader = descriptor if leader < 0 else leader
+            events.append(event)
+    return group._replace(events=tuple(events))
+
+
+def _first_that_opens(wanted: Event, thread: int, cpu: int, leader: int) -> tuple[Event, int]:
+    refusals = []
+    for event in _alternatives(wanted):
+        log.debug("trying %s: %r", event.name, event.attr)
+        try:
+            return event, syscall.open_event(event.attr, thread, cpu, leader)
+        except OSError as error:
+            code = error.errno or errno.EINVAL
+        if code in FORBIDDEN and _may_leave_kernel_out(wanted):
+            return _first_that_opens(wanted.with_modifiers("u"), thread, cpu, leader)
+        if code not in UNSUPPORTED:
+            raise explain_refusal(event, code, thread)
+        refusals.append(code)
+    raise explain_refusal(wanted, refusals[0], thread)
+
+
+def _may_leave_kernel_out(event: Event) -> bool:
+    """A thread switches out in the kernel, so waiting time would come out empty."""
+    return not event.attr.flags & PRIVILEGE_FLAGS and event.name != OFF_CPU_EVENT
+
+
+def _alternatives(event: Event) -> Iterator[Event]:
+    attr = event.attr
+    lowest = 0 if event.most_precise else attr.precise_ip
+    for variant in _variants(attr):
+        for precision in range(attr.precise_ip, lowest - 1, -1):
+            yield event._replace(attr=variant._replace(precise_ip=precision))
+    cycles = attr.type == EventType.HARDWARE and not attr.config & _GENERIC_CONFIG
+    if cycles and not attr.sample_type & SampleType.BRANCH_STACK:
+        clock = attr._replace(type=CPU_CLOCK.type, config=CPU_CLOCK.config, precise_ip=0)
+        levels = {"u": AttrFlag.EXCLUDE_USER, "k": AttrFlag.EXCLUDE_KERNEL}
+        kept = "".join(letter for letter, flag in levels.items() if not attr.flags & flag)
+        name = f"cpu-clock:{kept}" if len(kept) == 1 else "cpu-clock"
+        yield from _alternatives(event._replace(name=name, attr=clock))
+
+
+def _variants(attr: EventAttr) -> Iterator[EventAttr]:
+    """The same event, in the words of older kernels and of choosy PMUs."""
+    yield attr
+    if attr.sample_type & SampleType.READ and attr.flags & AttrFlag.INHERIT:
+        yield attr._replace(flags=attr.flags & ~AttrFlag.INHERIT)
+    if attr.type in (EventType.HARDWARE, EventType.HW_CACHE) and attr.config > _GENERIC_CONFIG:
+        yield attr._replace(config=attr.config & _GENERIC_CONFIG)  # the CPU then picks the PMU
+    if attr.type != EventType.SOFTWARE and not attr.flags & AttrFlag.EXCLUDE_HOST:
+        yield attr._replace(flags=attr.flags | AttrFlag.EXCLUDE_GUEST)

@@ -1,0 +1,29 @@
+"""A recording that is read while it is made."""
+
+import io
+from collections.abc import Generator
+
+from reperf.record.options import RecordOptions
+from reperf.record.recorder import Recorder
+
+
+def live_stream(options: RecordOptions) -> Generator[bytes, None, None]:
+    """Whole records in the pipe layout, at least every 100 ms; empty while the target is idle.
+
+    It ends with the target. Closing it stops the events, and the command if there is one.
+    """
+    with Recorder(options) as recorder:
+        buffer = io.BytesIO()
+        writer = recorder.pipe_writer(buffer, {})
+        recorder.start(writer.write)
+        yield _take(buffer)
+        while recorder.pump(writer.write):
+            yield _take(buffer)
+        recorder.stop(writer.write)
+        yield _take(buffer)
+
+
+def _take(buffer: io.BytesIO) -> bytes:
+    data = buffer.getvalue()
+    buffer.truncate(buffer.seek(0))
+    return data

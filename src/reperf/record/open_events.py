@@ -1,0 +1,107 @@
+"""The descriptors of a recording: one for each event, thread and CPU."""
+
+import errno
+import os
+import select
+import struct
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+
+from reperf.errors import ReperfError, UsageError
+from reperf.perfdata.constants import ReadFormat
+from reperf.record import syscall
+from reperf.record.event_names import Event, EventGroup
+from reperf.record.refusals import explain_refusal
+from reperf.record.ring import Ring
+
+_COUNT = struct.Struct("=3Q")  # the value, the id and the number of lost records
+
+
+class OpenGroup:
+    """Stopped until `enable`, or until exec if its attributes say so."""
+
+    def __init__(
+        self,
+        group: EventGroup,
+        threads: Sequence[int],
+        rings: Mapping[int, Ring],
+        cleanup: ExitStack,
+    ) -> None:
+        """Opens it for each thread, on each CPU that has a ring."""
+        self.events = group.events
+        self.ids: list[list[int]] = [[] for _ in self.events]
+        self._descriptors: list[list[int]] = [[] for _ in self.events]
+        self._lifelines: list[int] = []  # a descriptor for each thread that may still live
+        cleanup.callback(self._close)
+        for thread in threads:
+            if all(self._open(thread, cpu, ring) for cpu, ring in rings.items()):
+                self._lifelines.append(self._descriptors[0][-1])
+        if not self._lifelines:
+            raise explain_refusal(self.events[0], errno.ESRCH, threads[0])
+
+    def enable(self) -> None:
+        for descriptor in self._descriptors[0]:
+            syscall.enable(descriptor)
+
+    def disable(self) -> None:
+        for descriptor in self._descriptors[0]:
+            syscall.disable(descriptor)
+
+    def threads_live(self) -> bool:
+        """False once every thread has ended, and every child that inherited the events."""
+        while self._lifelines:
+            poller = select.poll()
+            poller.register(self._lifelines[-1], select.POLLHUP)
+            if not poller.poll(0):
+                return True
+            self._lifelines.pop()
+        return False
+
+    def lost_counts(self) -> list[int]:
+        """For each event, the records that found their ring full; zero on an old kernel."""
+        return [
+            sum(_lost_count(descriptor) for descriptor in descriptors)
+            if event.attr.read_format == ReadFormat.ID | ReadFormat.LOST
+            else 0
+            for event, descriptors in zip(self.events, self._descriptors, strict=True)
+        ]
+
+    def _open(self, thread: int, cpu: int, ring: Ring) -> bool:
+        leader = -1
+        for event, descriptors, ids in zip(self.events, self._descriptors, self.ids, strict=True):
+            try:
+                descriptor = syscall.open_event(event.attr, thread, cpu, leader)
+            except ProcessLookupError:
+                return False
+            except OSError as error:
+                raise explain_refusal(event, error.errno or 0, thread) from None
+            descriptors.append(descriptor)
+            leader = descriptor if leader < 0 else leader
+            ids.append(syscall.event_id(descriptor))
+            _connect(event, descriptor, ring)
+        return True
+
+    def _close(self) -> None:
+        for descriptors in reversed(self._descriptors):
+            for descriptor in descriptors:
+                os.close(descriptor)
+
+
+def _connect(event: Event, descriptor: int, ring: Ring) -> None:
+    try:
+        syscall.set_output(descriptor, ring.descriptor)
+    except OSError as error:
+        raise ReperfError(f"cannot give {event.name} a buffer: {error.strerror}") from None
+    if event.filter:
+        try:
+            syscall.set_filter(descriptor, event.filter)
+        except OSError:
+            raise UsageError(
+                f"the kernel rejects the filter '{event.filter}' for {event.name}; "
+                "the event's format in tracefs lists its fields"
+            ) from None
+
+
+def _lost_count(descriptor: int) -> int:
+    data = os.read(descriptor, _COUNT.size)  # empty for a pinned event that could not run
+    return int(_COUNT.unpack(data)[2]) if data else 0

@@ -1,0 +1,122 @@
+"""What to record, and the notations in which perf's flags say it."""
+
+import mmap
+import re
+import time
+from typing import NamedTuple
+
+from reperf.errors import UsageError
+from reperf.perfdata.constants import BranchSampleType, SampleType
+from reperf.record.event_names import EventGroup
+from reperf.record.targets import Target
+
+DEFAULT_STACK_SIZE = 8192
+MAX_STACK_SIZE = 65528  # a record's size has 16 bits
+MAX_RING_SIZE = 1 << 30
+
+_CLOCKS = {
+    "realtime": time.CLOCK_REALTIME,
+    "real": time.CLOCK_REALTIME,
+    "monotonic": time.CLOCK_MONOTONIC,
+    "mono": time.CLOCK_MONOTONIC,
+    "monotonic_raw": time.CLOCK_MONOTONIC_RAW,
+    "raw": time.CLOCK_MONOTONIC_RAW,
+    "boottime": time.CLOCK_BOOTTIME,
+    "boot": time.CLOCK_BOOTTIME,
+    "tai": 11,
+}
+_BRANCH_LEVELS = BranchSampleType.USER | BranchSampleType.KERNEL | BranchSampleType.HV
+_BRANCH_FILTERS = {
+    "u": BranchSampleType.USER,
+    "k": BranchSampleType.KERNEL,
+    "hv": BranchSampleType.HV,
+    "any": BranchSampleType.ANY,
+    "any_call": BranchSampleType.ANY_CALL,
+    "any_ret": BranchSampleType.ANY_RETURN,
+    "ind_call": BranchSampleType.IND_CALL,
+    "abort_tx": BranchSampleType.ABORT_TX,
+    "in_tx": BranchSampleType.IN_TX,
+    "no_tx": BranchSampleType.NO_TX,
+    "cond": BranchSampleType.COND,
+    "ind_jmp": BranchSampleType.IND_JUMP,
+    "call": BranchSampleType.CALL,
+    "no_flags": BranchSampleType.NO_FLAGS,
+    "no_cycles": BranchSampleType.NO_CYCLES,
+    "save_type": BranchSampleType.TYPE_SAVE,
+    "stack": BranchSampleType.CALL_STACK,
+    "hw_index": BranchSampleType.HW_INDEX,
+    "priv": BranchSampleType.PRIV_SAVE,
+    "counter": BranchSampleType.COUNTERS,
+}
+
+
+class CallGraph(NamedTuple):
+    mode: str = "no"  # or fp, dwarf, lbr
+    stack_size: int = 0  # for dwarf
+    max_frames: int = 0  # for fp
+
+    @classmethod
+    def parse(cls, text: str) -> "CallGraph":
+        parts = re.fullmatch(r"(fp|dwarf)(?:,([0-9]{1,9}))?|lbr|no", text.lower())
+        if parts is None:
+            raise UsageError(f"--call-graph takes fp[,DEPTH], dwarf[,SIZE] or lbr, not '{text}'")
+        if parts[1] == "dwarf":
+            size = int(parts[2] or DEFAULT_STACK_SIZE)
+            if not 0 < size <= MAX_STACK_SIZE:
+                raise UsageError(f"a stack copy holds from 8 to {MAX_STACK_SIZE} bytes, not {size}")
+            return cls("dwarf", stack_size=size + -size % 8)
+        return cls(parts[1] or parts[0], max_frames=min(int(parts[2] or 0), 0xFFFF))
+
+
+class BuildIdOptions(NamedTuple):
+    collect: bool = True
+    cache: bool = True
+    in_mappings: bool = False  # in every MMAP2 record, not only where a path has several files
+    cache_folder: str | None = None
+
+
+class RecordOptions(NamedTuple):
+    command: tuple[str, ...] = ()
+    target: Target = Target()
+    events: tuple[EventGroup, ...] = ()  # none means cycles, or else cpu-clock
+    modifiers: str = ""  # for each of those events
+    frequency: int | None = None
+    period: int | None = None
+    call_graph: CallGraph = CallGraph()
+    branches: BranchSampleType = BranchSampleType(0)
+    traced_branches: int | None = None  # how many to follow by stepping
+    extra_fields: SampleType = SampleType(0)
+    clock: int | None = None
+    ring_size: int | None = None  # bytes for each CPU; the default shrinks to what we may lock
+    delay_seconds: float = 0
+    inherit: bool = True
+    switch_events: bool = False
+    off_cpu: bool = False
+    build_ids: BuildIdOptions = BuildIdOptions()
+
+
+def parse_branch_filter(text: str) -> BranchSampleType:
+    wanted = BranchSampleType(0)
+    for word in text.lower().split(","):
+        if word not in _BRANCH_FILTERS:
+            raise UsageError(f"-j has no filter '{word}'; it takes {', '.join(_BRANCH_FILTERS)}")
+        wanted |= _BRANCH_FILTERS[word]
+    return wanted if wanted & ~_BRANCH_LEVELS else wanted | BranchSampleType.ANY
+
+
+def parse_clock(text: str) -> int:
+    name = text.lower().removeprefix("clock_")
+    for known, number in _CLOCKS.items():
+        if name in (known, str(number)):
+            return number
+    raise UsageError(f"-k has no clock '{text}'; it takes {', '.join(_CLOCKS)}")
+
+
+def parse_ring_size(text: str) -> int:
+    """Pages, or bytes with a suffix; rounded up to a power of two, as the kernel demands."""
+    parts = re.fullmatch(r"([0-9]{1,12})([BKMG]?)", text.upper())
+    unit = 1024 ** "BKMG".index(parts[2]) if parts and parts[2] else mmap.PAGESIZE
+    size = int(parts[1]) * unit if parts else 0
+    if not 0 < size <= MAX_RING_SIZE:
+        raise UsageError(f"-m takes a number of pages, or a size such as 8M up to 1G, not '{text}'")
+    return max(1 << (size - 1).bit_length(), mmap.PAGESIZE)

@@ -1,0 +1,145 @@
+"""The buffers that the kernel writes records into: one of each kind for each CPU."""
+
+import _thread
+import ctypes
+import errno
+import logging
+import mmap
+import os
+import resource
+from array import array
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import NamedTuple, cast
+
+from reperf.errors import ReperfError
+from reperf.perfdata.constants import AttrFlag
+from reperf.record import syscall
+from reperf.record.event_names import Event
+from reperf.record.refusals import HARMLESS, explain_refusal, kernel_setting
+
+log = logging.getLogger(__name__)
+
+_HEAD_OFFSET = 1024  # of data_head in perf_event_mmap_page
+_TAIL_OFFSET = 1032
+_WORD_SIZE = ctypes.sizeof(ctypes.c_void_p)
+_WORD_MASK = (1 << 8 * _WORD_SIZE) - 1
+_LOW_WORD = 8 - _WORD_SIZE if syscall.BIG_ENDIAN else 0
+
+_SIDE_BAND_SIZE = 256 << 10
+_SIDE_BAND_WATERMARK = 256  # a few records, so that we see a binary while its process lives
+
+
+class Ring:
+    """A buffer that belongs to an idle event of our own, so it outlives every watched thread.
+
+    Head and tail are 64-bit counters, and a 32-bit CPU would read one in two halves, between
+    which the kernel may write. So we touch only the machine word that holds the low bits: a
+    ring is far smaller than 4 GiB, and both we and the kernel use the counters modulo its size.
+    `c_void_p` is the one ctypes type whose value is a plain aligned load or store; the others,
+    and `memoryview` and `struct`, go through memcpy, which may move single bytes.
+    """
+
+    def __init__(self, cpu: int, size: int, watermark: int, clock: int | None) -> None:
+        flags = HARMLESS.flags | AttrFlag.WATERMARK
+        flags |= AttrFlag.USE_CLOCKID if clock is not None else 0
+        attr = HARMLESS._replace(flags=flags, wakeup=watermark, clockid=clock or 0)
+        try:
+            self.descriptor = syscall.open_event(attr, os.getpid(), cpu)
+        except OSError as error:
+            raise explain_refusal(Event("a buffer", attr), error.errno or 0, 0) from None
+        try:
+            self._memory = mmap.mmap(self.descriptor, mmap.PAGESIZE + size)
+        except OSError:
+            os.close(self.descriptor)
+            raise
+        self._head = ctypes.c_void_p.from_buffer(self._memory, _HEAD_OFFSET + _LOW_WORD)
+        self._tail = ctypes.c_void_p.from_buffer(self._memory, _TAIL_OFFSET + _LOW_WORD)
+        self._data = memoryview(self._memory)[mmap.PAGESIZE :]
+        self._lock = _thread.allocate_lock()
+        self._lock.acquire()
+        self._consumed = 0
+        self.words = cast("array[int]", self._data.cast("Q"))
+        self.size = size
+
+    @property
+    def start(self) -> int:
+        """Where the first unread record lies."""
+        return self._consumed % self.size
+
+    def unread_size(self) -> int:
+        size = ((self._head.value or 0) - self._consumed) & _WORD_MASK
+        self._fence()  # no record may be read before the head that announces it
+        return size
+
+    def pieces(self, size: int) -> tuple[memoryview, memoryview]:
+        """The next `size` bytes, in place. The second piece is empty unless they wrap."""
+        end = self.start + size
+        return self._data[self.start : end], self._data[: max(end - self.size, 0)]
+
+    def release(self, size: int) -> None:
+        self._consumed = (self._consumed + size) & _WORD_MASK
+        self._fence()  # every read must be over before the kernel may write there again
+        self._tail.value = self._consumed
+
+    def close(self) -> None:
+        """The mapping goes with its last view, which a traceback may still hold."""
+        os.close(self.descriptor)
+        del self._head, self._tail, self._data, self.words, self._memory
+
+    def _fence(self) -> None:
+        """Orders all earlier loads before all later loads and stores, in the CPU itself.
+
+        Python has no fence, but its locks are made of the same instructions. Unlocking is a
+        store-release, which no earlier load may pass. Locking is a load-acquire that reads that
+        very store, and no later access may pass it. On 32-bit ARM each of the two holds a
+        `dmb ish`. On arm64 they are the likes of `stlxr` and `ldaxr`, and the architecture keeps
+        a release ahead of a following acquire. On RISC-V they are atomic updates of one word,
+        which stay in order. x86 and s390x never reorder loads. The other order, a store before
+        a later load, is one that a ring's reader does not need.
+        """
+        self._lock.release()
+        self._lock.acquire()
+
+
+class CpuRings(NamedTuple):
+    samples: dict[int, Ring]
+    side_band: dict[int, Ring]  # apart, so that a flood of samples never costs us a mapping
+
+
+def open_rings(
+    cpus: Sequence[int], size: int, least_size: int, clock: int | None, cleanup: ExitStack
+) -> CpuRings:
+    """Sample rings of `size`, or as near to it as we may lock, but not under `least_size`."""
+    for sample_size, side_band_size in _sizes_to_try(size, least_size):
+        with ExitStack() as opened:
+            rings = CpuRings({}, {})
+            try:
+                for cpu in cpus:
+                    rings.samples[cpu] = Ring(cpu, sample_size, sample_size // 4, clock)
+                    opened.callback(rings.samples[cpu].close)
+                    rings.side_band[cpu] = Ring(cpu, side_band_size, _SIDE_BAND_WATERMARK, clock)
+                    opened.callback(rings.side_band[cpu].close)
+            except OSError as error:
+                if error.errno not in (errno.EPERM, errno.ENOMEM):
+                    raise
+                out_of_memory = error.errno == errno.ENOMEM
+                continue
+            log.debug("each CPU has a buffer of %d KiB", sample_size >> 10)
+            cleanup.enter_context(opened.pop_all())
+            return rings
+    needed = f"buffers of {least_size >> 10} KiB for each of {len(cpus)} CPUs"
+    if out_of_memory:
+        raise ReperfError(f"there is not enough memory for {needed}; use a smaller -m")
+    own_limit = resource.getrlimit(resource.RLIMIT_MEMLOCK)[0] >> 10
+    raise ReperfError(
+        f"{needed} are over the limit on locked memory: kernel.perf_event_mlock_kb is "
+        f"{kernel_setting('perf_event_mlock_kb')} for each CPU, shared by all your recordings, "
+        f"and 'ulimit -l' adds {own_limit}; raise either, or use a smaller -m"
+    )
+
+
+def _sizes_to_try(size: int, least_size: int) -> list[tuple[int, int]]:
+    sizes = [size >> halvings for halvings in range((size // least_size).bit_length())]
+    pairs = [(each, min(max(each // 2, 4 * mmap.PAGESIZE), _SIDE_BAND_SIZE)) for each in sizes]
+    return [(size, _SIDE_BAND_SIZE), *pairs, (least_size, 2 * mmap.PAGESIZE)]

@@ -1,0 +1,12 @@
+cimport cython
+from reperf.native.types cimport *
+
+cdef U64 LOW_HALF, SAMPLE, LOST
+
+@cython.final
+cdef class Tally:
+    cdef readonly U64 samples, lost, first_time, last_time
+    cdef readonly set pids
+    cdef I64 tid_word
+    cdef bint big_endian
+    cpdef I32 count(self, U64s words, I64 start, I64 size) except -1
