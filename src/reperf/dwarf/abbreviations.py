@@ -74,61 +74,80 @@ _SLOTS = {
 }
 
 
-def _lookup_table(values: dict[int, int]) -> tuple[Interner, IntList]:
-    """For any key, `values[numbers.find(0, key) + 1]` is its value, or 0."""
-    numbers: Interner = Interner()
-    for key in values:
-        numbers.intern(0, key)
-    return numbers, IntList([0, *values.values()])
-
-
-ROLE_NUMBERS, ROLE_VALUES = _lookup_table(_ROLES)
-SLOT_NUMBERS, SLOT_VALUES = _lookup_table(_SLOTS)
+ROLE_TABLE = bytes(_ROLES.get(tag, IGNORED) for tag in range(max(_ROLES) + 1))
+SLOT_TABLE = bytearray(max(_SLOTS) + 1)
+for _attribute, _slot in _SLOTS.items():
+    SLOT_TABLE[_attribute] = _slot
 
 
 class Abbreviations:
-    """The tables of one file. Each is read only as far as the codes asked of it."""
+    """The tables of one file.
+
+    Most units are opened only for their root entry, so a table is first read just as far as the
+    first code asked of it, and read whole when that proves too little.
+    """
 
     def __init__(self, section: Section) -> None:
         self.section = section
         self.tables = Interner()
-        self.unread = WordList()  # for each table, the offset at which its reading stopped
-        self.codes = Interner()
-        self.starts = IntList()
         self.programs = WordList()
+        # Compilers number their codes from 1, so a table is a run in `starts`.
+        self.starts = IntList()
+        self.run_firsts = IntList()
+        self.run_sizes = IntList()  # -1 until the table is read
+        self.odd_codes = Interner()  # the codes that break such a run
+        self.odd_starts = IntList()
         self.bytes_read = 0
 
     def table(self, offset: U64, layout: Layout) -> I32:
         """The number of the table at `offset`."""
         sizes: I32 = layout.version << 16 | layout.address_size << 8 | layout.offset_size
         number: I32 = self.tables.intern(sizes, offset)
-        if number == self.unread.count:
-            self.unread.append(offset)
+        if number == self.run_sizes.count:
+            self.run_firsts.append(0)
+            self.run_sizes.append(-1)
         return number
 
     def find(self, table: I32, code: U64, layout: Layout) -> I32:
-        """Where the code's program starts in `programs`."""
-        number: I32 = self.codes.find(table, code)
-        while number < 0:
-            self.read_next(table, layout)
-            number = self.codes.find(table, code)
-        return self.starts.items[number]
+        """Where the program of a code other than 0 starts in `programs`."""
+        start: I32 = self.lookup(table, code)
+        if start < 0:
+            self.read_table(table, code if self.run_sizes.items[table] < 0 else 0, layout)
+            start = self.lookup(table, code)
+            if start < 0:
+                raise self.section.damage(f"an entry uses the unknown abbreviation {code}")
+        return start
 
-    def read_next(self, table: I32, layout: Layout) -> I32:
+    def lookup(self, table: I32, code: U64) -> I32:
+        if code <= cython.cast(U64, max(self.run_sizes.items[table], 0)):
+            return self.starts.items[self.run_firsts.items[table] + code - 1]
+        number: I32 = self.odd_codes.find(table, code)
+        return self.odd_starts.items[number] if number >= 0 else -1
+
+    def read_table(self, table: I32, last_code: U64, layout: Layout) -> I32:
         section: Section = self.section
-        section.seek(self.unread.items[table])
-        code: U64 = section.uleb()
-        if code == 0:
-            raise section.damage("an entry uses an abbreviation that its table lacks")
-        role: I32 = ROLE_VALUES.items[ROLE_NUMBERS.find(0, section.uleb()) + 1]
-        start: I64 = self.programs.append(role | (HAS_CHILDREN if section.u8() else 0))
-        self.read_attributes(role, layout)
-        self.programs.items[start] |= (self.programs.count - start - 1) << SIZE_SHIFT
-        if self.codes.intern(table, code) == self.starts.count:
-            self.starts.append(start)
-        self.bytes_read += section.position - cython.cast(I64, self.unread.items[table])
-        self.unread.items[table] = section.position
-        if self.bytes_read > 4 * section.size:  # dwz shares a table among a few layouts at most
+        section.seek(self.tables.keys.items[table])
+        self.bytes_read -= section.position
+        first: I64 = self.starts.count
+        while section.position < section.size:
+            code: U64 = section.uleb()
+            if code == 0:
+                break
+            tag: U64 = section.uleb()
+            role: I32 = ROLE_TABLE[tag] if tag < cython.cast(U64, len(ROLE_TABLE)) else IGNORED
+            start: I64 = self.programs.append(role | (HAS_CHILDREN if section.u8() else 0))
+            self.read_attributes(role, layout)
+            self.programs.items[start] |= (self.programs.count - start - 1) << SIZE_SHIFT
+            if code == cython.cast(U64, self.starts.count - first + 1):
+                self.starts.append(start)
+            elif self.odd_codes.intern(table, code) == self.odd_starts.count:
+                self.odd_starts.append(start)
+            if code == last_code:
+                break
+        self.run_firsts.items[table] = first
+        self.run_sizes.items[table] = self.starts.count - first
+        self.bytes_read += section.position
+        if self.bytes_read > 8 * section.size:  # dwz shares a table among a few layouts at most
             raise section.damage("abbreviation tables overlap")
         return 0
 
@@ -148,8 +167,9 @@ class Abbreviations:
             if storage == IMPLICIT:
                 step |= (cython.cast(U64, section.sleb()) & LOW_HALF) << SIZE_SHIFT
             slot: I32 = 0
-            if role != IGNORED and cython.cast(I32, step >> MEANING_SHIFT & 0xFF) != UNUSED:
-                slot = SLOT_VALUES.items[SLOT_NUMBERS.find(0, attribute) + 1]
+            meaning: I32 = step >> MEANING_SHIFT & 0xFF
+            if role != IGNORED and meaning != UNUSED:
+                slot = SLOT_TABLE[attribute] if attribute < cython.cast(U64, len(SLOT_TABLE)) else 0
             if taken >> slot & 1:
                 slot = 0
             taken |= 1 << slot

@@ -12,6 +12,7 @@ if not cython.compiled:
     from reperf.native.types import I32, I64, U64
 
 MAX_RANGES = 1 << 24
+SMALL_MAP = 128
 
 
 class AddressMaps:
@@ -30,6 +31,7 @@ class AddressMaps:
         self.starts = WordList()  # finished maps, as runs of disjoint segments
         self.values = IntList()
         self.firsts = IntList([0])
+        self.small_order = IntList()
         self.ranks = IntList()
         self.unpainted = IntList()
         self.renew()
@@ -64,7 +66,7 @@ class AddressMaps:
 
     def paint(self, first_wins: cython.bint) -> I32:
         """Cuts the addresses at every bound, and gives each segment to the first range to ask."""
-        order: IntList = sorted_order(self.bounds)
+        order: IntList = self.sorted_bounds()
         first: I64 = self.starts.count
         index: I64
         self.ranks.resize(order.count, 0)
@@ -84,6 +86,21 @@ class AddressMaps:
                 self.unpainted.items[segment] = segment + 1
                 segment = self.next_unpainted(segment + 1)
         return 0
+
+    def sorted_bounds(self) -> IntList:
+        """Most maps are so small that allocating for the general sort would cost the most."""
+        if self.bounds.count > SMALL_MAP:
+            return sorted_order(self.bounds)
+        order: IntList = self.small_order
+        order.count = 0
+        index: I64
+        for index in range(self.bounds.count):
+            place: I64 = order.append(index)
+            while place and self.bounds.items[order.items[place - 1]] > self.bounds.items[index]:
+                order.items[place] = order.items[place - 1]
+                place -= 1
+            order.items[place] = index
+        return order
 
     def next_unpainted(self, segment: I64) -> I64:
         """Follows the links over painted segments, and halves the path for the next search."""

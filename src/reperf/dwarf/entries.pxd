@@ -16,7 +16,7 @@ cdef class Entry:
     cdef I32 table, role, present, depth
     cdef I64 offset, following, end
     cdef bint has_children
-    cdef U64 owner
+    cdef U64 owner, run_first, run_size
     cdef WordList values, owners
     cdef IntList meanings
     cdef I32 attach(self, Section info, Abbreviations abbreviations, I32 table, Layout layout, I64 end) except -1

@@ -59,6 +59,8 @@ class Entry:
         self.table = table
         self.layout = layout
         self.end = end
+        self.run_first = 0
+        self.run_size = 0  # the codes up to this need no search
         return 0
 
     def read(self, offset: U64) -> I32:
@@ -111,13 +113,25 @@ class Entry:
             self.role = IGNORED
             self.has_children = False
             return 0
-        start: I64 = self.abbreviations.find(self.table, code, self.layout)
+        start: I64
+        if code <= self.run_size:
+            start = self.abbreviations.starts.items[self.run_first + code - 1]
+        else:
+            start = self.abbreviations.find(self.table, code, self.layout)
+            self.run_first = self.abbreviations.run_firsts.items[self.table]
+            self.run_size = self.abbreviations.run_sizes.items[self.table]
         head: U64 = self.abbreviations.programs.items[start]
         self.role = head & 0xFF
         self.has_children = head & HAS_CHILDREN != 0
         index: I64
         for index in range(start + 1, start + 1 + cython.cast(I64, head >> SIZE_SHIFT)):
-            self.read_value(self.info, self.abbreviations.programs.items[index])
+            step: U64 = self.abbreviations.programs.items[index]
+            if cython.cast(I32, step & 0xFFFF) == FIXED:  # the commonest step, so it makes no call
+                self.info.position += step >> SIZE_SHIFT
+            else:
+                self.read_value(self.info, step)
+        if self.info.position > self.end:
+            raise self.info.damage("an entry runs past the end of its unit")
         return 1
 
     def read_value(self, section: Section, step: U64) -> I32:

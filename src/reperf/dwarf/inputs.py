@@ -42,6 +42,9 @@ class DwarfFile(Protocol):
     def section_data(self, name: str) -> Buffer | None:
         """Decompressed."""
 
+    def section_chunks(self, name: str) -> Iterable[Buffer]:
+        """Decompressed, a piece at a time."""
+
     def read(self, offset: int, size: int) -> Buffer: ...
 
 

@@ -4,7 +4,7 @@ from reperf.dwarf.entries cimport Entry
 from reperf.dwarf.forms cimport SLOT_SHIFT, Layout
 from reperf.dwarf.names cimport Strings
 from reperf.dwarf.sections cimport Section
-from reperf.dwarf.units cimport Unit
+from reperf.dwarf.units cimport Unit, join_path
 from reperf.native.lists cimport WordList
 from reperf.native.types cimport *
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import posixpath
-
 import cython
 
 if not cython.compiled:
@@ -12,7 +10,7 @@ if not cython.compiled:
     from reperf.dwarf.forms import SLOT_SHIFT, Layout
     from reperf.dwarf.names import Strings
     from reperf.dwarf.sections import Section
-    from reperf.dwarf.units import Unit
+    from reperf.dwarf.units import Unit, join_path
     from reperf.native.lists import WordList
     from reperf.native.types import I32, I64, U64
 
@@ -81,8 +79,8 @@ class FileTable:
             folder = self.unit.string(self.entry, NAME)
         self.section.position = resume
         if folder and folder_index == 0:  # version 5 repeats the unit's folder here
-            return posixpath.join(folder, name)
-        return posixpath.join(self.unit_folder, folder, name) if name else b""
+            return join_path(folder, name)
+        return join_path(self.unit_folder, join_path(folder, name)) if name else b""
 
     def scan(self, is_folder: cython.bint) -> I32:
         section: Section = self.section

@@ -8,7 +8,6 @@ from __future__ import annotations
 import cython
 
 from reperf.errors import LimitExceeded
-from reperf.text import decode_name
 
 if not cython.compiled:
     from reperf.dwarf.abbreviations import (
@@ -46,7 +45,7 @@ class Strings:
         """-1 for the empty string."""
         if not text:
             return -1
-        decoded = decode_name(text)
+        decoded = text.decode("utf-8", "surrogateescape")
         if decoded not in self.numbers:
             self.size += len(text)
             if self.size > MAX_TEXT:
@@ -105,7 +104,9 @@ class Names:
         name = self.plain_name(unit, offset)
         if self.linkage_name:
             return self.linkage_name
-        return self.qualified(name) if name and has_scopes else name
+        if name and has_scopes and self.entry.role == FUNCTION:
+            return self.qualified(name)
+        return name
 
     def plain_name(self, unit: Unit, offset: U64) -> bytes:
         """Follows an entry back to its declaration, which is left in `entry`.

@@ -1,4 +1,4 @@
-from reperf.dwarf.abbreviations cimport ENTRY_PC, FUNCTION, INLINED
+from reperf.dwarf.abbreviations cimport CALL_FILE, CALL_LINE, ENTRY_PC, FUNCTION, INLINED
 from reperf.dwarf.address_maps cimport AddressMaps
 from reperf.dwarf.entries cimport Entry
 from reperf.dwarf.forms cimport CONSTANT

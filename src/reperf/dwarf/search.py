@@ -10,7 +10,7 @@ import cython
 from reperf.text import decode_name
 
 if not cython.compiled:
-    from reperf.dwarf.abbreviations import ENTRY_PC, FUNCTION, INLINED
+    from reperf.dwarf.abbreviations import CALL_FILE, CALL_LINE, ENTRY_PC, FUNCTION, INLINED
     from reperf.dwarf.address_maps import AddressMaps
     from reperf.dwarf.entries import Entry
     from reperf.dwarf.forms import CONSTANT
@@ -26,7 +26,7 @@ def addresses_of_line(resolver: Resolver, file: str, line: int) -> list[int]:
         return []
     wanted = posixpath.normpath(file)
     ending = wanted if posixpath.isabs(wanted) else "/" + wanted
-    firsts: dict[tuple[int, int], int] = {}
+    found: list[int] = []
     index: I64
     for offset in resolver.units.all_offsets():
         unit: Unit = resolver.units.at(offset)
@@ -39,12 +39,50 @@ def addresses_of_line(resolver: Resolver, file: str, line: int) -> list[int]:
             path = posixpath.normpath(resolver.strings.texts[number]) if number >= 0 else ""
             if path == wanted or (ending != wanted and path.endswith(ending)):
                 files.add(index)
-        for address in sorted(table.statements(files, line)) if files else ():
-            if _owns(resolver, unit, address):
-                call: I32 = resolver.innermost_call(resolver.hit(unit), address)
-                copy = resolver.functions.call_offsets.items[call] if call >= 0 else 0
-                firsts.setdefault((offset, copy), address)
-    return sorted(firsts.values())
+        if files:
+            rows = [at for at in table.statements(files, line) if _owns(resolver, unit, at)]
+            found += _first_of_each_copy(resolver, resolver.hit(unit), rows, files, line)
+    return sorted(found)
+
+
+def _first_of_each_copy(
+    resolver: Resolver, hit: HitUnit, addresses: list[int], files: set[int], line: int
+) -> list[int]:
+    """One address for each copy of the line, so that a probe fires once each time it runs.
+
+    A statement with no code of its own shares its address with the next, which may belong to
+    another inlined call. So a row goes to the call in its chain that stands nearest to the line.
+    """
+    firsts: dict[int, int] = {}
+    exact = set()
+    enclosing = set()
+    for address in sorted(addresses):
+        chain = _calls_at(resolver, hit, address)
+        distances = [abs(at - line) if file in files else 1 << 32 for _, file, at in chain]
+        level = distances.index(min(distances))
+        firsts.setdefault(chain[level][0], address)
+        if distances[level] == 0:
+            exact.add(chain[level][0])
+            enclosing.update([call for call, _, _ in chain[level + 1 :]])
+    return [at for call, at in firsts.items() if call in exact or call not in enclosing]
+
+
+def _calls_at(resolver: Resolver, hit: HitUnit, address: U64) -> list[tuple[int, int, int]]:
+    """Innermost first: each call's entry, and the file and line at which it stands."""
+    table: LineTable | None = resolver.line_table(hit.main)
+    file: U64 = 0
+    line: U64 = 0
+    if table is not None and table.find(address):
+        file, line = table.file, table.line
+    entry: Entry = resolver.entry
+    chain = []
+    call: I32 = resolver.innermost_call(hit, address)
+    while call >= 0:
+        hit.tree.read(entry, resolver.functions.call_offsets.items[call])
+        chain.append((entry.offset, file, line))
+        file, line = entry.constant(CALL_FILE), entry.constant(CALL_LINE)
+        call = resolver.functions.callers.items[call]
+    return chain or [(0, file, line)]
 
 
 def inlined_copies(resolver: Resolver, is_wanted: Callable[[str, str], bool]) -> list[int]:

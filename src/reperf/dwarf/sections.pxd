@@ -18,7 +18,7 @@ cdef class Section:
     cpdef I64 length(self) except -1
     cpdef I32 seek(self, U64 offset) except -1
     cdef I32 skip(self, U64 size) except -1
-    cdef I64 locate(self) except -1
+    cdef inline I64 locate(self) except -1
     cdef I32 turn_page(self) except -1
     cdef I32 u8(self) except -1
     cpdef U64 read_unsigned(self, I32 size) except? 7777

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable
 
 import cython
 
 from reperf.dwarf.inputs import DwarfFile
+from reperf.dwarf.section_bytes import open_section
 from reperf.errors import CorruptInput, LimitExceeded
-from reperf.native.types import Buffer
 
 if not cython.compiled:
     from reperf.native.cursor import Cursor
@@ -36,16 +35,6 @@ class PageCache:
             oldest.forget(oldest_start)
 
 
-def _open(file: DwarfFile, name: str) -> tuple[int, Callable[[int, int], Buffer]]:
-    """The section's size, and a function that reads `size` bytes at an offset in it."""
-    header = file.section(name)
-    if header is None or header.compressed or not file.has_data(name):
-        whole = memoryview(file.section_data(name) or b"")
-        return len(whole), lambda offset, size: whole[offset : offset + size]
-    start = header.offset
-    return header.size, lambda offset, size: file.read(start + offset, size)
-
-
 class Section:
     """A cursor over one section. Nothing is read before it is needed; an absent one is empty."""
 
@@ -66,7 +55,7 @@ class Section:
 
     def length(self) -> I64:
         if self.size < 0:
-            size, self.fetch = _open(self.file, self.name)
+            size, self.fetch = open_section(self.file, self.name)
             if size >> 48:
                 raise self.damage(f"a section of {size} bytes")
             self.size = size
@@ -79,7 +68,7 @@ class Section:
         return 0
 
     def skip(self, size: U64) -> I32:
-        if size > cython.cast(U64, self.size - self.position):
+        if size > cython.cast(U64, max(self.size - self.position, 0)):
             raise self.damage(f"{size} bytes run past the end")
         self.position += size
         return 0

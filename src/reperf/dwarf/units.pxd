@@ -9,6 +9,8 @@ from reperf.native.types cimport *
 cdef I32 UT_COMPILE, UT_TYPE, UT_SKELETON, UT_SPLIT_COMPILE, UT_SPLIT_TYPE
 cdef U64 ALL_BITS
 
+cdef bytes join_path(bytes folder, bytes name)
+
 @cython.final
 cdef class DebugSections:
     cdef readonly Section info

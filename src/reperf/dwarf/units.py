@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import posixpath
 from collections.abc import Callable
 from itertools import count
 from typing import NamedTuple
@@ -46,6 +45,13 @@ UT_COMPILE, UT_TYPE, UT_SKELETON, UT_SPLIT_COMPILE, UT_SPLIT_TYPE = 1, 2, 4, 5, 
 ALL_BITS = 0xFFFF_FFFF_FFFF_FFFF
 
 _file_numbers = count()
+
+
+def join_path(folder: bytes, name: bytes) -> bytes:
+    """As `posixpath.join`, at a tenth of the cost."""
+    if not folder or name.startswith(b"/"):
+        return name
+    return folder + name if folder.endswith(b"/") else folder + b"/" + name
 
 
 class Part(NamedTuple):
@@ -206,7 +212,7 @@ class Unit:
     def split_path(self) -> bytes:
         root: Entry = self.sections.root
         self.read(root, self.root_offset)
-        return posixpath.join(self.string(root, FOLDER), self.string(root, SPLIT_NAME))
+        return join_path(self.string(root, FOLDER), self.string(root, SPLIT_NAME))
 
     def string(self, entry: Entry, slot: I32) -> bytes:
         """Empty if the attribute is absent, or lies in a dwz file that we lack."""
