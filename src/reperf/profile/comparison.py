@@ -8,7 +8,7 @@ from reperf.profile.table import KeyColumn, Table
 def side_by_side(tables: Sequence[Table]) -> Table:
     """One row for each distinct text of the keys, with a column of weights for each table."""
     numbers: dict[tuple[str, ...], int] = {}
-    ranks = []
+    ranks: list[list[object]] = []
     joined_rows = []
     for table in tables:
         columns = table.keys.values()
