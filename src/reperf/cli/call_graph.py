@@ -14,7 +14,7 @@ class CallGraph(NamedTuple):
     style: TreeStyle = TreeStyle()
     shown: bool = True
     order: str | None = None  # unless set, caller with --children and callee without
-    key: str = "function"
+    key: str | None = None
     branches: bool = False
 
     def with_words(self, text: str) -> "CallGraph":

@@ -20,4 +20,4 @@ cdef class Spots:
 cdef class Sites:
     cdef readonly Spots keys, labels
     cdef readonly IntList site_keys, site_labels, leaf_keys
-    cdef IntList frame_starts, frame_sites
+    cdef readonly IntList frame_starts, frame_sites

@@ -97,6 +97,8 @@ class Table(NamedTuple):
         if name in self.keys:
             return [(self.keys[name].ranks, False)]
         if name == "overhead_children":
+            if self.weights[0].children_periods is None:
+                return []
             by_call = [] if self.call_ranks is None else [(self.call_ranks, False)]
             return [(self.leading_periods, True), *by_call]
         if name == "sample":

@@ -11,13 +11,11 @@ WEIGHT_FIELDS = ("overhead", "overhead_children", "sample", "period")
 class Layout(NamedTuple):
     columns: tuple[str, ...]
     order: tuple[str, ...]
+    asks_for_children: bool = False  # otherwise only a table that has such weights shows them
 
     @property
     def keys(self) -> tuple[str, ...]:
         return tuple(name for name in self.order if name not in WEIGHT_FIELDS)
-
-    def without(self, name: str) -> "Layout":
-        return Layout(*(tuple(field for field in fields if field != name) for fields in self))
 
 
 class KeyChoice(NamedTuple):
@@ -47,12 +45,13 @@ class KeyChoice(NamedTuple):
     def layout(self, sort: str | None, fields: str | None, extra: Sequence[str] = ()) -> Layout:
         """`extra` are weight columns to show besides the usual ones, unless --fields says all."""
         shown = [] if fields is None else self.parse(fields, "--fields")
-        if fields is not None and not fields.startswith("+"):
-            order = [] if sort is None else self.sort_keys(sort)
-        else:
-            order = self.sort_keys(sort)
+        is_whole = fields is not None and not fields.startswith("+")
+        order = [] if is_whole and sort is None else self.sort_keys(sort)
+        asks_for_children = "overhead_children" in shown + order
+        if not is_whole:
             usual = ["overhead_children", "overhead"]
             shown = [*usual, *extra, *shown]
             if not any(name in order for name in usual):
                 order = usual + order
-        return Layout(tuple(dict.fromkeys(shown + order)), tuple(dict.fromkeys(order + shown)))
+        columns, ordering = dict.fromkeys(shown + order), dict.fromkeys(order + shown)
+        return Layout(tuple(columns), tuple(ordering), asks_for_children)

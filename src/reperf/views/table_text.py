@@ -74,21 +74,25 @@ def _heading(table: Table, time_slices: str | None) -> list[str]:
     ]
 
 
-def _table_lines(table: Table, hidden: Sequence[str], style: TableStyle) -> Iterator[str]:
-    layout = style.layout
-    if table.weights[0].children_periods is None:
-        layout = layout.without("overhead_children")
-    widths = dict(zip(layout.columns, style.widths, strict=False))
-    names = [name for name in layout.columns if name not in hidden] or ["overhead"]
-    columns = [
+def table_columns(table: Table, style: TableStyle, hidden: Sequence[str] = ()) -> list[Column]:
+    names = list(style.layout.columns)
+    if table.weights[0].children_periods is None and not style.layout.asks_for_children:
+        names = [name for name in names if name != "overhead_children"]
+    widths = dict(zip(names, style.widths, strict=False))
+    names = [name for name in names if name not in hidden]
+    return [
         key_column(table.keys[name], style.separator, name == names[-1], widths.get(name, 0))
         if name in table.keys
         else _weight_column(table, name, style.separator, name == names[-1], widths.get(name, 0))
         for name in names
     ]
+
+
+def _table_lines(table: Table, hidden: Sequence[str], style: TableStyle) -> Iterator[str]:
+    columns = table_columns(table, style, hidden)
     if not style.quiet:
         yield from header_lines(columns, style.separator)
-    rows = table.sorted_rows(layout.order, style.min_percent)
+    rows = table.sorted_rows(style.layout.order, style.min_percent)
     for start in range(0, len(rows), _LINES_AT_ONCE):
         chunk = rows[start : start + _LINES_AT_ONCE]
         lines = row_lines(columns, chunk, style.separator)
@@ -138,7 +142,9 @@ def _member_cells(
         return " " + str(value).rjust(width - 1)
 
     if name == "overhead_children":
-        return weights.children_periods or (), percent
+        if weights.children_periods is None:
+            return weights.periods, lambda _: "N/A".rjust(width)
+        return weights.children_periods, percent
     if name == "sample":
         return weights.samples, count
     return weights.periods, percent if name == "overhead" else count
