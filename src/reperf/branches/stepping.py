@@ -112,7 +112,7 @@ class HeldThread:
 
 @contextmanager
 def hold(thread: Thread, open_timer: Callable[[int], int]) -> Iterator[HeldThread | None]:
-    """Holds the thread for the block. None if it slept, or took a signal, before our timer fired.
+    """Holds the thread for the block. None if it slept or was stopped before our timer fired.
 
     Call this in a thread that then ends: only that lets go of a sleeping tracee without waking it.
     """
@@ -162,10 +162,7 @@ def _catch(thread: Thread, tracee: Tracee, open_timer: Callable[[int], int]) -> 
         fcntl.fcntl(timer, fcntl.F_SETSIG, signal.SIGSTOP)
         fcntl.fcntl(timer, fcntl.F_SETFL, os.O_ASYNC)
         fcntl.ioctl(timer, _ENABLE_FOR_OVERFLOWS, 1)
-        deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
-        while not (stop := tracee.poll(_POLL_SECONDS)):
-            if not thread.is_running() or time.monotonic() > deadline:
-                break
+        stop = _await_timer(thread, tracee)
     finally:
         os.close(timer)
     if stop is None:
@@ -180,6 +177,22 @@ def _catch(thread: Thread, tracee: Tracee, open_timer: Callable[[int], int]) -> 
         stop = tracee.wait()
     tracee.detach(0 if stop in _TIMER_STOPS else stop.signal)
     return False
+
+
+def _await_timer(thread: Thread, tracee: Tracee) -> Stop | None:
+    """Passes the program's own signals on. Gives up once it sleeps, or job control stops it."""
+    deadline = time.monotonic() + _LONGEST_WAIT_SECONDS
+    while time.monotonic() < deadline:
+        stop = tracee.poll(_POLL_SECONDS)
+        if stop is None:
+            if not thread.is_running():
+                break
+        elif stop in _TIMER_STOPS or not stop.signal:
+            return stop
+        else:
+            _restart_interrupted_call(tracee)
+            tracee.resume(stop.signal)
+    return None
 
 
 def _restart_interrupted_call(tracee: Tracee) -> bool:
