@@ -14,7 +14,7 @@ _GET_SIGNAL_INFO = 0x4202
 _SEIZE = 0x4206
 _GET_SIGNAL_MASK = 0x420A
 _SET_SIGNAL_MASK = 0x420B
-_WAIT_FOR_THREADS = 0x4000_0000
+_OWN_TRACEES = 0x6000_0000  # __WALL | __WNOTHREAD
 
 _REGISTER_ORDER = (
     "r15 r14 r13 r12 bp bx r11 r10 r9 r8 ax cx dx si di system_call ip cs flags sp ss "
@@ -42,7 +42,7 @@ def set_process_option(option: int, value: int | bytes) -> None:
 
 
 class Tracee:
-    """Attaching does not disturb the thread. It stays attached to the calling thread of ours."""
+    """Attaching does not disturb the thread. The calling thread must have no other tracee."""
 
     def __init__(self, tid: int) -> None:
         self.tid = tid
@@ -50,14 +50,15 @@ class Tracee:
         self._request(_SEIZE)
 
     def wait(self) -> Stop:
-        return self._stop(os.waitpid(self.tid, _WAIT_FOR_THREADS)[1])
+        # Not by tid: an exec swaps the tids of two threads, and such a wait would never wake.
+        return self._stop(*os.waitpid(-1, _OWN_TRACEES))
 
     def poll(self, seconds: float) -> Stop | None:
         """SIGCHLD must be blocked."""
         while True:
-            tid, status = os.waitpid(self.tid, _WAIT_FOR_THREADS | os.WNOHANG)
+            tid, status = os.waitpid(-1, _OWN_TRACEES | os.WNOHANG)
             if tid:
-                return self._stop(status)
+                return self._stop(tid, status)
             if signal.sigtimedwait([signal.SIGCHLD], seconds) is None:
                 return None
 
@@ -88,7 +89,8 @@ class Tracee:
         mask = ctypes.c_uint64(signals)
         self._request(_SET_SIGNAL_MASK, ctypes.sizeof(mask), ctypes.addressof(mask))
 
-    def _stop(self, status: int) -> Stop:
+    def _stop(self, tid: int, status: int) -> Stop:
+        self.tid = tid
         if not os.WIFSTOPPED(status):
             raise ProcessLookupError(self.tid)
         if status >> 16:
