@@ -37,6 +37,8 @@ class Demangler:
     def __call__(self, name: str) -> str:
         if not name.startswith(("_Z", "_R")) or len(name) > MAX_MANGLED_SIZE:
             return name
+        if self._library is None:
+            return name
         name, at, version = name.partition("@")
         return (_rust_legacy(name) or self._demangle(name) or name) + at + version
 

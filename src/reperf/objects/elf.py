@@ -24,7 +24,7 @@ SHT_SYMTAB, SHT_RELA, SHT_NOTE, SHT_NOBITS, SHT_REL, SHT_DYNSYM = 2, 4, 7, 8, 9,
 SHF_ALLOC, SHF_EXECINSTR, SHF_COMPRESSED = 0x2, 0x4, 0x800
 NT_GNU_BUILD_ID = 3
 
-MAX_HEADERS = 1_000_000  # of sections, and of segments
+MAX_HEADERS = 250_000  # of sections, and of segments
 MAX_NAME_SIZE = 1024  # a longer section name is cut
 MAX_NOTES_SIZE = 1 << 20  # bytes searched for a build id
 MAX_READ_SIZE = 4 << 30
@@ -276,7 +276,8 @@ class ElfFile:
             count = count or first[5]
             names_index = first[6] if names_index == _ESCAPE else names_index
         rows = self._rows(fields, offset, stride, count)
-        names = self.read(*rows[names_index][4:6]) if 0 < names_index < count else b""
+        names_at, names_size = rows[names_index][4:6] if 0 < names_index < count else (0, 0)
+        names = self.read(names_at, min(names_size, MAX_NAME_SIZE * count))
         sections = []
         for name_at, kind, flags, address, start, size, link, info, alignment, entry_size in rows:
             name = decode_name(names[name_at : name_at + MAX_NAME_SIZE])

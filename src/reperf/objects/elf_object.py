@@ -15,7 +15,7 @@ from reperf.objects.elf import PF_X, ElfFile
 from reperf.objects.identity import ObjectKind, ObjectRef
 from reperf.objects.plt import plt_ranges, plt_sections
 from reperf.objects.search import DebugFiles, Finder, Search
-from reperf.objects.symbols import Demangle, NamedRange, Symbols, elf_symbols
+from reperf.objects.symbols import Demangle, NamedRange, Symbols, elf_symbols, table_contents
 
 if TYPE_CHECKING:
     from reperf.dwarf.source import DebugInfo, SourceSites
@@ -167,7 +167,7 @@ class ElfObject(CodeObject):
 def _mini_debug_info(binary: ElfFile) -> ElfFile | None:
     """A compressed ELF file with the symbols that `.dynsym` lacks."""
     section = binary.section(".gnu_debugdata")
-    packed = binary.contents(section) if section else None
+    packed = table_contents(binary, section) if section else None
     origin = f"{binary.path}: .gnu_debugdata"
     return ElfFile.from_bytes(inflate("xz", packed, origin), origin) if packed else None
 

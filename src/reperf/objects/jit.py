@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import os
 from bisect import bisect_right
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, TypeVar
 
@@ -16,7 +17,7 @@ from reperf.objects.identity import ObjectRef
 from reperf.objects.jitdump import JitDump, SourceLine
 from reperf.objects.places import Places, read_whole
 from reperf.objects.symbol_sources import read_perf_map
-from reperf.objects.symbols import UP_TO_LINE_END, Demangle, NamedRange, Symbols
+from reperf.objects.symbols import UP_TO_LINE_END, Demangle, NamedRange, Symbols, checked_lines
 
 if TYPE_CHECKING:
     from reperf.dwarf.source import SourceSites
@@ -38,15 +39,19 @@ def _first_readable(ref: ObjectRef, places: Places, read: Callable[[str], T]) ->
     return None
 
 
+def _read_map(path: str) -> bytes:
+    return checked_lines(read_whole(path), path).removeprefix(BOM_UTF8)
+
+
 class PerfMapObject(CodeObject):
     """The anonymous code of one process."""
 
     def __init__(self, ref: ObjectRef, demangle: Demangle, places: Places) -> None:
         super().__init__(ref, demangle)
-        self._text = Once(lambda: _first_readable(ref, places, read_whole))
+        self._text = Once(lambda: _first_readable(ref, places, _read_map))
 
     def parts(self) -> Iterator[Part]:
-        if text := self._text():
+        if self._symbols() and (text := self._text()):
             yield Part.of_bytes(self.ref.path, None, BINARY, text)
 
     def _read_symbols(self) -> Symbols | None:

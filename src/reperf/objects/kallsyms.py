@@ -3,17 +3,20 @@
 import logging
 import os
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from threading import Lock
 from typing import NamedTuple
 
 from reperf.errors import ReperfError
+from reperf.files import open_regular
 from reperf.objects.build_id import BuildId
 from reperf.objects.cache import SYMBOLS
 from reperf.objects.compression import inflate
 from reperf.objects.host import KALLSYMS, is_running_kernel, running_kernel_id
 from reperf.objects.identity import RecordedHost
-from reperf.objects.places import Places, read_limited, read_whole
+from reperf.objects.places import Places, read_limited
+from reperf.objects.symbols import checked_lines
 
 log = logging.getLogger(__name__)
 
@@ -76,11 +79,12 @@ class KallsymsFiles:
 
     def _read(self, path: str) -> bytes:
         try:
-            if path != self._named:
-                return read_whole(path)
-            with open(path, "rb") as file:  # the user may well name a pipe
+            # The user may well name a pipe.
+            with open(path, "rb") if path == self._named else open_regular(path) as file:
                 text = read_limited(file, path)
-            return bytes(inflate("xz", text, path)) if path.endswith(".xz") else text
+            if path.endswith(".xz"):
+                text = bytes(inflate("xz", text, path))
+            return checked_lines(text, path).removeprefix(BOM_UTF8)
         except (OSError, ReperfError) as error:
             cause = f"{path}: {error.strerror}" if isinstance(error, OSError) else error
             level = logging.WARNING if path == self._named else logging.DEBUG

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from reperf.native.lists import IntList, WordList
-from reperf.objects.cache import KERNEL_NAME, SYMBOLS, Part
+from reperf.objects.cache import KERNEL_NAME, SYMBOLS, Part, confined
 from reperf.objects.code import EVERYWHERE, CodeObject, Once, Span, Symbol
+from reperf.objects.elf import ElfFile
 from reperf.objects.elf_object import ElfObject
-from reperf.objects.host import KALLSYMS
+from reperf.objects.host import KALLSYMS, loaded_module_id
 from reperf.objects.identity import ObjectKind, ObjectRef
 from reperf.objects.kallsyms import Kallsyms, KallsymsFiles
 from reperf.objects.search import Finder, Search
@@ -42,6 +43,7 @@ class _ListedObject(ElfObject):
     def __init__(self, ref: ObjectRef, finder: Finder, files: KallsymsFiles) -> None:
         super().__init__(ref, str, finder)
         self._files = files
+        self._local_search = Search(ref, finder._replace(debuginfod=None))
         self._objection: str | None = None
         self._listing = Once(self._find_listing)
 
@@ -73,7 +75,12 @@ class _ListedObject(ElfObject):
             yield from super().parts()
 
     def _start_search(self) -> Search:
-        return Search(self.ref, self._finder, may_download=self._listing() is None)
+        """The kernel's debug file is far too large to download for its lines alone."""
+        return self._local_search if self._listing() else super()._start_search()
+
+    def _local_symbols(self) -> ElfFile | None:
+        search = self._local_search
+        return self._guarded(lambda: search.debug_files(search.binary()).symbols, "names")
 
     def _read_symbols(self) -> Symbols | None:
         listing = self._listing()
@@ -105,11 +112,10 @@ class KernelObject(_ListedObject):
 
     def _find_listing(self) -> Listing | None:
         if named := self._finder.vmlinux:
-            search = Search(self.ref, self._finder, may_download=False)
-            files = search.debug_files(search.binary())
-            if files.symbols and files.symbols.path == named:
+            if (file := self._local_symbols()) and file.path == named:
                 return None
-            log.warning("--vmlinux is not used: %s", search.objection or f"{named} has no symbols")
+            cause = self._local_search.objection or f"{named} has no symbol table"
+            log.warning("--vmlinux is not used: %s", cause)
         return super()._find_listing()
 
     def _listing_in(self, source: Kallsyms) -> Listing | str:
@@ -141,8 +147,15 @@ class ModuleObject(_ListedObject):
     """A module lands somewhere new on each load, so only the recorded boot's kallsyms fits."""
 
     def _listing_in(self, source: Kallsyms) -> Listing | str:
-        name = self.ref.name.replace("-", "_").encode(errors="surrogateescape")
-        table = read_kallsyms(source.text, name)
+        name, recorded = self.ref.name.replace("-", "_"), self.ref.build_id
+        # A module that is rebuilt and loaded again often lands where it was before.
+        if source.path == KALLSYMS and recorded:
+            loaded = loaded_module_id(confined(name.strip("[]")))
+            if loaded and not recorded.matches(loaded):
+                return f"the module there has build id {loaded}, but the recording needs {recorded}"
+        elif recorded and not source.is_vouched_for and self._local_symbols():
+            return "it may list another build, and the module's own file is at hand"
+        table = read_kallsyms(source.text, name.encode(errors="surrogateescape"))
         symbols = Symbols(table, [source.text], UP_TO_BLANK)
         first = next(symbols.functions(), None)
         if first is None:

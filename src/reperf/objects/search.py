@@ -61,9 +61,9 @@ def open_candidate(path: str, label: str, codec: str | None = None) -> ElfFile |
 class Search:
     """Candidates are opened one at a time, so a later place is touched only if it is needed."""
 
-    def __init__(self, ref: ObjectRef, finder: Finder, may_download: bool = True) -> None:
+    def __init__(self, ref: ObjectRef, finder: Finder) -> None:
         self._ref = ref
-        self._finder = finder if may_download else finder._replace(debuginfod=None)
+        self._finder = finder
         self._places = finder.places
         self._opened: dict[str, ElfFile | None] = {}
         is_module = ref.kind is ObjectKind.MODULE

@@ -111,6 +111,13 @@ class Symbols:
         return names[max(names, key=merit)]
 
 
+def checked_lines(text: bytes, origin: str) -> bytes:
+    """For a text with a symbol on each line."""
+    if len(text) > MAX_SYMBOLS and text.count(b"\n") > MAX_SYMBOLS:
+        raise LimitExceeded(f"{origin}: over {MAX_SYMBOLS} lines")
+    return text
+
+
 def symbol_section(file: ElfFile, kind: int = SHT_SYMTAB) -> Section | None:
     return next((section for section in file.sections if section.type == kind), None)
 

@@ -1,0 +1,97 @@
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.objects import JitDumpBuilder, names_at, open_object
+
+from reperf.errors import CorruptInput
+from reperf.native.lists import WordList
+from reperf.objects.identity import ObjectKind, RecordedHost
+from reperf.objects.jitdump import JitDump
+
+
+def perf_map(tmp_path, text, **options):
+    (tmp_path / "perf-42.map").write_bytes(text.encode())
+    return open_object(tmp_path / "perf-42.map", kind=ObjectKind.ANONYMOUS, **options)
+
+
+def test_perf_map_as_each_jit_spells_it(tmp_path):
+    text = (
+        "1000 20 JS:*f a.js:1:2\r\n\r\njunk\n0x0000000000002000 0x00AB void B.run()\n3000 10 last"
+    )
+    found = names_at(perf_map(tmp_path, text), 0x101F, 0x1020, 0x20AA, 0x3000)
+    assert found == ["JS:*f a.js:1:2", None, "void B.run()", "last"]
+
+
+def test_later_line_of_a_perf_map_hides_an_earlier_one(tmp_path):
+    code = perf_map(tmp_path, "1000 40 old\n1000 10 new\n2010 10 small\n2000 40 large\n")
+    assert names_at(code, 0x1008, 0x1020, 0x2018) == ["new", None, "large"]
+
+
+def test_perf_map_of_this_machine_does_not_serve_another(tmp_path):
+    code = perf_map(tmp_path, "1000 10 ours\n", host=RecordedHost("board", "0.1"))
+    assert names_at(code, 0x1000) == [None]
+
+
+@pytest.mark.heavy
+def test_large_unsorted_perf_map(tmp_path):
+    numbers = [number * 7919 % 100_000 + 1 for number in range(100_000)]
+    code = perf_map(tmp_path, "".join(f"{number * 64:x} 30 f{number}\n" for number in numbers))
+    sample = numbers[::997]
+    assert names_at(code, *(n * 64 + 47 for n in sample)) == [f"f{n}" for n in sample]
+
+
+def sample_dump(big_endian=False):
+    builder = JitDumpBuilder(big_endian).load("A", 0x7000, b"aaaa", time=10).record(99, b"future")
+    builder.lines((0x7000, 5, b"b.js"), (0x7002, 6, b"\xff")).unwinding(b"\x10frames\x01hdr", 4)
+    return builder.load("B", 0x7000, b"bbb", time=20).load("empty", 1, b"").move(1, 0x8000, 30)
+
+
+@pytest.mark.parametrize("big_endian", [False, True])
+def test_jitdump_loads_moves_lines_and_unwinding(tmp_path, big_endian):
+    path = sample_dump(big_endian).write(tmp_path / "jit-42.dump")
+    code = open_object(path, kind=ObjectKind.JITDUMP)
+    dump = code.jitdump()
+    seen = [(ld.time, ld.address, ld.name, code.code(ld.offset, ld.size)) for ld in dump.loads]
+    assert seen == [
+        (10, 0x7000, "A", b"aaaa"),
+        (20, 0x7000, "B", b"bbb"),
+        (30, 0x8000, "A", b"aaaa"),
+    ]
+    first, second, _ = (load.offset for load in dump.loads)
+    assert names_at(code, first + 3, first + 4, second) == ["A", None, "B"]
+    assert dump.unwinding(first) is None
+    assert dump.unwinding(second + 1) == (b"\x10frames", second + 8)
+    sites = code.source_sites(WordList([first, second + 1, second + 2]), True)
+    assert (list(sites.starts), list(sites.lines)) == ([0, 0, 1, 2], [5, 6])
+    assert [sites.strings[file] for file in sites.files] == ["b.js", "b.js"]
+
+
+def test_unwinding_data_in_the_order_of_the_specification(tmp_path):
+    builder = JitDumpBuilder().unwinding(b"\x01hdr\x10frames", 4).load("A", 0x7000, b"a")
+    dump = JitDump(str(builder.write(tmp_path / "jit-42.dump")))
+    offset = dump.loads[0].offset
+    assert dump.unwinding(offset) == (b"\x10frames", offset + 12)
+
+
+def test_jitdump_cut_anywhere_keeps_its_whole_records(tmp_path):
+    data, path, counts = sample_dump().data, tmp_path / "jit-42.dump", []
+    for size in range(40, len(data) + 1):
+        path.write_bytes(data[:size])
+        counts.append(len(JitDump(str(path)).loads))
+    assert counts == sorted(counts) and set(counts) == {0, 1, 2, 3}
+
+
+@given(st.lists(st.tuples(st.integers(0, len(sample_dump().data) - 1), st.integers(0, 255))))
+def test_damaged_jitdump_fails_cleanly(tmp_path_factory, changes):
+    data, path = bytearray(sample_dump().data), tmp_path_factory.getbasetemp() / "damaged.dump"
+    for place, value in changes[:6]:
+        data[place] = value
+    path.write_bytes(data)
+    with suppress(CorruptInput):
+        dump = JitDump(str(path))
+        for load in dump.loads:
+            assert load.offset + load.size <= len(data)
+            dump.unwinding(load.offset)
+            dump.lines(load.offset)

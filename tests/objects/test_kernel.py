@@ -1,0 +1,138 @@
+import lzma
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.elf_builder import NOTYPE, ElfBuilder
+from support.objects import build_id_of, names_at, open_store
+from support.programs import compile_program
+
+from reperf.errors import UsageError
+from reperf.objects.build_id import BuildId
+from reperf.objects.cache import KERNEL_NAME, SYMBOLS, BuildIdCache, Part
+from reperf.objects.identity import ObjectKind, ObjectRef, RecordedHost
+from reperf.objects.symbol_sources import read_kallsyms, read_perf_map
+
+LINKED, LOADED, MODULE_AT = 0xFFFFFFFF81000000, 0xFFFFFFFF9AE00000, 0xFFFFFFFFC0400000
+ID = BuildId(b"k" * 20)
+KERNEL = ObjectRef(ObjectKind.KERNEL, KERNEL_NAME, KERNEL_NAME, ID, "_text", LOADED)
+MODULE = ObjectRef(ObjectKind.MODULE, "/lib/snd-pcm.ko", "[snd-pcm]", None, "", MODULE_AT)
+KALLSYMS = """\
+0000000000000000 A fixed_percpu_data
+ffffffff81000000 T _text
+ffffffff81000100 T __memcpy
+ffffffff81000100 t memcpy_alias
+ffffffff81000180 t $x
+ffffffff81000200 W schedule
+ffffffff81000300 T _etext
+ffffffffc0400080 t pcm_close\t[snd_pcm]
+ffffffffc0500000 t other\t[snd]
+ffffffffc0400000 T pcm_open\t[snd_pcm]
+"""
+
+
+def opened(ref, kernel=KERNEL, **options):
+    return open_store(RecordedHost(kernel=kernel), **options).open(ref)
+
+
+def saved(tmp_path, text=KALLSYMS):
+    (tmp_path / "kallsyms").write_bytes(text.encode())
+    return tmp_path / "kallsyms"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        KALLSYMS,
+        "\ufeff" + KALLSYMS.replace("\n", "\r\n\r\n"),
+        KALLSYMS.replace("ffff", "FFFF")[:-1],
+    ],
+    ids=["plain", "windows", "capitals"],
+)
+def test_kernel_and_module_names_after_kaslr(tmp_path, text):
+    kernel = opened(KERNEL, kallsyms=saved(tmp_path, text))
+    offsets = (LOADED - 1, LOADED + 0x190, LOADED + 0x2FF, LINKED + 0x200, MODULE_AT)
+    assert names_at(kernel, *offsets) == [None, "memcpy_alias", "schedule", None, None]
+    assert kernel.symbol_at(LOADED + 0x210) == ("schedule", LOADED + 0x200, 0x100)
+    module = opened(MODULE, kallsyms=saved(tmp_path, text))
+    assert module.symbol_at(0x7F) == ("pcm_open", 0, 0x80)
+    assert names_at(module, 0x80) == ["pcm_close"]
+
+
+def test_compressed_kallsyms(tmp_path):
+    (tmp_path / "k.xz").write_bytes(lzma.compress(KALLSYMS.encode(), preset=0))
+    assert names_at(opened(KERNEL, kallsyms=tmp_path / "k.xz"), LOADED) == ["_text"]
+
+
+def test_kallsyms_of_another_boot_does_not_name_a_module(tmp_path):
+    module = opened(MODULE._replace(anchor_address=MODULE_AT + 0x100000), kallsyms=saved(tmp_path))
+    assert names_at(module, 0) == [None]
+    assert "another boot" in module.problem
+
+
+def test_cached_kallsyms_needs_to_know_where_the_kernel_lay(tmp_path):
+    part = Part.of_bytes(KERNEL_NAME, ID, SYMBOLS, KALLSYMS.encode())
+    BuildIdCache(str(tmp_path)).add(part, ID, replace=False)
+    assert names_at(opened(KERNEL, buildid_dir=tmp_path), LOADED + 0x200) == ["schedule"]
+    hidden = opened(KERNEL._replace(anchor_address=0), buildid_dir=tmp_path)
+    assert names_at(hidden, LINKED + 0x200) == [None]
+    assert "kptr_restrict" in hidden.problem
+
+
+@pytest.mark.parametrize("options", [{}, {"kallsyms": "/proc/kallsyms"}])
+def test_running_kernel_never_names_another(options):
+    kernel = opened(KERNEL, **options)
+    assert names_at(kernel, LOADED + 0x1000) == [None]
+    assert "--kallsyms or --vmlinux" in kernel.problem
+
+
+def vmlinux(tmp_path, build_id):
+    builder = ElfBuilder(build_id=build_id, base=LINKED - 0x1000)
+    builder.function("_text", LINKED, 0, kind=NOTYPE).function("from_vmlinux", LINKED + 0x200)
+    return builder.write(tmp_path / "vmlinux")
+
+
+def test_vmlinux_comes_before_kallsyms(tmp_path):
+    kernel = opened(KERNEL, vmlinux=vmlinux(tmp_path, ID.data), kallsyms=saved(tmp_path))
+    assert kernel.symbol_at(LOADED + 0x204) == ("from_vmlinux", LOADED + 0x200, 16)
+    assert kernel.link_address(LOADED + 4) == LINKED + 4
+    assert kernel.code(LOADED + 0x200, 1) == b"\xcc"
+
+
+def test_vmlinux_of_another_build_is_refused(tmp_path, caplog):
+    kernel = opened(KERNEL, vmlinux=vmlinux(tmp_path, b"other id"), kallsyms=saved(tmp_path))
+    assert names_at(kernel, LOADED + 0x204) == ["schedule"]
+    assert kernel.code(LOADED + 0x200, 1) is None
+    (warning,) = caplog.messages
+    assert warning.startswith("--vmlinux is not used") and str(ID) in warning
+
+
+def test_module_file_comes_before_a_cached_kallsyms_that_may_be_stale(tmp_path):
+    source = "int rebuilt(int n) { return n + 1; }"
+    module = compile_program(tmp_path / "m.ko", source, "-r", "-nostdlib", "-Wl,--build-id")
+    (tmp_path / "m.ko.xz").write_bytes(lzma.compress(module.read_bytes(), preset=0))
+    part = Part.of_bytes(KERNEL_NAME, ID, SYMBOLS, KALLSYMS.encode())
+    BuildIdCache(str(tmp_path)).add(part, ID, replace=False)
+    ref = MODULE._replace(path=f"{module}.xz", build_id=BuildId(build_id_of(module)))
+    assert names_at(opened(ref, buildid_dir=tmp_path), 1) == ["rebuilt"]
+
+
+def test_generated_code_is_named_by_the_recording():
+    ref = ObjectRef(ObjectKind.GENERATED, "bpf_prog_1", "bpf_prog_1", None, "bpf_prog_1_filter")
+    assert names_at(opened(ref), 0x123) == ["bpf_prog_1_filter"]
+
+
+@pytest.mark.parametrize("flag", ["symfs", "kallsyms", "vmlinux"])
+def test_flag_that_names_nothing_is_refused(tmp_path, flag):
+    with pytest.raises(UsageError, match=f"--{flag} .*absent: no such"):
+        open_store(**{flag: tmp_path / "absent"})
+
+
+WORDS = [b"ffffffffffffffff", b"0x10", b"1", b" ", b"\t", b"\n", b"\r", b"T", b"f", b"[m]", b"\0"]
+
+
+@given(st.lists(st.sampled_from(WORDS), max_size=30).map(b"".join))
+def test_any_text_gives_a_sound_table(text):
+    for table in (read_kallsyms(text, b""), read_kallsyms(text, b"[m]"), read_perf_map(text)):
+        assert list(table.starts) == sorted(set(table.addresses))
+        assert all(place < len(text) for place in table.name_places)
