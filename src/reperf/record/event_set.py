@@ -10,13 +10,10 @@ from reperf.record import attributes, fallbacks, syscall
 from reperf.record.event_names import Event, EventGroup
 from reperf.record.open_events import OpenGroup
 from reperf.record.options import RecordOptions
-from reperf.record.ring import open_rings
+from reperf.record.ring import default_ring_size, open_rings
 from reperf.record.targets import allow_open_files, online_cpus
 
 _SPARE_DESCRIPTORS = 256
-_RING_SIZE = 512 << 10
-_STACK_COPY_RING_SIZE = 4 << 20
-_ALL_RINGS_SIZE = 256 << 20
 _LEAST_RING_SIZE = 64 << 10
 
 
@@ -38,7 +35,8 @@ class EventSet:
         self.clock = first.clockid if first.flags & AttrFlag.USE_CLOCKID else None
         self.side_band_flags = attributes.side_band_flags(self.groups)
         merged = not self._has_descriptors_for_side_band() and self._first_event_sees_all()
-        size = options.ring_size or self._default_ring_size()
+        stack_copies = any(event.attr.sample_stack_user for event in self.events)
+        size = options.ring_size or default_ring_size(len(self._cpus), stack_copies)
         least_size = options.ring_size or _LEAST_RING_SIZE
         self.rings = open_rings(self._cpus, size, least_size, self.clock, cleanup)
         groups = list(self.groups) if options.traced_branches is None else []
@@ -91,12 +89,6 @@ class EventSet:
         everywhere = len(self._cpus_of(self.groups[0])) == len(self._cpus)
         options = self._options
         return everywhere and not options.delay_seconds and options.traced_branches is None
-
-    def _default_ring_size(self) -> int:
-        if not any(event.attr.sample_stack_user for event in self.events):
-            return _RING_SIZE
-        share = _ALL_RINGS_SIZE >> (len(self._cpus) - 1).bit_length()
-        return max(_RING_SIZE, min(_STACK_COPY_RING_SIZE, share))
 
     def _side_band_request(self) -> AttrFlag:
         """Only the kernel can identify the files of a process that ends before we look."""

@@ -1,6 +1,5 @@
 """The threads, mappings and kernel code that were there before the recording began."""
 
-import logging
 import mmap
 import os
 import re
@@ -9,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-from reperf.errors import CorruptInput
+from reperf.errors import CorruptInput, ReperfError
 from reperf.objects.cache import KERNEL_NAME, VDSO_NAME
 from reperf.objects.elf import ElfFile
 from reperf.objects.host import KALLSYMS, running_vdso
@@ -17,8 +16,6 @@ from reperf.record.pmus import list_folder, read_setting
 from reperf.record.refusals import kernel_setting, status_field
 from reperf.record.side_band import Mapping, RecordMaker
 from reperf.record.targets import Target, threads_of
-
-log = logging.getLogger(__name__)
 
 _PERMISSIONS = {"r": mmap.PROT_READ, "w": mmap.PROT_WRITE, "x": mmap.PROT_EXEC}
 
@@ -76,29 +73,22 @@ def process_mappings(maker: RecordMaker, pid: int, tids: list[int], data: bool) 
 
 
 def read_kallsyms() -> bytes:
-    """Empty, with a warning, if the kernel hides its addresses from us."""
+    """Raises ReperfError, with the remedy, if the kernel hides its addresses from us."""
     try:
         with open(KALLSYMS, "rb") as file:
             symbols = file.read()
-    except OSError:
-        log.warning("kernel functions will have no names: this kernel has no /proc/kallsyms")
-        return b""
+    except OSError as error:
+        raise ReperfError(f"{KALLSYMS}: {error.strerror}") from None
     if _address(symbols, "_stext"):
         return symbols
-    log.warning("kernel functions will have no names: %s", hidden_kernel_remedy())
-    return b""
-
-
-def hidden_kernel_remedy() -> str:
-    restriction = kernel_setting("kptr_restrict")
-    if restriction:
-        return (
-            f"kernel.kptr_restrict is {restriction}, which hides their addresses; "
+    if restriction := kernel_setting("kptr_restrict"):
+        raise ReperfError(
+            f"kernel.kptr_restrict is {restriction}, which hides the kernel's addresses; "
             "run: sudo sysctl kernel.kptr_restrict=0"
         )
-    return (
-        "their addresses are hidden while kernel.perf_event_paranoid is over 1; run as root, or: "
-        "sudo sysctl kernel.perf_event_paranoid=1"
+    raise ReperfError(
+        "the kernel hides its addresses while kernel.perf_event_paranoid is over 1; "
+        "run as root, or: sudo sysctl kernel.perf_event_paranoid=1"
     )
 
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, BinaryIO, Protocol
 
+from reperf.errors import ReperfError
 from reperf.perfdata.constants import AttrFlag, Feature, RecordType, SampleType
 from reperf.perfdata.writer import FileWriter, PipeWriter
 from reperf.record import existing, syscall
@@ -195,7 +196,11 @@ class Recorder:
             self._tracer.enable()
 
     def _kernel_records(self) -> Iterator[bytes]:
-        symbols = existing.read_kallsyms()
+        try:
+            symbols = existing.read_kallsyms()
+        except ReperfError as cause:
+            log.warning("kernel functions will have no names: %s", cause)
+            symbols = b""
         code = existing.kernel_code(symbols) if symbols else []
         if self._binaries:
             self._binaries.add_kernel(code, symbols)

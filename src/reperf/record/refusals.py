@@ -91,6 +91,12 @@ def blanket_refusal() -> str | None:
     return "a security module, such as SELinux, forbids perf_event_open; see the audit log"
 
 
+def whole_cpu_refusal() -> str | None:
+    """Why we may not watch other users' processes with -a or -C, if that is so."""
+    level = kernel_setting("perf_event_paranoid") or 0
+    return _paranoid("watching whole CPUs", level, 0) if level > 0 and not _privileged() else None
+
+
 def _cause(event: Event, code: int, thread: int) -> str:
     attr = event.attr
     if code in FORBIDDEN:
@@ -125,8 +131,8 @@ def _permission_cause(attr: EventAttr, thread: int) -> str:
         return f"process {thread} is another user's, or has privileges that we lack; run as root"
     if _privileged():
         return "the kernel forbids it, even with our privileges (lockdown, or a security module)"
-    if thread == ANY and level > 0:
-        return _paranoid("watching whole CPUs", level, 0)
+    if thread == ANY and (cause := whole_cpu_refusal()):
+        return cause
     if not attr.flags & AttrFlag.EXCLUDE_KERNEL and level > 1:
         return _paranoid("events in the kernel", level, 1)
     if attr.type == EventType.TRACEPOINT and level > -1:

@@ -26,6 +26,9 @@ _WORD_SIZE = ctypes.sizeof(ctypes.c_void_p)
 _WORD_MASK = (1 << 8 * _WORD_SIZE) - 1
 _LOW_WORD = 8 - _WORD_SIZE if syscall.BIG_ENDIAN else 0
 
+_RING_SIZE = 512 << 10
+_STACK_COPY_RING_SIZE = 4 << 20
+_ALL_RINGS_SIZE = 256 << 20
 _SIDE_BAND_SIZE = 256 << 10
 _SIDE_BAND_WATERMARK = 256  # a few records, so that we see a binary while its process lives
 
@@ -105,6 +108,11 @@ class Ring:
 class CpuRings(NamedTuple):
     samples: dict[int, Ring]
     side_band: dict[int, Ring]  # apart, so that a flood of samples never costs us a mapping
+
+
+def default_ring_size(cpu_count: int, stack_copies: bool) -> int:
+    share = _ALL_RINGS_SIZE >> (cpu_count - 1).bit_length()
+    return max(_RING_SIZE, min(_STACK_COPY_RING_SIZE, share)) if stack_copies else _RING_SIZE
 
 
 def open_rings(

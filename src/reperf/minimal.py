@@ -1,0 +1,86 @@
+"""The minimal build, which is our own source in one zip file; and what a given build lacks."""
+
+import io
+import zipfile
+from collections.abc import Iterator
+from importlib import resources
+from importlib.resources.abc import Traversable
+from typing import NamedTuple
+
+from reperf import COMPILED, optional
+from reperf.errors import MissingLibrary
+from reperf.files import atomic_output
+
+_SHEBANG = b"#!/usr/bin/env python3\n"
+_PACKED_SUFFIXES = (".py", ".html", ".css", ".js", ".tcss")
+# Written so that any Python can parse it, and say that it is too old.
+_MAIN = """\
+import sys
+
+if sys.version_info < (3, 11):
+    sys.exit("reperf needs Python 3.11 or later, and this is " + sys.version.split()[0])
+
+from reperf.cli.main import main
+
+sys.exit(main())
+"""
+
+
+_PURPOSES = {
+    optional.ZSTD: "record -z, and compressed recordings and debug sections",
+    optional.DEMANGLER: "C++ and Rust names",
+    optional.CAPSTONE: "annotate",
+    optional.TEXTUAL: "the terminal browser of report and top",
+    optional.PYARROW: "export --format parquet",
+    optional.DASK: "--scheduler",
+}
+# Small distributions leave these out of the standard library.
+_STANDARD_MODULES = {"ctypes": "record, stat and top", "lzma": "MiniDebugInfo"}
+
+
+class BuildFeature(NamedTuple):
+    name: str
+    present: bool
+    purpose: str
+    remedy: str
+
+
+def build_features() -> Iterator[BuildFeature]:
+    yield BuildFeature("compiled", COMPILED, "the fast reader", "install reperf with pip")
+    for library in optional.LIBRARIES:
+        remedy = f"pip install {library.package}"
+        yield BuildFeature(library.feature, bool(library.load()), _PURPOSES[library], remedy)
+    for name, purpose in _STANDARD_MODULES.items():
+        present = bool(optional.Library(name, name, name).load())
+        yield BuildFeature(name, present, purpose, f"install Python's {name} module")
+    yield BuildFeature("libdw", _has_libdw(), "--unwind-style=libdw", "install elfutils' libdw1")
+
+
+def _has_libdw() -> bool:
+    try:
+        from reperf.unwind.libdw_api import load_libdw
+
+        load_libdw()
+    except (ImportError, MissingLibrary):
+        return False
+    return True
+
+
+def write_minimal(path: str) -> int:
+    """Returns the size. The same source always gives the same bytes."""
+    packed = io.BytesIO()
+    packed.write(_SHEBANG)
+    members = [("__main__.py", _MAIN.encode()), *_members(resources.files("reperf"), "reperf")]
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, data in members:
+            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED, compresslevel=9)
+    with atomic_output(path, mode=0o777) as output:
+        return output.write(packed.getvalue())
+
+
+def _members(folder: Traversable, prefix: str) -> Iterator[tuple[str, bytes]]:
+    for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
+        if entry.is_dir():
+            yield from _members(entry, f"{prefix}/{entry.name}")
+        elif entry.name.endswith(_PACKED_SUFFIXES):
+            yield f"{prefix}/{entry.name}", entry.read_bytes()
