@@ -123,7 +123,7 @@ def test_stubs_of_other_architectures(tmp_path, target, call, flags):
     run(tool("ld.lld-19"), "-shared", *flags, unlinked, "-o", library)
     listing = run(tool("llvm-objdump-19"), "-d", "-j", ".text", library).stdout
     code = open_object(library)
-    targets = [code.offset_of(int(at, 16)) for at in re.findall(r"(?<!#)0x([0-9a-f]+)", listing)]
+    targets = [code.offset_of(int(at, 16)) for at in re.findall(r"\s0x([0-9a-f]+)", listing)]
     assert [code.symbol_at(at)[:2] for at in targets] == list(
         zip(["first@plt", "second@plt"], targets, strict=True)
     )
