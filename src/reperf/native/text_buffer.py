@@ -85,9 +85,8 @@ class TextBuffer:
             return 0
         start: I64 = self.extend(size)
         if cython.compiled:  # copying between views costs ten times as much
-            memcpy(
-                cython.address(self.items[start]), cython.address(table.texts.items[first]), size
-            )  # noqa: F821
+            target = cython.address(self.items[start])
+            memcpy(target, cython.address(table.texts.items[first]), size)  # noqa: F821
         else:
             self.items[start : start + size] = table.texts.items[first : first + size]
         return 0

@@ -1,0 +1,21 @@
+cimport cython
+from reperf.native.cursor cimport Cursor
+from reperf.native.lists cimport IntList
+from reperf.native.types cimport *
+
+cdef I64 SLOT_BITS, SLOT_SIZE, SLOT_COUNT, SCRATCH_START
+
+@cython.final
+cdef class Arena:
+    cdef readonly Cursor data
+    cdef readonly object memory
+    cdef IntList slots, waiting
+    cdef list free_slots, filled
+    cdef dict origins
+    cdef object spill
+    cdef public I64 scratch_used
+    cpdef I64 start_of(self, I64 chunk) except -1 nogil
+    cdef U64 hold(self, I64 chunk, I64 position) except? 77 nogil
+    cdef I64 claim(self, U64 place) except -1
+    cpdef I64 copy_in(self, bytes record) except -1
+    cdef bint scratch_is_low(self) except -1

@@ -1,0 +1,117 @@
+"""The memory in which records wait for their turn.
+
+Input is read in chunks, each into a slot of one block, so that a position names any record. When
+the slots run out, as in a recording without rounds, a chunk is dropped and its records are read
+again one by one. A chunk that did not come from a plain file goes to a temporary one first.
+"""
+
+from __future__ import annotations
+
+import mmap
+import os
+from contextlib import suppress
+from typing import IO
+
+import cython
+
+from reperf.errors import CorruptInput
+
+if not cython.compiled:
+    from reperf.native.cursor import Cursor
+    from reperf.native.lists import IntList
+    from reperf.native.types import I64, U64
+
+SLOT_BITS = 22
+SLOT_SIZE = 1 << SLOT_BITS
+SLOT_COUNT = 26
+SCRATCH_START = SLOT_COUNT * SLOT_SIZE
+# A slot starts with room for the unfinished record that ended the chunk before.
+HEADROOM = 1 << 16
+CHUNK_SIZE = SLOT_SIZE - HEADROOM
+
+
+class Arena:
+    def __init__(self, name: str, big_endian: bool) -> None:
+        block = mmap.mmap(-1, SCRATCH_START + SLOT_SIZE, mmap.MAP_PRIVATE)
+        with suppress(OSError):  # a kernel may be built without huge pages
+            block.madvise(mmap.MADV_HUGEPAGE)
+        self.memory = memoryview(block)
+        self.data = Cursor(self.memory, name, big_endian)
+        self.slots = IntList()  # of each chunk; -1 once it is dropped
+        self.waiting = IntList()  # how many of its records are still to be claimed
+        self.free_slots = list(reversed(range(SLOT_COUNT)))
+        self.filled: list[int] = []
+        self.origins: dict[int, tuple[int, int]] = {}  # a file that holds the slot, and where
+        self.spill: IO[bytes] | None = None
+        self.scratch_used = 0
+
+    def new_chunk(self) -> int:
+        if not self.free_slots:
+            self.recycle()
+        if not self.free_slots:
+            self._drop(self.filled.pop())
+        self.waiting.append(0)
+        return self.slots.append(self.free_slots.pop())
+
+    def start_of(self, chunk: I64) -> I64:
+        return self.slots.items[chunk] * SLOT_SIZE
+
+    def finish_chunk(self, chunk: I64, origin: tuple[int, int] | None) -> None:
+        """No more records will be found in it. `origin` is a file and the offset of its slot."""
+        self.filled.append(chunk)
+        if origin:
+            self.origins[chunk] = origin
+
+    def recycle(self) -> None:
+        """Takes back all that was claimed. Positions are good until this, or `new_chunk`."""
+        self.scratch_used = 0
+        for chunk in [chunk for chunk in self.filled if not self.waiting[chunk]]:
+            self.filled.remove(chunk)
+            self.origins.pop(chunk, None)
+            self.free_slots.append(self.slots[chunk])
+
+    def hold(self, chunk: I64, position: I64) -> U64:
+        """Keeps a record until it is claimed, and returns the place to claim it from."""
+        self.waiting.items[chunk] += 1
+        return chunk << SLOT_BITS | position & SLOT_SIZE - 1
+
+    def claim(self, place: U64) -> I64:
+        """The record's position."""
+        chunk: I64 = place >> SLOT_BITS
+        offset: I64 = place & SLOT_SIZE - 1
+        self.waiting.items[chunk] -= 1
+        if self.slots.items[chunk] >= 0:
+            return self.start_of(chunk) + offset
+        descriptor, origin = self.origins[chunk]
+        record = os.pread(descriptor, 512, origin + offset)
+        size = int.from_bytes(record[6:8], "big" if self.data.big_endian else "little")
+        if size > len(record):
+            record = os.pread(descriptor, size, origin + offset)
+        if not 8 <= size <= len(record):
+            raise CorruptInput(f"{self.data.origin}: the file changed while it was being read")
+        return self.copy_in(record[:size])
+
+    def copy_in(self, record: bytes) -> I64:
+        """Gives a record a position."""
+        position: I64 = SCRATCH_START + self.scratch_used
+        self.memory[position : position + len(record)] = record
+        self.scratch_used += len(record)
+        return position
+
+    def scratch_is_low(self) -> bool:
+        return self.scratch_used > SLOT_SIZE // 2
+
+    def close(self) -> None:
+        if self.spill:
+            self.spill.close()
+
+    def _drop(self, chunk: I64) -> None:
+        if chunk not in self.origins:
+            import tempfile
+
+            self.spill = self.spill or tempfile.TemporaryFile()  # noqa: SIM115
+            self.origins[chunk] = self.spill.fileno(), self.spill.tell()
+            self.spill.write(self.memory[self.start_of(chunk) : self.start_of(chunk) + SLOT_SIZE])
+            self.spill.flush()
+        self.free_slots.append(self.slots[chunk])
+        self.slots[chunk] = -1

@@ -1,0 +1,167 @@
+"""Cuts a stream of bytes into records, whatever pieces it arrives in.
+
+The methods that take in bytes are generators. Each yield is a moment at which the caller may work
+through the queue, which keeps memory flat however much one piece decompresses to.
+"""
+
+import struct
+from collections.abc import Iterator
+from typing import Any
+
+from reperf.errors import CorruptInput, LimitExceeded
+from reperf.optional import ZSTD
+from reperf.perfdata.arena import CHUNK_SIZE, HEADROOM, Arena
+from reperf.perfdata.constants import RECORD_HEADER_SIZE, Feature, RecordType
+from reperf.perfdata.header import MAX_SECTION_SIZE
+from reperf.perfdata.metadata import Metadata
+from reperf.perfdata.ordering import RecordQueue
+
+MAX_INFLATED_RECORD = 512 << 20
+_INFLATE_STEP = 1 << 17
+
+
+class Framer:
+    def __init__(
+        self, arena: Arena, queue: RecordQueue, metadata: Metadata, is_inflated: bool = False
+    ) -> None:
+        self._arena = arena
+        self._queue = queue
+        self._metadata = metadata
+        self._is_inflated = is_inflated
+        self._inflater: _Inflater | None = None
+        self._chunk: int | None = None
+        self._origin: tuple[int, int] | None = None
+        self._position = self._end = self._room_end = 0
+        # Bytes that follow a record without counting toward its size.
+        self._payload_left = 0
+        self._tracing_data: bytearray | None = None
+        self.is_stuck = False  # on something that is no record
+
+    @property
+    def unframed(self) -> int:
+        """How many bytes have arrived since the last whole record."""
+        return self._end - self._position
+
+    @property
+    def ends_mid_record(self) -> bool:
+        inner = self._inflater is not None and self._inflater.framer.ends_mid_record
+        return bool(self.unframed or self._payload_left or inner)
+
+    def begin_chunk(self, chunk: int, origin: tuple[int, int] | None = None) -> None:
+        """`origin` is the plain file that holds the chunk, and the offset there."""
+        start = self._arena.start_of(chunk) + HEADROOM
+        memory, carried = self._arena.memory, self.unframed
+        memory[start - carried : start] = memory[self._position : self._end]
+        self._finish_chunk()
+        self._chunk = chunk
+        self._origin = origin and (origin[0], origin[1] - HEADROOM)
+        self._position, self._end, self._room_end = start - carried, start, start + CHUNK_SIZE
+
+    def room(self) -> memoryview:
+        """Where the next bytes go."""
+        if self._end == self._room_end:
+            self.begin_chunk(self._arena.new_chunk())
+        return self._arena.memory[self._end : self._room_end]
+
+    def add(self, data: bytes) -> Iterator[None]:
+        rest = memoryview(data)
+        while rest and not self.is_stuck:
+            room = self.room()
+            size = min(len(room), len(rest))
+            room[:size], rest = rest[:size], rest[size:]
+            yield from self.arrived(size)
+
+    def arrived(self, size: int) -> Iterator[None]:
+        """`size` more bytes have been put in the chunk."""
+        assert self._chunk is not None
+        self._end += size
+        while self._take_payload():
+            self._position = self._queue.scan(self._chunk, self._position, self._end)
+            if self.unframed < RECORD_HEADER_SIZE:
+                break
+            memory, order = self._arena.memory, self._metadata.order
+            kind, size = struct.unpack_from(order + "I2xH", memory, self._position)
+            self.is_stuck = size < RECORD_HEADER_SIZE
+            if self.is_stuck or size > self.unframed:
+                break
+            record = bytes(memory[self._position : self._position + size])
+            self._position += size
+            self._queue.count(kind)
+            try:
+                yield from self._take_tool_record(kind, record)
+            except struct.error:
+                raise CorruptInput(f"{self._metadata.name}: a record of type {kind} is too short") from None
+        if self._end == self._room_end:
+            yield
+
+    def close(self) -> None:
+        self._finish_chunk()
+        if self._inflater:
+            self._inflater.framer.close()
+
+    def _finish_chunk(self) -> None:
+        if self._chunk is not None:
+            self._arena.finish_chunk(self._chunk, self._origin)
+        self._chunk = None
+
+    def _take_payload(self) -> bool:
+        """False while more of it is to come."""
+        size = min(self._payload_left, self.unframed)
+        self._payload_left -= size
+        self._position += size
+        if self._tracing_data is not None:
+            self._tracing_data += self._arena.memory[self._position - size : self._position]
+            if not self._payload_left:
+                self._metadata.add_feature(Feature.TRACING_DATA, bytes(self._tracing_data))
+                self._tracing_data = None
+        return not self._payload_left
+
+    def _take_tool_record(self, kind: int, record: bytes) -> Iterator[None]:
+        name, order = self._metadata.name, self._metadata.order
+        if kind == RecordType.AUXTRACE:
+            (self._payload_left,) = struct.unpack_from(order + "Q", record, 8)
+        elif kind == RecordType.TRACING_DATA:
+            (self._payload_left,) = struct.unpack_from(order + "I", record, 8)
+            if self._payload_left > MAX_SECTION_SIZE:
+                raise LimitExceeded(f"{name}: its tracing data is over {MAX_SECTION_SIZE >> 20} MiB")
+            self._tracing_data = bytearray()
+        elif kind in (RecordType.COMPRESSED, RecordType.COMPRESSED2):
+            if self._is_inflated:
+                raise CorruptInput(f"{name}: a compressed record holds another")
+            if self._inflater is None:
+                self._inflater = _Inflater(Framer(self._arena, self._queue, self._metadata, True), name)
+            if kind == RecordType.COMPRESSED2:
+                (size,) = struct.unpack_from(order + "Q", record, 8)
+                yield from self._inflater.add(record[16 : 16 + size])
+            else:
+                yield from self._inflater.add(record[8:])
+        else:
+            self._metadata.add_record(kind, record)
+
+
+class _Inflater:
+    """The compressed records of a file form one zstd stream, and that holds records in turn."""
+
+    def __init__(self, framer: Framer, name: str) -> None:
+        self.framer = framer
+        self._name = name
+        self._zstd: Any = ZSTD.require(f"{name} is compressed: reading it")
+        self._decompressor = self._zstd.ZstdDecompressor()
+
+    def add(self, data: bytes) -> Iterator[None]:
+        total = 0
+        while data or not (self._decompressor.needs_input or self._decompressor.eof):
+            if self._decompressor.eof:
+                self._decompressor = self._zstd.ZstdDecompressor()
+            try:
+                piece = self._decompressor.decompress(data, _INFLATE_STEP)
+            except self._zstd.ZstdError as error:
+                raise CorruptInput(f"{self._name}: damaged compressed record: {error}") from None
+            data = self._decompressor.unused_data if self._decompressor.eof else b""
+            total += len(piece)
+            if total > MAX_INFLATED_RECORD:
+                limit = f"{MAX_INFLATED_RECORD >> 20} MiB"
+                raise LimitExceeded(f"{self._name}: a compressed record holds more than {limit}")
+            yield from self.framer.add(piece)
+            if self.framer.is_stuck:
+                raise CorruptInput(f"{self._name}: a compressed record holds something else")

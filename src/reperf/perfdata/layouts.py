@@ -1,0 +1,57 @@
+"""Which fields each event's records have, and how to tell whose record one is."""
+
+from __future__ import annotations
+
+import cython
+
+from reperf.perfdata.attr import EventAttr
+from reperf.perfdata.constants import AttrFlag, SampleType
+
+if not cython.compiled:
+    from reperf.native.interner import Interner
+    from reperf.native.lists import IntList, WordList
+    from reperf.native.types import I32, U64
+
+_BEFORE_ID = SampleType.IP | SampleType.TID | SampleType.TIME | SampleType.ADDR
+_AFTER_ID_IN_STAMP = SampleType.STREAM_ID | SampleType.CPU
+
+
+class SampleLayouts:
+    def __init__(self) -> None:
+        self.sample_types = WordList()
+        self.read_formats = WordList()
+        self.branch_types = WordList()
+        self.user_masks = WordList()
+        self.interrupt_masks = WordList()
+        self.ids = Interner()
+        self.id_events = IntList()
+        # All events keep their id in the same word of a sample, and of a trailer. 0: nowhere.
+        self.id_word = 0
+        self.id_word_from_end = 0
+        self.has_stamps = False
+
+    def add_event(self, attr: EventAttr) -> None:
+        if not self.sample_types.count:
+            self.has_stamps = AttrFlag.SAMPLE_ID_ALL in attr.flags
+            if SampleType.IDENTIFIER in attr.sample_type:
+                self.id_word = self.id_word_from_end = 1
+            elif SampleType.ID in attr.sample_type:
+                self.id_word = 1 + (attr.sample_type & _BEFORE_ID).bit_count()
+                self.id_word_from_end = 1 + (attr.sample_type & _AFTER_ID_IN_STAMP).bit_count()
+        self.sample_types.append(attr.sample_type)
+        self.read_formats.append(attr.read_format)
+        self.branch_types.append(attr.branch_sample_type)
+        self.user_masks.append(attr.sample_regs_user)
+        self.interrupt_masks.append(attr.sample_regs_intr)
+
+    def add_ids(self, event: I32, ids: tuple[int, ...]) -> None:
+        for event_id in ids:
+            if self.ids.intern(0, event_id) == self.id_events.count:
+                self.id_events.append(event)
+
+    def event_of(self, event_id: U64) -> I32:
+        """The event that has this id, or -1. What the tool made up itself has the id 0."""
+        if self.sample_types.count == 1 or (self.sample_types.count and not event_id):
+            return 0
+        number: I32 = self.ids.find(0, event_id)
+        return self.id_events.items[number] if number >= 0 else -1

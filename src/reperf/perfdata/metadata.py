@@ -1,0 +1,140 @@
+"""What a recording says about itself: in its header, or in a pipe as records along the way."""
+
+import logging
+import struct
+from typing import TYPE_CHECKING
+
+from reperf.errors import CorruptInput, LimitExceeded
+from reperf.objects.build_id import BuildId
+from reperf.perfdata import features
+from reperf.perfdata.attr import ATTR_SIZES, EventAttr
+from reperf.perfdata.constants import CpuMode, EventType, Feature, RecordType
+from reperf.perfdata.events import Event, default_name
+from reperf.perfdata.features import BuildIdEntry, FeatureReader
+from reperf.perfdata.header import MAX_EVENTS
+from reperf.perfdata.layouts import SampleLayouts
+from reperf.text import decode_name
+
+if TYPE_CHECKING:
+    from reperf.perfdata.encoding import StoredEvent
+
+log = logging.getLogger(__name__)
+
+_FULL_ATTR_RECORD = 65000
+_UPDATE_NAME = 2
+# Small records that whoever rewrites a recording should carry over.
+_KEPT_RECORDS = (
+    RecordType.ID_INDEX,
+    RecordType.THREAD_MAP,
+    RecordType.CPU_MAP,
+    RecordType.EVENT_UPDATE,
+    RecordType.TIME_CONV,
+)
+_MAX_KEPT_RECORDS = 4096
+
+
+class Metadata:
+    def __init__(self, name: str, big_endian: bool) -> None:
+        self.name = name
+        self.big_endian = big_endian
+        self.order = ">" if big_endian else "<"
+        self.events: list[Event] = []
+        self.stored_attrs: list[bytes] = []
+        self.layouts = SampleLayouts()
+        self.features: dict[int, bytes] = {}
+        self.build_id_entries: list[BuildIdEntry] = []
+        self.build_ids: dict[str, BuildId] = {}
+        self.tool_records: list[bytes] = []
+        self._continued_event: int | None = None
+
+    def feature(self, number: Feature) -> FeatureReader | None:
+        data = self.features.get(number)
+        return FeatureReader(data, f"{self.name}: {number.name}", self.big_endian) if data else None
+
+    def text(self, number: Feature) -> str:
+        """A feature that is one string; empty if the recording lacks it."""
+        reader = self.feature(number)
+        return reader.string() if reader else ""
+
+    def stored_events(self) -> "list[StoredEvent]":
+        """The events as a writer takes them."""
+        from reperf.perfdata.encoding import StoredEvent
+
+        pairs = zip(self.stored_attrs, self.events, strict=False)
+        return [StoredEvent(attr, event.ids) for attr, event in pairs]
+
+    def add_event(self, stored_attr: bytes, ids: tuple[int, ...]) -> None:
+        if len(self.events) >= MAX_EVENTS:
+            raise LimitExceeded(f"{self.name}: more than {MAX_EVENTS} events")
+        if len(self.events) != len(self.stored_attrs):
+            raise CorruptInput(f"{self.name}: an event is declared after the first samples")
+        attr = EventAttr.parse(stored_attr, self.big_endian)
+        self.layouts.add_event(attr)
+        self.layouts.add_ids(len(self.events), ids)
+        self.events.append(Event(default_name(attr), attr, ids))
+        self.stored_attrs.append(stored_attr)
+
+    def add_feature(self, number: int, data: bytes) -> None:
+        self.features[number] = data
+        if number == Feature.BUILD_ID:
+            entries, is_sound = features.parse_build_ids(data, self.order)
+            if not is_sound:
+                log.warning("%s: its table of build ids is malformed; read what is whole", self.name)
+            for entry in entries:
+                self._add_build_id(entry)
+        elif number == Feature.EVENT_DESC and (reader := self.feature(Feature.EVENT_DESC)):
+            for position, (name, ids) in enumerate(features.event_descriptions(reader)):
+                self._rename(self.layouts.event_of(ids[0]) if ids else position, name)
+        elif number == Feature.GROUP_DESC and (reader := self.feature(Feature.GROUP_DESC)):
+            for name, leader, size in features.groups(reader):
+                for index in range(leader, min(leader + size, len(self.events))):
+                    self.events[index] = self.events[index]._replace(leader=leader, group_name=name)
+
+    def add_record(self, kind: int, record: bytes) -> None:
+        """Takes in a record that the recording tool wrote. Raises struct.error if it is short."""
+        if kind == RecordType.ATTR:
+            self._add_attr_record(record)
+        elif kind == RecordType.FEATURE:
+            self.add_feature(struct.unpack_from(self.order + "Q", record, 8)[0], record[16:])
+        elif kind == RecordType.BUILD_ID:
+            self._add_build_id(features.parse_build_id(record, self.order))
+        elif kind == RecordType.EVENT_UPDATE:
+            update, event_id = struct.unpack_from(self.order + "QQ", record, 8)
+            if update == _UPDATE_NAME:
+                self._rename(self.layouts.event_of(event_id), decode_name(record[24:]))
+        elif kind == RecordType.EVENT_TYPE:
+            (config,) = struct.unpack_from(self.order + "Q", record, 8)
+            self.name_tracepoints({config: decode_name(record[16:])})
+        if kind in _KEPT_RECORDS and len(self.tool_records) < _MAX_KEPT_RECORDS:
+            self.tool_records.append(record)
+
+    def name_tracepoints(self, names: dict[int, str]) -> None:
+        """Names, by their ids, the tracepoints that the recording left unnamed."""
+        for index, (name, attr, *_) in enumerate(self.events):
+            if attr.type == EventType.TRACEPOINT and name == default_name(attr):
+                self._rename(index, names.get(attr.config, ""))
+
+    def _add_attr_record(self, record: bytes) -> None:
+        size = struct.unpack_from(self.order + "I", record, 12)[0] or ATTR_SIZES[0]
+        if not ATTR_SIZES[0] <= size <= len(record) - 8:
+            raise CorruptInput(f"{self.name}: an event's attribute has the impossible size {size}")
+        stored = record[8 : 8 + size]
+        ids = struct.unpack_from(f"{self.order}{(len(record) - 8 - size) // 8}Q", record, 8 + size)
+        index = self._continued_event
+        if index is not None and self.stored_attrs[index] == stored:
+            # More ids than one record has room for.
+            self.layouts.add_ids(index, ids)
+            self.events[index] = self.events[index]._replace(ids=self.events[index].ids + ids)
+        else:
+            index = len(self.events)
+            self.add_event(stored, ids)
+        self._continued_event = index if len(record) > _FULL_ATTR_RECORD else None
+
+    def _add_build_id(self, entry: BuildIdEntry) -> None:
+        self.build_id_entries.append(entry)
+        if entry.mode not in (CpuMode.GUEST_KERNEL, CpuMode.GUEST_USER) and any(entry.build_id.data):
+            self.build_ids[entry.path] = entry.build_id
+
+    def _rename(self, index: int, name: str) -> None:
+        if name and 0 <= index < len(self.events):
+            self.events[index] = self.events[index]._replace(name=name)

@@ -1,0 +1,27 @@
+cimport cython
+from reperf.native.cursor cimport Cursor
+from reperf.native.lists cimport IntList, WordList
+from reperf.native.sorting cimport sorted_order
+from reperf.native.types cimport *
+from reperf.perfdata.arena cimport Arena
+from reperf.perfdata.layouts cimport SampleLayouts
+from reperf.perfdata.samples cimport SampleDecoder
+
+cdef U32 SAMPLE, FIRST_TOOL_TYPE, FINISHED_ROUND, COUNTED_TYPES
+cdef U64 NO_TIME
+
+@cython.final
+cdef class RecordQueue:
+    cdef Arena arena
+    cdef Cursor data
+    cdef SampleLayouts layouts
+    cdef SampleDecoder decoder
+    cdef WordList times, places, spare_times, spare_places
+    cdef readonly WordList ready, type_counts
+    cdef readonly U64 newest
+    cdef U64 newest_at_round, limit, earliest
+    cdef public bint trusts_rounds
+    cdef readonly I64 unknown_ids
+    cdef I64 scan_records(self, I64 chunk, I64 position, I64 end) except -1 nogil
+    cdef I32 enqueue(self, I64 chunk, I64 position, U32 kind) except -1 nogil
+    cpdef I32 count(self, U32 kind) except -1 nogil

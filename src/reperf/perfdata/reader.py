@@ -1,0 +1,194 @@
+"""Opens a recording in either layout, and streams its records in time order."""
+
+import itertools
+import logging
+import os
+import stat
+import struct
+from collections import Counter
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack
+from typing import Self
+
+from reperf.errors import CorruptInput, ReperfError
+from reperf.files import open_regular
+from reperf.native.lists import WordList
+from reperf.perfdata.arena import Arena
+from reperf.perfdata.constants import PIPE_HEADER_SIZE, Feature, RecordType
+from reperf.perfdata.framing import Framer
+from reperf.perfdata.header import FileHeader, Layout, identify, read_file_header
+from reperf.perfdata.metadata import Metadata
+from reperf.perfdata.ordering import RecordQueue
+from reperf.perfdata.records import Record, Stamp, parse_body
+from reperf.perfdata.samples import SampleDecoder
+from reperf.perfdata.sources import FileSource, StreamSource, read_pieces
+
+log = logging.getLogger(__name__)
+
+_KNOWN_TYPES = frozenset(RecordType)
+
+
+def is_threaded_recording(path: str) -> bool:
+    """Whether it is the folder that `perf record --threads` writes."""
+    return all(os.path.isfile(os.path.join(path, part)) for part in ("data", "data.0"))
+
+
+class Recording(Metadata):
+    """Its records can be read once."""
+
+    def __init__(self, name: str, layout: Layout) -> None:
+        super().__init__(name, layout.big_endian)
+        self.is_pipe = layout.is_pipe
+        self.header: FileHeader | None = None
+        self.arena = Arena(name, layout.big_endian)
+        self.queue = RecordQueue(self.arena, self.layouts)
+        self._stamps = SampleDecoder(self.arena.data, self.layouts)
+        self._sources: list[FileSource | StreamSource] = []
+        self._feeding = self._feed()
+        self._files = ExitStack()
+
+    @classmethod
+    def open(cls, path: str, force: bool = True) -> Self:
+        """ "-" is standard input. Without `force`, another user's file is refused, as by perf."""
+        name = "standard input" if path == "-" else path
+        first = os.path.join(path, "data") if is_threaded_recording(path) else path
+        with ExitStack() as files:
+            file = files.enter_context(open(0 if path == "-" else first, "rb", closefd=path != "-"))
+            status = os.fstat(file.fileno())
+            if not stat.S_ISREG(status.st_mode):
+                recording = cls.from_chunks(read_pieces(file.fileno()), name)
+            elif force or path == "-" or status.st_uid in (0, os.geteuid()):
+                recording = cls._from_file(file.fileno(), name)
+            else:
+                raise ReperfError(f"{name}: owned by neither you nor root (-f reads it anyway)")
+            recording._files.push(files.pop_all())
+        return recording
+
+    @classmethod
+    def from_chunks(cls, chunks: Iterable[bytes], name: str) -> Self:
+        """Reads as far as the first sample. Each later chunk may release some records."""
+        pieces, start = iter(chunks), b""
+        while len(start) < PIPE_HEADER_SIZE and (piece := next(pieces, None)) is not None:
+            start += piece
+        layout = identify(start, name)
+        if layout.is_pipe:
+            recording = cls(name, layout)
+            recording._sources.append(StreamSource(itertools.chain([start[16:]], pieces)))
+            return recording._primed()
+        import tempfile
+
+        with ExitStack() as files:  # the file layout needs its end first
+            copy = files.enter_context(tempfile.TemporaryFile())
+            copy.writelines(itertools.chain([start], pieces))
+            copy.flush()
+            recording = cls._from_file(copy.fileno(), name)
+            recording._files.push(files.pop_all())
+        return recording
+
+    @classmethod
+    def _from_file(cls, descriptor: int, name: str) -> Self:
+        recording = cls(name, identify(os.pread(descriptor, PIPE_HEADER_SIZE, 0), name))
+        start, end = PIPE_HEADER_SIZE, os.fstat(descriptor).st_size
+        if not recording.is_pipe:
+            header = recording.header = read_file_header(descriptor, name, recording.big_endian)
+            for attr, ids in header.attrs:
+                recording.add_event(attr, ids)
+            for number, data in header.features.items():
+                recording.add_feature(number, data)
+            start = header.data_offset
+            end = min(end, start + header.data_size) if header.data_size else end
+        recording._sources.append(FileSource(descriptor, name, start, end))
+        if Feature.DIR_FORMAT in recording.features:
+            recording._add_thread_files()
+        return recording._primed() if recording.is_pipe else recording
+
+    def _add_thread_files(self) -> None:
+        if not is_threaded_recording(self.name):
+            raise ReperfError(f"{self.name}: part of a `perf record --threads` folder; name that")
+        self.queue.trusts_rounds = False
+        for number in itertools.count():
+            path = os.path.join(self.name, f"data.{number}")
+            if not os.path.exists(path):
+                return
+            descriptor = self._files.enter_context(open_regular(path)).fileno()
+            self._sources.append(FileSource(descriptor, path, 0, os.fstat(descriptor).st_size))
+
+    def _primed(self) -> Self:
+        """A pipe declares its events and features in the records before its first sample."""
+        for _ in self._feeding:
+            if self.queue.type_counts[RecordType.SAMPLE]:
+                break
+        if not self.events:
+            self.close()
+            raise CorruptInput(f"{self.name}: it ends before it declares any event")
+        return self
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._feeding.close()
+        self._files.close()
+        self.arena.close()
+
+    @property
+    def progress(self) -> tuple[int, int]:
+        """Bytes read, and bytes in all (0 for a stream)."""
+        return sum(each.consumed for each in self._sources), sum(each.size for each in self._sources)
+
+    @property
+    def record_counts(self) -> Counter[int]:
+        """How many records of each type have been seen. Types past 255 count as type 0."""
+        return Counter({kind: count for kind, count in enumerate(self.queue.type_counts) if count})
+
+    def windows(self) -> Iterator[WordList]:
+        """Runs of records in time order, as places to claim from the arena. Some are empty."""
+        for _ in self._feeding:
+            self.queue.release(False)
+            yield self.queue.ready
+            self.arena.recycle()
+        self.queue.release(True)
+        yield self.queue.ready
+
+    def record_at(self, position: int) -> Record:
+        """Any kernel record but a sample."""
+        kind, misc, size = struct.unpack_from(self.order + "IHH", self.arena.memory, position)
+        data = bytes(self.arena.memory[position : position + size])
+        found = self._stamps
+        found.read_stamp(position)
+        stamp = Stamp(found.event, found.pid, found.tid, found.time, found.cpu)
+        try:
+            return Record(kind, misc, stamp, parse_body(kind, misc, data[8:], self.order), data)
+        except struct.error:
+            raise CorruptInput(f"{self.name}: a record of type {kind} is too short") from None
+
+    def _feed(self) -> Generator[None, None, None]:
+        is_whole = self.header is None or self.header.is_whole
+        for source in self._sources:
+            framer = Framer(self.arena, self.queue, self)
+            yield from source.feed(self.arena, framer)
+            # A recorder that was killed may leave anything after its last record.
+            if (framer.is_stuck or framer.unframed) and self.header and self.header.is_whole:
+                offset = self.header.data_offset + source.consumed - framer.unframed
+                raise CorruptInput(f"{self.name}: damaged record at offset {offset:#x}")
+            is_whole = is_whole and not framer.ends_mid_record
+            framer.close()
+        self._warn(is_whole)
+
+    def _warn(self, is_whole: bool) -> None:
+        counts = self.record_counts
+        if not is_whole and self.events:
+            log.warning(
+                "%s was cut short, or its recorder was killed: read its %d complete records",
+                self.name,
+                counts.total(),
+            )
+        if unknown := sum(count for kind, count in counts.items() if kind not in _KNOWN_TYPES):
+            log.warning("%s: skipped %d records of unknown types", self.name, unknown)
+        if self.queue.unknown_ids:
+            log.warning("%s: skipped %d samples of no known event", self.name, self.queue.unknown_ids)
+        if traces := counts[RecordType.AUXTRACE]:
+            log.info("%s: skipped %d hardware traces, which reperf does not decode", self.name, traces)

@@ -1,0 +1,38 @@
+cimport cython
+from reperf.native.cursor cimport Cursor, to_signed
+from reperf.native.types cimport *
+from reperf.perfdata.layouts cimport SampleLayouts
+
+cdef U64 IP, TID, TIME, ADDR, READ, CALLCHAIN, ID, CPU, PERIOD, STREAM_ID, RAW, BRANCH_STACK
+cdef U64 REGS_USER, STACK_USER, IDENTIFIER, REGS_INTR, AUX, WEIGHTS, AFTER_WEIGHT, BEFORE_AUX
+cdef U64 READ_TIMES, READ_ID, READ_GROUP, READ_LOST, HW_INDEX, BRANCH_COUNTERS
+cdef U64 ABI_WIDTHS, ABI_SIMD
+cdef I32 MAX_CPU
+
+cdef I32 count_bits(U64 bits) except -1 nogil
+
+@cython.final
+cdef class SampleDecoder:
+    cdef Cursor data
+    cdef SampleLayouts layouts
+    cdef I64 start, position, end
+    cdef U64 fields
+    cdef readonly I32 event, mode, pid, tid, cpu
+    cdef readonly bint has_period
+    cdef readonly U64 ip, time, data_address, period, abi, register_mask, weight
+    cdef readonly I64 counts_at, count_total, count_stride, count_id_offset
+    cdef readonly I64 chain_at, chain_size, raw_at, raw_size
+    cdef readonly I64 branches_at, branch_count, branch_counters_at
+    cdef readonly I64 registers_at, stack_at, stack_size
+    cpdef I32 read_head(self, I64 start) except -2 nogil
+    cpdef I32 read_rest(self) except -1 nogil
+    cpdef I32 read_stamp(self, I64 start) except -1 nogil
+    cdef I32 begin(self, I64 start) except -1 nogil
+    cdef I64 skip(self, U64 count, I64 size) except -1 nogil
+    cdef U64 word(self) except? 77 nogil
+    cdef I32 read_thread(self) except -1 nogil
+    cdef I32 read_cpu(self) except -1 nogil
+    cdef I32 read_counts(self) except -1 nogil
+    cdef I32 read_branches(self) except -1 nogil
+    cdef I64 skip_registers(self, U64 abi, U64 mask) except -1 nogil
+    cdef I32 read_stack(self) except -1 nogil

@@ -1,0 +1,210 @@
+"""Finds the fields of a sample, and the trailer of any other record, without copying them."""
+
+from __future__ import annotations
+
+import cython
+
+from reperf.errors import CorruptInput
+from reperf.perfdata.constants import BranchSampleType, ReadFormat, SampleType
+
+if not cython.compiled:
+    from reperf.native.cursor import Cursor, to_signed
+    from reperf.native.types import I32, I64, U64
+    from reperf.perfdata.layouts import SampleLayouts
+
+IP = int(SampleType.IP)
+TID = int(SampleType.TID)
+TIME = int(SampleType.TIME)
+ADDR = int(SampleType.ADDR)
+READ = int(SampleType.READ)
+CALLCHAIN = int(SampleType.CALLCHAIN)
+ID = int(SampleType.ID)
+CPU = int(SampleType.CPU)
+PERIOD = int(SampleType.PERIOD)
+STREAM_ID = int(SampleType.STREAM_ID)
+RAW = int(SampleType.RAW)
+BRANCH_STACK = int(SampleType.BRANCH_STACK)
+REGS_USER = int(SampleType.REGS_USER)
+STACK_USER = int(SampleType.STACK_USER)
+IDENTIFIER = int(SampleType.IDENTIFIER)
+REGS_INTR = int(SampleType.REGS_INTR)
+AUX = int(SampleType.AUX)
+WEIGHTS = int(SampleType.WEIGHT | SampleType.WEIGHT_STRUCT)
+AFTER_WEIGHT = int(SampleType.DATA_SRC | SampleType.TRANSACTION)
+BEFORE_AUX = int(
+    SampleType.PHYS_ADDR | SampleType.CGROUP | SampleType.DATA_PAGE_SIZE | SampleType.CODE_PAGE_SIZE
+)
+
+READ_TIMES = int(ReadFormat.TOTAL_TIME_ENABLED | ReadFormat.TOTAL_TIME_RUNNING)
+READ_ID = int(ReadFormat.ID)
+READ_GROUP = int(ReadFormat.GROUP)
+READ_LOST = int(ReadFormat.LOST)
+HW_INDEX = int(BranchSampleType.HW_INDEX)
+BRANCH_COUNTERS = int(BranchSampleType.COUNTERS)
+ABI_WIDTHS = 3
+ABI_SIMD = 4
+MAX_CPU = 1 << 20
+
+
+def count_bits(bits: U64) -> I32:
+    count: I32 = 0
+    while bits:
+        bits &= bits - 1
+        count += 1
+    return count
+
+
+class SampleDecoder:
+    """Holds the fields of the last record that it read. Each `*_at` is a position in `data`."""
+
+    def __init__(self, data: Cursor, layouts: SampleLayouts) -> None:
+        self.data = data
+        self.layouts = layouts
+
+    def read_head(self, start: I64) -> I32:
+        """Reads the fixed fields of the sample at `start`. Returns its event, or -1 for none."""
+        self.begin(start)
+        self.event = self.layouts.event_of(0)
+        if self.layouts.sample_types.count > 1 and self.layouts.id_word:
+            self.skip(self.layouts.id_word - 1, 8)
+            self.event = self.layouts.event_of(self.word())
+            self.position = start + 8
+        if self.event < 0:
+            return -1
+        self.fields = self.layouts.sample_types.items[self.event]
+        if self.fields & IDENTIFIER:
+            self.skip(1, 8)
+        self.ip = self.word() if self.fields & IP else 0
+        if self.fields & TID:
+            self.read_thread()
+        self.time = self.word() if self.fields & TIME else 0
+        self.data_address = self.word() if self.fields & ADDR else 0
+        self.skip(count_bits(self.fields & (ID | STREAM_ID)), 8)
+        if self.fields & CPU:
+            self.read_cpu()
+        self.has_period = self.fields & PERIOD != 0
+        self.period = self.word() if self.has_period else 0
+        return self.event
+
+    def read_rest(self) -> I32:
+        """After `read_head`, finds the fields whose size varies."""
+        self.count_total = self.chain_size = self.raw_size = self.branch_count = self.stack_size = 0
+        self.chain_at = self.raw_at = self.registers_at = self.stack_at = self.abi = 0
+        if self.fields & READ:
+            self.read_counts()
+        if self.fields & CALLCHAIN:
+            self.chain_at = self.skip(self.word(), 8)
+            self.chain_size = (self.position - self.chain_at) >> 3
+        if self.fields & RAW:
+            self.raw_size = self.data.u32_at(self.skip(1, 4))
+            self.raw_at = self.skip(self.raw_size, 1)
+        if self.fields & BRANCH_STACK:
+            self.read_branches()
+        self.register_mask = self.layouts.user_masks.items[self.event]
+        if self.fields & REGS_USER:
+            self.abi = self.word()
+            self.registers_at = self.skip_registers(self.abi, self.register_mask)
+        if self.fields & STACK_USER:
+            self.read_stack()
+        self.weight = self.word() if self.fields & WEIGHTS else 0
+        self.skip(count_bits(self.fields & AFTER_WEIGHT), 8)
+        if self.fields & REGS_INTR:
+            self.skip_registers(self.word(), self.layouts.interrupt_masks.items[self.event])
+        self.skip(count_bits(self.fields & BEFORE_AUX), 8)
+        if self.fields & AUX:
+            self.skip(self.word(), 1)
+        return 0
+
+    def read_stamp(self, start: I64) -> I32:
+        """Reads the thread, time and CPU that end a kernel record, if the recording has them."""
+        self.begin(start)
+        self.event = self.time = 0
+        if not self.layouts.has_stamps:
+            return 0
+        id_at: I64 = self.end - 8 * self.layouts.id_word_from_end
+        if start < id_at < self.end:
+            self.event = max(0, self.layouts.event_of(self.data.u64_at(id_at)))
+        self.fields = self.layouts.sample_types.items[self.event]
+        words: I64 = count_bits(self.fields & (TID | TIME | ID | STREAM_ID | CPU | IDENTIFIER))
+        if self.end - 8 * words < self.position:
+            return 0
+        self.position = self.end - 8 * words
+        if self.fields & TID:
+            self.read_thread()
+        self.time = self.word() if self.fields & TIME else 0
+        self.skip(count_bits(self.fields & (ID | STREAM_ID)), 8)
+        if self.fields & CPU:
+            self.read_cpu()
+        return 0
+
+    def begin(self, start: I64) -> I32:
+        self.start = start
+        self.position = start + 8
+        self.end = start + self.data.u16_at(start + 6)
+        self.mode = self.data.u16_at(start + 4) & 7
+        self.pid = self.tid = self.cpu = -1
+        return 0
+
+    def skip(self, count: U64, size: I64) -> I64:
+        """Moves past `count` items, and returns where they start."""
+        if count > 0xFFFF or cython.cast(I64, count) * size > self.end - self.position:
+            with cython.gil:
+                raise CorruptInput(f"{self.data.origin}: a sample's fields run past its record")
+        self.position += count * size
+        return self.position - count * size
+
+    def word(self) -> U64:
+        return self.data.u64_at(self.skip(1, 8))
+
+    def read_thread(self) -> I32:
+        at: I64 = self.skip(2, 4)
+        self.pid = to_signed(self.data.u32_at(at), 4)
+        self.tid = to_signed(self.data.u32_at(at + 4), 4)
+        return 0
+
+    def read_cpu(self) -> I32:
+        cpu: I64 = self.data.u32_at(self.skip(2, 4))
+        self.cpu = cpu if cpu < MAX_CPU else -1
+        return 0
+
+    def read_counts(self) -> I32:
+        """Count `i` lies `i * count_stride` past `counts_at`, and its id `count_id_offset` on."""
+        layout: U64 = self.layouts.read_formats.items[self.event]
+        times: I64 = count_bits(layout & READ_TIMES)
+        self.count_stride = 8 + 8 * count_bits(layout & (READ_ID | READ_LOST))
+        self.count_id_offset = 8 if layout & READ_ID else 0
+        total: U64 = 1
+        if layout & READ_GROUP:
+            total = self.word()
+            self.skip(times, 8)
+        else:
+            self.count_stride += 8 * times
+            self.count_id_offset += 8 * times if layout & READ_ID else 0
+        self.counts_at = self.skip(total, self.count_stride)
+        self.count_total = total
+        return 0
+
+    def read_branches(self) -> I32:
+        layout: U64 = self.layouts.branch_types.items[self.event]
+        count: U64 = self.word()
+        if layout & HW_INDEX:
+            self.skip(1, 8)
+        self.branches_at = self.skip(count, 24)
+        self.branch_count = count
+        self.branch_counters_at = self.skip(count, 8) if layout & BRANCH_COUNTERS else 0
+        return 0
+
+    def skip_registers(self, abi: U64, mask: U64) -> I64:
+        start: I64 = self.skip(count_bits(mask) if abi & ABI_WIDTHS else 0, 8)
+        if abi & ABI_SIMD:
+            sizes: I64 = self.skip(4, 8)  # how many vectors, and how wide; then predicates
+            self.skip(self.data.u64_at(sizes), 8 * (self.data.u64_at(sizes + 8) & 0xFFFF))
+            self.skip(self.data.u64_at(sizes + 16), 8 * (self.data.u64_at(sizes + 24) & 0xFFFF))
+        return start
+
+    def read_stack(self) -> I32:
+        size: U64 = self.word()
+        self.stack_at = self.skip(size, 1)
+        if size:
+            self.stack_size = min(self.word(), size)
+        return 0

@@ -1,0 +1,68 @@
+"""Where the bytes come from: a plain file, which threads read ahead, or a stream."""
+
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from reperf.errors import CorruptInput
+from reperf.parallel import thread_count
+from reperf.perfdata.arena import CHUNK_SIZE, HEADROOM, Arena
+from reperf.perfdata.framing import Framer
+
+
+class FileSource:
+    def __init__(self, descriptor: int, name: str, start: int, end: int) -> None:
+        self.size = end - start
+        self.consumed = 0
+        self._descriptor = descriptor
+        self._name = name
+        self._start = start
+        self._end = end
+
+    def feed(self, arena: Arena, framer: Framer) -> Iterator[None]:
+        readers = min(thread_count(), 4)
+        offsets = deque(range(self._start, self._end, CHUNK_SIZE))
+        ahead: deque[tuple[int, int, Future[int]]] = deque()
+        with ThreadPoolExecutor(readers, "reader") as pool:
+            while (offsets or ahead) and not framer.is_stuck:
+                while offsets and len(ahead) < readers + 2:
+                    chunk, offset = arena.new_chunk(), offsets.popleft()
+                    start = arena.start_of(chunk) + HEADROOM
+                    room = arena.memory[start : start + min(CHUNK_SIZE, self._end - offset)]
+                    ahead.append((chunk, offset, pool.submit(self._read, room, offset)))
+                chunk, offset, reading = ahead.popleft()
+                size = reading.result()
+                self.consumed += size
+                framer.begin_chunk(chunk, (self._descriptor, offset))
+                yield from framer.arrived(size)
+
+    def _read(self, room: memoryview, offset: int) -> int:
+        filled = 0
+        while filled < len(room):
+            size = os.preadv(self._descriptor, [room[filled:]], offset + filled)
+            if not size:
+                raise CorruptInput(f"{self._name}: the file shrank while it was being read")
+            filled += size
+        return filled
+
+
+class StreamSource:
+    size = 0  # not known
+
+    def __init__(self, pieces: Iterable[bytes]) -> None:
+        self.consumed = 0
+        self._pieces = pieces
+
+    def feed(self, arena: Arena, framer: Framer) -> Iterator[None]:
+        for piece in self._pieces:
+            self.consumed += len(piece)
+            yield from framer.add(piece)
+            if framer.is_stuck:
+                return
+            yield
+
+
+def read_pieces(descriptor: int) -> Iterator[bytes]:
+    while piece := os.read(descriptor, 1 << 20):
+        yield piece
