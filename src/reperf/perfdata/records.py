@@ -54,7 +54,13 @@ class KernelSymbol(NamedTuple):
     name: str
 
 
-Body = Mmap | Comm | Task | Lost | KernelSymbol | None
+class DeferredChain(NamedTuple):
+    """The user callchain of the thread's earlier samples that have this cookie."""
+
+    cookie: int
+
+
+Body = Mmap | Comm | Task | Lost | KernelSymbol | DeferredChain | None
 
 
 class Stamp(NamedTuple):
@@ -84,7 +90,7 @@ class Record(NamedTuple):
 
 
 def parse_body(kind: int, misc: int, body: bytes, order: str) -> Body:
-    """`body` lies between the header and the trailer. Raises struct.error if it is too short."""
+    """`body` is all after the header. Raises struct.error if it is too short."""
     parser = _PARSERS.get(kind)
     return parser(misc, body, order) if parser else None
 
@@ -128,6 +134,13 @@ def _kernel_symbol(misc: int, body: bytes, order: str) -> KernelSymbol:
     return KernelSymbol(address, size, bool(flags & 1), decode_name(body[16:]))
 
 
+def _deferred_chain(misc: int, body: bytes, order: str) -> DeferredChain:
+    cookie, size = struct.unpack_from(order + "QQ", body)
+    if 16 + 8 * size > len(body):
+        raise struct.error
+    return DeferredChain(cookie)
+
+
 _PARSERS: dict[int, Callable[[int, bytes, str], Body]] = {
     RecordType.MMAP: _mmap,
     RecordType.MMAP2: _mmap2,
@@ -137,4 +150,5 @@ _PARSERS: dict[int, Callable[[int, bytes, str], Body]] = {
     RecordType.LOST: _lost,
     RecordType.LOST_SAMPLES: _lost_samples,
     RecordType.KSYMBOL: _kernel_symbol,
+    RecordType.CALLCHAIN_DEFERRED: _deferred_chain,
 }

@@ -68,6 +68,22 @@ class Totals:
         self.periods.items[row] = (self.periods.items[row] + period) & ALL_BITS
         return row
 
+    def copy_event(self, source: I32, target: I32) -> None:
+        """Counts the samples of one event under another as well."""
+        row: I64
+        for row in range(self.samples.count):
+            if self.events.items[row] == source:
+                self.add(
+                    target,
+                    self.threads.items[row],
+                    self.cpus.items[row],
+                    self.stops.items[row],
+                    self.leaves.items[row],
+                    self.stacks.items[row],
+                    self.samples.items[row],
+                    self.periods.items[row],
+                )
+
     def add_batch(self, batch: SampleBatch, stacks: IntList, by_cpu: cython.bint) -> None:
         """`stacks` holds the stack of each sample."""
         sample: I64

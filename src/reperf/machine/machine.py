@@ -1,0 +1,196 @@
+"""Replays a recording's mappings, forks and renames, to know what each address was when."""
+
+import heapq
+import logging
+import time
+from itertools import count
+
+from reperf.machine.naming import KERNEL_NAME, kernel_object, user_object
+from reperf.machine.spaces import EMPTY_SPACE, AddressSpaces
+from reperf.machine.tasks import TaskTable
+from reperf.objects.code import CodeObject
+from reperf.objects.identity import UNKNOWN_OBJECT, ObjectKind, ObjectRef, RecordedHost
+from reperf.objects.store import ObjectStore, SymbolOptions
+from reperf.perfdata.constants import AttrFlag, CpuMode, Feature, Misc, RecordType
+from reperf.perfdata.metadata import Metadata
+from reperf.perfdata.records import Comm, KernelSymbol, Mmap, Record, Task
+
+log = logging.getLogger(__name__)
+
+NEVER = LAST_ADDRESS = 2**64 - 1
+MACHINE_RECORDS = frozenset(
+    RecordType[name] for name in ("MMAP", "MMAP2", "COMM", "FORK", "EXIT", "KSYMBOL")
+)
+_SYSCALL_TRAMPOLINE = "__entry_SYSCALL_64_trampoline"
+
+
+class Machine:
+    def __init__(self, metadata: Metadata, symbols: SymbolOptions) -> None:
+        self.spaces = AddressSpaces()
+        self.tasks = TaskTable()
+        self.kernel_space = EMPTY_SPACE
+        self.objects = [UNKNOWN_OBJECT]
+        self._metadata = metadata
+        self._numbers = {UNKNOWN_OBJECT: 0}
+        self._kernel = 0
+        self._build_ids_seen = 0
+        # A heap of the JIT code that is yet to appear: time, turn, process, range, offset, object.
+        self._code_loads: list[tuple[int, int, int, int, int, int, int]] = []
+        self._turns = count()
+        self._jitdumps: set[tuple[int, int]] = set()
+        self.store = ObjectStore(symbols, self.host)
+        arch = self.host.arch
+        self._is_64_bit = "64" in arch or arch == "s390x"
+
+    @property
+    def host(self) -> RecordedHost:
+        build_id = self._metadata.build_ids.get(KERNEL_NAME)
+        listed = ObjectRef(ObjectKind.KERNEL, KERNEL_NAME, KERNEL_NAME, build_id) if build_id else None
+        return RecordedHost(
+            self._metadata.text(Feature.HOSTNAME),
+            self._metadata.text(Feature.OSRELEASE),
+            self._metadata.text(Feature.ARCH),
+            self.objects[self._kernel] if self._kernel else listed,
+        )
+
+    @property
+    def next_code_load(self) -> int:
+        return self._code_loads[0][0] if self._code_loads else NEVER
+
+    def code(self, number: int) -> CodeObject:
+        return self.store.open(self.objects[number])
+
+    def apply(self, record: Record) -> None:
+        body = record.body
+        if record.from_guest:
+            return
+        if isinstance(body, Mmap) and record.mode == CpuMode.KERNEL:
+            self._map_kernel(body)
+        elif isinstance(body, Mmap):
+            self._map(body)
+        elif isinstance(body, Comm):
+            task = self._living_task(body.pid, body.tid)
+            self.tasks.rename(task, body.name)
+            if record.misc & Misc.COMM_EXEC:
+                self.tasks.spaces[self.tasks.processes[task]] = EMPTY_SPACE
+        elif isinstance(body, Task) and record.type == RecordType.FORK:
+            self._fork(body, was_running=bool(record.misc & Misc.FORK_EXEC))
+        elif isinstance(body, Task):
+            self.tasks.exited.add(self.tasks.find(body.pid, body.tid))
+        elif isinstance(body, KernelSymbol):
+            self._map_generated(body)
+
+    def load_code_until(self, now: int) -> None:
+        while self._code_loads and self._code_loads[0][0] <= now:
+            _, _, process, *mapping = heapq.heappop(self._code_loads)
+            self.tasks.spaces[process] = self.spaces.add(self.tasks.spaces[process], *mapping)
+
+    def learn_build_ids(self) -> None:
+        """A pipe may give a file's id after its mapping, though before any sample in it."""
+        if self._build_ids_seen != len(self._metadata.build_id_entries):
+            self._build_ids_seen = len(self._metadata.build_id_entries)
+            self.objects[:] = map(self._identified, self.objects)
+            self.store.learn_host(self.host)
+
+    def _identified(self, ref: ObjectRef) -> ObjectRef:
+        listed = None if ref.build_id else self._metadata.build_ids.get(ref.path)
+        return ref._replace(build_id=listed) if listed else ref
+
+    def _number(self, ref: ObjectRef) -> int:
+        number = self._numbers.get(ref) or self._numbers.get(self._identified(ref))
+        if number is None:
+            number = self._numbers[ref] = self._numbers[self._identified(ref)] = len(self.objects)
+            self.objects.append(self._identified(ref))
+        return number
+
+    def _living_task(self, pid: int, tid: int) -> int:
+        task = self.tasks.find(pid, tid)
+        if task not in self.tasks.exited:
+            return task
+        return self.tasks.create(pid, tid)  # its id is in use again, and we missed the fork
+
+    def _fork(self, fork: Task, was_running: bool) -> None:
+        tasks = self.tasks
+        parent = tasks.find(fork.parent_pid, fork.parent_tid)
+        child = tasks.create(fork.pid, fork.tid)
+        if tasks.names[parent] != f":{fork.parent_tid}":
+            tasks.rename(child, tasks.names[parent])
+        # The mappings of a process that was there before the recording are about to be listed.
+        if fork.pid == fork.tid != fork.parent_pid and not was_running:
+            self.spaces.freeze()
+            tasks.spaces[child] = tasks.spaces[tasks.processes[parent]]
+
+    def _map(self, mapping: Mmap) -> None:
+        process = self.tasks.processes[self.tasks.find(mapping.pid, mapping.tid)]
+        ref, offset = user_object(mapping, self._is_64_bit)
+        number = self._number(ref)
+        if ref.kind is ObjectKind.JITDUMP:
+            self._schedule_code_loads(process, number)
+            return
+        # A JIT may make its pages executable after it has announced the code in them.
+        spared = ObjectKind.JITDUMP if self._jitdumps and ref.kind is ObjectKind.ANONYMOUS else None
+        self.tasks.spaces[process] = self._add(self.tasks.spaces[process], mapping, offset, number, spared)
+
+    def _map_kernel(self, mapping: Mmap) -> None:
+        if mapping.path == _SYSCALL_TRAMPOLINE:  # a second view of some of the kernel's text
+            self.kernel_space = self._add(self.kernel_space, mapping, mapping.offset, self._kernel, None)
+            return
+        ref, offset = kernel_object(mapping)
+        number, spared = self._number(ref), None
+        if ref.kind is ObjectKind.KERNEL:
+            self._kernel, spared = number, ObjectKind.MODULE
+            self.store.learn_host(self.host)
+            mapping = mapping._replace(size=mapping.size or LAST_ADDRESS)  # under kptr_restrict
+        self.kernel_space = self._add(self.kernel_space, mapping, offset, number, spared)
+
+    def _map_generated(self, symbol: KernelSymbol) -> None:
+        owner = self.objects[self.spaces.objects[self.spaces.find(self.kernel_space, symbol.address)]]
+        if symbol.unregistered and owner.kind is not ObjectKind.GENERATED:
+            return
+        ref = ObjectRef(ObjectKind.GENERATED, symbol.name, symbol.name, None, symbol.name)
+        number, offset = (0, symbol.address) if symbol.unregistered else (self._number(ref), 0)
+        end = min(symbol.address + symbol.size, LAST_ADDRESS)
+        self.kernel_space = self.spaces.add(self.kernel_space, symbol.address, end, offset, number)
+
+    def _add(
+        self, space: int, mapping: Mmap, offset: int, number: int, spared: ObjectKind | None
+    ) -> int:
+        """Maps over whatever is there, except objects of the kind that is `spared`."""
+        spaces = self.spaces
+        start, end = mapping.start, min(mapping.start + mapping.size, LAST_ADDRESS)
+        for old in spaces.overlapping(space, start, end) if spared else ():
+            if self.objects[spaces.objects[old]].kind is spared:
+                space = spaces.add(space, start, spaces.starts[old], offset, number)
+                offset, start = (offset + spaces.ends[old] - start) % 2**64, spaces.ends[old]
+        return spaces.add(space, start, end, offset, number)
+
+    def _schedule_code_loads(self, process: int, number: int) -> None:
+        dump = self.code(number).jitdump()
+        if dump is None or (process, number) in self._jitdumps:
+            return
+        self._jitdumps.add((process, number))
+        attr = self._metadata.events[0].attr
+        monotonic = AttrFlag.USE_CLOCKID in attr.flags and attr.clockid == time.CLOCK_MONOTONIC
+        loads = [
+            (load.time, load.address, min(load.address + load.size, LAST_ADDRESS), load.offset, number)
+            for load in dump.loads
+        ]
+        if monotonic == dump.has_cycle_times:
+            loads = self._without_times(loads, dump.path)
+        for load_time, start, end, offset, owner in loads:
+            heapq.heappush(self._code_loads, (load_time, next(self._turns), process, start, end, offset, owner))
+
+    @staticmethod
+    def _without_times(
+        loads: list[tuple[int, int, int, int, int]], path: str
+    ) -> list[tuple[int, int, int, int, int]]:
+        """With clocks that differ, code has a name only where no other code ever lay."""
+        by_address = sorted((0, *load[1:]) for load in loads)
+        reach, reused = 0, []
+        for _, start, end, _, _ in by_address:
+            if start < reach:
+                reused.append((0, start, min(end, reach), start, 0))
+            reach = max(reach, end)
+        if reused:
+            log.warning("%s: code that shared an address has no name; record with -k mono", path)
+        return [*by_address, *reused]

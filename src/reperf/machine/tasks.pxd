@@ -1,0 +1,16 @@
+cimport cython
+from reperf.native.interner cimport Interner
+from reperf.native.lists cimport IntList
+from reperf.native.types cimport *
+
+cdef U64 ID_BITS
+
+@cython.final
+cdef class TaskTable:
+    cdef Interner tids
+    cdef IntList tid_tasks
+    cdef readonly IntList pids, processes, spaces, current_threads
+    cdef readonly list threads, names
+    cdef readonly set exited
+    cpdef I32 find(self, I32 pid, I32 tid) except -1
+    cpdef I32 create(self, I32 pid, I32 tid) except -1

@@ -1,0 +1,17 @@
+cimport cython
+from reperf.machine.spaces cimport AddressSpaces
+from reperf.native.lists cimport IntList, WordList
+from reperf.native.types cimport *
+from reperf.profile.frames cimport FrameTable
+
+cdef I32 FLAG_BITS, CACHE_BITS
+cdef U64 ALL_BITS, GOLDEN_RATIO, LOW_HALF
+
+@cython.final
+cdef class FrameLocator:
+    cdef AddressSpaces spaces
+    cdef FrameTable frames, fresh
+    cdef WordList cache
+    cdef IntList settled
+    cdef I32 locate(self, I32 space, U64 address, I32 flags) except? -1000000007 nogil
+    cdef I32 look_up(self, I32 space, U64 address, I32 flags) except? -1000000007 nogil

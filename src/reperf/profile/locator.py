@@ -1,0 +1,70 @@
+"""Turns addresses into frames for one worker, without changing the table that all of them read."""
+
+from __future__ import annotations
+
+import cython
+
+from reperf.unwind.outcome import FrameFlag
+
+if not cython.compiled:
+    from reperf.machine.spaces import AddressSpaces
+    from reperf.native.lists import IntList, WordList
+    from reperf.native.types import I32, I64, U64
+    from reperf.profile.frames import FrameTable
+
+FLAG_BITS = len(FrameFlag)
+CACHE_BITS = 14
+ALL_BITS = 0xFFFF_FFFF_FFFF_FFFF
+GOLDEN_RATIO = 0x9E37_79B9_7F4A_7C15
+LOW_HALF = 0xFFFF_FFFF
+
+
+class FrameLocator:
+    def __init__(self, spaces: AddressSpaces, frames: FrameTable) -> None:
+        self.spaces = spaces
+        self.frames = frames
+        self.fresh = FrameTable()  # the frames that the shared table lacks
+        self.settled = IntList()
+        # Pairs of words: an address; then its space and flags above its frame.
+        self.cache = WordList()
+        self.cache.resize(2 << CACHE_BITS, ALL_BITS)
+
+    def locate(self, space: I32, address: U64, flags: I32) -> I32:
+        """The frame; or, for one that is new, a negative stand-in that `settle` replaces."""
+        tag: U64 = cython.cast(U64, space) << FLAG_BITS | flags
+        slot: I64 = 2 * (((address + tag) * GOLDEN_RATIO & ALL_BITS) >> 64 - CACHE_BITS)
+        entry: U64 = self.cache.items[slot + 1]
+        if self.cache.items[slot] == address and entry >> 32 == tag:
+            return entry & LOW_HALF
+        frame: I32 = self.look_up(space, address, flags)
+        if frame >= 0:
+            self.cache.items[slot] = address
+            self.cache.items[slot + 1] = (tag << 32 | frame) & ALL_BITS
+        return frame
+
+    def look_up(self, space: I32, address: U64, flags: I32) -> I32:
+        mapping: I32 = self.spaces.find(space, address)
+        owner: I32 = self.spaces.objects.items[mapping]
+        offset: U64 = self.spaces.offset_of(mapping, address)
+        frame: I32 = self.frames.find(owner, offset, flags)
+        return frame if frame >= 0 else -1 - self.fresh.intern(owner, offset, flags)
+
+    def settle(self, columns: list[IntList]) -> None:
+        """Adds the new frames to the shared table, which no worker may be reading."""
+        count: I32 = len(self.fresh)
+        if not count:
+            return
+        fresh: FrameTable = self.fresh
+        frame: I32
+        self.settled.count = 0
+        for frame in range(count):
+            self.settled.append(
+                self.frames.intern(fresh.object_of(frame), fresh.offset_of(frame), fresh.flags_of(frame))
+            )
+        column: IntList
+        index: I64
+        for column in columns:
+            for index in range(column.count):
+                if column.items[index] < 0:
+                    column.items[index] = self.settled.items[-1 - column.items[index]]
+        self.fresh = FrameTable()

@@ -1,0 +1,236 @@
+"""One pass over one recording: the path that every reading command takes."""
+
+import logging
+from bisect import bisect_left
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import cached_property
+from itertools import pairwise
+from typing import TYPE_CHECKING, Self
+
+from reperf.errors import UsageError
+from reperf.machine.machine import Machine
+from reperf.native.lists import IntList, WordList
+from reperf.objects import bundle
+from reperf.objects.code import CodeObject
+from reperf.objects.summary import missing_names_summary
+from reperf.parallel import thread_count
+from reperf.perfdata.constants import Feature, SampleType
+from reperf.perfdata.events import OFF_CPU_NAME, Event
+from reperf.perfdata.reader import Recording
+from reperf.profile.batch import SampleBatch
+from reperf.profile.coverage import NamelessSamples
+from reperf.profile.filters import time_ranges
+from reperf.profile.frames import FrameTable
+from reperf.profile.model import EventCounts, Profile
+from reperf.profile.names import FrameNames
+from reperf.profile.options import ReadOptions
+from reperf.profile.resolver import NameResolver
+from reperf.profile.selector import Selector
+from reperf.profile.stacks import StackTable
+from reperf.profile.timeline import Timeline
+from reperf.profile.totals import Totals, intern_stacks
+from reperf.profile.turns import Turns
+from reperf.profile.waiting import find_switch_event, with_wall_clock
+from reperf.profile.worker import Worker
+from reperf.unwind.arch import machine_of_uname
+from reperf.unwind.styles import make_unwinder
+
+if TYPE_CHECKING:
+    from reperf.tracing.event_format import EventFormat
+
+__all__ = ["ReadOptions", "Session"]
+
+log = logging.getLogger(__name__)
+
+_SAMPLES_WORTH_A_THREAD = 64
+
+
+class Session:
+    """`threads`, `objects` and `frames` grow as batches are read."""
+
+    def __init__(self, recording: Recording, options: ReadOptions) -> None:
+        self.recording = recording
+        self.options = options
+        self.machine = Machine(recording, options.symbols)
+        self.events = recording.events
+        self.threads = self.machine.tasks.threads
+        self.task_names = self.machine.tasks.names
+        self.objects = self.machine.objects
+        self.frames = FrameTable()
+        self._resolver = NameResolver(self.frames, self.machine, options.inline, lines=False)
+        self._selector = Selector(options.filters, time_ranges(options.filters.time, recording), self.machine)
+        self._timeline: Timeline | None = None
+        self._workers: list[Worker] = []
+        self._branch_objects = IntList()
+        self._cleanup = ExitStack()
+        self._check_filters()
+        if any(event.name == "unknown tracepoint" for event in self.events):
+            formats = self.tracepoint_formats.items()
+            recording.name_tracepoints({id: f"{each.system}:{each.name}" for id, each in formats})
+
+    @classmethod
+    def open(cls, path: str, options: ReadOptions) -> Self:
+        """`path` is a recording, a bundle, or "-" for standard input."""
+        with ExitStack() as cleanup:
+            recording_path, folder = cleanup.enter_context(bundle.opened(path))
+            if folder is not None:
+                options = options._replace(symbols=options.symbols._replace(bundle=folder))
+            recording = cleanup.enter_context(Recording.open(recording_path, options.force))
+            session = cls(recording, options)
+            session._cleanup.push(cleanup.pop_all())
+        return session
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._report_progress(None)
+        self.recording.close()
+        self._cleanup.close()
+
+    def code(self, number: int) -> CodeObject:
+        return self.machine.code(number)
+
+    @cached_property
+    def elf_machine(self) -> int:
+        """The recording's architecture, as ELF numbers it; 0 if nothing tells."""
+        if reader := self.recording.feature(Feature.E_MACHINE):
+            return reader.u32()
+        if machine := machine_of_uname(self.machine.host.arch):
+            return machine
+        # A recording that was cut short has lost its features, but its programs know.
+        binaries = (self.code(number).binary() for number in range(len(self.objects)))
+        return next((binary.machine for binary in binaries if binary), 0)
+
+    @cached_property
+    def tracepoint_formats(self) -> "dict[int, EventFormat]":
+        """By the `config` of their events."""
+        from reperf.tracing.data import parse_tracing_data
+
+        data = self.recording.features.get(Feature.TRACING_DATA)
+        return parse_tracing_data(data, self.recording.name) if data else {}
+
+    @property
+    def names(self) -> FrameNames:
+        return self._resolver.names
+
+    def name_frames(self, lines: bool = False) -> FrameNames:
+        """Extends `names` to all the frames so far. The first call for lines starts `names` anew."""
+        if lines and not self._resolver.lines:
+            self._resolver = NameResolver(self.frames, self.machine, self.options.inline, lines)
+        self._resolver.catch_up()
+        return self.names
+
+    def counts(self) -> list[EventCounts]:
+        """For each event, what has been read so far."""
+        counts = [EventCounts()] * len(self.events)
+        if timeline := self._timeline:
+            lost = timeline.losses.by_event()
+            for event, sums in enumerate(zip(timeline.sample_counts, timeline.period_sums, strict=True)):
+                counts[event] = EventCounts(*sums, lost[event])
+        return counts
+
+    def batches(
+        self,
+        stacks: bool = True,
+        branches: bool = False,
+        side_records: frozenset[int] = frozenset(),
+        waits: bool = False,
+    ) -> Iterator[SampleBatch]:
+        """The samples that pass the filters. They can be read once.
+
+        With `waits`, a recording of all context switches gains the event of waiting time, which one
+        made by `record --off-cpu` always has.
+        """
+        timeline = self._timeline = Timeline(self.recording, self.machine, self._selector, side_records)
+        self._weigh_waits(timeline, waits)
+        with ThreadPoolExecutor(thread_count(), "worker") as pool:
+            for window in self.recording.windows():
+                yield from self._read_window(timeline, window, pool, stacks, branches)
+                self._report_progress(self.recording.progress)
+            timeline.stop_waiting()
+            yield from self._read_window(timeline, WordList(), pool, stacks, branches)
+        self._report_progress(None)
+
+    def profile(self, lines: bool = False, by_cpu: bool = False) -> Profile:
+        """Reads all the samples, keeping one row for each distinct stack."""
+        stacks, totals, sample_stacks = StackTable(), Totals(), IntList()
+        for batch in self.batches(waits=True):
+            intern_stacks(batch, stacks, sample_stacks)
+            totals.add_batch(batch, sample_stacks, by_cpu)
+        stacks.drop_index()
+        names = self.name_frames(lines)
+        nameless = NamelessSamples(names)
+        nameless.add_totals(totals, stacks)
+        self.warn_of_missing_names(nameless)
+        return with_wall_clock(
+            Profile(self.events, self.counts(), self.threads, self.task_names, self.objects, self.frames, names, stacks, totals)
+        )
+
+    def warn_of_missing_names(self, nameless: NamelessSamples) -> None:
+        shares = [(self.code(owner), share) for owner, share in nameless.shares().items()]
+        if summary := missing_names_summary(shares):
+            log.warning("%s", summary)
+
+    def _read_window(
+        self, timeline: Timeline, window: WordList, pool: ThreadPoolExecutor, stacks: bool, branches: bool
+    ) -> Iterator[SampleBatch]:
+        position = 0
+        while position < len(window) or timeline.has_held_samples_due:
+            position = timeline.advance(window, position)
+            if timeline.turns or timeline.turns.side_records:
+                yield from self._decode(timeline.turns, pool, stacks, branches)
+
+    def _decode(
+        self, turns: Turns, pool: ThreadPoolExecutor, stacks: bool, branches: bool
+    ) -> Iterator[SampleBatch]:
+        """Shared tables change only between these runs, and the batches come back in order."""
+        count = max(1, min(thread_count(), len(turns) // _SAMPLES_WORTH_A_THREAD))
+        shares = list(pairwise(len(turns) * index // count for index in range(count + 1)))
+        workers = self._hire(count, stacks, branches)
+        runs = [pool.submit(worker.run, turns, *share) for worker, share in zip(workers[1:], shares[1:], strict=True)]
+        workers[0].run(turns, *shares[0])
+        for run in runs:
+            run.result()
+        others = turns.side_records
+        for worker, (first, last) in zip(workers, shares, strict=True):
+            batch = worker.finish()
+            taken = len(others) if worker is workers[-1] else bisect_left(others, (last,))
+            batch.side_records = [(turn - first, *rest) for turn, *rest in others[:taken]]
+            others = others[taken:]
+            yield batch
+
+    def _hire(self, count: int, stacks: bool, branches: bool) -> list[Worker]:
+        while len(self._workers) < count:
+            has_registers = any(SampleType.REGS_USER in event.attr.sample_type for event in self.events)
+            machine = self.elf_machine if has_registers else 0
+            unwinder = make_unwinder(self.options.unwind_style, machine, self.machine.spaces, self.code)
+            self._workers.append(Worker(self.recording, self.machine, self.frames, unwinder, self.options))
+        for ref in self.objects[len(self._branch_objects) :]:
+            self._branch_objects.append(self.options.filters.branch_dso in (ref.name, ref.path))
+        for worker in self._workers:
+            worker.want(stacks, branches, self._branch_objects)
+        return self._workers[:count]
+
+    def _weigh_waits(self, timeline: Timeline, derive: bool) -> None:
+        switches = find_switch_event(self.events)
+        if switches is not None and self.events[switches].name == OFF_CPU_NAME:
+            timeline.weigh_waits(switches, switches)
+        elif switches is not None and derive:
+            timeline.weigh_waits(switches, len(self.events))
+            self.events.append(Event(OFF_CPU_NAME, self.events[switches].attr))
+
+    def _check_filters(self) -> None:
+        filters = self.options.filters
+        for flag, value, field in (("--cpu", filters.cpus, SampleType.CPU), ("--time", filters.time, SampleType.TIME)):
+            if value and not any(field in event.attr.sample_type for event in self.events):
+                raise UsageError(f"{flag}: the samples of {self.recording.name} do not have that field")
+
+    def _report_progress(self, progress: tuple[int, int] | None) -> None:
+        if self.options.progress:
+            self.options.progress(progress)

@@ -1,0 +1,10 @@
+cimport cython
+from reperf.native.lists cimport IntList, WordList
+from reperf.native.types cimport *
+
+@cython.final
+cdef class Turns:
+    cdef readonly IntList positions, deferred_positions, events, threads, spaces, kernel_spaces
+    cdef readonly WordList times, periods
+    cdef public list side_records
+    cpdef I32 clear(self) except -1

@@ -1,0 +1,37 @@
+"""Waiting time and wall-clock time, as events derived from context switches."""
+
+from reperf.perfdata.constants import AttrFlag, EventType
+from reperf.perfdata.events import OFF_CPU_NAME, SOFTWARE_NAMES, WALL_CLOCK_NAME, Event
+from reperf.profile.model import EventCounts, Profile
+
+
+def find_switch_event(events: list[Event]) -> int | None:
+    """The event that takes a stack at every context switch, if wake-ups were recorded too."""
+    if not any(AttrFlag.CONTEXT_SWITCH in event.attr.flags for event in events):
+        return None
+    for index, (_, attr, *_) in enumerate(events):
+        counts_switches = (attr.type, attr.config) == (
+            EventType.SOFTWARE,
+            SOFTWARE_NAMES.index("context-switches"),
+        )
+        if counts_switches and attr.sample_period == 1 and AttrFlag.FREQ not in attr.flags:
+            return index
+    return None
+
+
+def with_wall_clock(profile: Profile) -> Profile:
+    """Adds the event that is CPU time and waiting time together, if the profile has both."""
+    clocks = [index for index, event in enumerate(profile.events) if event.is_clock]
+    running = [index for index in clocks if profile.events[index].name != OFF_CPU_NAME][:1]
+    waiting = [index for index in clocks if profile.events[index].name == OFF_CPU_NAME][:1]
+    if not running or not waiting:
+        return profile
+    parts = running + waiting
+    for event in parts:
+        profile.totals.copy_event(event, len(profile.events))
+    counts = EventCounts(
+        sum(profile.counts[event].samples for event in parts),
+        sum(profile.counts[event].period for event in parts) % 2**64,
+    )
+    wall_clock = Event(WALL_CLOCK_NAME, profile.events[running[0]].attr)
+    return profile._replace(events=[*profile.events, wall_clock], counts=[*profile.counts, counts])
