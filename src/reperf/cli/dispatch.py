@@ -67,6 +67,8 @@ def dispatch(arguments: list[str]) -> int:
         return 128 + signal.SIGINT
     except ReperfError as error:
         return _fail(str(error), error.exit_status)
+    except ModuleNotFoundError as error:  # a board's Python may lack parts of the standard library
+        return _fail(f"this needs Python's {error.name} module, which is not installed")
     except MemoryError:
         return _fail("out of memory")
     except OSError as error:

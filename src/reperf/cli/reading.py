@@ -25,13 +25,26 @@ def add_reading_arguments(parser: argparse.ArgumentParser, many: bool = False) -
 
 
 def add_input_arguments(parser: argparse.ArgumentParser, many: bool = False) -> None:
-    what = "a recording, a bundle or a folder of them; repeatable" if many else "a recording or a bundle"
+    what = (
+        "a recording, a bundle or a folder of them; repeatable"
+        if many
+        else "a recording or a bundle"
+    )
     parser.add_argument(
-        "-i", "--input", metavar="FILE", action="append" if many else "store",
+        "-i",
+        "--input",
+        metavar="FILE",
+        action="append" if many else "store",
         help=f"{what}; - is standard input (default: perf.data)",
     )
     parser.add_argument("-f", "--force", action="store_true", help="read another user's file")
-    parser.add_argument("-v", "--verbose", action="count", default=0, help="say more, such as why a file was not used")
+    parser.add_argument(
+        "-v",
+        "--verbose",
+        action="count",
+        default=0,
+        help="say more, such as why a file was not used",
+    )
 
 
 def add_symbol_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,9 +52,24 @@ def add_symbol_arguments(parser: argparse.ArgumentParser) -> None:
     add("--symfs", metavar="DIR", help="look for the recorded paths under this folder")
     add("--kallsyms", metavar="FILE", help="the recorded machine's /proc/kallsyms")
     add("-k", "--vmlinux", metavar="FILE", help="the recorded machine's kernel")
-    add("--inline", action=argparse.BooleanOptionalAction, default=True, help="show inlined functions as frames")
-    add("--demangle", action=argparse.BooleanOptionalAction, default=True, help="demangle C++ and Rust names")
-    add("--max-stack", metavar="N", type=_depth, help=f"cut stacks after N frames (default: {DEFAULT_MAX_STACK})")
+    add(
+        "--inline",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="show inlined functions as frames",
+    )
+    add(
+        "--demangle",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="demangle C++ and Rust names",
+    )
+    add(
+        "--max-stack",
+        metavar="N",
+        type=_depth,
+        help=f"cut stacks after N frames (default: {DEFAULT_MAX_STACK})",
+    )
     add("--unwind-style", choices=STYLES, default=STYLES[0], help="who unwinds stack copies")
 
 
@@ -51,7 +79,11 @@ def add_filter_arguments(parser: argparse.ArgumentParser) -> None:
     add("--pid", metavar="LIST", help="keep these processes")
     add("--tid", metavar="LIST", help="keep these threads")
     add("-C", "--cpu", metavar="LIST", help="keep these CPUs, as in 0,2-3")
-    add("--time", metavar="RANGES", help="keep these times: START,STOP in seconds, 10%%/2 or 0%%-10%%")
+    add(
+        "--time",
+        metavar="RANGES",
+        help="keep these times: START,STOP in seconds, 10%%/2 or 0%%-10%%",
+    )
     add("-d", "--dsos", metavar="LIST", help="keep the samples that fall in these objects")
     add("-S", "--symbols", metavar="LIST", help="keep the samples that fall in these functions")
     add("--branch-dso", metavar="NAME", help="keep the branches that start and end in this object")
@@ -61,7 +93,11 @@ def input_path(chosen: str | None) -> str:
     """The default is perf.data; without one, a pipe on standard input."""
     if chosen:
         return chosen
-    return "-" if sys.stdin and stat.S_ISFIFO(os.fstat(0).st_mode) and not os.path.exists("perf.data") else "perf.data"
+    return (
+        "-"
+        if sys.stdin and stat.S_ISFIFO(os.fstat(0).st_mode) and not os.path.exists("perf.data")
+        else "perf.data"
+    )
 
 
 def read_options(args: argparse.Namespace) -> ReadOptions:
@@ -105,7 +141,9 @@ def _names(text: str | None) -> frozenset[str]:
     names: list[str] = []
     for item in _split_outside_brackets(text or ""):
         if item.startswith("file://"):
-            with open(item.removeprefix("file://"), encoding="utf-8-sig", errors="surrogateescape") as file:
+            with open(
+                item.removeprefix("file://"), encoding="utf-8-sig", errors="surrogateescape"
+            ) as file:
                 listed = [line.strip() for line in file if line.strip()]
             if not listed:
                 raise UsageError(f"{file.name}: it lists nothing")

@@ -45,7 +45,9 @@ class Machine:
     @property
     def host(self) -> RecordedHost:
         build_id = self._metadata.build_ids.get(KERNEL_NAME)
-        listed = ObjectRef(ObjectKind.KERNEL, KERNEL_NAME, KERNEL_NAME, build_id) if build_id else None
+        listed = (
+            ObjectRef(ObjectKind.KERNEL, KERNEL_NAME, KERNEL_NAME, build_id) if build_id else None
+        )
         return RecordedHost(
             self._metadata.text(Feature.HOSTNAME),
             self._metadata.text(Feature.OSRELEASE),
@@ -129,11 +131,15 @@ class Machine:
             return
         # A JIT may make its pages executable after it has announced the code in them.
         spared = ObjectKind.JITDUMP if self._jitdumps and ref.kind is ObjectKind.ANONYMOUS else None
-        self.tasks.spaces[process] = self._add(self.tasks.spaces[process], mapping, offset, number, spared)
+        self.tasks.spaces[process] = self._add(
+            self.tasks.spaces[process], mapping, offset, number, spared
+        )
 
     def _map_kernel(self, mapping: Mmap) -> None:
         if mapping.path == _SYSCALL_TRAMPOLINE:  # a second view of some of the kernel's text
-            self.kernel_space = self._add(self.kernel_space, mapping, mapping.offset, self._kernel, None)
+            self.kernel_space = self._add(
+                self.kernel_space, mapping, mapping.offset, self._kernel, None
+            )
             return
         ref, offset = kernel_object(mapping)
         number, spared = self._number(ref), None
@@ -144,7 +150,9 @@ class Machine:
         self.kernel_space = self._add(self.kernel_space, mapping, offset, number, spared)
 
     def _map_generated(self, symbol: KernelSymbol) -> None:
-        owner = self.objects[self.spaces.objects[self.spaces.find(self.kernel_space, symbol.address)]]
+        owner = self.objects[
+            self.spaces.objects[self.spaces.find(self.kernel_space, symbol.address)]
+        ]
         if symbol.unregistered and owner.kind is not ObjectKind.GENERATED:
             return
         ref = ObjectRef(ObjectKind.GENERATED, symbol.name, symbol.name, None, symbol.name)
@@ -172,13 +180,21 @@ class Machine:
         attr = self._metadata.events[0].attr
         monotonic = AttrFlag.USE_CLOCKID in attr.flags and attr.clockid == time.CLOCK_MONOTONIC
         loads = [
-            (load.time, load.address, min(load.address + load.size, LAST_ADDRESS), load.offset, number)
+            (
+                load.time,
+                load.address,
+                min(load.address + load.size, LAST_ADDRESS),
+                load.offset,
+                number,
+            )
             for load in dump.loads
         ]
         if monotonic == dump.has_cycle_times:
             loads = self._without_times(loads, dump.path)
         for load_time, start, end, offset, owner in loads:
-            heapq.heappush(self._code_loads, (load_time, next(self._turns), process, start, end, offset, owner))
+            heapq.heappush(
+                self._code_loads, (load_time, next(self._turns), process, start, end, offset, owner)
+            )
 
     @staticmethod
     def _without_times(

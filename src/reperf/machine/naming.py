@@ -17,7 +17,9 @@ def kernel_object(mapping: Mmap) -> tuple[ObjectRef, int]:
     path, build_id = mapping.path, mapping.build_id
     if path.startswith(KERNEL_NAME[:-1]):
         symbol = path.partition("]")[2]
-        ref = ObjectRef(ObjectKind.KERNEL, KERNEL_NAME, KERNEL_NAME, build_id, symbol, mapping.offset)
+        ref = ObjectRef(
+            ObjectKind.KERNEL, KERNEL_NAME, KERNEL_NAME, build_id, symbol, mapping.offset
+        )
         return ref, mapping.start
     name = basename(path)
     if _MODULE_SUFFIX.search(name):

@@ -90,7 +90,9 @@ class Framer:
             try:
                 yield from self._take_tool_record(kind, record)
             except struct.error:
-                raise CorruptInput(f"{self._metadata.name}: a record of type {kind} is too short") from None
+                raise CorruptInput(
+                    f"{self._metadata.name}: a record of type {kind} is too short"
+                ) from None
         if self._end == self._room_end:
             yield
 
@@ -123,13 +125,17 @@ class Framer:
         elif kind == RecordType.TRACING_DATA:
             (self._payload_left,) = struct.unpack_from(order + "I", record, 8)
             if self._payload_left > MAX_SECTION_SIZE:
-                raise LimitExceeded(f"{name}: its tracing data is over {MAX_SECTION_SIZE >> 20} MiB")
+                raise LimitExceeded(
+                    f"{name}: its tracing data is over {MAX_SECTION_SIZE >> 20} MiB"
+                )
             self._tracing_data = bytearray()
         elif kind in (RecordType.COMPRESSED, RecordType.COMPRESSED2):
             if self._is_inflated:
                 raise CorruptInput(f"{name}: a compressed record holds another")
             if self._inflater is None:
-                self._inflater = _Inflater(Framer(self._arena, self._queue, self._metadata, True), name)
+                self._inflater = _Inflater(
+                    Framer(self._arena, self._queue, self._metadata, True), name
+                )
             if kind == RecordType.COMPRESSED2:
                 (size,) = struct.unpack_from(order + "Q", record, 8)
                 yield from self._inflater.add(record[16 : 16 + size])

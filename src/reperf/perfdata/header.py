@@ -93,7 +93,9 @@ class _Sections:
         if entry_size < 64 + _SECTION_SIZE or not table or len(table) % entry_size:
             raise CorruptInput(f"{self.name}: its list of events is damaged")
         attrs = []
-        for end in range(entry_size, min(len(table), (MAX_EVENTS + 1) * entry_size) + 1, entry_size):
+        for end in range(
+            entry_size, min(len(table), (MAX_EVENTS + 1) * entry_size) + 1, entry_size
+        ):
             offset, size = struct.unpack_from(self.order + "QQ", table, end - _SECTION_SIZE)
             self.allowance -= 7 * min(size, self.file_size)  # an id takes far more room once read
             ids = struct.unpack_from(f"{self.order}{size // 8}Q", self.read(offset, size, "ids"))

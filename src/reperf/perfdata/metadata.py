@@ -79,7 +79,9 @@ class Metadata:
         if number == Feature.BUILD_ID:
             entries, is_sound = features.parse_build_ids(data, self.order)
             if not is_sound:
-                log.warning("%s: its table of build ids is malformed; read what is whole", self.name)
+                log.warning(
+                    "%s: its table of build ids is malformed; read what is whole", self.name
+                )
             for entry in entries:
                 self._add_build_id(entry)
         elif number == Feature.EVENT_DESC and (reader := self.feature(Feature.EVENT_DESC)):
@@ -132,7 +134,9 @@ class Metadata:
 
     def _add_build_id(self, entry: BuildIdEntry) -> None:
         self.build_id_entries.append(entry)
-        if entry.mode not in (CpuMode.GUEST_KERNEL, CpuMode.GUEST_USER) and any(entry.build_id.data):
+        if entry.mode not in (CpuMode.GUEST_KERNEL, CpuMode.GUEST_USER) and any(
+            entry.build_id.data
+        ):
             self.build_ids[entry.path] = entry.build_id
 
     def _rename(self, index: int, name: str) -> None:

@@ -42,11 +42,11 @@ class RecordQueue:
         self.trusts_rounds = True
         self.unknown_ids = 0
 
-    def scan(self, chunk: I64, position: I64, end: I64) -> int:
+    def scan(self, chunk: I64, position: I64, end: I64) -> I64:
         """Queues records up to the first that is unfinished or the tool's, and returns where."""
         with cython.nogil:
-            position = self.scan_records(chunk, position, end)
-        return position
+            stop: I64 = self.scan_records(chunk, position, end)
+        return stop
 
     def scan_records(self, chunk: I64, position: I64, end: I64) -> I64:
         while position + 8 <= end:

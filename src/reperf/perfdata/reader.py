@@ -137,7 +137,9 @@ class Recording(Metadata):
     @property
     def progress(self) -> tuple[int, int]:
         """Bytes read, and bytes in all (0 for a stream)."""
-        return sum(each.consumed for each in self._sources), sum(each.size for each in self._sources)
+        return sum(each.consumed for each in self._sources), sum(
+            each.size for each in self._sources
+        )
 
     @property
     def record_counts(self) -> Counter[int]:
@@ -189,6 +191,10 @@ class Recording(Metadata):
         if unknown := sum(count for kind, count in counts.items() if kind not in _KNOWN_TYPES):
             log.warning("%s: skipped %d records of unknown types", self.name, unknown)
         if self.queue.unknown_ids:
-            log.warning("%s: skipped %d samples of no known event", self.name, self.queue.unknown_ids)
+            log.warning(
+                "%s: skipped %d samples of no known event", self.name, self.queue.unknown_ids
+            )
         if traces := counts[RecordType.AUXTRACE]:
-            log.info("%s: skipped %d hardware traces, which reperf does not decode", self.name, traces)
+            log.info(
+                "%s: skipped %d hardware traces, which reperf does not decode", self.name, traces
+            )

@@ -35,7 +35,9 @@ class NamelessSamples:
         with cython.nogil:
             for sample in range(batch.count if self.has_nameless else 0):
                 self.turn += 1
-                for entry in range(batch.stack_starts.items[sample], batch.stack_starts.items[sample + 1]):
+                for entry in range(
+                    batch.stack_starts.items[sample], batch.stack_starts.items[sample + 1]
+                ):
                     if self.owners.items[batch.frames.items[entry]]:
                         self.count(batch.frames.items[entry], 1)
 
@@ -46,7 +48,7 @@ class NamelessSamples:
         # For each stack, the nearest one, itself or a caller, that ends in a nameless frame.
         nearest: IntList = IntList([0])
         for stack in range(1, stacks.frames.count):
-            is_nameless: cython.bint = self.owners.items[stacks.frames.items[stack]]
+            is_nameless: cython.bint = self.owners.items[stacks.frames.items[stack]] != 0
             nearest.append(stack if is_nameless else nearest.items[stacks.callers.items[stack]])
         for row in range(totals.samples.count):
             self.turn += 1

@@ -59,7 +59,9 @@ class FrameLocator:
         self.settled.count = 0
         for frame in range(count):
             self.settled.append(
-                self.frames.intern(fresh.object_of(frame), fresh.offset_of(frame), fresh.flags_of(frame))
+                self.frames.intern(
+                    fresh.object_of(frame), fresh.offset_of(frame), fresh.flags_of(frame)
+                )
             )
         column: IntList
         index: I64

@@ -16,5 +16,5 @@ class ReadOptions(NamedTuple):
     unwind_style: str = "native"
     max_stack: int = DEFAULT_MAX_STACK
     force: bool = True  # read a file that another user owns
-    # Told the bytes read and the bytes in all (0 if unknown) as reading goes on, and None at its end.
+    # Told the bytes read and the bytes in all (0 if unknown) along the way, and None at the end.
     progress: Callable[[tuple[int, int] | None], None] | None = None

@@ -60,7 +60,10 @@ class NameResolver:
         position: I64 = answers.position
         answers.position += 1
         symbol: I32 = self.number_of(answers, SYMBOL, answers.symbols.items[position])
-        if not answers.starts.count or answers.starts.items[position] == answers.starts.items[position + 1]:
+        if (
+            not answers.starts.count
+            or answers.starts.items[position] == answers.starts.items[position + 1]
+        ):
             return self.add_site(answers, symbol, -1)
         innermost: I64 = answers.starts.items[position]
         if not self.inline_frames:
@@ -69,13 +72,17 @@ class NameResolver:
         site: I64
         for site in range(innermost, outermost):
             if answers.names.items[site] >= 0:
-                self.add_site(answers, self.number_of(answers, INLINED, answers.names.items[site]), site)
+                self.add_site(
+                    answers, self.number_of(answers, INLINED, answers.names.items[site]), site
+                )
         return self.add_site(answers, symbol, outermost)
 
     def add_site(self, answers: _Answers, function: I32, site: I64) -> I32:
         has_line: cython.bint = self.lines and site >= 0 and answers.files.items[site] >= 0
         self.site_functions.append(function)
-        self.site_files.append(self.number_of(answers, FILE, answers.files.items[site]) if has_line else 0)
+        self.site_files.append(
+            self.number_of(answers, FILE, answers.files.items[site]) if has_line else 0
+        )
         self.site_lines.append(answers.lines.items[site] if has_line else 0)
         self.site_discriminators.append(answers.discriminators.items[site] if has_line else 0)
         return 0
@@ -92,7 +99,9 @@ class NameResolver:
             if number == len(files):
                 files.append(answers.strings[index])
         elif kind == INLINED:
-            number = self.inlined_functions.setdefault((answers.owner, answers.strings[index]), number)
+            number = self.inlined_functions.setdefault(
+                (answers.owner, answers.strings[index]), number
+            )
             if number == len(functions):
                 functions.append(Function(answers.strings[index], answers.owner, True))
         elif index < 0:

@@ -30,8 +30,10 @@ class Selector:
         self.kept_places = IntList()
 
     def is_in_scope(self, time: U64, cpu: I32) -> bool:
-        """Whether a sample counts at all. One that the other filters drop is still in the totals."""
-        if self.kept_cpus.count and not (0 <= cpu < self.kept_cpus.count and self.kept_cpus.items[cpu]):
+        """Whether a sample counts at all. One that other filters drop is still in the totals."""
+        if self.kept_cpus.count and not (
+            0 <= cpu < self.kept_cpus.count and self.kept_cpus.items[cpu]
+        ):
             return False
         index: I64
         for index in range(self.range_starts.count):

@@ -60,7 +60,9 @@ class Session:
         self.objects = self.machine.objects
         self.frames = FrameTable()
         self._resolver = NameResolver(self.frames, self.machine, options.inline, lines=False)
-        self._selector = Selector(options.filters, time_ranges(options.filters.time, recording), self.machine)
+        self._selector = Selector(
+            options.filters, time_ranges(options.filters.time, recording), self.machine
+        )
         self._timeline: Timeline | None = None
         self._workers: list[Worker] = []
         self._branch_objects = IntList()
@@ -120,7 +122,7 @@ class Session:
         return self._resolver.names
 
     def name_frames(self, lines: bool = False) -> FrameNames:
-        """Extends `names` to all the frames so far. The first call for lines starts `names` anew."""
+        """Extends `names` to all frames so far. The first call for lines starts it anew."""
         if lines and not self._resolver.lines:
             self._resolver = NameResolver(self.frames, self.machine, self.options.inline, lines)
         self._resolver.catch_up()
@@ -131,7 +133,9 @@ class Session:
         counts = [EventCounts()] * len(self.events)
         if timeline := self._timeline:
             lost = timeline.losses.by_event()
-            for event, sums in enumerate(zip(timeline.sample_counts, timeline.period_sums, strict=True)):
+            for event, sums in enumerate(
+                zip(timeline.sample_counts, timeline.period_sums, strict=True)
+            ):
                 counts[event] = EventCounts(*sums, lost[event])
         return counts
 
@@ -147,7 +151,9 @@ class Session:
         With `waits`, a recording of all context switches gains the event of waiting time, which one
         made by `record --off-cpu` always has.
         """
-        timeline = self._timeline = Timeline(self.recording, self.machine, self._selector, side_records)
+        timeline = self._timeline = Timeline(
+            self.recording, self.machine, self._selector, side_records
+        )
         self._weigh_waits(timeline, waits)
         with ThreadPoolExecutor(thread_count(), "worker") as pool:
             for window in self.recording.windows():
@@ -169,7 +175,17 @@ class Session:
         nameless.add_totals(totals, stacks)
         self.warn_of_missing_names(nameless)
         return with_wall_clock(
-            Profile(self.events, self.counts(), self.threads, self.task_names, self.objects, self.frames, names, stacks, totals)
+            Profile(
+                self.events,
+                self.counts(),
+                self.threads,
+                self.task_names,
+                self.objects,
+                self.frames,
+                names,
+                stacks,
+                totals,
+            )
         )
 
     def warn_of_missing_names(self, nameless: NamelessSamples) -> None:
@@ -178,7 +194,12 @@ class Session:
             log.warning("%s", summary)
 
     def _read_window(
-        self, timeline: Timeline, window: WordList, pool: ThreadPoolExecutor, stacks: bool, branches: bool
+        self,
+        timeline: Timeline,
+        window: WordList,
+        pool: ThreadPoolExecutor,
+        stacks: bool,
+        branches: bool,
     ) -> Iterator[SampleBatch]:
         position = 0
         while position < len(window) or timeline.has_held_samples_due:
@@ -193,7 +214,10 @@ class Session:
         count = max(1, min(thread_count(), len(turns) // _SAMPLES_WORTH_A_THREAD))
         shares = list(pairwise(len(turns) * index // count for index in range(count + 1)))
         workers = self._hire(count, stacks, branches)
-        runs = [pool.submit(worker.run, turns, *share) for worker, share in zip(workers[1:], shares[1:], strict=True)]
+        runs = [
+            pool.submit(worker.run, turns, *share)
+            for worker, share in zip(workers[1:], shares[1:], strict=True)
+        ]
         workers[0].run(turns, *shares[0])
         for run in runs:
             run.result()
@@ -201,16 +225,24 @@ class Session:
         for worker, (first, last) in zip(workers, shares, strict=True):
             batch = worker.finish()
             taken = len(others) if worker is workers[-1] else bisect_left(others, (last,))
-            batch.side_records = [(turn - first, *rest) for turn, *rest in others[:taken]]
+            batch.side_records = [
+                (turn - first, who, record) for turn, who, record in others[:taken]
+            ]
             others = others[taken:]
             yield batch
 
     def _hire(self, count: int, stacks: bool, branches: bool) -> list[Worker]:
         while len(self._workers) < count:
-            has_registers = any(SampleType.REGS_USER in event.attr.sample_type for event in self.events)
+            has_registers = any(
+                SampleType.REGS_USER in event.attr.sample_type for event in self.events
+            )
             machine = self.elf_machine if has_registers else 0
-            unwinder = make_unwinder(self.options.unwind_style, machine, self.machine.spaces, self.code)
-            self._workers.append(Worker(self.recording, self.machine, self.frames, unwinder, self.options))
+            unwinder = make_unwinder(
+                self.options.unwind_style, machine, self.machine.spaces, self.code
+            )
+            self._workers.append(
+                Worker(self.recording, self.machine, self.frames, unwinder, self.options)
+            )
         for ref in self.objects[len(self._branch_objects) :]:
             self._branch_objects.append(self.options.filters.branch_dso in (ref.name, ref.path))
         for worker in self._workers:
@@ -227,9 +259,14 @@ class Session:
 
     def _check_filters(self) -> None:
         filters = self.options.filters
-        for flag, value, field in (("--cpu", filters.cpus, SampleType.CPU), ("--time", filters.time, SampleType.TIME)):
+        for flag, value, field in (
+            ("--cpu", filters.cpus, SampleType.CPU),
+            ("--time", filters.time, SampleType.TIME),
+        ):
             if value and not any(field in event.attr.sample_type for event in self.events):
-                raise UsageError(f"{flag}: the samples of {self.recording.name} do not have that field")
+                raise UsageError(
+                    f"{flag}: the samples of {self.recording.name} do not have that field"
+                )
 
     def _report_progress(self, progress: tuple[int, int] | None) -> None:
         if self.options.progress:

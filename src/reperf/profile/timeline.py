@@ -78,7 +78,7 @@ class Timeline:
         self.switch_event = self.waiting_event = -1
 
     def weigh_waits(self, switch_event: I32, waiting_event: I32) -> None:
-        """Each sample of `switch_event` yields one of `waiting_event` when its thread runs again."""
+        """Each sample of `switch_event` yields one of `waiting_event` when its thread wakes."""
         self.switch_event, self.waiting_event = switch_event, waiting_event
         for kind in _SWITCH_RECORDS:
             self.wanted_types[kind] = True
@@ -144,7 +144,9 @@ class Timeline:
             if sample.event == self.waiting_event:
                 return 0
         if not (self.traits.items[sample.event] & HAS_COUNTS and sample.count_id_offset):
-            period: U64 = sample.period if sample.has_period else self.default_periods.items[sample.event]
+            period: U64 = (
+                sample.period if sample.has_period else self.default_periods.items[sample.event]
+            )
             return self.add_turn(position, deferred_position, sample.event, sample.time, period)
         # The sample reads counters: each that has moved since its last reading gets a turn.
         owner: I32 = sample.tid if self.traits.items[sample.event] & COUNTS_PER_THREAD else 0
@@ -161,7 +163,9 @@ class Timeline:
                 self.add_turn(position, deferred_position, event, sample.time, moved)
         return 0
 
-    def add_turn(self, position: I64, deferred_position: I64, event: I32, time: U64, period: U64) -> I32:
+    def add_turn(
+        self, position: I64, deferred_position: I64, event: I32, time: U64, period: U64
+    ) -> I32:
         if not self.selector.is_in_scope(time, self.sample.cpu):
             return 0
         self.sample_counts.items[event] += 1
@@ -170,7 +174,9 @@ class Timeline:
         thread: I32 = self.tasks.current_threads.items[task]
         space: I32 = self.tasks.spaces.items[self.tasks.processes.items[task]]
         sampled_space: I32 = self.kernel_space if self.sample.mode == KERNEL_MODE else space
-        if self.selector.keeps_thread(thread) and self.selector.keeps_address(sampled_space, self.sample.ip):
+        if self.selector.keeps_thread(thread) and self.selector.keeps_address(
+            sampled_space, self.sample.ip
+        ):
             self.spaces.freeze()
             self.turns.positions.append(position)
             self.turns.deferred_positions.append(deferred_position)

@@ -130,9 +130,13 @@ class Worker:
         self.state.registers_at = self.sample.registers_at
         self.state.stack_at = self.sample.stack_at
         self.state.stack_size = self.sample.stack_size
-        unwinds: cython.bint = self.unwinds and self.sample.stack_at and self.sample.registers_at
+        unwinds: cython.bint = (
+            self.unwinds and min(self.sample.stack_at, self.sample.registers_at) > 0
+        )
         branch_types: U64 = self.sample.layouts.branch_types.items[self.sample.event]
-        has_call_stack: cython.bint = self.sample.branch_count and branch_types & CALL_STACK
+        has_call_stack: cython.bint = (
+            self.sample.branch_count > 0 and branch_types & CALL_STACK != 0
+        )
         # Of two accounts of the user stack, the frame pointers' is the worse.
         user_frames: I64 = 1 if has_call_stack else 0 if unwinds else self.max_stack
         self.mode = USER_MODE
@@ -161,7 +165,9 @@ class Worker:
                     return DEPTH_LIMIT
                 self.add_frame(self.mode, address, flags)
                 if not flags and self.mode == USER_MODE and self.sample.abi and user_frames:
-                    following: U64 = self.data.u64_at(start + 8 * index + 8) if index + 1 < size else 0
+                    following: U64 = (
+                        self.data.u64_at(start + 8 * index + 8) if index + 1 < size else 0
+                    )
                     self.add_leaf_caller(address, following)
                 flags = RETURN
                 continue
@@ -170,7 +176,12 @@ class Worker:
                 self.mode = KERNEL_MODE
             elif address == USER_MARKER:
                 self.mode = USER_MODE
-            elif address in (HYPERVISOR_MARKER, GUEST_MARKER, GUEST_KERNEL_MARKER, GUEST_USER_MARKER):
+            elif address in (
+                HYPERVISOR_MARKER,
+                GUEST_MARKER,
+                GUEST_KERNEL_MARKER,
+                GUEST_USER_MARKER,
+            ):
                 self.mode = FOREIGN_MODE
             else:  # a cookie follows, or a broken frame pointer led to this value
                 break
@@ -189,7 +200,9 @@ class Worker:
         stop: I32 = self.unwinder.unwind(self.state, self.max_stack)
         index: I64
         for index in range(self.unwinder.addresses.count):
-            self.add_frame(USER_MODE, self.unwinder.addresses.items[index], self.unwinder.flags.items[index])
+            self.add_frame(
+                USER_MODE, self.unwinder.addresses.items[index], self.unwinder.flags.items[index]
+            )
         return stop
 
     def add_call_stack(self) -> I32:
@@ -211,7 +224,9 @@ class Worker:
             at: I64 = self.sample.branches_at + 24 * index
             source: U64 = self.data.u64_at(at)
             target: U64 = self.data.u64_at(at + 8)
-            if self.filters_branches and not (self.is_in_branch_object(source) and self.is_in_branch_object(target)):
+            if self.filters_branches and not (
+                self.is_in_branch_object(source) and self.is_in_branch_object(target)
+            ):
                 continue
             flags: U64 = self.data.u64_at(at + 16)
             counters_at: I64 = self.sample.branch_counters_at
@@ -219,8 +234,12 @@ class Worker:
             self.batch.targets.append(target)
             self.batch.source_frames.append(self.frame_of(self.mode_of(source), source, 0))
             self.batch.target_frames.append(self.frame_of(self.mode_of(target), target, 0))
-            self.batch.branch_flags.append(little_endian_flags(flags) if self.data.big_endian else flags)
-            self.batch.branch_counters.append(self.data.u64_at(counters_at + 8 * index) if counters_at else 0)
+            self.batch.branch_flags.append(
+                little_endian_flags(flags) if self.data.big_endian else flags
+            )
+            self.batch.branch_counters.append(
+                self.data.u64_at(counters_at + 8 * index) if counters_at else 0
+            )
         return 0
 
     def add_frame(self, mode: I32, address: U64, flags: I32) -> I32:
@@ -235,9 +254,15 @@ class Worker:
 
     def mode_of(self, address: U64) -> I32:
         """A branch says nothing of its mode, and may cross from one to the other."""
-        is_kernel: cython.bint = self.spaces.find(self.kernel_space, address) and not self.spaces.find(self.space, address)
-        return KERNEL_MODE if is_kernel else USER_MODE
+        if self.spaces.find(self.space, address) or not self.spaces.find(
+            self.kernel_space, address
+        ):
+            return USER_MODE
+        return KERNEL_MODE
 
     def is_in_branch_object(self, address: U64) -> bool:
         space: I32 = self.kernel_space if self.mode_of(address) == KERNEL_MODE else self.space
-        return self.branch_objects.items[self.spaces.objects.items[self.spaces.find(space, address)]] != 0
+        return (
+            self.branch_objects.items[self.spaces.objects.items[self.spaces.find(space, address)]]
+            != 0
+        )

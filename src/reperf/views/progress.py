@@ -23,7 +23,9 @@ class ProgressBar:
         elif time.monotonic() >= self._next_drawing:
             self._next_drawing = time.monotonic() + _INTERVAL
             done, total = progress
-            bar = f"[{'#' * (_WIDTH * done // total):{_WIDTH}}] {done / total:4.0%} " if total else ""
+            bar = (
+                f"[{'#' * (_WIDTH * done // total):{_WIDTH}}] {done / total:4.0%} " if total else ""
+            )
             self._draw(f"{bar}{done / 1e6:,.0f} MB read")
 
     def _draw(self, text: str) -> None:
