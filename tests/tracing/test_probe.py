@@ -23,7 +23,8 @@ KEEP static int cloned(int unused, int number) { return sink + number; }
 KEEP int often(int number) { return target(number) + cloned(0, number); }
 KEEP int seldom(int number) { sink = 2; bump(number); return target(number) + 1; }
 int main(void) {
-    for (int number = 0; number < 1000; number++) sink = number < 900 ? often(number) : seldom(number);
+    for (int number = 0; number < 1000; number++)
+        sink = number < 900 ? often(number) : seldom(number);
     return 0;
 }
 """

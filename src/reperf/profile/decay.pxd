@@ -1,0 +1,6 @@
+from reperf.native.lists cimport IntList
+from reperf.native.types cimport *
+from reperf.profile.stacks cimport StackTable
+from reperf.profile.totals cimport Totals
+
+cdef U64 KEPT, OUT_OF

@@ -1,0 +1,1 @@
+"""The terminal browser of `report` and `top`."""

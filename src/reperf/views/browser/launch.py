@@ -1,0 +1,60 @@
+"""Opens the browser. This module is cheap to import: Textual comes only when it is needed."""
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib import import_module
+from importlib.util import find_spec
+from threading import Thread
+
+from reperf.optional import TEXTUAL
+from reperf.profile.rows import Tabulator
+from reperf.profile.selection import Measure
+from reperf.profile.session import Session
+from reperf.profile.table import Table
+from reperf.views.browser.pages import Tab, profile_tabs, table_tab
+from reperf.views.layout import Layout
+from reperf.views.table_text import TableStyle
+from reperf.views.tree_text import TreeStyle
+
+
+def is_wanted() -> bool:
+    """Textual reads standard input and draws on standard error."""
+    on_terminal = all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr))
+    return on_terminal and os.environ.get("TERM") != "dumb" and bool(find_spec(TEXTUAL.module))
+
+
+def prepare() -> None:
+    """Imports Textual while the caller reads the recording, which seldom holds the GIL."""
+
+    def load() -> None:
+        with suppress(ImportError):  # the real import will report it
+            import_module("reperf.views.browser.app")
+
+    Thread(target=load, name="import", daemon=True).start()
+
+
+def browse_profile(
+    session: Session | None,
+    tabulator: Tabulator,
+    measures: Sequence[Measure],
+    layout: Layout,
+    min_percent: float,
+    tree: TreeStyle,
+) -> None:
+    """Annotation reads code through the session; there is none for merged recordings."""
+    _browse(profile_tabs(session, tabulator, measures), TableStyle(layout, tree, min_percent))
+
+
+def browse_tables(
+    tables: Sequence[Table], layout: Layout, min_percent: float, tree: TreeStyle, lost: int = 0
+) -> None:
+    _browse([table_tab(table, lost) for table in tables], TableStyle(layout, tree, min_percent))
+
+
+def _browse(tabs: Sequence[Tab], style: TableStyle) -> None:
+    from reperf.views.browser.app import Browser
+    from reperf.views.browser.rows_screen import RowsScreen
+
+    Browser(RowsScreen(tabs, style)).show()

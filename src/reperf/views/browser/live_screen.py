@@ -1,0 +1,58 @@
+"""The browser's main screen for `top`, which takes new rows every few seconds."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from textual import events
+
+from reperf.errors import ReperfError
+from reperf.record.top import LiveProfile, Snapshot
+from reperf.views.browser.pages import Tab, profile_tabs
+from reperf.views.browser.rows_screen import RowsScreen
+from reperf.views.browser.screens import Key
+from reperf.views.table_text import TableStyle
+
+
+class LiveScreen(RowsScreen):
+    KEYS: ClassVar[Sequence[Key]] = (
+        Key("z", "toggle_zeroing", "Switch between decaying the counts and zeroing them"),
+        Key("f", "toggle_freezing", "Freeze the screen, or let it go on"),
+        *RowsScreen.KEYS,
+    )
+
+    def __init__(self, live: LiveProfile, first: Snapshot, style: TableStyle, delay: float) -> None:
+        super().__init__(_tabs(first), style, live.lock)
+        self._live = live
+        self._delay = delay
+        self._frozen = False
+
+    def heading(self) -> tuple[str, str]:
+        title, header = super().heading()
+        state = "[ended] " if self._live.has_ended else "[frozen] " if self._frozen else ""
+        return state + title, header
+
+    def on_mount(self, event: events.Mount) -> None:
+        self.set_interval(self._delay, self.take_snapshot)
+
+    def toggle_zeroing(self) -> None:
+        self._live.zeroing = not self._live.zeroing
+        self.status = "Counts restart at each refresh" if self._live.zeroing else "Counts decay"
+
+    def toggle_freezing(self) -> None:
+        self._frozen = not self._frozen
+
+    def take_snapshot(self) -> None:
+        """Counts go on decaying behind a frozen screen, or their memory would grow."""
+        try:
+            with self._live.lock:
+                snapshot = self._live.snapshot()
+                if snapshot and self.is_current and not self._frozen:
+                    self.show_tabs(_tabs(snapshot))
+        except (ReperfError, OSError) as error:
+            self.failure = error
+            self.leave()
+        self.redraw()
+
+
+def _tabs(snapshot: Snapshot) -> list[Tab]:
+    return profile_tabs(snapshot.session, snapshot.tabulator, snapshot.measures)

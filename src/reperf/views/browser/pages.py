@@ -1,0 +1,81 @@
+"""What the browser shows for one event, whether it comes from a recording or is live."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
+from typing import TYPE_CHECKING, NamedTuple, cast
+
+from reperf.profile.call_tree import Branch
+from reperf.profile.names import Function
+from reperf.profile.rows import Rows, Tabulator
+from reperf.profile.selection import Measure
+from reperf.profile.session import Session
+from reperf.profile.table import Table, TreeNode
+
+if TYPE_CHECKING:
+    from reperf.profile.annotation import Annotation, Annotator
+
+
+class Page(NamedTuple):
+    table: Table
+    trees: Mapping[str, Callable[[int], TreeNode | None]]  # by title, the usual one first
+    rows: Rows | None = None  # which know the functions; a table of branches has none
+    annotate: "Callable[[Function], Annotation] | None" = None
+
+    def symbol_of_row(self, row: int) -> Function | None:
+        if self.rows is None or not {"symbol", "function", "srcline"} & set(self.table.keys):
+            return None
+        return self.rows.tabulator.profile.names.symbol(self.rows.frame(row))
+
+    def symbol_of_call(self, run: TreeNode, position: int) -> Function | None:
+        if self.rows is None:
+            return None
+        tabulator = self.rows.tabulator
+        frame = tabulator.labels.frame(cast(Branch, run).labels[position])
+        return tabulator.profile.names.symbol(frame)
+
+
+class Tab(NamedTuple):
+    """An event. Its rows are worked out when they are first shown."""
+
+    name: str
+    samples: int
+    lost_samples: int
+    page: Callable[[], Page]
+
+
+def profile_tabs(session: Session | None, tabulator: Tabulator, measures: Sequence[Measure]) -> list[Tab]:
+    profile = tabulator.profile
+
+    @cache
+    def annotator(source: Session) -> "Annotator":
+        from reperf.profile.annotation import Annotator
+
+        return Annotator(source, profile)
+
+    def page(measure: Measure) -> Page:
+        rows = tabulator.rows(measure)
+        if session is None:
+            return Page(rows.table, _trees(rows), rows)
+        return Page(rows.table, _trees(rows), rows, lambda f: annotator(session).annotate(f, measure))
+
+    return [
+        Tab(
+            measure.name,
+            measure.total_samples(profile),
+            sum(profile.counts[event].lost_samples for event in measure.events),
+            cache(partial(page, measure)),
+        )
+        for measure in measures
+    ]
+
+
+def table_tab(table: Table, lost_samples: int) -> Tab:
+    page = Page(table, {"paths": table.tree} if table.tree else {})
+    return Tab(table.weights[0].event, table.weights[0].total_samples, lost_samples, lambda: page)
+
+
+def _trees(rows: Rows) -> dict[str, Callable[[int], TreeNode | None]]:
+    if rows.table.tree is None:
+        return {}
+    trees = {"call graph": rows.table.tree, "callers": rows.callers}
+    return trees | {"callees": rows.callees} if rows.tabulator.options.children else trees
