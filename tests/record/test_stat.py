@@ -160,7 +160,7 @@ def test_an_ordinary_user_gets_user_space_counts():
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        (("-r", "0", "true"), "not a number from 1"),
+        (("-r", "0", "true"), "must be more than 0"),
         (("-r", "2", "-I", "10", "true"), "-r cannot go with -I"),
         (("-e", NO_SUCH_EVENT, "true"), "cannot open"),
         (("-e", "nonsense", "true"), "there is no event 'nonsense'"),

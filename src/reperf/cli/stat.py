@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 
+from reperf.cli.numbers import positive
 from reperf.errors import ReperfError, UsageError
 from reperf.files import atomic_output
 from reperf.record.counting import CountOptions, count_once
@@ -34,10 +35,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-C", "--cpu", help="count on these CPUs, such as 0-3,8")
     add("-i", "--no-inherit", action="store_true", help="leave out new threads and children")
     add("--no-scale", action="store_true", help="do not scale the counts of multiplexed events")
-    add("-r", "--repeat", type=_positive, default=1, metavar="N", help="show the mean of N runs")
-    add("-I", "--interval-print", type=_positive, metavar="MS", help="print every MS milliseconds")
-    add("--interval-count", type=_positive, default=0, metavar="N", help="stop after N intervals")
-    add("--timeout", type=_positive, metavar="MS", help="stop after MS milliseconds")
+    add("-r", "--repeat", type=positive, default=1, metavar="N", help="show the mean of N runs")
+    add("-I", "--interval-print", type=positive, metavar="MS", help="print every MS milliseconds")
+    add("--interval-count", type=positive, default=0, metavar="N", help="stop after N intervals")
+    add("--timeout", type=positive, metavar="MS", help="stop after MS milliseconds")
     layouts = parser.add_mutually_exclusive_group()
     layouts.add_argument("-x", "--field-separator", metavar="SEP", help="print CSV")
     layouts.add_argument("-j", "--json-output", action="store_true", help="print JSON lines")
@@ -82,12 +83,6 @@ def run(args: argparse.Namespace) -> int:
     else:
         output.write(text.summary(mean_of(runs), _subject(args, target, command)))
     return outcome.exit_status
-
-
-def _positive(text: str) -> int:
-    if not (text.isascii() and text.isdecimal() and len(text) < 10 and int(text)):
-        raise argparse.ArgumentTypeError(f"'{text}' is not a number from 1 to 999999999")
-    return int(text)
 
 
 def _check_flags(args: argparse.Namespace, command: list[str]) -> None:

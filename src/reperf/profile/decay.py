@@ -47,7 +47,9 @@ def decayed(totals: Totals, stacks: StackTable, turn: U64) -> tuple[Totals, Stac
 
 
 @cython.cfunc
-def _copy(stack: I32, source: StackTable, target: StackTable, copies: IntList, path: IntList) -> I32:
+def _copy(
+    stack: I32, source: StackTable, target: StackTable, copies: IntList, path: IntList
+) -> I32:
     """`copies` remembers each node's number in `target`; `path` is scratch space."""
     path.count = 0
     while stack and not copies.items[stack]:

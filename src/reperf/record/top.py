@@ -61,9 +61,9 @@ class LiveProfile:
     def has_ended(self) -> bool:
         return not self._thread.is_alive()
 
-    def wait_for_samples(self) -> None:
-        """Returns at the first one, or when the target ends."""
-        self._has_news.wait()
+    def wait_for_samples(self, seconds: float | None) -> bool:
+        """True at the first one, or when the target ends."""
+        return self._has_news.wait(seconds)
 
     def wait(self, seconds: float) -> None:
         """Returns early if the target ends."""

@@ -51,7 +51,11 @@ class Outline:
         self._sorted_rows = page.table.sorted_rows(self._style.layout.order)
         self._columns = table_columns(page.table, self._style)
         self._name_column = next(
-            (page.table.keys[key].texts for key in ("symbol", "function") if key in page.table.keys),
+            (
+                page.table.keys[key].texts
+                for key in ("symbol", "function")
+                if key in page.table.keys
+            ),
             None,
         )
         self.rebuild()
@@ -149,9 +153,13 @@ class Outline:
         if filters.kernel_only and (names := self._name_column):
             rows = [row for row in rows if names[row].startswith("[k]")]
         if filters.search:
-            columns = [self._name_column] if self._name_column else [c.texts for c in table.keys.values()]
+            columns = (
+                [self._name_column] if self._name_column else [c.texts for c in table.keys.values()]
+            )
             fold_case = str.lower if filters.search.islower() else str
-            found = {row for texts in columns for row in rows if filters.search in fold_case(texts[row])}
+            found = {
+                row for texts in columns for row in rows if filters.search in fold_case(texts[row])
+            }
             rows = [row for row in rows if row in found]
         return rows
 

@@ -43,7 +43,9 @@ class Tab(NamedTuple):
     page: Callable[[], Page]
 
 
-def profile_tabs(session: Session | None, tabulator: Tabulator, measures: Sequence[Measure]) -> list[Tab]:
+def profile_tabs(
+    session: Session | None, tabulator: Tabulator, measures: Sequence[Measure]
+) -> list[Tab]:
     profile = tabulator.profile
 
     @cache
@@ -56,7 +58,9 @@ def profile_tabs(session: Session | None, tabulator: Tabulator, measures: Sequen
         rows = tabulator.rows(measure)
         if session is None:
             return Page(rows.table, _trees(rows), rows)
-        return Page(rows.table, _trees(rows), rows, lambda f: annotator(session).annotate(f, measure))
+        return Page(
+            rows.table, _trees(rows), rows, lambda f: annotator(session).annotate(f, measure)
+        )
 
     return [
         Tab(
