@@ -190,6 +190,9 @@ _DECODED: dict[Feature, Callable[[FeatureReader], Iterable[str]]] = {
     Feature.CPU_PMU_CAPS: lambda reader: [f"cpu {_capabilities(reader)}"],
     Feature.CLOCK_DATA: _reference_time,
     Feature.PMU_CAPS: _named_capabilities,
-    Feature.E_MACHINE: lambda reader: [f"e_machine : {reader.u32()}", f"  e_flags : {reader.u32()}"],
+    Feature.E_MACHINE: lambda reader: [
+        f"e_machine : {reader.u32()}",
+        f"  e_flags : {reader.u32()}",
+    ],
     Feature.CLN_SIZE: lambda reader: [f"cacheline size: {reader.u32()}"],
 }

@@ -119,7 +119,7 @@ def _weight_column(
     }[name]
     natural = _PERCENT_WIDTH if name.startswith("overhead") else _COUNT_WIDTH
     width = max(asked_width, natural * len(table.weights))
-    each = 1 if separator else asked_width or natural
+    each = 1 if separator else max(asked_width, len(header)) if asked_width else natural
     members = [_member_cells(weights, name, each) for weights in table.weights]
 
     def cells(rows: Sequence[int]) -> list[str]:

@@ -1,0 +1,269 @@
+"""`reperf report`"""
+
+import argparse
+import logging
+import os
+import sys
+import time
+
+from reperf.cli import call_graph
+from reperf.cli.call_graph import CallGraph, percentage
+from reperf.cli.reading import add_reading_arguments, input_path, open_session, read_options
+from reperf.cli.tables import add_table_arguments, warn_of_unrecorded_cpus
+from reperf.errors import ReperfError, UsageError
+from reperf.profile.model import Profile
+from reperf.profile.rows import DEFAULT_KEYS, RowOptions, Tabulator
+from reperf.profile.selection import Measure, measures, sections
+from reperf.profile.session import Session
+from reperf.profile.sort_keys import SORT_KEYS
+from reperf.profile.table import Table
+from reperf.profile.unwind_quality import warn_of_early_ends
+from reperf.views.layout import KeyChoice
+from reperf.views.table_text import TableStyle, report_lines, write_lines
+
+log = logging.getLogger(__name__)
+
+EXAMPLES = """\
+reperf report
+reperf report --stdio --no-children --sort dso,symbol
+reperf report --stdio -g folded,0,caller,count --no-children
+reperf report --sort srcline -g none --comms app --percent-limit 1
+reperf report --header-only -i bundle.tar.gz
+"""
+_NO_HEADER = (
+    "# To display the perf.data header info, please use --header/--header-only options.",
+    "#",
+)
+
+
+class _Graph(argparse.Action):
+    """-g and --percent-limit both set the trees' threshold, and the later one wins."""
+
+    def __call__(
+        self, parser: object, args: argparse.Namespace, text: object, flag: str | None = None
+    ) -> None:
+        if self.dest == "percent_limit":
+            args.percent_limit = percentage(str(text), "--percent-limit")
+            args.graph = args.graph.with_threshold(args.percent_limit)
+        else:
+            args.graph = args.graph.with_words(str(text))
+            args.graph_was_asked_for = args.graph.shown
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_reading_arguments(parser)
+    rows = parser.add_argument_group("rows and columns")
+    add_table_arguments(rows, DEFAULT_KEYS)
+    add, switch = rows.add_argument, argparse.BooleanOptionalAction
+    add("-F", "--fields", metavar="KEYS", help="columns: keys, overhead[_children], sample, period")
+    add("--children", action=switch, default=True, help="count time in callees (the default)")
+    add("-n", "--show-nr-samples", action="store_true", help="add a column of sample counts")
+    add("--show-total-period", action="store_true", help="add a column of summed periods")
+    add("--percent-limit", action=_Graph, default=0, metavar="PERCENT", help="hide lighter rows")
+    add("-w", "--column-widths", type=_widths, default=(), metavar="N,N", help="fix column widths")
+    add("--full-source-path", action="store_true", help="show the folders of source files")
+    add("--group", action=switch, help="show a group's events, or all events, side by side")
+    add("--skip-empty", action=switch, default=True, help="no table for an event without samples")
+
+    add = parser.add_argument_group("call trees and branches").add_argument
+    add(
+        *("-g", "--call-graph"),
+        action=_Graph,
+        nargs="?",
+        const=call_graph.DEFAULT,
+        metavar="WORDS",
+        help="any of: graph|fractal|flat|folded|none, threshold, print limit, caller|callee,"
+        " function|address|srcline, branch, percent|period|count",
+    )
+    add("-G", "--inverted", action="store_true", help="the same as -g caller")
+    add("-b", "--branch-stack", action=switch, help="rows of branches (the default if recorded)")
+    add("--branch-history", action="store_true", help="put each sample's branches in its tree")
+    parser.set_defaults(graph=CallGraph(), graph_was_asked_for=False)
+
+    add = parser.add_argument_group("what to show").add_argument
+    add("--stdio", action="store_true", help="print text, even on a terminal")
+    add("--tui", action="store_true", help="open the browser, or say why it cannot open")
+    add("--header", action="store_true", help="describe the recording first")
+    add("--header-only", action="store_true", help="only describe the recording")
+    add("-I", "--show-info", action="store_true", help="add CPUs, caches and memory to the header")
+    add("--stats", action="store_true", help="only count the records")
+    add("--unwind-stats", action="store_true", help="only show why stacks ended, by object")
+    add("--unwind-compare", action="store_true", help="only compare our stacks with libdw's")
+
+
+def _widths(text: str) -> tuple[int, ...]:
+    words = text.split(",")
+    if not all(word.isdecimal() and len(word) < 5 for word in words):
+        raise UsageError(f"--column-widths: '{text}' is not a list of widths")
+    return tuple(map(int, words))
+
+
+def run(args: argparse.Namespace) -> int:
+    args.input = input_path(args.input)
+    if args.unwind_compare:
+        from reperf.profile.unwind_comparison import compare_unwinders
+        from reperf.views.unwinding import comparison_lines
+
+        write_lines(comparison_lines(compare_unwinders(args.input, read_options(args))), sys.stdout)
+        return 0
+    browse = _prepare_browser(args)
+    with open_session(args) as session:
+        if args.header or args.header_only:
+            _print_header(session, args)
+        if args.stats:
+            _print_stats(session, args)
+        elif args.unwind_stats:
+            from reperf.views import unwinding
+
+            write_lines(unwinding.stats_lines(session.profile()), sys.stdout)
+        elif not args.header_only:
+            _report(session, args, browse)
+    return 0
+
+
+def _prepare_browser(args: argparse.Namespace) -> bool:
+    """Whether the report goes to the browser, which then loads while we read."""
+    text_flags = ("stdio", "header", "header_only", "stats", "unwind_stats", "field_separator")
+    if any(getattr(args, flag) for flag in text_flags) or not (args.tui or sys.stdout.isatty()):
+        return False
+    from reperf.views.browser import launch
+
+    if launch.is_wanted():
+        launch.prepare()
+        return True
+    if args.tui:
+        raise ReperfError("--tui needs a terminal, and Textual: pip install textual")
+    return False
+
+
+def _print_header(session: Session, args: argparse.Namespace) -> None:
+    from reperf.views.header_text import header_lines
+
+    modified = time.time() if args.input == "-" else os.stat(args.input).st_mtime
+    write_lines(header_lines(session.recording, modified, args.show_info), sys.stdout)
+
+
+def _print_stats(session: Session, args: argparse.Namespace) -> None:
+    from reperf.views.stats_text import stats_lines
+
+    for _ in session.batches(stacks=False):
+        pass
+    records = session.recording.record_counts
+    write_lines(stats_lines(records, session.events, session.counts(), args.skip_empty), sys.stdout)
+
+
+def _report(session: Session, args: argparse.Namespace, browse: bool) -> None:
+    if args.branch_history or args.graph.branches:
+        _report_histories(session, args, browse)
+    elif args.branch_stack or (
+        args.branch_stack is None and any(event.has_branches for event in session.events)
+    ):
+        _report_branches(session, args, browse)
+    else:
+        _report_samples(session, args, browse)
+
+
+def _report_samples(session: Session, args: argparse.Namespace, browse: bool) -> None:
+    if args.graph_was_asked_for and not any(event.has_callchains for event in session.events):
+        raise ReperfError(
+            f"{session.recording.name}: -g needs call chains: record with -g or --call-graph dwarf"
+        )
+    style = _style(args, KeyChoice(tuple(SORT_KEYS), DEFAULT_KEYS))
+    options = _row_options(session, args, style, args.graph.key or "function")
+    profile = session.profile(lines=options.needs_lines, by_cpu="cpu" in options.keys)
+    warn_of_early_ends(profile, depth_was_chosen=args.max_stack is not None)
+    shown = _shown_measures(profile, session.recording.name, args)
+    tabulator = Tabulator(profile, options)
+    if browse and shown:
+        from reperf.views.browser.launch import browse_profile
+
+        browse_profile(session, tabulator, shown, style.layout, style.min_percent, args.graph.style)
+        return
+    if style.tree and args.fields is None and (args.sort or "").startswith("sym"):
+        style = style._replace(tree=style.tree._replace(skip_first=True))
+    tables = [tabulator.table(section) for section in sections(profile, shown, args.group)]
+    _show(tables, session, args, style, browse=False)
+
+
+def _report_branches(session: Session, args: argparse.Namespace, browse: bool) -> None:
+    from reperf.branches.branch_table import BRANCH_KEYS, DEFAULT_BRANCH_KEYS, branch_report
+
+    style = _style(args, KeyChoice(BRANCH_KEYS, DEFAULT_BRANCH_KEYS))
+    tables, statistics = branch_report(session, _row_options(session, args, style, "function"))
+    _show(tables, session, args, style, browse)
+    if not (browse or args.quiet):
+        sys.stdout.write(statistics)
+
+
+def _report_histories(session: Session, args: argparse.Namespace, browse: bool) -> None:
+    from reperf.branches.history_table import DEFAULT_HISTORY_KEYS, HISTORY_KEYS, history_tables
+
+    default = DEFAULT_HISTORY_KEYS if args.branch_history else DEFAULT_KEYS
+    style = _style(args, KeyChoice(HISTORY_KEYS, default))
+    tree_key = args.graph.key or ("address" if args.branch_history else "function")
+    tables = history_tables(session, _row_options(session, args, style, tree_key))
+    _show(tables, session, args, style, browse)
+
+
+def _style(args: argparse.Namespace, keys: KeyChoice) -> TableStyle:
+    counts = ["sample"] * args.show_nr_samples + ["period"] * args.show_total_period
+    tree = args.graph.style._replace(separator=args.field_separator or ";")
+    return TableStyle(
+        layout=keys.layout(args.sort, args.fields, counts),
+        tree=tree if args.graph.shown else None,
+        min_percent=args.percent_limit,
+        separator=args.field_separator,
+        widths=args.column_widths,
+        quiet=args.quiet,
+        time_slices=args.time,
+    )
+
+
+def _row_options(
+    session: Session, args: argparse.Namespace, style: TableStyle, tree_key: str
+) -> RowOptions:
+    warn_of_unrecorded_cpus(session, style.layout.keys)
+    children = args.children and any(event.has_callchains for event in session.events)
+    order = "caller" if args.inverted else args.graph.order or ("caller" if children else "callee")
+    return RowOptions(
+        keys=style.layout.keys,
+        children=children,
+        tree_order=order if style.tree else None,
+        tree_key=tree_key,
+        relative=args.percentage == "relative",
+        full_paths=args.full_source_path,
+    )
+
+
+def _shown_measures(profile: Profile, file: str, args: argparse.Namespace) -> list[Measure]:
+    """An event is never left out in silence."""
+    candidates = measures(profile, args.hybrid_merge)
+    sampled = [measure for measure in candidates if measure.total_samples(profile)]
+    empty = [
+        measure.name
+        for measure in candidates
+        if measure not in sampled and not profile.events[min(measure.events)].is_dummy
+    ]
+    if not sampled:
+        chosen = " in the chosen times and CPUs" if args.time or args.cpu else ""
+        log.warning("%s has no samples%s", file, chosen)
+    elif empty and args.skip_empty:
+        log.info("%s has no samples of %s", file, ", ".join(empty))
+    return sampled if args.skip_empty else candidates
+
+
+def _show(
+    tables: list[Table], session: Session, args: argparse.Namespace, style: TableStyle, browse: bool
+) -> None:
+    if browse and tables:
+        from reperf.views.browser.launch import browse_tables
+
+        browse_tables(tables, style.layout, style.min_percent, args.graph.style)
+        return
+    lost = sum(counts.lost_samples for counts in session.counts())
+    filters = session.options.filters
+    lists = {"comm": filters.comms, "dso": filters.dsos, "symbol": filters.symbols}
+    chosen = {key: min(values) for key, values in lists.items() if values and len(values) == 1}
+    if not (args.header or args.quiet):
+        write_lines(_NO_HEADER, sys.stdout)
+    write_lines(report_lines(tables, lost, chosen, style), sys.stdout)
