@@ -13,6 +13,7 @@ from reperf.files import atomic_output
 from reperf.objects.bundle import FILES, MANIFEST, RECORDING, VERSION
 from reperf.objects.cache import Part, confined, entry_links
 from reperf.objects.code import CodeObject
+from reperf.objects.identity import ObjectKind
 
 _QUICKEST = 1  # gzip's level: a recording is large, and higher levels gain little on it
 
@@ -22,7 +23,7 @@ class Gap(NamedTuple):
 
     path: str
     cause: str
-    is_missing: bool  # rather than only short of names
+    is_missing: bool  # a program or library itself, rather than what names its code
 
 
 class Packed(NamedTuple):
@@ -39,8 +40,8 @@ def write_bundle(output: str, recording: str, objects: Iterable[CodeObject]) -> 
     for code in objects:
         for part in code.parts():
             _place(part, members, links)
-        if cause := code.problem or ("not found" if code.is_missing else None):
-            gaps.append(Gap(code.ref.path, cause, code.is_missing))
+        if gap := _gap(code):
+            gaps.append(gap)
     manifest = {
         "version": VERSION,
         "writer": f"reperf {__version__}",
@@ -60,6 +61,16 @@ def write_bundle(output: str, recording: str, objects: Iterable[CodeObject]) -> 
             with _compressor(file) as stream:
                 _write_tar(stream, members, links)
     return Packed(len(members) - 2, sum(part.size for part in members.values()), gaps)
+
+
+def _gap(code: CodeObject) -> Gap | None:
+    is_binary = code.ref.kind is ObjectKind.FILE
+    cause = code.problem
+    if cause is None and is_binary and code.is_missing:
+        cause = "only its debug file was found"
+    elif cause is None and is_binary and code.debug_file() is None:
+        cause = "no debug file, so no lines or inline frames"
+    return Gap(code.ref.path, cause, is_binary and code.is_missing) if cause else None
 
 
 def _place(part: Part, members: dict[str, Part], links: dict[str, str]) -> None:
