@@ -1,0 +1,8 @@
+cimport cython
+from reperf.native.lists cimport IntList, WordList
+from reperf.native.types cimport *
+from reperf.profile.frames cimport FrameTable
+from reperf.profile.stacks cimport StackTable
+from reperf.profile.totals cimport Totals
+
+cdef U64 ALL_BITS
