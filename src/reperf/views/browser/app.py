@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 from textual.app import App
 
+from reperf.errors import ReperfError
 from reperf.views.browser.rows_screen import RowsScreen
 from reperf.views.browser.screens import ListScreen
 
@@ -45,6 +46,8 @@ class Browser(App[None], inherit_bindings=False):
             self.run(mouse=False)
         if self.first_screen.failure:
             raise self.first_screen.failure
+        if self.return_code:  # Textual has printed why
+            raise ReperfError("the browser failed")
 
     def on_mount(self) -> None:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # to restore the terminal

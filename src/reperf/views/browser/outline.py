@@ -1,6 +1,6 @@
 """The lines of a page: its rows, and under each as much of its call tree as has been opened."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from reperf.profile.names import Function
@@ -117,7 +117,9 @@ class Outline:
             self.close(index)
         else:
             line.folds[self._key(line)] = {}
-            self.lines[index + 1 : index + 1] = self._below(line, 0 if whole_tree else None)
+            period = line.run.period if line.run else self.page.table.leading_periods[line.row]
+            least = self._threshold(period) if whole_tree else None
+            self.lines[index + 1 : index + 1] = self._below(line, least)
 
     def close(self, index: int) -> None:
         line, end = self.line_at(index), index + 1
@@ -128,8 +130,8 @@ class Outline:
             del self.lines[index + 1 : end]
 
     def open_all(self) -> None:
-        """All that `report --stdio` would print."""
-        least = max(self._tree_style.min_percent * self.total_period / 100, 1)
+        """Opens all that `report --stdio` would print."""
+        least = self._threshold(self.total_period)
         self.lines = []
         for row in self.rows:
             self.lines.append(row)
@@ -169,7 +171,7 @@ class Outline:
     def _key(self, line: Line) -> object:
         return line.name if line.run else self.identity(line.row)
 
-    def _below(self, top: Line, opening_from: float | None = None) -> Iterator[Line]:
+    def _below(self, top: Line, opening_from: int | None = None) -> Iterator[Line]:
         """The open lines under an open one. It first opens all that weigh `opening_from`."""
         pending = [self._children(top)]  # trees can be deeper than the interpreter's stack
         while pending:
@@ -188,21 +190,27 @@ class Outline:
     def _children(self, parent: Line) -> Iterator[Line]:
         assert parent.folds is not None
         row, depth, folds = parent.row, parent.depth + 1, parent.folds[self._key(parent)]
-        least = int(self.page.table.leading_periods[row] * self._tree_style.min_percent / 100)
         run, shown = parent.run, parent.position + 1
         if run is None:
             run = self.page.trees[self.tree_title](row)
             if run is None:
                 return
-            first, *others = run.children(least) or [run]
+            first, *others = self._branches(run) or [run]
             if not others and first.period == run.period and self._names_the_row(first, row):
                 run = first
         for position, name in enumerate(run.names[shown:], shown):
             yield Line(row, depth, run, position, name)
-        for child in run.children(least):
+        for child in self._branches(run):
             names = child.names
             opens = len(names) > 1 or child.self_samples < child.samples
             yield Line(row, depth, child, 0, names[0], folds if opens else None, run.period)
+
+    def _threshold(self, period: int) -> int:
+        return int(period * self._tree_style.min_percent / 100)
+
+    def _branches(self, run: TreeNode) -> Sequence[TreeNode]:
+        """The threshold is of the parent, not of the total, so that light rows open too."""
+        return run.children(self._threshold(run.period)) or run.children()
 
     def _names_the_row(self, run: TreeNode, row: int) -> bool:
         column = self._name_column
