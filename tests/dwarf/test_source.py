@@ -149,10 +149,10 @@ def test_only_the_unit_that_is_hit_is_read():
 
 
 def test_pages_that_were_dropped_are_read_again():
-    info = bulky_units(200, 1 << 15).open()
-    addresses = range(CODE_START, CODE_START + 16 * 200, 16)
+    info = bulky_units(600, 1 << 15).open()
+    addresses = range(CODE_START, CODE_START + 16 * 600, 16)
     for _ in range(2):
-        assert names_at(info, *addresses) == [[f"f{index}"] for index in range(200)]
+        assert names_at(info, *addresses) == [[f"f{index}"] for index in range(600)]
 
 
 @pytest.mark.parametrize("has_temporary_folder", [True, False])

@@ -16,7 +16,7 @@ if not cython.compiled:
 
 PAGE_SIZE = 1 << 15
 PAGE_OVERLAP = 32  # a number that starts in a page also ends in it
-MAX_CACHED_PAGES = 128
+MAX_CACHED_PAGES = 512
 MAX_STRING = 1 << 20
 DWARF64_MARK = 0xFFFF_FFFF
 NO_PAGE = Cursor(b"", "")
