@@ -1,0 +1,158 @@
+"""The instructions of a function, decoded by Capstone, with their targets named."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+from reperf.errors import LimitExceeded, ReperfError
+from reperf.objects.code import CodeObject
+from reperf.objects.elf import EM_AARCH64, EM_ARM, SHT_DYNSYM, SHT_SYMTAB, ElfFile
+from reperf.objects.instruction_sets import INSTRUCTION_SETS, THUMB, InstructionSet
+from reperf.objects.symbols import linked_section, symbol_section, table_contents, whole_rows
+from reperf.optional import CAPSTONE
+
+MAX_FUNCTION_SIZE = 4 << 20
+STT_NOTYPE, STT_FUNC, STT_GNU_IFUNC = 0, 2, 10
+
+_WINDOW = 1 << 14  # bytes handed to Capstone at a time
+_LONGEST_INSTRUCTION = 15
+_PC_RELATIVE = re.compile(r"(?P<att>-?\w+)\(%rip\)|\[rip (?P<intel>[+-] \w+)\]")
+_MAPPING_SYMBOLS = {
+    b"$a": INSTRUCTION_SETS[EM_ARM],
+    b"$t": THUMB,
+    b"$x": INSTRUCTION_SETS[EM_AARCH64],
+    b"$d": None,
+}
+
+
+class NoCode(ReperfError):
+    """The instructions of a function cannot be had."""
+
+
+class Instruction(NamedTuple):
+    offset: int
+    address: int  # the link address
+    encoding: bytes
+    text: str
+
+
+class Disassembler:
+    """For the functions of one object."""
+
+    def __init__(self, code: CodeObject, intel_syntax: bool = False) -> None:
+        CAPSTONE.require("annotate")
+        self._code = code
+        self._intel_syntax = intel_syntax
+        file = code.jitdump() or code.binary()
+        if file is None:
+            raise NoCode(f"{code.ref.name}: {_why_no_code(code)}")
+        if file.machine not in INSTRUCTION_SETS:
+            raise NoCode(f"{code.ref.name}: cannot disassemble ELF machine {file.machine}")
+        self._big_endian = file.big_endian
+        self._modes: dict[int, InstructionSet | None] = {}
+        if file.machine in (EM_ARM, EM_AARCH64):
+            for holder in filter(None, dict.fromkeys([code.binary(), code.debug_file()])):
+                self._modes.update(_arm_modes(holder))
+        self._default = INSTRUCTION_SETS[file.machine]
+        self._changes = sorted(self._modes)
+
+    def function(self, offset: int, size: int, sampled: Collection[int]) -> list[Instruction]:
+        """The result covers every byte, and an instruction starts at each `sampled` offset."""
+        name = self._code.ref.name
+        if size > MAX_FUNCTION_SIZE:
+            raise LimitExceeded(f"{name}: a function is over {MAX_FUNCTION_SIZE >> 20} MiB")
+        data, address = self._code.code(offset, size), self._code.link_address(offset)
+        if not data or address is None or len(data) < size or address + size > 2**64:
+            raise NoCode(f"{name}: the file does not hold the code at offset {offset:#x}")
+        anchors = sorted({at - offset + address for at in sampled} | {address + size})
+        changes = self._changes[bisect_left(self._changes, address) :]
+        starts = sorted({address, *changes[: bisect_left(changes, address + size)]})
+        found = []
+        for start, end in zip(starts, [*starts[1:], address + size], strict=True):
+            piece = data[start - address : end - address]
+            for at, length, text in self._decode(piece, start, anchors):
+                encoding = data[at - address : at - address + length]
+                found.append(Instruction(at - address + offset, at, encoding, text))
+        return found
+
+    def _decode(self, data: bytes, base: int, anchors: list[int]) -> Iterator[tuple[int, int, str]]:
+        """Yields addresses, lengths and texts, for a stretch that is all of one kind."""
+        kind = self._modes.get(base, self._default)
+        address, end = base, base + len(data)
+
+        def room() -> int:
+            """A sample proves where an instruction starts, which puts us back in step."""
+            return min(anchors[bisect_right(anchors, address)], end) - address
+
+        while address < end:
+            start = address
+            window = data[address - base : address - base + (_WINDOW if kind else 4)]
+            rows = _capstone(kind, self._intel_syntax).disasm_lite(window, address) if kind else ()
+            for _, length, mnemonic, operands in rows:
+                if kind is None or length > room():
+                    break
+                yield address, length, self._text(kind, address, length, mnemonic, operands)
+                address += length
+            if address == start:
+                length = min(kind.length(window[:_LONGEST_INSTRUCTION]) if kind else 4, room())
+                yield address, length, self._data_text(window[:length], is_data=kind is None)
+                address += length
+
+    def _data_text(self, data: bytes, is_data: bool) -> str:
+        if is_data and len(data) == 4:
+            return f".word  {int.from_bytes(data, 'big' if self._big_endian else 'little'):#010x}"
+        return ".byte  " + ", ".join(f"{byte:#04x}" for byte in data)
+
+    def _text(
+        self, kind: InstructionSet, address: int, length: int, mnemonic: str, operands: str
+    ) -> str:
+        if branch := kind.target(mnemonic, operands, address):
+            operands = branch[0] + self._named(branch[1])
+        elif found := _PC_RELATIVE.search(operands):
+            distance = int((found["att"] or found["intel"]).replace(" ", ""), 0)
+            operands += f"        # {self._named((address + length + distance) % 2**64)}"
+        return f"{mnemonic:6} {operands}".rstrip()
+
+    def _named(self, address: int) -> str:
+        offset = self._code.offset_of(address)
+        symbol = None if offset is None else self._code.symbol_at(offset)
+        if offset is None or symbol is None:
+            return f"{address:x}"
+        distance = f"+{offset - symbol.offset:#x}" if offset != symbol.offset else ""
+        return f"{address:x} <{symbol.name}{distance}>"
+
+
+def _why_no_code(code: CodeObject) -> str:
+    if code.ref.in_kernel:
+        return "kernel code needs its ELF file: pass --vmlinux, or install the debug package"
+    return code.problem or "no file holds its code; a JIT must write a jitdump for that"
+
+
+@cache
+def _capstone(kind: InstructionSet, intel_syntax: bool) -> Any:
+    capstone = CAPSTONE.require("annotate")
+    mode = sum(getattr(capstone, f"CS_MODE_{name}") for name in kind.modes)
+    decoder = capstone.Cs(getattr(capstone, f"CS_ARCH_{kind.architecture}"), mode)
+    if kind.architecture == "X86" and not intel_syntax:
+        decoder.syntax = capstone.CS_OPT_SYNTAX_ATT
+    return decoder
+
+
+def _arm_modes(file: ElfFile) -> dict[int, InstructionSet | None]:
+    """Where ARM, Thumb and data (None) begin: at mapping symbols, and at each function."""
+    functions: dict[int, InstructionSet | None] = {}
+    marks: dict[int, InstructionSet | None] = {}
+    layout = file.layout("IB3xQ8x" if file.bits == 64 else "II4xB3x")
+    for kind in (SHT_DYNSYM, SHT_SYMTAB):
+        if (section := symbol_section(file, kind)) is None:
+            continue
+        names = bytes(table_contents(file, linked_section(file, section)))
+        for name, *fields in whole_rows(layout, table_contents(file, section)):
+            info, address = fields if file.bits == 64 else reversed(fields)
+            if info & 0xF == STT_NOTYPE and names[name : name + 2] in _MAPPING_SYMBOLS:
+                marks[address] = _MAPPING_SYMBOLS[names[name : name + 2]]
+            elif info & 0xF in (STT_FUNC, STT_GNU_IFUNC) and address & 1 and file.bits == 32:
+                functions[address - 1] = THUMB
+    return {**marks, **functions}

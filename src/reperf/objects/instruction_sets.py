@@ -1,0 +1,73 @@
+"""What we need to know of each instruction set, beyond what Capstone tells."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from reperf.objects.elf import EM_386, EM_AARCH64, EM_ARM, EM_RISCV, EM_S390, EM_X86_64
+
+
+class InstructionSet(NamedTuple):
+    """The architecture and the modes are the names of Capstone's constants."""
+
+    architecture: str
+    modes: tuple[str, ...]
+    branches: str  # a pattern for the mnemonics whose last operand may be an address
+    length: Callable[[bytes], int]  # of an instruction that Capstone does not know
+    has_relative_targets: bool = False
+
+    def target(self, mnemonic: str, operands: str, address: int) -> tuple[str, int] | None:
+        """For a direct branch: the operands before its target, and the target."""
+        found = re.fullmatch(r"(.*, )?#?(-?0x[0-9a-f]+|-?\d+)", operands)
+        if not found or not re.fullmatch(self.branches, mnemonic):
+            return None
+        return found[1] or "", (int(found[2], 0) + address * self.has_relative_targets) % 2**64
+
+
+_VECTOR_PREFIX_SIZES = {0xC5: 2, 0xC4: 3, 0x62: 4}
+_OPCODES_WITH_IMMEDIATE = (0x70, 0x71, 0x72, 0x73, 0xC2, 0xC4, 0xC5, 0xC6)
+
+
+def _x86_length(code: bytes) -> int:
+    """New instructions nearly all have a VEX or EVEX prefix, after which lengths are regular."""
+    prefix = _VECTOR_PREFIX_SIZES.get(code[0])
+    if prefix is None or len(code) < prefix + 2:
+        return 1
+    opcode, operand, index = code.ljust(prefix + 3, b"\0")[prefix : prefix + 3]
+    table = 1 if prefix == 2 else code[1] & 7
+    mode, base = operand >> 6, operand & 7
+    has_index = mode != 3 and base == 4
+    is_absolute = mode == 0 and (index & 7 if has_index else base) == 5
+    displacement = 4 if is_absolute else (0, 1, 4, 0)[mode]
+    has_immediate = table == 3 or (table == 1 and opcode in _OPCODES_WITH_IMMEDIATE)
+    return prefix + 2 + has_index + displacement + has_immediate
+
+
+def _thumb_length(code: bytes) -> int:
+    return 4 if code[1:2] >= b"\xe8" else 2
+
+
+def _riscv_length(code: bytes) -> int:
+    return 4 if code[0] & 3 == 3 else 2
+
+
+def _s390_length(code: bytes) -> int:
+    return (2, 4, 4, 6)[code[0] >> 6]
+
+
+_X86_BRANCHES = r"(bnd )?(j\w+|call\w?|loop\w*|xbegin)"
+_ARM_BRANCHES = r"(b|bl|blx|cbn?z)(eq|ne|hs|lo|mi|pl|vs|vc|hi|ls|ge|lt|gt|le)?(\.w)?"
+_RISCV_BRANCHES = r"(c\.)?(j|jal|b(eq|ne|lt|ge|le|gt)[uz]?)"
+_S390_BRANCHES = r"j\w*|br(cl?|asl?|ct[gh]?|x\w+)|cl?g?[ri]j\w*|larl"
+
+THUMB = InstructionSet("ARM", ("THUMB",), _ARM_BRANCHES, _thumb_length)
+
+# By ELF machine. Only s390x stores its instructions big-endian, even where data is.
+INSTRUCTION_SETS = {
+    EM_X86_64: InstructionSet("X86", ("64",), _X86_BRANCHES, _x86_length),
+    EM_386: InstructionSet("X86", ("32",), _X86_BRANCHES, _x86_length),
+    EM_AARCH64: InstructionSet("ARM64", (), r"bl?|b\.\w+|[ct]bn?z|adr", lambda code: 4),
+    EM_ARM: InstructionSet("ARM", (), _ARM_BRANCHES, lambda code: 4),
+    EM_RISCV: InstructionSet("RISCV", ("RISCV64", "RISCVC"), _RISCV_BRANCHES, _riscv_length, True),
+    EM_S390: InstructionSet("SYSZ", ("BIG_ENDIAN",), _S390_BRANCHES, _s390_length),
+}
