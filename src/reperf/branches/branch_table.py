@@ -18,7 +18,7 @@ from reperf.profile.model import Profile
 from reperf.profile.rows import RowOptions
 from reperf.profile.session import Session
 from reperf.profile.sites import DETAILS, Sites
-from reperf.profile.sort_keys import SORT_KEYS
+from reperf.profile.sort_keys import SORT_KEYS, RowPlaces
 from reperf.profile.table import KeyColumn, Table, Weights
 
 
@@ -32,6 +32,7 @@ class _FlagKey(NamedTuple):
     header: str
     mask: int
     text: Callable[[int], str]
+    order: int = 1  # -1 puts the larger value first among rows of equal weight
 
 
 _END_KEYS = {
@@ -56,6 +57,7 @@ _FLAG_KEYS = {
         "Basic Block Cycles",
         flags.CYCLES_MASK << flags.CYCLES_SHIFT,
         lambda bits: str(flags.cycles_of(bits) or "-"),
+        order=-1,
     ),
 }
 
@@ -119,16 +121,32 @@ class _Tabulator:
         def column(name: str) -> KeyColumn:
             if flag := _FLAG_KEYS.get(name):
                 values = [row[3] & flag.mask for row in counts]
-                return plain_column(flag.header, list(map(flag.text, values)), values)
+                texts = list(map(flag.text, values))
+                return plain_column(flag.header, texts, [flag.order * value for value in values])
             if end := _END_KEYS.get(name):
-                plain = SORT_KEYS[end.plain_key](sources if end.of_source else targets)
-                return plain._replace(header=end.header, ragged=False)
+                return _end_column(end, sources if end.of_source else targets)
             return SORT_KEYS[name](targets)
 
         taken = list(counts.values())
         samples = profile.counts[event].samples
         weights = Weights(profile.events[event].name, sum(taken), samples, taken, taken)
         return Table([weights], {name: column(name) for name in self.options.keys})
+
+
+def _end_column(end: _EndKey, places: RowPlaces) -> KeyColumn:
+    """Rows of equal weight go as in perf: symbols by address, and objects by falling name."""
+    column = SORT_KEYS[end.plain_key](places)._replace(header=end.header, ragged=False)
+    if end.plain_key == "dso":
+        falling = {name: -rank for rank, name in enumerate(sorted(set(column.texts)))}
+        return column._replace(ranks=[falling[name] for name in column.texts])
+    if end.plain_key == "symbol":
+        names, table = places.profile.names, places.profile.frames
+        starts = [
+            symbol.offset if (symbol := names.symbol(frame)).name else table.offset_of(frame)
+            for frame in places.spots.frames
+        ]
+        return column._replace(ranks=places.each(starts))
+    return column
 
 
 def _statistics(totals: BranchTotals) -> str:

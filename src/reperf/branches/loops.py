@@ -24,6 +24,8 @@ FIGURES = 11
 LONGEST_BODY = 128
 CYCLES_SHIFT = flags.CYCLES_SHIFT
 CYCLES_MASK = flags.CYCLES_MASK
+TYPE_SHIFT = flags.TYPE_SHIFT
+LAST_JUMP_TYPE = int(flags.BranchType.IND)
 MISPREDICTED = flags.MISPREDICTED
 ABORTED = flags.ABORTED
 ALL_BITS = 0xFFFF_FFFF_FFFF_FFFF
@@ -96,7 +98,10 @@ class LoopFolder:
         return 0
 
     def closing_branch(self, start: I64, body: I64) -> I64:
-        """The shortest backward jump that closes no inner loop: calls and returns go further."""
+        """The shortest jump back that closes no inner loop.
+
+        Where types were not recorded, calls and returns still lose by going further.
+        """
         index: I64
         best: I64 = start + body - 1
         shortest: U64 = ALL_BITS
@@ -106,6 +111,9 @@ class LoopFolder:
                 edge: I32 = self.edges.items[index]
                 source: U64 = self.known.sources.items[edge]
                 distance: U64 = (source - self.known.targets.items[edge]) & ALL_BITS
+                kind: U64 = self.known.kinds.items[edge] >> TYPE_SHIFT & 0xF
+                if kind > LAST_JUMP_TYPE:
+                    distance = ALL_BITS
                 if distance <= shortest:
                     best = index
                     shortest = distance
