@@ -62,6 +62,13 @@ class Machine:
     def code(self, number: int) -> CodeObject:
         return self.store.open(self.objects[number])
 
+    def kernel_symbol(self, address: int) -> tuple[str, int] | None:
+        """The function at a kernel address, and how far into it that is."""
+        mapping = self.spaces.find(self.kernel_space, address % 2**64)
+        offset = self.spaces.offset_of(mapping, address % 2**64)
+        symbol = self.code(self.spaces.objects[mapping]).symbol_at(offset)
+        return (symbol.name, offset - symbol.offset) if symbol else None
+
     def apply(self, record: Record) -> None:
         body = record.body
         if record.from_guest:

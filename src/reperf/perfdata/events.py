@@ -72,6 +72,15 @@ class Event(NamedTuple):
         return SampleType.BRANCH_STACK in self.attr.sample_type and not self.has_branch_call_stacks
 
     @property
+    def is_tracepoint(self) -> bool:
+        return self.attr.type == EventType.TRACEPOINT
+
+    @property
+    def counts_faults(self) -> bool:
+        faults = ("page-faults", "minor-faults", "major-faults")
+        return self.attr.type == EventType.SOFTWARE and _base_name(self.attr) in faults
+
+    @property
     def is_dummy(self) -> bool:
         """Whether it is there only to carry mappings and thread names."""
         return self.attr.type == EventType.SOFTWARE and _base_name(self.attr) == "dummy"

@@ -56,6 +56,11 @@ class Metadata:
         reader = self.feature(number)
         return reader.string() if reader else ""
 
+    def pmu_names(self) -> dict[int, str]:
+        """Those of the recorded machine, by event type."""
+        reader = self.feature(Feature.PMU_MAPPINGS)
+        return {reader.u32(): reader.string() for _ in range(reader.u32())} if reader else {}
+
     def stored_events(self) -> "list[StoredEvent]":
         """The events as a writer takes them."""
         from reperf.perfdata.encoding import StoredEvent

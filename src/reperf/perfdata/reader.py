@@ -5,6 +5,7 @@ import logging
 import os
 import stat
 import struct
+import time
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack
@@ -40,6 +41,7 @@ class Recording(Metadata):
         super().__init__(name, layout.big_endian)
         self.is_pipe = layout.is_pipe
         self.header: FileHeader | None = None
+        self.modified = time.time()  # a file's own time stands in for that of the recording
         self.arena = Arena(name, layout.big_endian)
         self.queue = RecordQueue(self.arena, self.layouts)
         self._stamps = SampleDecoder(self.arena.data, self.layouts)
@@ -88,7 +90,8 @@ class Recording(Metadata):
     @classmethod
     def _from_file(cls, descriptor: int, name: str) -> Self:
         recording = cls(name, identify(os.pread(descriptor, PIPE_HEADER_SIZE, 0), name))
-        start, end = PIPE_HEADER_SIZE, os.fstat(descriptor).st_size
+        status = os.fstat(descriptor)
+        start, end, recording.modified = PIPE_HEADER_SIZE, status.st_size, status.st_mtime
         if not recording.is_pipe:
             header = recording.header = read_file_header(descriptor, name, recording.big_endian)
             for attr, ids in header.attrs:

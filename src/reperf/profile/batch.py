@@ -28,6 +28,7 @@ class SampleBatch:
         self.ips = WordList()
         self.leaves = IntList()  # the frame of the sampled address
         self.data_addresses = WordList()
+        self.data_frames = IntList()  # the places of those addresses, if they were asked for
         self.stops = IntList()  # StopReason
         self.positions = WordList()  # of the record, in `data`
         self.raw_positions = WordList()
@@ -60,7 +61,7 @@ class SampleBatch:
         self.events.count = self.threads.count = self.cpus.count = self.modes.count = 0
         self.times.count = self.periods.count = self.ips.count = self.leaves.count = 0
         self.data_addresses.count = self.stops.count = self.positions.count = 0
-        self.raw_positions.count = self.raw_sizes.count = 0
+        self.raw_positions.count = self.raw_sizes.count = self.data_frames.count = 0
         self.frames.count = self.addresses.count = 0
         self.sources.count = self.targets.count = self.branch_flags.count = 0
         self.source_frames.count = self.target_frames.count = self.branch_counters.count = 0

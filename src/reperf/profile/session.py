@@ -33,7 +33,7 @@ from reperf.profile.timeline import Timeline
 from reperf.profile.totals import Totals, intern_stacks
 from reperf.profile.turns import Turns
 from reperf.profile.waiting import find_switch_event, with_wall_clock
-from reperf.profile.worker import Worker
+from reperf.profile.worker import Wanted, Worker
 from reperf.unwind.arch import machine_of_uname
 from reperf.unwind.styles import make_unwinder
 
@@ -141,38 +141,41 @@ class Session:
 
     def batches(
         self,
+        *,
         stacks: bool = True,
         branches: bool = False,
+        data_frames: bool = False,
         side_records: frozenset[int] = frozenset(),
         waits: bool = False,
+        verbatim: bool = False,
     ) -> Iterator[SampleBatch]:
         """The samples that pass the filters. They can be read once.
 
         With `waits`, a recording of all context switches gains the event of waiting time, which one
-        made by `record --off-cpu` always has.
+        made by `record --off-cpu` always has. With `verbatim`, each record is one sample, in place.
         """
-        timeline = self._timeline = Timeline(
-            self.recording, self.machine, self._selector, side_records
-        )
-        self._weigh_waits(timeline, waits)
+        timeline = Timeline(self.recording, self.machine, self._selector, side_records, verbatim)
+        self._timeline = timeline
+        if not verbatim:
+            self._weigh_waits(timeline, waits)
+        wanted = Wanted(stacks, branches, data_frames)
         with ThreadPoolExecutor(thread_count(), "worker") as pool:
-            for window in self.recording.windows():
-                yield from self._read_window(timeline, window, pool, stacks, branches)
+            for turns in timeline.runs():
+                if turns or turns.side_records:
+                    yield from self._decode(turns, pool, wanted)
                 self._report_progress(self.recording.progress)
-            timeline.stop_waiting()
-            yield from self._read_window(timeline, WordList(), pool, stacks, branches)
         self._report_progress(None)
 
-    def profile(self, lines: bool = False, by_cpu: bool = False) -> Profile:
+    def profile(self, lines: bool = False, by_cpu: bool = False, stacks: bool = True) -> Profile:
         """Reads all the samples, keeping one row for each distinct stack."""
-        stacks, totals, sample_stacks = StackTable(), Totals(), IntList()
-        for batch in self.batches(waits=True):
-            intern_stacks(batch, stacks, sample_stacks)
+        trie, totals, sample_stacks = StackTable(), Totals(), IntList()
+        for batch in self.batches(stacks=stacks, waits=True):
+            intern_stacks(batch, trie, sample_stacks)
             totals.add_batch(batch, sample_stacks, by_cpu)
-        stacks.drop_index()
+        trie.drop_index()
         names = self.name_frames(lines)
         nameless = NamelessSamples(names)
-        nameless.add_totals(totals, stacks)
+        nameless.add_totals(totals, trie)
         self.warn_of_missing_names(nameless)
         return with_wall_clock(
             Profile(
@@ -183,7 +186,7 @@ class Session:
                 self.objects,
                 self.frames,
                 names,
-                stacks,
+                trie,
                 totals,
             )
         )
@@ -193,27 +196,11 @@ class Session:
         if summary := missing_names_summary(shares):
             log.warning("%s", summary)
 
-    def _read_window(
-        self,
-        timeline: Timeline,
-        window: WordList,
-        pool: ThreadPoolExecutor,
-        stacks: bool,
-        branches: bool,
-    ) -> Iterator[SampleBatch]:
-        position = 0
-        while position < len(window) or timeline.has_held_samples_due:
-            position = timeline.advance(window, position)
-            if timeline.turns or timeline.turns.side_records:
-                yield from self._decode(timeline.turns, pool, stacks, branches)
-
-    def _decode(
-        self, turns: Turns, pool: ThreadPoolExecutor, stacks: bool, branches: bool
-    ) -> Iterator[SampleBatch]:
+    def _decode(self, turns: Turns, pool: ThreadPoolExecutor, wanted: Wanted) -> Iterator[SampleBatch]:
         """Shared tables change only between these runs, and the batches come back in order."""
         count = max(1, min(thread_count(), len(turns) // _SAMPLES_WORTH_A_THREAD))
         shares = list(pairwise(len(turns) * index // count for index in range(count + 1)))
-        workers = self._hire(count, stacks, branches)
+        workers = self._hire(count, wanted)
         runs = [
             pool.submit(worker.run, turns, *share)
             for worker, share in zip(workers[1:], shares[1:], strict=True)
@@ -231,7 +218,7 @@ class Session:
             others = others[taken:]
             yield batch
 
-    def _hire(self, count: int, stacks: bool, branches: bool) -> list[Worker]:
+    def _hire(self, count: int, wanted: Wanted) -> list[Worker]:
         while len(self._workers) < count:
             has_registers = any(
                 SampleType.REGS_USER in event.attr.sample_type for event in self.events
@@ -246,7 +233,7 @@ class Session:
         for ref in self.objects[len(self._branch_objects) :]:
             self._branch_objects.append(self.options.filters.branch_dso in (ref.name, ref.path))
         for worker in self._workers:
-            worker.want(stacks, branches, self._branch_objects)
+            worker.want(wanted, self._branch_objects)
         return self._workers[:count]
 
     def _weigh_waits(self, timeline: Timeline, derive: bool) -> None:

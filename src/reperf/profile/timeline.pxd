@@ -32,6 +32,7 @@ cdef class Timeline:
     cdef Interner counters
     cdef dict deferred, sleepers
     cdef I32 kernel_space, switch_event, waiting_event
+    cdef bint verbatim
     cdef U64 next_code_load
     cdef I32 take_sample(self, I64 position) except -1
     cdef bint defer(self, I64 position) except -1

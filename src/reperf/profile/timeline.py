@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import cython
@@ -10,7 +11,7 @@ import cython
 from reperf.machine.machine import MACHINE_RECORDS, Machine
 from reperf.perfdata.constants import AttrFlag, ChainMarker, CpuMode, Misc, RecordType, SampleType
 from reperf.perfdata.reader import Recording
-from reperf.perfdata.records import DeferredChain, Record, Task
+from reperf.perfdata.records import Comm, DeferredChain, Mmap, Record, Task
 from reperf.profile.losses import LOSS_RECORDS, Losses
 
 if not cython.compiled:
@@ -49,8 +50,10 @@ class Timeline:
         machine: Machine,
         selector: Selector,
         delivered_types: frozenset[int],
+        verbatim: bool,
     ) -> None:
         self.recording = recording
+        self.verbatim = verbatim
         self.arena = recording.arena
         self.data = self.arena.data
         self.layouts = recording.layouts
@@ -83,7 +86,22 @@ class Timeline:
         for kind in _SWITCH_RECORDS:
             self.wanted_types[kind] = True
 
-    def advance(self, window: WordList, start: I64) -> int:
+    def runs(self) -> Iterator[Turns]:
+        """The same object each time, filled anew. It may be empty."""
+        for window in self.recording.windows():
+            position = 0
+            while True:
+                position = self._advance(window, position)
+                yield self.turns
+                if position == len(window) and not self.due:
+                    break
+        self._stop_waiting()
+        while self.due:
+            self._advance(WordList(), 0)
+            yield self.turns
+            self._stop_waiting()
+
+    def _advance(self, window: WordList, start: I64) -> int:
         """Fills `turns` from the records of `window` at `start`, and returns where it stopped."""
         self._learn_events()
         self.turns.clear()
@@ -104,11 +122,7 @@ class Timeline:
         self.machine.learn_build_ids()
         return start
 
-    @property
-    def has_held_samples_due(self) -> bool:
-        return bool(self.due)
-
-    def stop_waiting(self) -> None:
+    def _stop_waiting(self) -> None:
         """At the end, gives a turn to the samples whose later record never came."""
         for records in self.deferred.values():
             self.due.extend([_Held(record) for record in records])
@@ -121,7 +135,7 @@ class Timeline:
         if self.sample.time >= self.next_code_load:
             self.machine.load_code_until(self.sample.time)
             self.next_code_load = self.machine.next_code_load
-        if self.traits.items[self.sample.event]:
+        if self.traits.items[self.sample.event] and not self.verbatim:
             self.sample.read_rest()
             if self.traits.items[self.sample.event] & DEFERS and self.defer(position):
                 return 0
@@ -143,7 +157,7 @@ class Timeline:
             self.sleepers[sample.tid] = _Held(self.copy_of(position), deferred)
             if sample.event == self.waiting_event:
                 return 0
-        if not (self.traits.items[sample.event] & HAS_COUNTS and sample.count_id_offset):
+        if self.verbatim or not (self.traits.items[sample.event] & HAS_COUNTS and sample.count_id_offset):
             period: U64 = (
                 sample.period if sample.has_period else self.default_periods.items[sample.event]
             )
@@ -222,7 +236,8 @@ class Timeline:
         elif record.type in _SWITCH_RECORDS and not record.misc & Misc.SWITCH_OUT:
             self._wake(stamp.tid, stamp.time)
         if record.type in self.delivered_types:
-            thread = self.tasks.current_threads[self.tasks.find(stamp.pid, stamp.tid)]
+            who = body if isinstance(body, Mmap | Comm | Task) else stamp
+            thread = self.tasks.current_threads[self.tasks.find(who.pid, who.tid)]
             self.turns.side_records.append((len(self.turns), thread, record))
 
     def _wake(self, tid: int, time: int) -> None:

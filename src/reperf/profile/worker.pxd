@@ -26,7 +26,7 @@ cdef class Worker:
     cdef UserState state
     cdef readonly SampleBatch batch
     cdef IntList branch_objects
-    cdef bint wants_stacks, wants_branches, unwinds, filters_branches
+    cdef bint wants_stacks, wants_branches, wants_data_frames, unwinds, filters_branches
     cdef I32 max_stack, space, kernel_space, mode
     cdef I64 first_entry
     cdef I32 add_sample(self, Turns turns, I64 turn) except -1 nogil

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import cython
 
 from reperf.machine.machine import Machine
@@ -53,6 +55,14 @@ def little_endian_flags(word: U64) -> U64:
     return flags
 
 
+class Wanted(NamedTuple):
+    """Which of the costly columns of a batch to fill."""
+
+    stacks: bool
+    branches: bool
+    data_frames: bool
+
+
 class Worker:
     def __init__(
         self,
@@ -73,10 +83,9 @@ class Worker:
         self.max_stack = options.max_stack
         self.filters_branches = bool(options.filters.branch_dso)
 
-    def want(self, stacks: bool, branches: bool, branch_objects: IntList) -> None:
+    def want(self, wanted: Wanted, branch_objects: IntList) -> None:
         """`branch_objects` says, for each object, whether the branch filter keeps it."""
-        self.wants_stacks = stacks
-        self.wants_branches = branches
+        self.wants_stacks, self.wants_branches, self.wants_data_frames = wanted
         self.branch_objects = branch_objects
 
     def run(self, turns: Turns, first: I64, last: I64) -> None:
@@ -89,7 +98,8 @@ class Worker:
     def finish(self) -> SampleBatch:
         """Call it once every worker has run, and for each in turn."""
         batch: SampleBatch = self.batch
-        self.locator.settle([batch.leaves, batch.frames, batch.source_frames, batch.target_frames])
+        ends = [batch.source_frames, batch.target_frames]
+        self.locator.settle([batch.leaves, batch.data_frames, batch.frames, *ends])
         return batch
 
     def add_sample(self, turns: Turns, turn: I64) -> I32:
@@ -110,6 +120,9 @@ class Worker:
         self.batch.raw_positions.append(self.sample.raw_at)
         self.batch.raw_sizes.append(self.sample.raw_size)
         self.batch.leaves.append(self.frame_of(self.sample.mode, self.sample.ip, 0))
+        if self.wants_data_frames:
+            address: U64 = self.sample.data_address
+            self.batch.data_frames.append(self.frame_of(self.mode_of(address), address, 0))
 
         self.first_entry = self.batch.frames.count
         deferred: I64 = turns.deferred_positions.items[turn]
@@ -253,7 +266,7 @@ class Worker:
         return self.locator.locate(self.space if mode == USER_MODE else 0, address, flags)
 
     def mode_of(self, address: U64) -> I32:
-        """A branch says nothing of its mode, and may cross from one to the other."""
+        """For an address that may lie on either side, such as an end of a branch."""
         if self.spaces.find(self.space, address) or not self.spaces.find(
             self.kernel_space, address
         ):

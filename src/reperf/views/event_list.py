@@ -7,8 +7,7 @@ from reperf.perfdata.constants import AttrFlag
 from reperf.perfdata.events import Event
 from reperf.profile.session import Session
 from reperf.text import printable
-from reperf.views.attr_text import attr_fields
-from reperf.views.header_text import pmu_names
+from reperf.views.attr_text import attr_text
 
 
 class EventListStyle(NamedTuple):
@@ -32,7 +31,7 @@ def event_lines(session: Session, style: EventListStyle) -> Iterator[str]:
 def _details(session: Session, event: Event, style: EventListStyle) -> Iterator[str]:
     attr = event.attr
     if style.attributes:
-        yield from (f"{name}: {value}" for name, value in attr_fields(attr, pmu_names(session.recording)) if value)
+        yield attr_text(attr, session.recording.pmu_names()).replace(" = ", ": ")
     elif style.rates:
         yield f"sample_{'freq' if AttrFlag.FREQ in attr.flags else 'period'}={attr.sample_period}"
     if style.trace_fields and event.is_tracepoint and (found := session.tracepoint_formats.get(attr.config)):

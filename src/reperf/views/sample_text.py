@@ -81,15 +81,13 @@ class SampleText:
             data_style = style._replace(fields=style.fields - {"srcline"})
             self.data_styles.append(styles.setdefault(data_style, len(styles)))
         self.frames = FrameText(session, list(styles))
-        for own in fields:
-            if not own.isdisjoint(BRANCH_FIELDS):
-                self.branches = BranchText(session, own)
+        with_branches = [own for own in fields if not own.isdisjoint(BRANCH_FIELDS)]
+        self.branches = BranchText(session, with_branches[0]) if with_branches else None
 
     def prepare(self, batch: SampleBatch) -> None:
         """Formats what is new in the batch, whose frames must have been named."""
         sample: I64
-        has_branches: cython.bint = batch.sources.count > 0
-        if has_branches:
+        if self.branches is not None:
             self.branches.prepare(batch)
         self.traces = TextTable()
         for sample in range(batch.count):
@@ -154,7 +152,7 @@ class SampleText:
             out.add_text(self.texts, self.stop_texts.items[batch.stops.items[sample]])
             if shown & CHAIN:
                 out.add_byte(NEWLINE)
-        if shown & BRANCHES:
+        if self.branches is not None and shown & BRANCHES:
             self.branches.add(out, batch, sample)
         return out.add_byte(NEWLINE)
 
