@@ -1,7 +1,6 @@
 """The part of Cython's pure-Python mode that we use, as the type checker should see it."""
 
 import builtins
-from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any, TypeAlias, TypeVar
 

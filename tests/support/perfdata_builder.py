@@ -198,7 +198,9 @@ class PerfDataBuilder:
         table = b"".join(attr + self.words(104 + 8 * n, 8) for n, attr in enumerate(attrs))
         table_at = 104 + 8 * len(ids)
         data_at = table_at + len(table)
-        header = magic + self.words(104, len(attrs[0]) + 16, table_at, len(table), data_at, len(data))
+        header = magic + self.words(
+            104, len(attrs[0]) + 16, table_at, len(table), data_at, len(data)
+        )
         header += self.words(0, 0, sum(1 << number for number in features), 0, 0, 0)
         places, place = b"", data_at + len(data) + 16 * len(features)
         for body in features.values():

@@ -30,7 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_reading_arguments(parser)
     add = parser.add_argument_group("output").add_argument
     add(
-        "-F", "--fields", metavar="LIST", action="append", default=[],
+        "-F",
+        "--fields",
+        metavar="LIST",
+        action="append",
+        default=[],
         help=f"the fields to print, or +FIELD,-FIELD to change the defaults: {', '.join(FIELDS)}",
     )
     add("-G", "--hide-call-graph", action="store_true", help="print the sampled address alone")
@@ -50,7 +54,10 @@ def run(args: argparse.Namespace) -> int:
         nanoseconds=args.ns,
         full_source_paths=args.full_source_path,
         side_records=frozenset(
-            kind for name, kinds in _SIDE_RECORDS.items() for kind in kinds if getattr(args, f"show_{name}_events")
+            kind
+            for name, kinds in _SIDE_RECORDS.items()
+            for kind in kinds
+            if getattr(args, f"show_{name}_events")
         ),
     )
     with open_session(args) as session:
@@ -59,7 +66,9 @@ def run(args: argparse.Namespace) -> int:
         if not args.header_only:
             write_script(session, options, sys.stdout.buffer)
             if lost := sum(counts.lost_samples for counts in session.counts()):
-                log.warning("%s: %d samples were lost while recording", session.recording.name, lost)
+                log.warning(
+                    "%s: %d samples were lost while recording", session.recording.name, lost
+                )
     return 0
 
 

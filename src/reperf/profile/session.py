@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Self
 
 from reperf.errors import UsageError
 from reperf.machine.machine import Machine
-from reperf.native.lists import IntList, WordList
+from reperf.native.lists import IntList
 from reperf.objects import bundle
 from reperf.objects.code import CodeObject
 from reperf.objects.summary import missing_names_summary
@@ -196,7 +196,9 @@ class Session:
         if summary := missing_names_summary(shares):
             log.warning("%s", summary)
 
-    def _decode(self, turns: Turns, pool: ThreadPoolExecutor, wanted: Wanted) -> Iterator[SampleBatch]:
+    def _decode(
+        self, turns: Turns, pool: ThreadPoolExecutor, wanted: Wanted
+    ) -> Iterator[SampleBatch]:
         """Shared tables change only between these runs, and the batches come back in order."""
         count = max(1, min(thread_count(), len(turns) // _SAMPLES_WORTH_A_THREAD))
         shares = list(pairwise(len(turns) * index // count for index in range(count + 1)))

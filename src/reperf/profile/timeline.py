@@ -157,7 +157,9 @@ class Timeline:
             self.sleepers[sample.tid] = _Held(self.copy_of(position), deferred)
             if sample.event == self.waiting_event:
                 return 0
-        if self.verbatim or not (self.traits.items[sample.event] & HAS_COUNTS and sample.count_id_offset):
+        if self.verbatim or not (
+            self.traits.items[sample.event] & HAS_COUNTS and sample.count_id_offset
+        ):
             period: U64 = (
                 sample.period if sample.has_period else self.default_periods.items[sample.event]
             )

@@ -34,5 +34,9 @@ def _details(session: Session, event: Event, style: EventListStyle) -> Iterator[
         yield attr_text(attr, session.recording.pmu_names()).replace(" = ", ": ")
     elif style.rates:
         yield f"sample_{'freq' if AttrFlag.FREQ in attr.flags else 'period'}={attr.sample_period}"
-    if style.trace_fields and event.is_tracepoint and (found := session.tracepoint_formats.get(attr.config)):
+    if (
+        style.trace_fields
+        and event.is_tracepoint
+        and (found := session.tracepoint_formats.get(attr.config))
+    ):
         yield f"trace_fields: {','.join(found.field_names)}"

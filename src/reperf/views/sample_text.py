@@ -65,8 +65,19 @@ class SampleText:
         self.traces = TextTable()
         self.who = Interner()
         self.who_texts = IntList()
-        self.stop_texts = IntList([self._text(f"[stack {stop.label}]" if stop <= StopReason.ROOT else f"[stack cut: {stop.label}]") for stop in StopReason])
-        self.shown = IntList([self._shown(*pair) for pair in zip(session.events, fields, strict=True)])
+        self.stop_texts = IntList(
+            [
+                self._text(
+                    f"[stack {stop.label}]"
+                    if stop <= StopReason.ROOT
+                    else f"[stack cut: {stop.label}]"
+                )
+                for stop in StopReason
+            ]
+        )
+        self.shown = IntList(
+            [self._shown(*pair) for pair in zip(session.events, fields, strict=True)]
+        )
         width = max([len(event.name) for event in session.events])
         self.event_names = IntList()
         self.chain_styles = IntList()
@@ -74,7 +85,9 @@ class SampleText:
         self.data_styles = IntList()
         styles: dict[FrameStyle, int] = {}
         for event, own in zip(session.events, fields, strict=True):
-            self.event_names.append(self._text(f"{printable(event.name):>{width}}: " if "event" in own else ""))
+            self.event_names.append(
+                self._text(f"{printable(event.name):>{width}}: " if "event" in own else "")
+            )
             style = FrameStyle(own - {"cpu", "period", "trace"}, False, options.full_source_paths)
             self.flat_styles.append(styles.setdefault(style, len(styles)))
             self.chain_styles.append(styles.setdefault(style._replace(in_chain=True), len(styles)))
@@ -103,17 +116,27 @@ class SampleText:
             self.traces.starts.resize(sample + 1, self.traces.texts.size)
             self.traces.add(self.trace_of(event, batch.raw(sample)).encode())
         if shown & DATA_FRAME:
-            self.frames.prepare(self.data_styles.items[event], batch.data_frames.items[sample], batch.data_addresses.items[sample])
+            self.frames.prepare(
+                self.data_styles.items[event],
+                batch.data_frames.items[sample],
+                batch.data_addresses.items[sample],
+            )
         entry: I64
         if shown & CHAIN:
             style: I32 = self.chain_styles.items[event]
-            for entry in range(batch.stack_starts.items[sample], batch.stack_starts.items[sample + 1]):
+            for entry in range(
+                batch.stack_starts.items[sample], batch.stack_starts.items[sample + 1]
+            ):
                 self.frames.prepare(style, batch.frames.items[entry], batch.addresses.items[entry])
         elif shown & IP:
-            self.frames.prepare(self.flat_styles.items[event], batch.leaves.items[sample], batch.ips.items[sample])
+            self.frames.prepare(
+                self.flat_styles.items[event], batch.leaves.items[sample], batch.ips.items[sample]
+            )
         return 0
 
-    def add_samples(self, out: TextBuffer, batch: SampleBatch, first: I64, last: I64, size: I64) -> I64:
+    def add_samples(
+        self, out: TextBuffer, batch: SampleBatch, first: I64, last: I64, size: I64
+    ) -> I64:
         """Stops early once `out` has `size` bytes. Returns the first sample that is left."""
         with cython.nogil:
             while first < last and out.size < size:
@@ -126,7 +149,9 @@ class SampleText:
         shown: I32 = self.shown.items[event]
         if shown & HIDDEN:
             return 0
-        out.add_text(self.texts, self.who_texts.items[self.who.find(event, batch.threads.items[sample])])
+        out.add_text(
+            self.texts, self.who_texts.items[self.who.find(event, batch.threads.items[sample])]
+        )
         self.add_moment(out, shown, batch.cpus.items[sample], batch.times.items[sample])
         if shown & PERIOD:
             out.add_decimal(batch.periods.items[sample], 10, SPACE)
@@ -135,18 +160,30 @@ class SampleText:
         if shown & TRACE:
             out.add_text(self.traces, sample)
         if shown & DATA_FRAME:
-            self.frames.add(out, self.data_styles.items[event], batch.data_frames.items[sample], batch.data_addresses.items[sample])
+            self.frames.add(
+                out,
+                self.data_styles.items[event],
+                batch.data_frames.items[sample],
+                batch.data_addresses.items[sample],
+            )
         elif shown & ADDR:
             out.add_hex(batch.data_addresses.items[sample], 16)
         entry: I64
         if shown & CHAIN:
             out.add_byte(NEWLINE)
             style: I32 = self.chain_styles.items[event]
-            for entry in range(batch.stack_starts.items[sample], batch.stack_starts.items[sample + 1]):
+            for entry in range(
+                batch.stack_starts.items[sample], batch.stack_starts.items[sample + 1]
+            ):
                 self.frames.add(out, style, batch.frames.items[entry], batch.addresses.items[entry])
         elif shown & IP:
             out.add_byte(SPACE)
-            self.frames.add(out, self.flat_styles.items[event], batch.leaves.items[sample], batch.ips.items[sample])
+            self.frames.add(
+                out,
+                self.flat_styles.items[event],
+                batch.leaves.items[sample],
+                batch.ips.items[sample],
+            )
         if shown & UNWIND:
             out.add_byte(TAB if shown & CHAIN else SPACE)
             out.add_text(self.texts, self.stop_texts.items[batch.stops.items[sample]])
@@ -157,7 +194,8 @@ class SampleText:
         return out.add_byte(NEWLINE)
 
     def add_record(self, out: TextBuffer, thread: int, record: Record) -> None:
-        event, pid, tid, time, cpu = record.stamp
+        event: I32 = record.stamp.event
+        _, pid, tid, time, cpu = record.stamp
         known = self.session.threads[thread]
         if not self.session.recording.layouts.has_stamps:
             pid, tid = known.pid, known.tid
@@ -175,7 +213,11 @@ class SampleText:
             out.add_decimal(time // 1_000_000_000, 5, SPACE)
             out.add_byte(DOT)
             fraction: U64 = time % 1_000_000_000
-            out.add_decimal(fraction if self.nanoseconds else fraction // 1000, 9 if self.nanoseconds else 6, ZERO)
+            out.add_decimal(
+                fraction if self.nanoseconds else fraction // 1000,
+                9 if self.nanoseconds else 6,
+                ZERO,
+            )
             out.add_byte(COLON)
             out.add_byte(SPACE)
         return 0
@@ -184,7 +226,14 @@ class SampleText:
         return self.texts.add(text.encode())
 
     def _shown(self, event: Event, fields: frozenset[str]) -> int:
-        bits = {"cpu": CPU, "time": TIME, "period": PERIOD, "addr": ADDR, "ip": IP, "unwind": UNWIND}
+        bits = {
+            "cpu": CPU,
+            "time": TIME,
+            "period": PERIOD,
+            "addr": ADDR,
+            "ip": IP,
+            "unwind": UNWIND,
+        }
         shown = sum([bit for name, bit in bits.items() if name in fields]) if fields else HIDDEN
         if "trace" in fields and event.is_tracepoint:
             shown |= TRACE

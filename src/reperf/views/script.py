@@ -14,7 +14,9 @@ _WRITE_SIZE = 1 << 18  # small enough to stay in the CPU's cache
 
 
 def write_script(session: Session, options: ScriptOptions, output: BinaryIO) -> None:
-    fields = choose_fields(list(options.fields), session.events, options.chains, session.recording.name)
+    fields = choose_fields(
+        list(options.fields), session.events, options.chains, session.recording.name
+    )
     shown = frozenset[str]().union(*fields)
     text = SampleText(session, options, fields, _TraceText(session))
     nameless = NamelessSamples(session.name_frames("srcline" in shown))
@@ -26,7 +28,7 @@ def write_script(session: Session, options: ScriptOptions, output: BinaryIO) -> 
         buffer.size = 0
 
     for batch in session.batches(
-        stacks=options.chains and "ip" in shown or "unwind" in shown,
+        stacks=(options.chains and "ip" in shown) or "unwind" in shown,
         branches=not shown.isdisjoint(BRANCH_FIELDS),
         data_frames=any(map(names_data_addresses, session.events, fields)),
         side_records=options.side_records,
@@ -37,7 +39,9 @@ def write_script(session: Session, options: ScriptOptions, output: BinaryIO) -> 
         text.prepare(batch)
         sample = 0
         for following, thread, record in [*batch.side_records, (len(batch), 0, None)]:
-            while (sample := text.add_samples(buffer, batch, sample, following, _WRITE_SIZE)) < following:
+            while (
+                sample := text.add_samples(buffer, batch, sample, following, _WRITE_SIZE)
+            ) < following:
                 flush()
             if record:
                 text.add_record(buffer, thread, record)
