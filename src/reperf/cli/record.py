@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+from reperf.cli.numbers import positive, whole
 from reperf.errors import UsageError
 from reperf.perfdata.constants import BranchSampleType, EventType, SampleType
 from reperf.record.attributes import highest_frequency
@@ -77,7 +78,7 @@ def _add_target_arguments(parser: argparse.ArgumentParser) -> None:
     add("-a", "--all-cpus", action="store_true", help="the whole machine")
     add("-C", "--cpu", metavar="CPUS", help="these CPUs, such as 0-3,8")
     add("-i", "--no-inherit", action="store_true", help="leave out new threads and children")
-    add("-D", "--delay", type=_whole, default=0, metavar="MS", help="wait before sampling")
+    add("-D", "--delay", type=whole, default=0, metavar="MS", help="wait before sampling")
 
 
 def _add_event_arguments(parser: argparse.ArgumentParser) -> None:
@@ -87,7 +88,7 @@ def _add_event_arguments(parser: argparse.ArgumentParser) -> None:
     add("-e", "--event", const="event", help="default: cycles, or else cpu-clock", **listed)
     add("--filter", const="filter", metavar="EXPR", help="for the tracepoints before it", **listed)
     add("-F", "--freq", type=_frequency, metavar="HZ", help="samples a second, or max (4000)")
-    add("-c", "--count", type=_positive, metavar="N", help="sample every Nth event")
+    add("-c", "--count", type=positive, metavar="N", help="sample every Nth event")
     add("-g", action="store_true", help="record call chains by frame pointer")
     add("--call-graph", metavar="MODE", help="fp[,DEPTH], dwarf[,SIZE] or lbr")
     add("-b", "--branch-any", action="store_true", help="record the last branches (needs LBR)")
@@ -137,25 +138,13 @@ def _add_optional_number(
     group.add_argument(*spellings, dest=plain.dest, action=_AttachedNumber, **hidden)
 
 
-def _whole(text: str) -> int:
-    if not (text.isascii() and text.isdigit() and len(text) < 19):
-        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number")
-    return int(text)
-
-
-def _positive(text: str) -> int:
-    if not _whole(text):
-        raise argparse.ArgumentTypeError("it must be more than 0")
-    return int(text)
-
-
 def _frequency(text: str) -> int:
-    return highest_frequency() if text.lower() == "max" else _positive(text)
+    return highest_frequency() if text.lower() == "max" else positive(text)
 
 
 def run(args: argparse.Namespace) -> int:
     _refuse_conflicts(args)
-    outcome = save_recording(_options(args), args.output, args.compression_level or 0)
+    outcome = save_recording(record_options(args), args.output, args.compression_level or 0)
     _summarize(outcome, args)
     return outcome.status
 
@@ -182,7 +171,7 @@ def _refuse_conflicts(args: argparse.Namespace) -> None:
             raise UsageError(f"--trace-branches cannot go with {flag}")
 
 
-def _options(args: argparse.Namespace) -> RecordOptions:
+def record_options(args: argparse.Namespace) -> RecordOptions:
     branch_filter = args.branch_filter or ("any" if args.branch_any else None)
     return RecordOptions(
         command=tuple(args.command[1:] if args.command[:1] == ["--"] else args.command),

@@ -75,8 +75,10 @@ class FileWriter(_Writer):
         """`features` maps each feature's number to its section."""
         data_end = self.size
         super().write(self._trailer(features))
+        size = self.size
         self._output.seek(0)
-        self._output.write(self._header(data_end, features))
+        super().write(self._header(data_end, features))
+        self.size = size
         self._output.flush()
 
     def finish_without_room(self, features: Mapping[int, bytes], data_end: int) -> None:

@@ -68,8 +68,10 @@ def side_band_flags(groups: list[EventGroup]) -> AttrFlag:
 
 def side_band_attr(first: EventAttr, flags: AttrFlag, options: RecordOptions) -> EventAttr:
     """An event with no samples, whose records pass for those of the `first` event."""
-    flags |= USER_ONLY | AttrFlag.DISABLED | _common_flags(options)
+    flags |= USER_ONLY | AttrFlag.DISABLED | AttrFlag.SAMPLE_ID_ALL
     flags |= first.flags & AttrFlag.USE_CLOCKID
+    if not options.target.whole_machine:
+        flags |= AttrFlag.INHERIT  # a thread that we do not sample may map files for one that we do
     if options.target.is_command:
         flags |= AttrFlag.ENABLE_ON_EXEC
     return DUMMY._replace(

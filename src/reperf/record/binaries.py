@@ -58,7 +58,8 @@ class Binaries:
             return mapping
         file = self._identify(mapping) if mapping.executable or mapping.build_id else None
         if file is None:
-            return mapping
+            misleads = mapping.executable and _leads_elsewhere(mapping)
+            return mapping._replace(path=mapping.path + _DELETED) if misleads else mapping
         first_id = self._first_ids.setdefault(mapping.path, file.build_id)
         if file.build_id is None:
             return self._without_build_id(mapping, file, path_taken=first_id is not None)
@@ -169,8 +170,7 @@ class Binaries:
             except OSError:
                 continue
             status = os.fstat(opened.fileno())
-            # Not the device: btrfs and overlayfs give `stat` another than the mapping's.
-            if mapping.build_id or status.st_ino == mapping.inode:
+            if mapping.build_id or _has_inode_of(mapping, status):
                 file = self._examine(opened, _unidentified(status), path)
                 if file and mapping.build_id in (None, file.build_id):
                     return opened, file
@@ -188,6 +188,19 @@ class Binaries:
 
 def _unidentified(status: os.stat_result) -> _File:
     return _File(None, status.st_dev, status.st_ino, (status.st_size, status.st_mtime_ns))
+
+
+def _has_inode_of(mapping: Mapping, status: os.stat_result) -> bool:
+    """On btrfs and overlayfs, `stat` differs from the mapping in device and in high bits."""
+    return (status.st_ino - mapping.inode) % 2**32 == 0
+
+
+def _leads_elsewhere(mapping: Mapping) -> bool:
+    """Whether a reader who follows the path would find another file than the one that ran."""
+    try:
+        return bool(mapping.inode) and not _has_inode_of(mapping, os.stat(mapping.path))
+    except OSError:
+        return False
 
 
 def _routes_to(mapping: Mapping) -> Iterator[str]:

@@ -11,7 +11,7 @@ from reperf.record.event_names import Event, EventGroup
 from reperf.record.open_events import OpenGroup
 from reperf.record.options import RecordOptions
 from reperf.record.ring import default_ring_size, open_rings
-from reperf.record.targets import allow_open_files, online_cpus
+from reperf.record.targets import allow_open_files, online_cpus, threads_of
 
 _SPARE_DESCRIPTORS = 256
 _LEAST_RING_SIZE = 64 << 10
@@ -27,14 +27,16 @@ class EventSet:
     def __init__(self, options: RecordOptions, command_pid: int | None, cleanup: ExitStack) -> None:
         self._options = options
         self._cleanup = cleanup
-        self._threads = options.target.threads(command_pid)
+        thread_count = len(options.target.threads(command_pid))
         self._cpus = online_cpus()
         self.groups = self._settled_groups()
         self.events = [event for group in self.groups for event in group.events]
         first = self.events[0].attr
         self.clock = first.clockid if first.flags & AttrFlag.USE_CLOCKID else None
         self.side_band_flags = attributes.side_band_flags(self.groups)
-        merged = not self._has_descriptors_for_side_band() and self._first_event_sees_all()
+        merged = (
+            not self._has_descriptors_for_side_band(thread_count) and self._first_event_sees_all()
+        )
         stack_copies = any(event.attr.sample_stack_user for event in self.events)
         size = options.ring_size or default_ring_size(len(self._cpus), stack_copies)
         least_size = options.ring_size or _LEAST_RING_SIZE
@@ -42,11 +44,19 @@ class EventSet:
         groups = list(self.groups) if options.traced_branches is None else []
         if merged:
             groups[0] = attributes.with_leader_flags(groups[0], self._side_band_request())
-        self.sampling = [self._open_sampling(group) for group in groups]
-        self.side_band = self.sampling[0] if merged else self._open_side_band(first)
+        # Listed at the last moment: a thread that starts before its parent has events gets none.
+        threads = options.target.threads(command_pid)
+        self.sampling = [self._open_sampling(group, threads) for group in groups]
+        self.side_band = self.sampling[0] if merged else self._open_side_band(first, threads)
         self.ids = [ids for group in self.sampling for ids in group.ids] or [[]]
         if not merged:
             self.ids[0] = self.ids[0] + self.side_band.ids[0]
+
+    def target_lives(self) -> bool:
+        return (
+            not self._options.target.attaches
+            or (self.sampling or [self.side_band])[0].threads_live()
+        )
 
     def stored(self) -> list[StoredEvent]:
         attrs = [_as_stored(event.attr) for event in self.events]
@@ -80,8 +90,8 @@ class EventSet:
         wanted = self._options.target.cpus or self._cpus
         return [cpu for cpu in wanted if cpu in (group.cpus or wanted)]
 
-    def _has_descriptors_for_side_band(self) -> bool:
-        for_each_cpu = len(self._threads) * (len(self.events) + 1) + 2
+    def _has_descriptors_for_side_band(self, thread_count: int) -> bool:
+        for_each_cpu = thread_count * (len(self.events) + 1) + 2
         return allow_open_files(for_each_cpu * len(self._cpus) + _SPARE_DESCRIPTORS)
 
     def _first_event_sees_all(self) -> bool:
@@ -97,15 +107,17 @@ class EventSet:
             return self.side_band_flags | AttrFlag.BUILD_ID
         return self.side_band_flags
 
-    def _open_sampling(self, group: EventGroup) -> OpenGroup:
+    def _open_sampling(self, group: EventGroup, threads: list[int]) -> OpenGroup:
         rings = {cpu: self.rings.samples[cpu] for cpu in self._cpus_of(group)}
-        return OpenGroup(group, self._threads, rings, self._cleanup)
+        return OpenGroup(group, threads, rings, self._cleanup)
 
-    def _open_side_band(self, first: EventAttr) -> OpenGroup:
-        """On every CPU, since a process may map a file on one that we do not sample."""
+    def _open_side_band(self, first: EventAttr, threads: list[int]) -> OpenGroup:
+        """On every CPU and sibling thread, since any of them may map a file that we sample."""
+        siblings = [each for tid in self._options.target.tids for each in threads_of(tid)]
+        threads = list(dict.fromkeys(threads + siblings))
         attr = attributes.side_band_attr(first, self._side_band_request(), self._options)
         group = EventGroup((Event(self.events[0].name, attr),))
-        return OpenGroup(group, self._threads, self.rings.side_band, self._cleanup)
+        return OpenGroup(group, threads, self.rings.side_band, self._cleanup)
 
 
 def _as_stored(attr: EventAttr) -> EventAttr:

@@ -23,6 +23,7 @@ from reperf.record.refusals import (
 
 log = logging.getLogger(__name__)
 
+_NO_KERNEL_FRAMES = AttrFlag.EXCLUDE_CALLCHAIN_KERNEL
 _GENERIC_CONFIG = (1 << PMU_TYPE_SHIFT) - 1
 
 
@@ -66,17 +67,24 @@ def _first_that_opens(wanted: Event, thread: int, cpu: int, leader: int) -> tupl
             return event, syscall.open_event(event.attr, thread, cpu, leader)
         except OSError as error:
             code = error.errno or errno.EINVAL
-        if code in FORBIDDEN and _may_leave_kernel_out(wanted):
-            return _first_that_opens(wanted.with_modifiers("u"), thread, cpu, leader)
+        if code in FORBIDDEN and (humbler := _with_less_kernel(wanted)):
+            return _first_that_opens(humbler, thread, cpu, leader)
         if code not in UNSUPPORTED:
             raise explain_refusal(event, code, thread)
         refusals.append(code)
     raise explain_refusal(wanted, refusals[0], thread)
 
 
-def _may_leave_kernel_out(event: Event) -> bool:
-    """A thread switches out in the kernel, so waiting time would come out empty."""
-    return not event.attr.flags & PRIVILEGE_FLAGS and event.name != OFF_CPU_EVENT
+def _with_less_kernel(event: Event) -> Event | None:
+    attr = event.attr
+    if not attr.flags & PRIVILEGE_FLAGS:
+        # A thread switches out in the kernel, so waiting time would come out empty.
+        return None if event.name == OFF_CPU_EVENT else event.with_modifiers("u")
+    # Newer kernels want to be told that a user-only event's chains leave them out too.
+    unsaid = attr.flags & AttrFlag.EXCLUDE_KERNEL and not attr.flags & _NO_KERNEL_FRAMES
+    if unsaid and attr.sample_type & SampleType.CALLCHAIN:
+        return event._replace(attr=attr._replace(flags=attr.flags | _NO_KERNEL_FRAMES))
+    return None
 
 
 def _alternatives(event: Event) -> Iterator[Event]:

@@ -137,7 +137,7 @@ class Recorder:
         self._drain(write)
         if self.workload and self.workload.poll() is not None:
             return False
-        return not self._options.target.attaches or self._set.side_band.threads_live()
+        return self._set.target_lives()
 
     def stop(self, write: Write) -> None:
         for group in (*self._set.sampling, self._set.side_band):

@@ -7,7 +7,7 @@ import resource
 from reperf.errors import ReperfError
 from reperf.perfdata.attr import EventAttr
 from reperf.perfdata.constants import AttrFlag, EventType, SampleType
-from reperf.record.event_names import USER_ONLY, Event
+from reperf.record.event_names import PRIVILEGE_FLAGS, USER_ONLY, Event
 from reperf.record.generic_events import DUMMY
 from reperf.record.pmus import list_pmus, read_setting
 from reperf.record.syscall import ANY, open_event
@@ -99,6 +99,9 @@ def whole_cpu_refusal() -> str | None:
 
 def _cause(event: Event, code: int, thread: int) -> str:
     attr = event.attr
+    unfiltered = attr._replace(flags=attr.flags & ~(PRIVILEGE_FLAGS | AttrFlag.EXCLUDE_IDLE))
+    if attr.type in HARDWARE_TYPES and unfiltered != attr and not open_error(unfiltered):
+        return "this PMU cannot tell user, kernel and idle time apart; drop the modifiers"
     if code in FORBIDDEN:
         return _permission_cause(attr, thread)
     if code == errno.EBUSY:
