@@ -1,0 +1,104 @@
+"""From board to workstation: the one-file build records on ARM, and this machine reads its bundles.
+
+    python tests/board/story.py [arm64] [armhf]
+
+It needs a Debian host with qemu-system-arm, cpio, clang-19 and lld-19.
+"""
+
+import re
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from guest import BOARDS, boot, cross_compile
+from support.programs import PRELUDE
+from support.recording import parse_stacks
+from support.tools import reperf
+
+LIBRARY = PRELUDE + "KEEP int leaf(void) { spin_for(700); return sink; }"
+PROGRAM = r"""
+#include <stdlib.h>
+int leaf(void);
+__attribute__((noinline)) int compare(const void *a, const void *b) { return leaf() & 1; }
+__attribute__((noinline)) int mid(void) {
+    int pair[2] = {0, 1};
+    qsort(pair, 2, sizeof *pair, compare);
+    return pair[0];
+}
+int main(void) { return mid() > 1; }
+"""
+SCRIPT = """
+export LD_LIBRARY_PATH=/opt
+reperf check > check.txt || true
+reperf record -F 199 --call-graph dwarf -o /tmp/command.data /opt/app
+reperf script -i /tmp/command.data -F ip,sym --no-inline > on-board.txt
+
+(while taskset 1 /opt/app; do :; done) &
+cp /opt/app /opt/other
+(while taskset 2 /opt/other; do :; done) &
+reperf record -e cpu-clock -F 99 --call-graph dwarf -a -o /tmp/all.data -- sleep 2
+reperf record -e cpu-clock -F 99 --call-graph dwarf -C 1 -o /tmp/one.data -- sleep 2
+kill %1 %2
+for name in command all one; do reperf archive /tmp/$name.data -o $name.tar.gz; done
+
+echo guest:x:1000:1000::/tmp:/bin/sh >> /etc/passwd
+cd /tmp
+su guest -c 'reperf record /opt/app' 2> /out/paranoid-3.txt || true
+sysctl -w kernel.perf_event_paranoid=2
+su guest -c 'reperf record -a sleep 1' 2> /out/paranoid-2.txt || true
+su guest -c 'reperf record -F 199 --call-graph dwarf -o user.data /opt/app'
+su guest -c 'reperf archive user.data -o user.tar.gz' && cp user.tar.gz /out
+"""
+
+
+def build(board, folder):
+    (folder / "leaf.c").write_text(LIBRARY)
+    (folder / "app.c").write_text(PROGRAM)
+    flags = ("-fomit-frame-pointer", "-funwind-tables")
+    cross_compile(board, folder / "leaf.c", folder / "libleaf.so", *flags, "-shared", "-fPIC")
+    cross_compile(board, folder / "app.c", folder / "app", *flags, f"-L{folder}", "-lleaf")
+    return [folder / "app", folder / "libleaf.so"]
+
+
+def whole_share(text):
+    """Of the samples in `leaf`, those with the true chain, which passes through libc's qsort."""
+    found = {" ".join(stack): count for stack, count in parse_stacks(text).items()}
+    inside = Counter({stack: count for stack, count in found.items() if stack.startswith("leaf")})
+    whole = sum(n for stack, n in inside.items() if re.match("leaf compare .* mid main ", stack))
+    assert whole >= max(20, 0.98 * inside.total()), found
+    return f"{whole} of {inside.total()} stacks in leaf are whole"
+
+
+def tell(board, folder):
+    files = build(board, folder)
+    out = boot(board, SCRIPT, files, folder / "out")
+    for file in files:
+        file.unlink()
+
+    def script(name, *flags):
+        bundle = out / f"{name}.tar.gz"
+        return reperf("script", "-i", bundle, *flags, env={"HOME": folder / "home"}).stdout
+
+    print((out / "check.txt").read_text())
+    print(f"{board.architecture} on the board: {whole_share((out / 'on-board.txt').read_text())}")
+    for name in "command", "all", "one", "user":
+        text = script(name, "-F", "ip,sym", "--no-inline")
+        print(f"{board.architecture} {name}: {whole_share(text)}")
+    places = {
+        name: set(script(name, "-G", "-F", "comm,cpu").splitlines()) for name in ("all", "one")
+    }
+    seen = {name: {tuple(line.split()) for line in lines} for name, lines in places.items()}
+    assert {("app", "[000]"), ("other", "[001]")} <= seen["all"], seen
+    assert {place[-1] for place in seen["one"]} == {"[001]"}, seen
+    assert re.search(r"\b[a-z_]\w+ \(\[kernel.kallsyms\]\)", script("all", "-F", "ip,sym,dso"))
+    assert "perf_event_paranoid is 3" in (out / "paranoid-3.txt").read_text()
+    assert "forbids watching whole CPUs" in (out / "paranoid-2.txt").read_text()
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or BOARDS:
+        with tempfile.TemporaryDirectory() as scratch:
+            tell(BOARDS[name], Path(scratch))

@@ -1,0 +1,197 @@
+"""What we ask of the kernel, beside what perf asks and what the kernel's header says."""
+
+import errno
+import os
+import re
+import struct
+
+import pytest
+from support.programs import compile_program
+from support.sysfs import hybrid_devices
+from support.tools import newest_perf, run
+
+from reperf.cli import record
+from reperf.cli.dispatch import command_parser
+from reperf.objects.elf import EM_386, EM_AARCH64, EM_RISCV, EM_X86_64
+from reperf.perfdata.attr import EventAttr
+from reperf.perfdata.constants import AttrFlag, BranchSampleType, SampleType
+from reperf.record import attributes, fallbacks, ring, syscall
+from reperf.record.event_names import parse_events
+from reperf.record.generic_events import CACHES, HARDWARE_EVENTS, SOFTWARE_EVENTS, generic_event
+from reperf.record.options import RecordOptions, parse_ring_size
+
+NUMBERS = [
+    "type",
+    "config",
+    "sample_period",
+    "precise_ip",
+    "bp_type",
+    "config1",
+    "config2",
+    "clockid",
+]
+NUMBERS += ["sample_regs_user", "sample_stack_user", "sample_max_stack"]
+# perf asks for records about BPF programs and for build ids in mappings, and we need neither.
+IGNORED = {"ksymbol", "bpf_event", "build_id"}
+
+
+def perf_attribute(flags, tmp_path):
+    """The first that perf tries to open for sampling."""
+    arguments = ("-vv", "--no-bpf-event", "-B", "-N", "-o", tmp_path / "perf.data", *flags, "true")
+    errors = newest_perf("record", *arguments, check=False).stderr
+    block = next(part for part in re.split("-{20,}", errors) if "sample_type" in part)
+    block = block.replace("{ sample_period, sample_freq }", "sample_period")
+    fields = dict(re.findall(r"^  (\w+) +(\S+)", re.sub(r"\{ \w+, (\w+) \}", r"\1", block), re.M))
+    bits = [AttrFlag[name.upper()] for name in fields.keys() - IGNORED if is_flag(name)]
+    branches = filter(None, fields.get("branch_sample_type", "").split("|"))
+    return EventAttr(
+        **{name: int(fields.get(name, "0"), 0) for name in NUMBERS},
+        flags=AttrFlag(sum(bits)),
+        sample_type=SampleType(sum(SampleType[name] for name in fields["sample_type"].split("|"))),
+        branch_sample_type=BranchSampleType(sum(BranchSampleType[name] for name in branches)),
+    )
+
+
+def is_flag(name):
+    return name.upper() in AttrFlag.__members__
+
+
+def our_groups(*flags):
+    args = command_parser("record").parse_args([*flags, "true"])
+    args.buildid_dir = None
+    return attributes.sampling_groups(record.record_options(args))
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-F 1234",
+        "-e cycles:upp -c 100003 -g",
+        "-e instructions:k --call-graph dwarf,4096 -k mono",
+        "-e branch-misses:GI --call-graph fp,32 --sample-cpu",
+        "-e cycles -b --switch-events",
+        "-e cycles -j any_call,ind_jmp,save_type,u",
+        "-e cycles:De --call-graph lbr",
+        "-e L1-dcache-load-misses -d",
+        "-e dTLB-stores:H -i",
+        "-e r1a8:u",
+        "-e page-faults/period=7,max-stack=5/ -g",
+        "-e mem:0x1000/8:w",
+    ],
+)
+def test_the_attribute_is_the_one_that_perf_builds(flags, tmp_path, can_record):
+    groups = our_groups(*flags.split())
+    ours = groups[0].events[0].attr
+    ours = ours._replace(flags=ours.flags | attributes.side_band_flags(groups), read_format=0)
+    assert ours == perf_attribute(flags.split(), tmp_path)
+
+
+def test_only_the_leader_of_a_reading_group_samples():
+    leader, member = (event.attr for event in our_groups("-e", "{cycles,faults}:S")[0].events)
+    assert (leader.sample_period > 0, member.sample_period) == (True, 0)
+    assert SampleType.READ in leader.sample_type
+
+
+@pytest.mark.parametrize(
+    ("machine", "mask"),
+    [
+        ("aarch64", 2**33 - 1),
+        ("armv7l", 2**16 - 1),
+        ("i686", 0xFFF),
+        ("riscv64", 2**32 - 1),
+        ("s390x", 2**34 - 1),
+    ],
+)
+def test_each_architecture_asks_for_its_own_registers(machine, mask, monkeypatch):
+    monkeypatch.setattr(os, "uname", lambda: os.uname_result(("", "", "", "", machine)))
+    assert our_groups("--call-graph", "dwarf")[0].events[0].attr.sample_regs_user == mask
+
+
+def test_each_kind_of_core_reports_its_context_switches_once(tmp_path):
+    groups = parse_events("cycles,instructions", hybrid_devices(tmp_path))
+    groups = attributes.sampling_groups(RecordOptions(events=tuple(groups), switch_events=True))
+    switching = [
+        g.events[0].name for g in groups if AttrFlag.CONTEXT_SWITCH in g.events[0].attr.flags
+    ]
+    assert switching == ["cpu_atom/cycles/", "cpu_core/cycles/"]
+
+
+@pytest.mark.parametrize(
+    ("accepts", "name", "precision"),
+    [
+        (lambda attr: attr.precise_ip <= 1, "cycles:P", 1),
+        (lambda attr: attr.type == 1, "cpu-clock", 0),
+        (lambda attr: AttrFlag.EXCLUDE_GUEST in attr.flags, "cycles:P", 3),
+    ],
+)
+def test_the_default_event_settles_for_what_the_pmu_has(accepts, name, precision, monkeypatch):
+    def open_event(attr, *place):
+        if not accepts(attr):
+            raise OSError(errno.EOPNOTSUPP, "")
+        return os.open(os.devnull, os.O_RDONLY)
+
+    monkeypatch.setattr(syscall, "open_event", open_event)
+    groups = attributes.sampling_groups(RecordOptions(events=tuple(parse_events("cycles:P", ""))))
+    (event,) = fallbacks.settle(groups[0], 0, 0)[0].events
+    assert (event.name, event.attr.precise_ip) == (name, precision)
+
+
+@pytest.mark.parametrize(("text", "pages"), [("128", 128), ("100", 128), ("1", 1), ("1b", 1)])
+def test_a_ring_is_a_power_of_two_pages(text, pages):
+    assert parse_ring_size(text) == pages * os.sysconf("SC_PAGESIZE")
+
+
+def header_values(expressions, tmp_path, *flags):
+    source = (
+        "#include <linux/perf_event.h>\n#include <stddef.h>\n#include <stdio.h>\n"
+        "#include <sys/syscall.h>\nint main(void) {"
+        + "".join(f'printf("%llu ", (unsigned long long)({each}));' for each in expressions)
+        + "}"
+    )
+    output = run(compile_program(tmp_path / "values", source, *flags)).stdout
+    return dict(zip(expressions, map(int, output.split()), strict=True))
+
+
+@pytest.mark.heavy
+def test_our_numbers_are_those_of_the_kernel_header(tmp_path):
+    def named(prefix, table):
+        return {f"{prefix}_{row[0].upper().replace('-', '_')}": row[0] for row in table}
+
+    events = named("PERF_COUNT_HW", HARDWARE_EVENTS[:-1]) | named("PERF_COUNT_SW", SOFTWARE_EVENTS)
+    events["PERF_COUNT_SW_PAGE_FAULTS_MIN"] = events.pop("PERF_COUNT_SW_MINOR_FAULTS")
+    events["PERF_COUNT_SW_PAGE_FAULTS_MAJ"] = events.pop("PERF_COUNT_SW_MAJOR_FAULTS")
+    events["PERF_COUNT_HW_REF_CPU_CYCLES"] = "ref-cycles"
+    for cache, names in zip(
+        ["L1D", "L1I", "LL", "DTLB", "ITLB", "BPU", "NODE"], CACHES, strict=True
+    ):
+        config = f"PERF_COUNT_HW_CACHE_{cache} | PERF_COUNT_HW_CACHE_OP_PREFETCH << 8"
+        events[f"{config} | PERF_COUNT_HW_CACHE_RESULT_MISS << 16"] = f"{names[0]}-prefetch-misses"
+    ours = {expression: generic_event(name).config for expression, name in events.items()} | {
+        "offsetof(struct perf_event_mmap_page, data_head)": ring._HEAD_OFFSET,
+        "offsetof(struct perf_event_mmap_page, data_tail)": ring._TAIL_OFFSET,
+        "PERF_FLAG_FD_CLOEXEC": syscall._FLAG_FD_CLOEXEC,
+        "PERF_EVENT_IOC_ENABLE": syscall._ENABLE,
+        "PERF_EVENT_IOC_DISABLE": syscall._DISABLE,
+        "PERF_EVENT_IOC_SET_OUTPUT": syscall._SET_OUTPUT,
+        "PERF_EVENT_IOC_SET_FILTER": syscall._SET_FILTER,
+        "PERF_EVENT_IOC_ID": syscall._ID,
+        "sizeof(void *)": struct.calcsize("P"),
+    }
+    assert header_values(ours, tmp_path) == ours
+
+
+@pytest.mark.heavy
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="it needs the x86 headers")
+@pytest.mark.parametrize(
+    ("machine", "header"),
+    [
+        (EM_X86_64, "asm/unistd_64.h"),
+        (EM_386, "asm/unistd_32.h"),
+        (EM_AARCH64, "asm-generic/unistd.h"),
+        (EM_RISCV, "asm-generic/unistd.h"),
+    ],
+)
+def test_the_system_call_numbers_are_the_kernels(machine, header):
+    text = run("gcc", "-E", "-P", "-", input=f"#include <{header}>\n__NR_perf_event_open").stdout
+    assert int(text.split()[-1]) == syscall.SYSTEM_CALL_NUMBERS[machine]
