@@ -145,16 +145,16 @@ def test_function_trie_holds_the_stacks_of_the_chosen_threads(samples):
     pending = [(root, "") for root in merged.root_rows]
     while pending:
         node, path = pending.pop()
-        found[path] = merged.trie.samples[node]
+        found[path] = merged.trie.samples(node)
         for child in merged.children(node):
-            pending.append((child, path + merged.labels.text(merged.trie.sites[child])[0]))
+            pending.append((child, path + merged.labels.text(merged.trie.site(child))[0]))
     assert found == expected
 
 
 def test_a_tree_deeper_than_the_interpreters_stack_keeps_its_lines():
     rows = rows_of([(0, 0, [0] * depth, 1) for depth in range(1, 1200)], children=False)
     lines = list(tree_lines(rows.table.tree(0), 1199, 1199, TreeStyle(min_percent=0)))
-    assert lines[-2] == " " * (15 + 11 * 1197) + " --0.08%--A"
+    assert lines[-2].splitlines()[-1] == " " * (15 + 11 * 1197) + " --0.08%--A"
 
 
 def test_light_branches_are_left_out():

@@ -1,7 +1,7 @@
 from reperf.native.lists cimport IntList, WordList
 from reperf.native.types cimport *
 from reperf.profile.call_trie cimport CallTrie
-from reperf.profile.histogram cimport Histogram
+from reperf.profile.histogram cimport Ends, Histogram, Members
 
 cdef U64 ALL_BITS
 cdef I32 PLACE, LABEL, PERIOD, SAMPLES, CURSOR_SIZE

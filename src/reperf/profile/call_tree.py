@@ -7,19 +7,21 @@ opened, so the work follows what is shown.
 
 from __future__ import annotations
 
+from array import array
 from typing import Protocol
 
 import cython
 
 if not cython.compiled:
     from reperf.native.lists import IntList, WordList
-    from reperf.native.types import I32, I64, U64
+    from reperf.native.types import I32, I64, U64, U64s
     from reperf.profile.call_trie import CallTrie
-    from reperf.profile.histogram import Histogram
+    from reperf.profile.histogram import Ends, Histogram, Members
 
 ALL_BITS = 0xFFFF_FFFF_FFFF_FFFF
 
-# The words of a cursor. Its place is a node and a way; its weights wrap round when negative.
+# The words of a cursor. Its place is a way, and one more than the next node on that way. Its
+# weights wrap round when negative.
 PLACE, LABEL, PERIOD, SAMPLES, CURSOR_SIZE = 0, 1, 2, 3, 4
 # The ways: through the trie to callers or callees, or to callees through the stacks of the row's
 # own samples, adding their weight or taking it away.
@@ -49,7 +51,8 @@ class Branch:
     self_samples = cython.declare(U64, visibility="readonly")
     trees: CallTrees
     own: CallTrie
-    cursors: WordList  # one call past the run
+    group: I32  # of its cursors, while its parent is being split
+    cursors: array[int]  # one call past the run
 
     def __init__(self, trees: CallTrees, own: CallTrie, period: U64, samples: U64) -> None:
         self.labels = []
@@ -57,7 +60,6 @@ class Branch:
         self.samples = self.self_samples = samples
         self.trees = trees
         self.own = own
-        self.cursors = WordList()
 
     @property
     def names(self) -> list[str]:
@@ -65,9 +67,11 @@ class Branch:
 
     def children(self, min_period: U64 = 0) -> list[Branch]:
         """The branches that follow and weigh at least `min_period`, heaviest first."""
-        if self.self_samples == self.samples:
-            return []
-        return self.trees.split(self, min_period)
+        return self.trees.split(self, min_period, True)
+
+    def children_by_place(self, min_period: U64) -> list[Branch]:
+        """The same branches, as if all weighed the same."""
+        return self.trees.split(self, min_period, False)
 
 
 @cython.final
@@ -79,8 +83,12 @@ class CallTrees:
     trie: CallTrie
     site_labels: IntList
     labels: Labels
-    node_slots: IntList
+    node_copies: IntList
+    forking: WordList  # the cursors of the branch being split
+    running: WordList  # those of the branch being extended
     moved: WordList
+    next_in_group: IntList
+    queue: IntList  # nodes of the trie that are to get a cursor
     label_groups: IntList
     group_labels: IntList
     group_periods: WordList
@@ -91,9 +99,13 @@ class CallTrees:
         self.trie = histogram.trie
         self.site_labels = site_labels
         self.labels = labels
-        self.node_slots = IntList()
-        self.node_slots.resize(self.trie.parents.count, -1)
+        self.node_copies = IntList()
+        self.node_copies.resize(self.trie.count, -1)
+        self.forking = WordList()
+        self.running = WordList()
         self.moved = WordList()
+        self.next_in_group = IntList()
+        self.queue = IntList()
         self.label_groups = IntList()
         self.label_groups.resize(len(labels), -1)
         self.group_labels = IntList()
@@ -105,77 +117,82 @@ class CallTrees:
 
         With `whole_own`, as in perf, the row's own samples show their whole stack instead.
         """
-        rows: Histogram = self.histogram
+        nodes: Members = self.histogram.row_nodes
         own: CallTrie = CallTrie()
         copied: IntList = self.copy_own_stacks(row, own) if whole_own else IntList()
-        self.moved.count = 0
-        node: I32 = rows.first_nodes.items[row]
-        while node >= 0:
-            if rows.outer_nodes.items[node] < 0:
-                self.place(self.trie, node, DOWN)
-                if self.node_slots.items[node] >= 0:
-                    self.place(own, self.node_slots.items[node], OWN_TAKEN)
-            node = rows.next_nodes.items[node]
+        self.moved.count = self.queue.count = 0
         index: I64
+        for index in range(nodes.starts.items[row], nodes.starts.items[row + 1]):
+            if nodes.outers.items[index] < 0:
+                self.queue.append(nodes.members.items[index])
+        for index in range(self.queue.count):
+            self.trie.fetch(self.queue, index)
+            node: I32 = self.queue.items[index]
+            copy: I32 = self.node_copies.items[node] if copied.count else -1
+            if copy < 0:
+                self.place(self.trie, node, DOWN)
+            elif own.samples(copy) < self.trie.samples(node):
+                self.place(self.trie, node, DOWN)
+                self.place(own, copy, OWN_TAKEN)
         for index in range(copied.count):
-            self.node_slots.items[copied.items[index]] = -1
+            self.node_copies.items[copied.items[index]] = -1
         if copied.count:
-            self.descend(own, 0, OWN_DOWN)
+            self.place_siblings(own, own.first_child(0), OWN_DOWN)
         return self.root(own)
 
     def callers(self, row: I32, whole_own: cython.bint) -> Branch:
         """From the row's innermost place in each stack, outwards. `whole_own` is as above."""
-        rows: Histogram = self.histogram
+        nodes: Members = self.histogram.row_nodes
+        own_ends: Members = self.histogram.row_ends
+        ends: Ends = self.histogram.ends
         self.moved.count = 0
-        node: I32 = rows.first_nodes.items[row]
-        while node >= 0:
-            self.node_slots.items[node] = self.moved.count // CURSOR_SIZE
+        index: I64
+        for index in range(nodes.starts.items[row], nodes.starts.items[row + 1]):
+            node: I32 = nodes.members.items[index]
             self.place(self.trie, node, UP)
-            node = rows.next_nodes.items[node]
-        end: I32 = rows.first_ends.items[row] if whole_own else -1
-        while end >= 0:
-            period: U64 = rows.ends.periods.items[end]
-            samples: U64 = rows.ends.samples.items[end]
-            self.take(rows.end_outer_nodes.items[end], period, samples)
-            self.ascend(rows.ends.places.owners.items[end], period, samples)
-            end = rows.next_ends.items[end]
-        node = rows.first_nodes.items[row]
-        while node >= 0:  # inner nodes are listed before those around them
-            outer: I32 = rows.outer_nodes.items[node]
-            self.take(outer, self.trie.periods.items[node], self.trie.samples.items[node])
-            self.node_slots.items[node] = -1
-            node = rows.next_nodes.items[node]
+            self.take(nodes.outers.items[index], self.trie.period(node), self.trie.samples(node))
+        own_stop: I64 = own_ends.starts.items[row + 1] if whole_own else 0
+        for index in range(own_ends.starts.items[row], own_stop):
+            end: I32 = own_ends.members.items[index]
+            period: U64 = ends.periods.items[end]
+            self.take(own_ends.outers.items[index], period, ends.samples.items[end])
+            self.ascend(ends.nodes.items[end], period, ends.samples.items[end])
         return self.root(CallTrie())
 
     @cython.cfunc
     def copy_own_stacks(self, row: I32, own: CallTrie) -> IntList:
-        """Fills `own`, points `node_slots` at the copies, and returns the nodes copied."""
-        rows: Histogram = self.histogram
-        copied: IntList = IntList([rows.roots.items[row]])
-        self.node_slots.items[rows.roots.items[row]] = own.add(-1, -1)
+        """Fills `own`, points `node_copies` at its nodes, and returns the nodes copied."""
+        own_ends: Members = self.histogram.row_ends
+        ends: Ends = self.histogram.ends
+        copied: IntList = IntList([self.histogram.roots.items[row]])
+        self.node_copies.items[copied.items[0]] = own.add(-1, -1, -1)
         index: I64
-        end: I32 = rows.first_ends.items[row]
-        while end >= 0:
-            node: I32 = rows.ends.places.owners.items[end]
+        step: I64
+        self.queue.count = 0
+        first: I64 = own_ends.starts.items[row]
+        for index in range(first, own_ends.starts.items[row + 1]):
+            self.queue.append(ends.nodes.items[own_ends.members.items[index]])
+        for index in range(self.queue.count):
+            self.trie.fetch(self.queue, index)
+            node: I32 = self.queue.items[index]
             known: I64 = copied.count
-            while self.node_slots.items[node] < 0:
+            while self.node_copies.items[node] < 0:
                 copied.append(node)
-                node = self.trie.parents.items[node]
-            copy: I32 = self.node_slots.items[node]
-            for index in range(copied.count - 1, known - 1, -1):
-                node = copied.items[index]
-                copy = own.add_first(copy, self.trie.sites.items[node])
-                self.node_slots.items[node] = copy
-            own.weigh(copy, rows.ends.periods.items[end], rows.ends.samples.items[end])
-            end = rows.next_ends.items[end]
+                node = self.trie.parent(node)
+            copy: I32 = self.node_copies.items[node]
+            for step in range(copied.count - 1, known - 1, -1):
+                node = copied.items[step]
+                copy = self.node_copies.items[node] = own.add_first(copy, self.trie.site(node))
+            end: I32 = own_ends.members.items[first + index]
+            own.weigh(copy, ends.periods.items[end], ends.samples.items[end])
         own.accumulate()
         return copied
 
     @cython.cfunc
-    def take(self, node: I32, period: U64, samples: U64) -> I32:
-        """Takes weight from the cursor on `node`, if there is such a node."""
-        if node >= 0:
-            at: I64 = cython.cast(I64, self.node_slots.items[node]) * CURSOR_SIZE
+    def take(self, cursor: I64, period: U64, samples: U64) -> I32:
+        """Takes weight from this one of the cursors just placed, unless it is -1."""
+        if cursor >= 0:
+            at: I64 = cursor * CURSOR_SIZE
             self.moved.items[at + PERIOD] = (self.moved.items[at + PERIOD] - period) & ALL_BITS
             self.moved.items[at + SAMPLES] -= samples
         return 0
@@ -194,29 +211,42 @@ class CallTrees:
         return branch
 
     @cython.cfunc
-    def split(self, parent: Branch, min_period: U64) -> list[Branch]:
-        cursors: WordList = parent.cursors
-        self.group(cursors)
+    def split(self, parent: Branch, min_period: U64, by_weight: cython.bint) -> list[Branch]:
+        saved: U64s = parent.cursors
+        self.forking.resize(len(saved), 0)
+        index: I64
+        for index in range(len(saved)):
+            self.forking.items[index] = saved[index]
+        self.group(self.forking)
         branches: dict[int, Branch] = {}
-        targets: list[WordList | None] = [None] * self.group_labels.count
         branch: Branch
-        group: I64
-        for group in range(self.group_labels.count):
-            period: U64 = self.group_periods.items[group]
-            if self.group_samples.items[group] and period >= min_period:
-                branch = Branch(self, parent.own, period, self.group_samples.items[group])
-                branches[self.group_labels.items[group]] = branch
-                targets[group] = branch.cursors
-        at: I64 = 0
-        while at < cursors.count:
-            target = targets[self.label_groups.items[cursors.items[at + LABEL]]]
-            if target is not None:
-                _copy_cursor(cursors, at, target)
-            at += CURSOR_SIZE
+        for index in range(self.group_labels.count):
+            period: U64 = self.group_periods.items[index]
+            if self.group_samples.items[index] and period >= min_period:
+                branch = Branch(self, parent.own, period, self.group_samples.items[index])
+                branch.group = index
+                branches[self.group_labels.items[index]] = branch
+        if not branches:
+            return []
+        # Each group's cursors as a linked list. The heads follow the cursors' own links.
+        count: I64 = self.forking.count // CURSOR_SIZE
+        self.next_in_group.count = 0
+        self.next_in_group.resize(count + self.group_labels.count, -1)
+        for index in range(count):
+            group: I32 = self.label_groups.items[self.forking.items[index * CURSOR_SIZE + LABEL]]
+            self.next_in_group.items[index] = self.next_in_group.items[count + group]
+            self.next_in_group.items[count + group] = index
         by_period: dict[int, list[int]] = {}
         for label, branch in branches.items():
+            self.running.count = 0
+            index = self.next_in_group.items[count + branch.group]
+            while index >= 0:
+                _copy_cursor(self.forking, index * CURSOR_SIZE, self.running)
+                index = self.next_in_group.items[index]
             self.run(branch, label)
-            by_period.setdefault(branch.period, []).append(label)
+            by_period.setdefault(branch.period if by_weight else 0, []).append(label)
+        if len(branches) == 1:
+            return [branch]
         return [
             branches[label]
             for _, tied in sorted(by_period.items(), reverse=True)
@@ -228,16 +258,16 @@ class CallTrees:
         """Extends the branch for as long as all of its samples go on to the same label."""
         while True:
             branch.labels.append(label)
-            self.move(branch.cursors, branch.own)
+            self.move(self.running, branch.own)
             self.group(self.moved)
             label = self.shared_label(branch.samples)
             if label < 0:
                 return self.stop(branch)
-            branch.cursors.count = 0
+            self.running.count = 0
             at: I64 = 0
             while at < self.moved.count:
                 if self.moved.items[at + LABEL] == cython.cast(U64, label):
-                    _copy_cursor(self.moved, at, branch.cursors)
+                    _copy_cursor(self.moved, at, self.running)
                 at += CURSOR_SIZE
 
     @cython.cfunc
@@ -252,9 +282,7 @@ class CallTrees:
     def stop(self, branch: Branch) -> I32:
         """Ends the branch's run before the cursors just moved and grouped."""
         index: I64
-        branch.cursors.resize(self.moved.count, 0)
-        for index in range(self.moved.count):
-            branch.cursors.items[index] = self.moved.items[index]
+        branch.cursors = self.moved.to_array()
         for index in range(self.group_labels.count):
             branch.self_period = (branch.self_period - self.group_periods.items[index]) & ALL_BITS
             branch.self_samples -= self.group_samples.items[index]
@@ -263,51 +291,58 @@ class CallTrees:
     @cython.cfunc
     def move(self, cursors: WordList, own: CallTrie) -> I32:
         """Fills `moved` with the cursors one call on."""
-        self.moved.count = 0
+        self.moved.count = self.queue.count = 0
         at: I64 = 0
         while at < cursors.count:
-            node: I32 = cursors.items[at + PLACE] >> WAY_BITS
+            node: I32 = cython.cast(I64, cursors.items[at + PLACE] >> WAY_BITS) - 1
             way: I32 = cursors.items[at + PLACE] & ((1 << WAY_BITS) - 1)
             if way == UP:
-                node = self.trie.parents.items[node]
                 self.ascend(node, cursors.items[at + PERIOD], cursors.items[at + SAMPLES])
-            elif way == DOWN:
-                self.descend(self.trie, node, way)
-            else:
-                self.descend(own, node, way)
+            elif way != DOWN:
+                self.place_siblings(own, node, way)
+            elif node >= 0:
+                self.queue.append(node)
             at += CURSOR_SIZE
+        index: I64 = 0
+        while index < self.queue.count:
+            self.trie.fetch(self.queue, index)
+            node = self.queue.items[index]
+            self.place(self.trie, node, DOWN)
+            if self.trie.next_sibling(node) >= 0:
+                self.queue.append(self.trie.next_sibling(node))
+            index += 1
         return 0
 
     @cython.cfunc
     def ascend(self, node: I32, period: U64, samples: U64) -> I32:
-        site: I32 = self.trie.sites.items[node]
+        site: I32 = self.trie.site(node)
         if site >= 0 and samples:
-            self.push(node, UP, site, period, samples)
+            self.push(self.trie.parent(node), UP, site, period, samples)
         return 0
 
     @cython.cfunc
-    def descend(self, trie: CallTrie, parent: I32, way: I32) -> I32:
-        node: I32 = trie.first_children.items[parent]
+    def place_siblings(self, trie: CallTrie, node: I32, way: I32) -> I32:
         while node >= 0:
             self.place(trie, node, way)
-            node = trie.next_siblings.items[node]
+            node = trie.next_sibling(node)
         return 0
 
     @cython.cfunc
     def place(self, trie: CallTrie, node: I32, way: I32) -> I32:
-        period: U64 = trie.periods.items[node]
-        samples: U64 = trie.samples.items[node]
+        period: U64 = trie.period(node)
+        samples: U64 = trie.samples(node)
         if way == OWN_TAKEN:
             period = (~period + 1) & ALL_BITS
             samples = (~samples + 1) & ALL_BITS
-        return self.push(node, way, trie.sites.items[node], period, samples)
+        onward: I32 = trie.parent(node) if way == UP else trie.first_child(node)
+        return self.push(onward, way, trie.site(node), period, samples)
 
     @cython.cfunc
-    def push(self, node: I32, way: I32, site: I32, period: U64, samples: U64) -> I32:
+    def push(self, onward: I32, way: I32, site: I32, period: U64, samples: U64) -> I32:
         at: I64 = self.moved.count
         if at + CURSOR_SIZE > len(self.moved.items):
             self.moved.reserve(at + CURSOR_SIZE)
-        self.moved.items[at + PLACE] = cython.cast(U64, node) << WAY_BITS | way
+        self.moved.items[at + PLACE] = cython.cast(U64, onward + 1) << WAY_BITS | way
         self.moved.items[at + LABEL] = self.site_labels.items[site]
         self.moved.items[at + PERIOD] = period
         self.moved.items[at + SAMPLES] = samples
@@ -341,7 +376,7 @@ class CallTrees:
 def _copy_cursor(source: WordList, at: I64, target: WordList) -> I32:
     word: I64
     if target.count + CURSOR_SIZE > len(target.items):
-        target.reserve(2 * target.count + CURSOR_SIZE)
+        target.reserve(target.count + CURSOR_SIZE)
     for word in range(CURSOR_SIZE):
         target.items[target.count + word] = source.items[at + word]
     target.count += CURSOR_SIZE

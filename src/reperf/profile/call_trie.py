@@ -15,67 +15,102 @@ if not cython.compiled:
 ALL_BITS = 0xFFFF_FFFF_FFFF_FFFF
 # Most nodes have one child or two, which a short scan finds with fewer cache misses than a hash.
 LISTED_CHILDREN = 3
+# A node's fields lie side by side, since walks jump about and then read them all.
+PARENT, SITE, FIRST_CHILD, NEXT_SIBLING, LINKS = 0, 1, 2, 3, 4
+PERIOD, SAMPLES, WEIGHTS = 0, 1, 2
+FETCHED_AT_ONCE = 128
 
 
 class CallTrie:
-    """Columns by node. A parent is numbered before its children, and -1 means none.
+    """A parent is numbered before its children, and -1 means none.
 
-    A root has neither parent nor site. `periods` and `samples` include the node's descendants.
+    A root has neither parent nor site. A node's period and samples include its descendants'.
     """
 
     def __init__(self) -> None:
-        self.parents = IntList()
-        self.sites = IntList()
-        self.first_children = IntList()
-        self.next_siblings = IntList()
-        self.periods = WordList()
-        self.samples = WordList()
+        self.count = 0
+        self.fetched = 0
+        self.links = IntList()
+        self.weights = WordList()
         self.crowd = Interner()  # (parent, site) of the children past the listed ones
         self.crowd_nodes = IntList()
 
     def __len__(self) -> int:
-        return self.parents.count
+        return self.count
 
-    def add(self, parent: I32, site: I32) -> I32:
-        """A new node, which its parent does not list yet."""
-        self.sites.append(site)
-        self.first_children.append(-1)
-        self.next_siblings.append(-1)
-        self.periods.append(0)
-        self.samples.append(0)
-        return self.parents.append(parent)
+    def parent(self, node: I64) -> I32:
+        return self.links.items[node * LINKS + PARENT]
 
-    def add_first(self, parent: I32, site: I32) -> I32:
+    def site(self, node: I64) -> I32:
+        return self.links.items[node * LINKS + SITE]
+
+    def first_child(self, node: I64) -> I32:
+        return self.links.items[node * LINKS + FIRST_CHILD]
+
+    def next_sibling(self, node: I64) -> I32:
+        return self.links.items[node * LINKS + NEXT_SIBLING]
+
+    def period(self, node: I64) -> U64:
+        return self.weights.items[node * WEIGHTS + PERIOD]
+
+    def samples(self, node: I64) -> U64:
+        return self.weights.items[node * WEIGHTS + SAMPLES]
+
+    def add(self, parent: I32, site: I32, next_sibling: I32) -> I32:
+        """A new node, to which nothing links yet."""
+        at: I64 = self.count * LINKS
+        self.count += 1
+        self.links.resize(self.count * LINKS, -1)
+        self.weights.resize(self.count * WEIGHTS, 0)
+        self.links.items[at + PARENT] = parent
+        self.links.items[at + SITE] = site
+        self.links.items[at + NEXT_SIBLING] = next_sibling
+        return self.count - 1
+
+    def add_first(self, parent: I64, site: I32) -> I32:
         """A new first child, for a caller who knows that the site is new there."""
-        node: I32 = self.add(parent, site)
-        self.next_siblings.items[node] = self.first_children.items[parent]
-        self.first_children.items[parent] = node
+        node: I32 = self.add(parent, site, self.first_child(parent))
+        self.links.items[parent * LINKS + FIRST_CHILD] = node
         return node
 
     def child(self, parent: I32, site: I32) -> I32:
         """The parent's child for this site, added if it is new."""
-        node: I32 = self.first_children.items[parent]
-        last: I32 = -1
+        node: I32 = self.first_child(parent)
+        last: I64 = -1
         listed: I32 = 0
         while listed < LISTED_CHILDREN:
             if node < 0:
                 return self.add_first(parent, site)
-            if self.sites.items[node] == site:
+            if self.site(node) == site:
                 return node
             last = node
-            node = self.next_siblings.items[node]
+            node = self.next_sibling(node)
             listed += 1
         number: I32 = self.crowd.intern(parent, site)
         if number == self.crowd_nodes.count:
-            added: I32 = self.add(parent, site)
+            added: I32 = self.add(parent, site, node)
             self.crowd_nodes.append(added)
-            self.next_siblings.items[added] = node
-            self.next_siblings.items[last] = added
+            self.links.items[last * LINKS + NEXT_SIBLING] = added
         return self.crowd_nodes.items[number]
 
-    def weigh(self, node: I32, period: U64, samples: U64) -> I32:
-        self.periods.items[node] = (self.periods.items[node] + period) & ALL_BITS
-        self.samples.items[node] += samples
+    def weigh(self, node: I64, period: U64, samples: U64) -> I32:
+        at: I64 = node * WEIGHTS
+        self.weights.items[at + PERIOD] = (self.weights.items[at + PERIOD] + period) & ALL_BITS
+        self.weights.items[at + SAMPLES] += samples
+        return 0
+
+    def fetch(self, nodes: IntList, index: I64) -> I32:
+        """Call it at each index of a loop over `nodes`, to have them in the CPU's cache in time.
+
+        A loop that only reads waits for many cache misses at once, and a longer one for each alone.
+        """
+        if cython.compiled and not index & (FETCHED_AT_ONCE - 1):
+            seen: U64 = 0
+            ahead: I64
+            for ahead in range(index, min(index + FETCHED_AT_ONCE, nodes.count)):
+                node: I64 = nodes.items[ahead]
+                seen ^= self.links.items[node * LINKS] ^ self.weights.items[node * WEIGHTS]
+            self.fetched = seen  # or the C compiler would drop the reads
         return 0
 
     def accumulate(self) -> I32:
@@ -83,8 +118,8 @@ class CallTrie:
         node: I64
         self.crowd = Interner()
         self.crowd_nodes = IntList()
-        for node in range(self.parents.count - 1, 0, -1):
-            parent: I32 = self.parents.items[node]
+        for node in range(self.count - 1, 0, -1):
+            parent: I32 = self.parent(node)
             if parent >= 0:
-                self.weigh(parent, self.periods.items[node], self.samples.items[node])
+                self.weigh(parent, self.period(node), self.samples(node))
         return 0

@@ -30,7 +30,8 @@ def fold(
     order: IntList = sorted_order(contexts)
     folder: _Folder = _Folder(profile.stacks, sites, folding.stacks)
     trie: CallTrie = folder.trie
-    ends: Ends = Ends()
+    nodes: IntList = IntList()
+    nodes.reserve(rows.count)
     root_rows = {}
     follow_stacks: cython.bint = folding.stacks
     context: I64 = -1
@@ -39,13 +40,16 @@ def fold(
         row: I32 = rows.items[order.items[index]]
         if cython.cast(I64, contexts.items[order.items[index]]) != context:
             context = contexts.items[order.items[index]]
-            folder.root = trie.add(-1, -1)
+            folder.root = trie.add(-1, -1, -1)
             root_rows[folder.root] = row
-        leaf: I32 = totals.leaves.items[row]
-        node: I32 = folder.node_of(totals.stacks.items[row]) if follow_stacks else folder.root
-        period: U64 = totals.periods.items[row]
-        trie.weigh(node, period, totals.samples.items[row])
-        ends.add(node, sites.leaf_keys.items[leaf], period, totals.samples.items[row])
+        nodes.append(folder.node_of(totals.stacks.items[row]) if follow_stacks else folder.root)
+    ends: Ends = Ends(trie.count)
+    for index in range(order.count):
+        trie.fetch(nodes, index)
+        row = rows.items[order.items[index]]
+        key: I32 = sites.leaf_keys.items[totals.leaves.items[row]]
+        trie.weigh(nodes.items[index], totals.periods.items[row], totals.samples.items[row])
+        ends.add(nodes.items[index], key, totals.periods.items[row], totals.samples.items[row])
     trie.accumulate()
     return trie, ends, root_rows
 

@@ -17,10 +17,10 @@ class FunctionTrie(NamedTuple):
     root_rows: dict[int, int]  # for each root, a row of the profile's totals that is under it
 
     def children(self, node: int) -> Iterator[int]:
-        child = self.trie.first_children[node]
+        child = self.trie.first_child(node)
         while child >= 0:
             yield child
-            child = self.trie.next_siblings[child]
+            child = self.trie.next_sibling(child)
 
 
 def function_trie(profile: Profile, selection: Selection, folding: Folding) -> FunctionTrie:

@@ -20,18 +20,73 @@ class Ends:
     and skid can make a stack start elsewhere.
     """
 
-    def __init__(self) -> None:
-        self.places = Interner()
+    def __init__(self, node_count: I64) -> None:
+        self.nodes = IntList()
+        self.keys = IntList()
         self.periods = WordList()
         self.samples = WordList()
+        self.first_at_node = _unset(node_count)
+        self.next_at_node = IntList()
+        self.others = Interner()  # (node, key) of all but the first end of each node
+        self.other_ends = IntList()
 
     def add(self, node: I32, key: I32, period: U64, samples: U64) -> I32:
-        end: I32 = self.places.intern(node, key)
-        if end == self.periods.count:
-            self.periods.append(0)
-            self.samples.append(0)
+        first: I32 = self.first_at_node.items[node]
+        end: I32 = first
+        if first < 0:
+            end = self.first_at_node.items[node] = self.append(node, key, -1)
+        elif self.keys.items[first] != key:
+            number: I32 = self.others.intern(node, key)
+            if number == self.other_ends.count:
+                end = self.append(node, key, self.next_at_node.items[first])
+                self.next_at_node.items[first] = end
+                self.other_ends.append(end)
+            end = self.other_ends.items[number]
         self.periods.items[end] = (self.periods.items[end] + period) & ALL_BITS
         self.samples.items[end] += samples
+        return 0
+
+    def append(self, node: I32, key: I32, next_at_node: I32) -> I32:
+        self.keys.append(key)
+        self.periods.append(0)
+        self.samples.append(0)
+        self.next_at_node.append(next_at_node)
+        return self.nodes.append(node)
+
+
+class Members:
+    """The nodes or the ends of each row, in the order of a walk from the root.
+
+    Each has the nearest of the row's nodes around it, as a position among those, or -1.
+    """
+
+    def __init__(self) -> None:
+        self.rows = IntList()
+        self.members = IntList()
+        self.outers = IntList()
+        self.starts = IntList([0])  # until `group`, the number of members of each row
+
+    def add(self, row: I32, member: I32, outer: I32) -> I32:
+        """Returns its position among the row's members."""
+        self.rows.append(row)
+        self.members.append(member)
+        self.outers.append(outer)
+        self.starts.items[row] += 1
+        return self.starts.items[row] - 1
+
+    def group(self) -> I32:
+        """Brings each row's members together, from `starts[row]` to `starts[row + 1]`."""
+        index: I64
+        for index in range(1, self.starts.count):
+            self.starts.items[index] += self.starts.items[index - 1]
+        members: IntList = _unset(self.rows.count)
+        outers: IntList = _unset(self.rows.count)
+        for index in range(self.rows.count - 1, -1, -1):
+            row: I32 = self.rows.items[index]
+            self.starts.items[row] -= 1
+            members.items[self.starts.items[row]] = self.members.items[index]
+            outers.items[self.starts.items[row]] = self.outers.items[index]
+        self.rows, self.members, self.outers = IntList(), members, outers
         return 0
 
 
@@ -52,14 +107,11 @@ class Histogram:
         # The longest chain in each row's tree of callees, and in its tree of callers.
         self.heights = IntList()
         self.depths = IntList()
-        # Each row's nodes and ends as linked lists, and the nearest of its nodes around each.
-        self.first_nodes = IntList()
-        self.next_nodes = _unset(len(trie))
-        self.outer_nodes = _unset(len(trie))
-        self.first_ends = IntList()
-        self.next_ends = _unset(ends.periods.count)
-        self.end_outer_nodes = _unset(ends.periods.count)
+        self.row_nodes = Members()
+        self.row_ends = Members()
         _Census(self, site_keys, key_count).take()
+        self.row_nodes.group()
+        self.row_ends.group()
 
     def __len__(self) -> int:
         return self.keys.count
@@ -79,9 +131,9 @@ class _Census:
     histogram: Histogram
     trie: CallTrie
     site_keys: IntList
-    node_ends: IntList
-    open_nodes: IntList
+    open_positions: IntList
     key_rows: IntList
+    outers: IntList
     deepest: IntList
     root: I32
 
@@ -89,37 +141,34 @@ class _Census:
         self.histogram = histogram
         self.trie = histogram.trie
         self.site_keys = site_keys
-        self.node_ends = _unset(self.trie.parents.count)
-        self.open_nodes = _unset(key_count)  # by key: its innermost node on the stack
+        # By key: the position of its innermost node on the stack, and its row.
+        self.open_positions = _unset(key_count)
         self.key_rows = _unset(key_count)
-        self.deepest = IntList()  # by depth: the greatest depth seen below that open node
+        # By depth: the position that the open node hides, and the greatest depth seen below it.
+        self.outers = IntList()
+        self.deepest = IntList()
         self.root = -1
 
     def take(self) -> None:
-        index: I64
-        end_nodes: IntList = self.histogram.ends.places.owners
-        for index in range(end_nodes.count):
-            node: I32 = end_nodes.items[index]
-            self.histogram.next_ends.items[index] = self.node_ends.items[node]
-            self.node_ends.items[node] = index
-        for index in range(self.trie.parents.count):
-            if self.trie.parents.items[index] < 0:
-                self.root = index
+        node: I64
+        for node in range(self.trie.count):
+            if self.trie.parent(node) < 0:
+                self.root = node
                 self.walk()
 
     @cython.cfunc
     def walk(self) -> I32:
         node: I32 = self.root
-        self.deepest.count = 0
+        self.deepest.count = self.outers.count = 0
         while True:
             self.enter(node)
-            following: I32 = self.trie.first_children.items[node]
+            following: I32 = self.trie.first_child(node)
             while following < 0:
                 if node == self.root:
                     return 0
                 self.leave(node)
-                following = self.trie.next_siblings.items[node]
-                node = self.trie.parents.items[node]
+                following = self.trie.next_sibling(node)
+                node = self.trie.parent(node)
             node = following
 
     @cython.cfunc
@@ -127,32 +176,30 @@ class _Census:
         rows: Histogram = self.histogram
         depth: I32 = self.deepest.count
         self.deepest.append(depth)
-        key: I32 = self.site_keys.items[self.trie.sites.items[node]] if depth else -1
+        key: I32 = self.site_keys.items[self.trie.site(node)] if depth else -1
+        outer: I32 = self.open_positions.items[key] if key >= 0 else -1
+        self.outers.append(outer)
         if key >= 0:
             row: I32 = self.row(key)
-            rows.outer_nodes.items[node] = self.open_nodes.items[key]
-            rows.next_nodes.items[node] = rows.first_nodes.items[row]
-            rows.first_nodes.items[row] = node
+            self.open_positions.items[key] = rows.row_nodes.add(row, node, outer)
             rows.depths.items[row] = max(rows.depths.items[row], depth)
-            if self.open_nodes.items[key] < 0:  # recursion counts once
-                self.add_children(row, self.trie.periods.items[node])
-            self.open_nodes.items[key] = node
-        end: I32 = self.node_ends.items[node]
+            if outer < 0:  # recursion counts once
+                self.add_children(row, self.trie.period(node))
+        end: I32 = rows.ends.first_at_node.items[node]
         while end >= 0:
-            following: I32 = rows.next_ends.items[end]
             self.count_end(end, depth)
-            end = following
+            end = rows.ends.next_at_node.items[end]
         return 0
 
     @cython.cfunc
     def leave(self, node: I32) -> I32:
         depth: I32 = self.deepest.count - 1
         deepest: I32 = self.deepest.items[depth]
-        self.deepest.count = depth
+        self.deepest.count = self.outers.count = depth
         self.deepest.items[depth - 1] = max(self.deepest.items[depth - 1], deepest)
-        key: I32 = self.site_keys.items[self.trie.sites.items[node]]
+        key: I32 = self.site_keys.items[self.trie.site(node)]
         if key >= 0:
-            self.open_nodes.items[key] = self.histogram.outer_nodes.items[node]
+            self.open_positions.items[key] = self.outers.items[depth]
             row: I32 = self.key_rows.items[key]
             if deepest - depth >= self.histogram.heights.items[row]:
                 self.histogram.heights.items[row] = deepest - depth + 1
@@ -161,17 +208,15 @@ class _Census:
     @cython.cfunc
     def count_end(self, end: I32, depth: I32) -> I32:
         rows: Histogram = self.histogram
-        key: I32 = rows.ends.places.keys.items[end]
+        key: I32 = rows.ends.keys.items[end]
         period: U64 = rows.ends.periods.items[end]
         row: I32 = self.row(key)
         rows.periods.items[row] = (rows.periods.items[row] + period) & ALL_BITS
         rows.samples.items[row] += rows.ends.samples.items[end]
         rows.heights.items[row] = max(rows.heights.items[row], depth)
         rows.depths.items[row] = max(rows.depths.items[row], depth)
-        rows.next_ends.items[end] = rows.first_ends.items[row]
-        rows.first_ends.items[row] = end
-        rows.end_outer_nodes.items[end] = self.open_nodes.items[key]
-        if self.open_nodes.items[key] < 0:
+        rows.row_ends.add(row, end, self.open_positions.items[key])
+        if self.open_positions.items[key] < 0:
             self.add_children(row, period)
         return 0
 
@@ -195,6 +240,6 @@ class _Census:
         rows.children_periods.append(0)
         rows.heights.append(0)
         rows.depths.append(0)
-        rows.first_nodes.append(-1)
-        rows.first_ends.append(-1)
+        rows.row_nodes.starts.append(0)
+        rows.row_ends.starts.append(0)
         return self.key_rows.items[key]

@@ -26,6 +26,9 @@ class TreeNode(Protocol):
     def children(self, min_period: int = 0, /) -> Sequence["TreeNode"]:
         """The runs that follow and weigh at least `min_period`, heaviest first."""
 
+    def children_by_place(self, min_period: int, /) -> Sequence["TreeNode"]:
+        """The same runs, in the order that chains of equal weight are listed in."""
+
 
 class KeyColumn(NamedTuple):
     """What tells rows apart. Each sequence has an entry for each row."""

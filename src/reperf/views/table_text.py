@@ -11,7 +11,7 @@ from reperf.views.columns import Column, header_lines, key_column, row_lines
 from reperf.views.layout import Layout
 from reperf.views.tree_text import TreeStyle, tree_lines
 
-_LINES_AT_ONCE = 2048
+_LINES_AT_ONCE = 512
 _PERCENT_WIDTH = 8
 _COUNT_WIDTH = 12
 _TIP = "# (Tip: To see the same profile as a picture: reperf flamegraph -o profile.html)"

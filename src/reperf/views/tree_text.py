@@ -1,6 +1,6 @@
 """Call trees as perf prints them: graph, fractal, flat and folded."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import ceil
 from typing import NamedTuple
 
@@ -32,7 +32,7 @@ class TreeStyle(NamedTuple):
 
 
 def tree_lines(root: TreeNode, row_period: int, total: int, style: TreeStyle) -> Iterator[str]:
-    """The lines under a row that weighs `row_period` out of `total`."""
+    """The lines under a row that weighs `row_period` out of `total`, some of them joined."""
     if style.shape in ("graph", "fractal"):
         return _Graph(total, style).lines(root, row_period)
     return _chain_lines(root, total, style)
@@ -44,9 +44,9 @@ class _Graph:
         self.style = style
         self.relative = style.shape == "fractal"
         self.min_period = style.min_period(total)
-        # What is left to print, last first: whole lines, and nodes with the prefix for their
-        # children. Trees can be deeper than the interpreter's stack.
-        self.pending: list[str | tuple[TreeNode, str]] = []
+        # What is left to print, last first: some lines, then perhaps a node's children after a
+        # prefix. Trees can be deeper than the interpreter's stack.
+        self.pending: list[tuple[str, TreeNode | None, str]] = []
 
     def lines(self, root: TreeNode, row_period: int) -> Iterator[str]:
         parent, children, margin = root, self.children(root), _MARGIN
@@ -56,49 +56,41 @@ class _Graph:
             children = self.children(parent)
             head = parent.names[self.style.skip_first :][: self.style.print_limit or None]
         if head:
-            yield f"{margin}|"
-            yield f"{margin}---{head[0]}"
+            yield f"{margin}|\n{margin}---" + f"\n{margin}   ".join(head)
             margin += "   "
-            yield from (margin + name for name in head[1:])
         self.plan(parent, children, margin, row_period)
         while self.pending:
-            item = self.pending.pop()
-            if isinstance(item, str):
-                yield item
-            else:
-                node, prefix = item
-                self.plan(node, self.children(node), prefix, node.period - node.self_period)
+            text, node, prefix = self.pending.pop()
+            yield text
+            if node is not None and (following := self.children(node)):
+                self.plan(node, following, prefix, node.period - node.self_period)
         if head or children:
             yield ""
 
-    def children(self, node: TreeNode) -> list[TreeNode]:
+    def children(self, node: TreeNode) -> Sequence[TreeNode]:
         if self.relative:
             onward = node.period - node.self_period
-            return list(node.children(ceil(onward * (self.style.min_percent / 100))))
-        return list(node.children(self.min_period))
+            return node.children(ceil(onward * (self.style.min_percent / 100)))
+        return node.children(self.min_period)
 
-    def plan(self, parent: TreeNode, children: list[TreeNode], prefix: str, whole: int) -> None:
-        if not children:
-            return
+    def plan(self, parent: TreeNode, children: Sequence[TreeNode], prefix: str, whole: int) -> None:
         style = self.style
-        total = whole if self.relative else self.total
-        shown = children[: style.print_limit or None]
-        rest = whole - sum(child.period for child in shown) if self.relative else 0
-        items: list[str | tuple[TreeNode, str]] = []
-        for child in shown:
-            stem = prefix + (" " if child is children[-1] and not rest else "|")
-            first, *others = child.names
-            amount = style.amount(child.period, child.samples, total)
-            items += (f"{prefix}|{_GAP}", f"{stem}--{amount}--{first}")
-            stem += _GAP
-            items += [stem + name for name in others]
-            if child.samples != child.self_samples:
-                items.append((child, stem))
+        shown = children[: style.print_limit] if style.print_limit else children
+        total, rest = self.total, 0
+        if self.relative:
+            total, rest = whole, whole - sum(child.period for child in shown)
         if rest and rest != whole:
             samples = parent.samples - parent.self_samples - sum(child.samples for child in shown)
             if samples or style.value != "count":
-                items.append(f"{prefix} --{style.amount(rest, samples, total)}--[...]")
-        self.pending += reversed(items)
+                text = f"{prefix} --{style.amount(rest, samples, total)}--[...]"
+                self.pending.append((text, None, ""))
+        for child in reversed(shown):
+            stem = " " if child is children[-1] and not rest else "|"
+            inner = f"{prefix}{stem}{_GAP}"
+            amount = style.amount(child.period, child.samples, total)
+            names = f"\n{inner}".join(child.names)
+            text = f"{prefix}|{_GAP}\n{prefix}{stem}--{amount}--{names}"
+            self.pending.append((text, child, inner))
 
 
 class _Chain(NamedTuple):
@@ -117,12 +109,12 @@ class _Chain(NamedTuple):
 def _chain_lines(root: TreeNode, total: int, style: TreeStyle) -> Iterator[str]:
     min_period = style.min_period(total)
     chains = []
-    pending = [_Chain(node, None) for node in root.children(min_period)]
+    pending = [_Chain(node, None) for node in root.children_by_place(min_period)]
     while pending:
         chain = pending.pop()
         if chain.node.self_period >= max(min_period, 1):
             chains.append(chain)
-        pending += [_Chain(node, chain) for node in chain.node.children(min_period)]
+        pending += [_Chain(node, chain) for node in chain.node.children_by_place(min_period)]
     chains.reverse()
     chains.sort(key=lambda chain: -chain.node.self_period)
     for chain in chains[: style.print_limit or None]:
