@@ -96,8 +96,8 @@ def _style(args: argparse.Namespace, file_count: int) -> DiffStyle:
 
 def _event_tables(file: str, options: RowOptions, args: argparse.Namespace) -> list[EventTable]:
     with Session.open(file, read_options(args)) as session:
-        warn_of_unrecorded_cpus(session, options.keys)
-        profile = session.profile(lines=options.needs_lines, by_cpu="cpu" in options.keys)
+        warn_of_unrecorded_cpus(session.events, file, options.keys)
+        profile = session.profile(options.needs_lines, "cpu" in options.keys, stacks=False)
     if profile.lost_samples:
         log.warning("%s lost %d samples", file, profile.lost_samples)
     tabulator = Tabulator(profile, options)

@@ -2,15 +2,17 @@
 
 import argparse
 import logging
-import os
 import sys
-import time
+from collections.abc import Sequence
 
 from reperf.cli import call_graph
 from reperf.cli.call_graph import CallGraph, percentage
-from reperf.cli.reading import add_reading_arguments, input_path, open_session, read_options
+from reperf.cli.merged import add_merging_arguments, input_paths, is_one_session, read_profile
+from reperf.cli.reading import read_options
 from reperf.cli.tables import add_table_arguments, warn_of_unrecorded_cpus
 from reperf.errors import ReperfError, UsageError
+from reperf.perfdata.events import Event
+from reperf.profile.filters import Filters
 from reperf.profile.model import Profile
 from reperf.profile.rows import DEFAULT_KEYS, RowOptions, Tabulator
 from reperf.profile.selection import Measure, measures, sections
@@ -34,6 +36,15 @@ _NO_HEADER = (
     "# To display the perf.data header info, please use --header/--header-only options.",
     "#",
 )
+_SAMPLE_KEYS = KeyChoice(tuple(SORT_KEYS), DEFAULT_KEYS)
+_FLAGS_OF_ONE_RECORDING = (
+    "header",
+    "header_only",
+    "stats",
+    "unwind_compare",
+    "branch_stack",
+    "branch_history",
+)
 
 
 class _Graph(argparse.Action):
@@ -51,7 +62,7 @@ class _Graph(argparse.Action):
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_reading_arguments(parser)
+    add_merging_arguments(parser)
     rows = parser.add_argument_group("rows and columns")
     add_table_arguments(rows, DEFAULT_KEYS)
     add, switch = rows.add_argument, argparse.BooleanOptionalAction
@@ -99,25 +110,25 @@ def _widths(text: str) -> tuple[int, ...]:
 
 
 def run(args: argparse.Namespace) -> int:
-    args.input = input_path(args.input)
+    paths = input_paths(args)
+    if not is_one_session(args, paths):
+        return _report_merged(paths, args)
     if args.unwind_compare:
         from reperf.profile.unwind_comparison import compare_unwinders
         from reperf.views.unwinding import comparison_lines
 
-        write_lines(comparison_lines(compare_unwinders(args.input, read_options(args))), sys.stdout)
+        write_lines(comparison_lines(compare_unwinders(paths[0], read_options(args))), sys.stdout)
         return 0
     browse = _prepare_browser(args)
-    with open_session(args) as session:
+    with Session.open(paths[0], read_options(args)) as session:
         if args.header or args.header_only:
-            _print_header(session, args)
+            from reperf.views.header_text import header_lines
+
+            write_lines(header_lines(session.recording, args.show_info), sys.stdout)
         if args.stats:
             _print_stats(session, args)
-        elif args.unwind_stats:
-            from reperf.views import unwinding
-
-            write_lines(unwinding.stats_lines(session.profile()), sys.stdout)
         elif not args.header_only:
-            _report(session, args, browse)
+            _report_one(session, args, browse)
     return 0
 
 
@@ -136,13 +147,6 @@ def _prepare_browser(args: argparse.Namespace) -> bool:
     return False
 
 
-def _print_header(session: Session, args: argparse.Namespace) -> None:
-    from reperf.views.header_text import header_lines
-
-    modified = time.time() if args.input == "-" else os.stat(args.input).st_mtime
-    write_lines(header_lines(session.recording, modified, args.show_info), sys.stdout)
-
-
 def _print_stats(session: Session, args: argparse.Namespace) -> None:
     from reperf.views.stats_text import stats_lines
 
@@ -152,28 +156,52 @@ def _print_stats(session: Session, args: argparse.Namespace) -> None:
     write_lines(stats_lines(records, session.events, session.counts(), args.skip_empty), sys.stdout)
 
 
-def _report(session: Session, args: argparse.Namespace, browse: bool) -> None:
-    if args.branch_history or args.graph.branches:
+def _report_merged(paths: list[str], args: argparse.Namespace) -> int:
+    flags = [f"--{name.replace('_', '-')}" for name in _FLAGS_OF_ONE_RECORDING if vars(args)[name]]
+    if flags or args.graph.branches:
+        raise UsageError(f"{flags[0] if flags else '-g branch'} takes one recording, read here")
+    browse = _prepare_browser(args)
+    options = _row_options(args, _SAMPLE_KEYS, ())
+    profile, status = read_profile(args, paths, options.needs_lines, "cpu" in options.keys)
+    _check_events(profile.events, "the input", args)
+    _report_samples(profile, None, args, browse)
+    return status
+
+
+def _report_one(session: Session, args: argparse.Namespace, browse: bool) -> None:
+    has_branches = any(event.has_branches for event in session.events)
+    if args.unwind_stats:
+        _report_samples(session.profile(), session, args, browse)
+    elif args.branch_history or args.graph.branches:
         _report_histories(session, args, browse)
-    elif args.branch_stack or (
-        args.branch_stack is None and any(event.has_branches for event in session.events)
-    ):
+    elif has_branches if args.branch_stack is None else args.branch_stack:
         _report_branches(session, args, browse)
     else:
-        _report_samples(session, args, browse)
+        _check_events(session.events, session.recording.name, args)
+        options = _row_options(args, _SAMPLE_KEYS, session.events)
+        needs_stacks = options.children or options.tree_order is not None or browse
+        profile = session.profile(options.needs_lines, "cpu" in options.keys, needs_stacks)
+        _report_samples(profile, session, args, browse)
 
 
-def _report_samples(session: Session, args: argparse.Namespace, browse: bool) -> None:
-    if args.graph_was_asked_for and not any(event.has_callchains for event in session.events):
-        raise ReperfError(
-            f"{session.recording.name}: -g needs call chains: record with -g or --call-graph dwarf"
-        )
-    style = _style(args, KeyChoice(tuple(SORT_KEYS), DEFAULT_KEYS))
-    options = _row_options(session, args, style, args.graph.key or "function")
-    profile = session.profile(lines=options.needs_lines, by_cpu="cpu" in options.keys)
+def _check_events(events: Sequence[Event], source: str, args: argparse.Namespace) -> None:
+    if args.graph_was_asked_for and not any(event.has_callchains for event in events):
+        raise ReperfError(f"-g: {source} has no call chains; record with -g or --call-graph dwarf")
+    warn_of_unrecorded_cpus(events, source, _style(args, _SAMPLE_KEYS).layout.keys)
+
+
+def _report_samples(
+    profile: Profile, session: Session | None, args: argparse.Namespace, browse: bool
+) -> None:
+    if args.unwind_stats:
+        from reperf.views.unwinding import stats_lines
+
+        write_lines(stats_lines(profile), sys.stdout)
+        return
     warn_of_early_ends(profile, depth_was_chosen=args.max_stack is not None)
-    shown = _shown_measures(profile, session.recording.name, args)
-    tabulator = Tabulator(profile, options)
+    shown = _shown_measures(profile, session.recording.name if session else "the input", args)
+    tabulator = Tabulator(profile, _row_options(args, _SAMPLE_KEYS, profile.events))
+    style = _style(args, _SAMPLE_KEYS)
     if browse and shown:
         from reperf.views.browser.launch import browse_profile
 
@@ -182,15 +210,16 @@ def _report_samples(session: Session, args: argparse.Namespace, browse: bool) ->
     if style.tree and args.fields is None and (args.sort or "").startswith("sym"):
         style = style._replace(tree=style.tree._replace(skip_first=True))
     tables = [tabulator.table(section) for section in sections(profile, shown, args.group)]
-    _show(tables, session, args, style, browse=False)
+    filters = session.options.filters if session else Filters()
+    _print_tables(tables, profile.lost_samples, filters, args, style)
 
 
 def _report_branches(session: Session, args: argparse.Namespace, browse: bool) -> None:
     from reperf.branches.branch_table import BRANCH_KEYS, DEFAULT_BRANCH_KEYS, branch_report
 
-    style = _style(args, KeyChoice(BRANCH_KEYS, DEFAULT_BRANCH_KEYS))
-    tables, statistics = branch_report(session, _row_options(session, args, style, "function"))
-    _show(tables, session, args, style, browse)
+    keys = KeyChoice(BRANCH_KEYS, DEFAULT_BRANCH_KEYS)
+    tables, statistics = branch_report(session, _row_options(args, keys, session.events))
+    _show_branch_tables(tables, session, args, keys, browse)
     if not (browse or args.quiet):
         sys.stdout.write(statistics)
 
@@ -198,11 +227,22 @@ def _report_branches(session: Session, args: argparse.Namespace, browse: bool) -
 def _report_histories(session: Session, args: argparse.Namespace, browse: bool) -> None:
     from reperf.branches.history_table import DEFAULT_HISTORY_KEYS, HISTORY_KEYS, history_tables
 
-    default = DEFAULT_HISTORY_KEYS if args.branch_history else DEFAULT_KEYS
-    style = _style(args, KeyChoice(HISTORY_KEYS, default))
-    tree_key = args.graph.key or ("address" if args.branch_history else "function")
-    tables = history_tables(session, _row_options(session, args, style, tree_key))
-    _show(tables, session, args, style, browse)
+    keys = KeyChoice(HISTORY_KEYS, DEFAULT_HISTORY_KEYS if args.branch_history else DEFAULT_KEYS)
+    tables = history_tables(session, _row_options(args, keys, session.events))
+    _show_branch_tables(tables, session, args, keys, browse)
+
+
+def _show_branch_tables(
+    tables: list[Table], session: Session, args: argparse.Namespace, keys: KeyChoice, browse: bool
+) -> None:
+    style = _style(args, keys)
+    lost = sum(counts.lost_samples for counts in session.counts())
+    if browse and tables:
+        from reperf.views.browser.launch import browse_tables
+
+        browse_tables(tables, style.layout, style.min_percent, args.graph.style, lost)
+    else:
+        _print_tables(tables, lost, session.options.filters, args, style)
 
 
 def _style(args: argparse.Namespace, keys: KeyChoice) -> TableStyle:
@@ -219,17 +259,15 @@ def _style(args: argparse.Namespace, keys: KeyChoice) -> TableStyle:
     )
 
 
-def _row_options(
-    session: Session, args: argparse.Namespace, style: TableStyle, tree_key: str
-) -> RowOptions:
-    warn_of_unrecorded_cpus(session, style.layout.keys)
-    children = args.children and any(event.has_callchains for event in session.events)
+def _row_options(args: argparse.Namespace, keys: KeyChoice, events: Sequence[Event]) -> RowOptions:
+    style = _style(args, keys)
+    children = args.children and any(event.has_callchains for event in events)
     order = "caller" if args.inverted else args.graph.order or ("caller" if children else "callee")
     return RowOptions(
         keys=style.layout.keys,
         children=children,
         tree_order=order if style.tree else None,
-        tree_key=tree_key,
+        tree_key=args.graph.key or ("address" if args.branch_history else "function"),
         relative=args.percentage == "relative",
         full_paths=args.full_source_path,
     )
@@ -252,18 +290,13 @@ def _shown_measures(profile: Profile, file: str, args: argparse.Namespace) -> li
     return sampled if args.skip_empty else candidates
 
 
-def _show(
-    tables: list[Table], session: Session, args: argparse.Namespace, style: TableStyle, browse: bool
+def _print_tables(
+    tables: list[Table], lost: int, filters: Filters, args: argparse.Namespace, style: TableStyle
 ) -> None:
-    if browse and tables:
-        from reperf.views.browser.launch import browse_tables
-
-        browse_tables(tables, style.layout, style.min_percent, args.graph.style)
-        return
-    lost = sum(counts.lost_samples for counts in session.counts())
-    filters = session.options.filters
     lists = {"comm": filters.comms, "dso": filters.dsos, "symbol": filters.symbols}
     chosen = {key: min(values) for key, values in lists.items() if values and len(values) == 1}
+    if args.quiet and lost:  # rows alone would hide that they are incomplete
+        print(f"reperf: warning: {lost} samples were lost", file=sys.stderr)
     if not (args.header or args.quiet):
         write_lines(_NO_HEADER, sys.stdout)
     write_lines(report_lines(tables, lost, chosen, style), sys.stdout)

@@ -75,4 +75,4 @@ def run(args: argparse.Namespace) -> int:
 def _print_header(session: Session) -> None:
     from reperf.views.header_text import header_lines
 
-    print(*header_lines(session.recording, session.recording.modified, False), sep="\n", flush=True)
+    print(*header_lines(session.recording, False), sep="\n", flush=True)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from reperf.errors import UsageError
 from reperf.perfdata.constants import SampleType
-from reperf.profile.session import Session
+from reperf.perfdata.events import Event
 from reperf.profile.sort_keys import SORT_KEYS
 
 log = logging.getLogger(__name__)
@@ -33,7 +33,6 @@ def _separator(text: str) -> str:
     return text
 
 
-def warn_of_unrecorded_cpus(session: Session, keys: Sequence[str]) -> None:
-    recorded = any(SampleType.CPU in event.attr.sample_type for event in session.events)
-    if "cpu" in keys and not recorded:
-        log.warning("%s holds no CPU numbers: record with --sample-cpu", session.recording.name)
+def warn_of_unrecorded_cpus(events: Sequence[Event], source: str, keys: Sequence[str]) -> None:
+    if "cpu" in keys and not any(SampleType.CPU in event.attr.sample_type for event in events):
+        log.warning("%s holds no CPU numbers: record with --sample-cpu", source)

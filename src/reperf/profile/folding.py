@@ -11,7 +11,7 @@ if not cython.compiled:
     from reperf.native.interner import Interner
     from reperf.native.lists import IntList, WordList
     from reperf.native.sorting import sorted_order
-    from reperf.native.types import I32, I64, U64
+    from reperf.native.types import I32, I64
     from reperf.profile.call_trie import CallTrie
     from reperf.profile.frames import FrameTable
     from reperf.profile.histogram import Ends

@@ -32,12 +32,11 @@ _REMARKS = {
 }
 
 
-def header_lines(recording: Recording, modified: float, with_topology: bool) -> Iterator[str]:
-    """`modified` is the file's time, which stands in for that of the recording."""
+def header_lines(recording: Recording, with_topology: bool) -> Iterator[str]:
     header = recording.header
     offset, size = (header.data_offset, header.data_size) if header else (0, 0)
     yield _RULE
-    yield f"# captured on    : {time.ctime(modified)}"
+    yield f"# captured on    : {time.ctime(recording.modified)}"
     yield "# header version : 1"
     yield f"# data offset    : {offset}"
     yield f"# data size      : {size}"
@@ -66,6 +65,8 @@ def _feature_lines(recording: Recording, feature: Feature, with_topology: bool) 
         return _events(recording)
     if feature is Feature.GROUP_DESC:
         return _groups(recording)
+    if feature is Feature.PMU_MAPPINGS:
+        return _pmu_mappings(recording)
     reader = recording.feature(feature)
     if reader is None:
         return []
@@ -77,8 +78,7 @@ def _feature_lines(recording: Recording, feature: Feature, with_topology: bool) 
 
 
 def _events(recording: Recording) -> Iterator[str]:
-    reader = recording.feature(Feature.PMU_MAPPINGS)
-    pmu_names = dict(_pmus(reader)) if reader else {}
+    pmu_names = recording.pmu_names()
     for event in recording.events[: len(recording.stored_attrs)]:
         ids = f", id = {{ {', '.join(map(str, event.ids))} }}" if event.ids else ""
         yield f"event : name = {event.name}, {ids}, {attr_text(event.attr, pmu_names)}"
@@ -94,12 +94,8 @@ def _groups(recording: Recording) -> Iterator[str]:
         yield f"group: {name}{{{','.join(names)}}}"
 
 
-def _pmus(reader: FeatureReader) -> list[tuple[int, str]]:
-    return [(reader.u32(), reader.string()) for _ in range(reader.u32())]
-
-
-def _pmu_mappings(reader: FeatureReader) -> list[str]:
-    mappings = ", ".join(f"{name} = {kind}" for kind, name in _pmus(reader))
+def _pmu_mappings(recording: Recording) -> list[str]:
+    mappings = ", ".join(f"{name} = {kind}" for kind, name in recording.pmu_names().items())
     return [f"pmu mappings: {mappings or 'not available'}"]
 
 
@@ -180,7 +176,6 @@ _DECODED: dict[Feature, Callable[[FeatureReader], Iterable[str]]] = {
     Feature.NRCPUS: _cpu_counts,
     Feature.TOTAL_MEM: lambda reader: [f"total memory : {reader.u64()} kB"],
     Feature.CMDLINE: _command_line,
-    Feature.PMU_MAPPINGS: _pmu_mappings,
     Feature.SAMPLE_TIME: _sample_times,
     Feature.CLOCKID: lambda reader: [f"clockid frequency: {reader.u64() * 1000} MHz"],
     Feature.DIR_FORMAT: lambda reader: [f"directory data version : {reader.u64()}"],
