@@ -1,5 +1,6 @@
 import os
 import re
+from collections import Counter
 from contextlib import suppress
 
 import pytest
@@ -59,6 +60,20 @@ def test_each_copy_of_a_function_or_line_is_probed(program, group):
     csv = traced_reperf("stat", "-x,", "-e", f"{group}:*", program).stderr
     counts = {name: int(count) for count, name in re.findall(r"(\d+),,\w+:(\w+)", csv)}
     assert counts == {"entry": 1000, "inlined": 1100, "line": 1100, "clone": 900}
+
+
+@pytest.mark.heavy
+def test_1000_calls_give_1000_samples_with_their_callers(program, group, tmp_path):
+    add(program, f"{group}:entry=target", f"{group}:exit=target%return result=$retval:s32")
+    flags = ("-e", f"{group}:*", "--call-graph", "dwarf,1024", "-m", "8M")
+    traced_reperf("record", *flags, "-o", tmp_path / "perf.data", program)
+    script = ("script", "-i", tmp_path / "perf.data", "--no-inline", "-F", "event,trace,ip,sym")
+    samples = reperf(*script).stdout.strip().split("\n\n")
+    entries = [sample for sample in samples if f"{group}:entry" in sample]
+    stacks = Counter(" ".join(re.findall(r"\n\s+\w+ (\w+)", sample)[:3]) for sample in entries)
+    assert stacks == {"target often main": 900, "target seldom main": 100}
+    results = re.findall(r" result=(\S+)", "\n".join(samples))
+    assert list(map(int, results)) == list(range(0, -1000, -1))
 
 
 def test_probes_are_listed_numbered_and_removed(program, group):
