@@ -4,6 +4,8 @@ import signal
 import subprocess
 
 import pytest
+from support.programs import PRELUDE, compile_program
+from support.tools import REPERF, refusal
 
 from reperf.profile.decay import decayed
 from reperf.profile.options import ReadOptions
@@ -18,8 +20,6 @@ from reperf.views.browser.app import Browser
 from reperf.views.browser.live_screen import LiveScreen
 from reperf.views.layout import KeyChoice
 from reperf.views.table_text import TableStyle
-from support.programs import PRELUDE, compile_program
-from support.tools import REPERF, refusal
 
 # It works in `first` until SIGUSR1, and then in `second`, resting so as to be cheap.
 TWO_PHASES = (
@@ -75,7 +75,7 @@ def test_old_samples_fade_and_top_ends_with_its_target(target):
 @pytest.mark.heavy
 def test_call_graphs_are_shown_until_ctrl_c(target):
     with start_top(target, "--call-graph", "dwarf", "--no-children", "--no-inline") as process:
-        read_until(process, r"---_start")
+        read_until(process, r"---first")
         read_until(process, r"^ +main$")
         process.send_signal(signal.SIGINT)
         process.stdout.read()
@@ -146,7 +146,9 @@ def test_a_session_that_remembers_too_much_is_replaced(target, monkeypatch):
         snapshot = next_snapshot(live)
         assert snapshot.session is not old
         table = snapshot.tabulator.rows(snapshot.measures[0]).table
-        assert any(name.startswith("[.] ") and "0x" not in name for name in table.keys["symbol"].texts)
+        assert any(
+            name.startswith("[.] ") and "0x" not in name for name in table.keys["symbol"].texts
+        )
 
 
 def test_decay_is_fair_to_scattered_samples_and_frees_their_stacks():

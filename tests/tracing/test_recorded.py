@@ -4,7 +4,6 @@ import re
 import sys
 
 import pytest
-
 from support.programs import DWARF, PRELUDE, compile_program
 from support.tools import newest_perf, reperf, tool
 from support.tracefs import traced_reperf, with_tracefs
@@ -60,7 +59,19 @@ int main(void) {
 @pytest.mark.parametrize("recorder", ["reperf", "perf"])
 def test_tracepoints_print_as_in_perf(tmp_path, recorder):
     program, data = compile_program(tmp_path / "app", WORKLOAD), tmp_path / "perf.data"
-    flags = ("record", "-q", "-m", "256", "-e", EVENTS, "-o", data, "--", program, tmp_path / "file")
+    flags = (
+        "record",
+        "-q",
+        "-m",
+        "256",
+        "-e",
+        EVENTS,
+        "-o",
+        data,
+        "--",
+        program,
+        tmp_path / "file",
+    )
     if recorder == "perf":
         with_tracefs(tool("perf"), *flags[:1], "--no-bpf-event", *flags[1:])
     else:

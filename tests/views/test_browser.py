@@ -7,6 +7,8 @@ import subprocess
 from contextlib import suppress
 
 import pytest
+from support.programs import DWARF, PRELUDE, compile_program, perf_record
+from support.tools import REPERF, reperf
 
 from reperf.profile.options import ReadOptions
 from reperf.profile.rows import DEFAULT_KEYS, RowOptions, Tabulator
@@ -19,8 +21,6 @@ from reperf.views.browser.pages import profile_tabs, table_tab
 from reperf.views.browser.rows_screen import RowsScreen
 from reperf.views.layout import KeyChoice
 from reperf.views.table_text import TableStyle
-from support.programs import DWARF, PRELUDE, compile_program, perf_record
-from support.tools import REPERF, reperf
 
 pytestmark = pytest.mark.heavy
 
@@ -88,7 +88,9 @@ def test_the_first_screen_has_the_rows_of_the_text_report(recording, tabs):
     (screen,) = screens(tabs, "")
     assert "of event 'cpu-clock:u' (1 of 2)" in screen[0]
     assert screen[1].split() == ["Children", "Self", "Command", "Shared", "Object", "Symbol"]
-    shown, printed = ([line[1:].split() for line in lines[:6]] for lines in (screen[2:], text.splitlines()))
+    shown, printed = (
+        [line[1:].split() for line in lines[:6]] for lines in (screen[2:], text.splitlines())
+    )
     assert sorted(shown) == sorted(printed)
 
 
@@ -146,7 +148,9 @@ def test_the_lines_can_be_saved(tabs, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "perf.hist.0").write_text("earlier")
     (screen,) = screens(tabs, "L 5 0 enter P")
-    assert [line.rstrip() for line in (tmp_path / "perf.hist.1").read_text().splitlines()] == screen[:-1]
+    assert [
+        line.rstrip() for line in (tmp_path / "perf.hist.1").read_text().splitlines()
+    ] == screen[:-1]
 
 
 def test_of_50000_rows_only_the_visible_ones_are_drawn():

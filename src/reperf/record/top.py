@@ -1,5 +1,6 @@
 """A profile of the last few seconds, which a thread keeps feeding from the kernel."""
 
+import gc
 import threading
 from collections.abc import Generator, Iterator
 from contextlib import closing
@@ -76,6 +77,7 @@ class LiveProfile:
         if self._session is None or self._last_was_taken:
             return None
         self._last_was_taken = self.has_ended
+        gc.collect()  # old snapshots are few objects with large tables: it would seldom run unasked
         profile = self._profile(self._session)
         self._snapshots += 1
         if self.zeroing:
