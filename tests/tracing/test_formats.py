@@ -200,6 +200,15 @@ def test_data_cut_anywhere_is_refused():
             parse_tracing_data(blob[:size], "cut.data")
 
 
+def test_nested_elvis_operators_compile_once_each():
+    assert event('"%d", ' + "(" * 40 + "REC->i" + " ?: 1)" * 40).text(record()) == "-7"
+
+
+def test_fields_that_overlap_cannot_multiply_a_record():
+    compiled = event("", [(f"u8 copy{number}[]", 0, 0, 0) for number in range(500)])
+    assert list(compiled.fields(bytes(60_000))) == ["copy0", "copy1"]
+
+
 def test_a_huge_format_is_refused():
     with pytest.raises(LimitExceeded):
         event(" " * MAX_FORMAT_SIZE)

@@ -87,7 +87,9 @@ class _Parser:
         condition = self._binary(1)
         if not self._accept("?"):
             return condition
-        chosen = condition if self._peek() == ":" else self._nested(self._conditional)
+        if self._accept(":"):
+            return _node("?:", "", condition, self._nested(self._conditional))
+        chosen = self._nested(self._conditional)
         self._expect(":")
         return _node("?", "", condition, chosen, self._nested(self._conditional))
 

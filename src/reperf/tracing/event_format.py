@@ -19,6 +19,7 @@ from reperf.tracing.fields import (
 )
 
 MAX_FIELDS = 512
+MAX_FIELD_BYTES = 1 << 17  # twice the largest record; only fields that overlap can pass it
 
 _HEADING = re.compile(rb"name: ([^\n]{1,256})\nID: (\d{1,9})\n")
 
@@ -61,12 +62,18 @@ class EventFormat:
 
     def fields(self, raw: bytes) -> dict[str, FieldValue]:
         """The event's own fields. One that lies past the end of the record is left out."""
-        values = {}
-        for name, field in self._fields.items():
-            if not name.startswith("common_"):
-                with suppress(Unprintable):
-                    values[name] = field.value(raw, self._kernel)
+        values, size = {}, 0
+        for name in self.field_names:
+            with suppress(Unprintable):
+                content = self._fields[name].content(raw, self._kernel)
+                if (size := size + len(content)) <= MAX_FIELD_BYTES:
+                    values[name] = self._fields[name].value(content, self._kernel)
         return values
+
+    @cached_property
+    def field_names(self) -> list[str]:
+        """In order, without those that every event has."""
+        return [name for name in self._fields if not name.startswith("common_")]
 
     @cached_property
     def _fields(self) -> dict[str, Field]:

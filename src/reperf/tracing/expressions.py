@@ -167,7 +167,7 @@ class Expressions:
             return _unary(kind, self.number(node.operands[0]))
         if kind in ("+", "-") and any(map(self._is_pointer, node.operands)):
             return self._pointer_sum(node)
-        if kind in (*_ARITHMETIC, *_SHIFTS, *_COMPARISONS, "&&", "||"):
+        if kind in (*_ARITHMETIC, *_SHIFTS, *_COMPARISONS, "&&", "||", "?:"):
             return _binary(kind, *map(self.number, node.operands))
         raise Unprintable(f"'{node.text or kind}'")
 
@@ -283,9 +283,11 @@ def _unary(name: str, operand: Number) -> Number:
 
 def _binary(name: str, left: Number, right: Number) -> Number:
     kind = _promoted(left) if name in _SHIFTS else _promoted(left, right)
-    if name in _ARITHMETIC or name in _COMPARISONS:
+    if name in (*_ARITHMETIC, *_COMPARISONS, "?:"):
         left, right = left.converted(kind), right.converted(kind)
     first, second = left.read, right.read
+    if name == "?:":
+        return _derived(kind, lambda raw: first(raw) or second(raw), left, right)
     if name == "&&":
         return _derived(INT, lambda raw: 1 if first(raw) and second(raw) else 0, left, right)
     if name == "||":

@@ -98,8 +98,7 @@ class Field(NamedTuple):
             raise Unprintable(f"{self.name} lies past the end of the record")
         return raw[start:end]
 
-    def value(self, raw: bytes, kernel: TracedKernel) -> FieldValue:
-        content = self.content(raw, kernel)
+    def value(self, content: bytes, kernel: TracedKernel) -> FieldValue:
         if self.storage is Storage.SCALAR:
             number = int.from_bytes(content, kernel.byte_order, signed=self.signed)
             declared = integer_type(self.type_name, kernel)
