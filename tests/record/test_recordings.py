@@ -249,22 +249,14 @@ def test_waiting_is_recorded_with_a_stack_and_both_switches(data):
 
 @pytest.mark.parametrize("piped", [False, True])
 def test_filtered_tracepoints_carry_their_formats_to_perf(piped, data):
-    flags = ("-e", "syscalls:sys_enter_w*te", "--filter", "count > 2", "--filter", "count < 9")
-    output = ("-o", "-" if piped else data)
-    result = traced_reperf(
-        "record",
-        *flags,
-        *output,
-        "sh",
-        "-c",
-        "echo >&2; echo four >&2; echo far too long >&2",
-        text=False,
-    )
+    filters = ("--filter", 'filename != "/bin/sh"', "--filter", 'filename != "/bin/true"')
+    flags = ("-e", "sched:sched_process_e*c", *filters, "-o", "-" if piped else data)
+    result = traced_reperf("record", *flags, "/bin/sh", "-c", "/bin/true; /bin/ls /", text=False)
     if piped:
         data.write_bytes(result.stdout)
     for reader in perf, newest_perf, reperf:
         (line,) = reader("script", "-i", data, "-F", "event,trace").stdout.splitlines()
-        assert re.search(r"sys_enter_write: fd: .* count: (0x0*)?5", line)
+        assert re.search(r"sched:sched_process_exec: filename=/bin/ls pid=\d+", line)
 
 
 def test_a_filter_that_the_kernel_rejects_is_named(data):

@@ -17,7 +17,7 @@ from reperf.record.refusals import (
     kernel_setting,
     whole_cpu_refusal,
 )
-from reperf.record.ring import default_ring_size, open_rings
+from reperf.record.ring import RingPlan, default_ring_size, open_rings
 from reperf.record.targets import online_cpus
 from reperf.tracing.tracefs import Tracefs
 
@@ -107,7 +107,7 @@ def _buffers() -> str:
     with ExitStack() as cleanup:
         cpus = online_cpus()
         size = default_ring_size(len(cpus), stack_copies=True)
-        rings = open_rings(cpus, size, _FAIR_RING_SIZE, None, cleanup)
+        rings = open_rings(cpus, RingPlan(size, _FAIR_RING_SIZE), cleanup)
         return f"{rings.samples[cpus[0]].size >> 10} KiB for each of {len(cpus)} CPUs"
 
 

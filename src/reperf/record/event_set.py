@@ -10,7 +10,7 @@ from reperf.record import attributes, fallbacks, syscall
 from reperf.record.event_names import Event, EventGroup
 from reperf.record.open_events import OpenGroup
 from reperf.record.options import RecordOptions
-from reperf.record.ring import default_ring_size, open_rings
+from reperf.record.ring import RingPlan, default_ring_size, open_rings
 from reperf.record.targets import allow_open_files, online_cpus, threads_of
 
 _SPARE_DESCRIPTORS = 256
@@ -40,7 +40,8 @@ class EventSet:
         stack_copies = any(event.attr.sample_stack_user for event in self.events)
         size = options.ring_size or default_ring_size(len(self._cpus), stack_copies)
         least_size = options.ring_size or _LEAST_RING_SIZE
-        self.rings = open_rings(self._cpus, size, least_size, self.clock, cleanup)
+        plan = RingPlan(size, least_size, self.clock, AttrFlag.MMAP_DATA in self.side_band_flags)
+        self.rings = open_rings(self._cpus, plan, cleanup)
         groups = list(self.groups) if options.traced_branches is None else []
         if merged:
             groups[0] = attributes.with_leader_flags(groups[0], self._side_band_request())

@@ -30,7 +30,9 @@ _RING_SIZE = 512 << 10
 _STACK_COPY_RING_SIZE = 4 << 20
 _ALL_RINGS_SIZE = 256 << 20
 _SIDE_BAND_SIZE = 256 << 10
-_SIDE_BAND_WATERMARK = 256  # a few records, so that we see a binary while its process lives
+# About what one exec brings: soon enough to meet the process alive. Each wake-up costs it time.
+_CODE_WATERMARK = 256
+_DATA_WATERMARK = 2048
 
 
 class Ring:
@@ -115,10 +117,16 @@ def default_ring_size(cpu_count: int, stack_copies: bool) -> int:
     return max(_RING_SIZE, min(_STACK_COPY_RING_SIZE, share)) if stack_copies else _RING_SIZE
 
 
-def open_rings(
-    cpus: Sequence[int], size: int, least_size: int, clock: int | None, cleanup: ExitStack
-) -> CpuRings:
-    """Sample rings of `size`, or as near to it as we may lock, but not under `least_size`."""
+class RingPlan(NamedTuple):
+    size: int  # of each sample ring, or as near to it as we may lock
+    least_size: int
+    clock: int | None = None
+    data_mappings: bool = False  # whether the side band has those too
+
+
+def open_rings(cpus: Sequence[int], plan: RingPlan, cleanup: ExitStack) -> CpuRings:
+    size, least_size, clock, data_mappings = plan
+    watermark = _DATA_WATERMARK if data_mappings else _CODE_WATERMARK
     for sample_size, side_band_size in _sizes_to_try(size, least_size):
         with ExitStack() as opened:
             rings = CpuRings({}, {})
@@ -126,7 +134,7 @@ def open_rings(
                 for cpu in cpus:
                     rings.samples[cpu] = Ring(cpu, sample_size, sample_size // 4, clock)
                     opened.callback(rings.samples[cpu].close)
-                    rings.side_band[cpu] = Ring(cpu, side_band_size, _SIDE_BAND_WATERMARK, clock)
+                    rings.side_band[cpu] = Ring(cpu, side_band_size, watermark, clock)
                     opened.callback(rings.side_band[cpu].close)
             except OSError as error:
                 if error.errno not in (errno.EPERM, errno.ENOMEM):
