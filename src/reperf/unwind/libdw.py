@@ -162,7 +162,7 @@ class LibdwUnwinder:
         return _GO_ON
 
     def _obstacle(self, address: int) -> StopReason | None:
-        """Why no rule leads on from an address. Where it has none, libdw tries the frame pointer."""
+        """Why no rule leads on from an address. Without one, libdw tries the frame pointer."""
         if address not in self._space.obstacles:
             self._space.obstacles[address] = self._report(address)
         return self._space.obstacles[address]

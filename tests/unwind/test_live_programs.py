@@ -1,0 +1,274 @@
+"""Programs whose call chains we know, recorded by perf."""
+
+import re
+
+import pytest
+from support.programs import DWARF, PRELUDE, THREE_CALLS, compile_program, perf_record
+from support.stacks import in_function, named_stacks, share
+from support.tools import reperf, run, tool
+
+from reperf.objects.elf import ElfFile
+from reperf.unwind.outcome import StopReason
+
+FULL = ("leaf", "mid", "main")
+
+
+def recorded(folder, source, *flags, call_graph="dwarf,4096", **options):
+    program = compile_program(folder / "app", source, *flags, **options)
+    return perf_record(folder / "perf.data", program, "--call-graph", call_graph)
+
+
+def assert_whole(stacks, *innermost, root="_start"):
+    for stack in in_function(stacks, innermost[0]):
+        assert stack.names[: len(innermost)] == innermost
+        assert (stack.names[-1], stack.stop, stack.guessed) == (root, StopReason.ROOT, ())
+
+
+DEEP = PRELUDE + r"""
+KEEP int leaf(void) { spin_for(40); return sink; }
+KEEP int deep(int n) { volatile char locals[1024]; locals[0] = n; return (n ? deep(n - 1) : leaf()) + locals[0]; }
+KEEP int first_root(void) { return deep(39) + 1; }
+KEEP int second_root(void) { return deep(39) + 2; }
+int main(void) { sink = first_root(); sink = second_root(); return 0; }
+"""
+
+
+def test_a_small_stack_copy_is_reported_and_no_root_is_invented(tmp_path):
+    """Case 15."""
+    data = recorded(tmp_path, DEEP, call_graph="dwarf,8192")
+    for stack in in_function(named_stacks(data), "leaf"):
+        assert (set(stack.names), stack.stop) == ({"leaf", "deep"}, StopReason.STACK_TOO_SMALL)
+    warning = reperf("report", "--stdio", "-i", data).stderr
+    assert re.search(r"% of stacks end early \(stack copy too small\).* dwarf,32768", warning)
+    table = reperf("report", "--unwind-stats", "-i", data).stdout
+    assert re.search(r"stack copy too small +\(all\)\n +[\d.]+% +\d+ +app\n", table)
+    assert "stack copy too small" in reperf("script", "-F", "+unwind", "-i", data).stdout
+    assert "stack copy" not in reperf("script", "-i", data).stdout
+
+
+def test_a_large_stack_copy_tells_two_roots_apart(tmp_path):
+    """Case 15."""
+    stacks = named_stacks(recorded(tmp_path, DEEP, call_graph="dwarf,65528"))
+    assert_whole(stacks, "leaf", *["deep"] * 40)
+    assert {stack.names[41] for stack in in_function(stacks, "leaf")} == {"first_root", "second_root"}
+
+
+SIGNALS = PRELUDE + r"""
+#include <signal.h>
+#include <unistd.h>
+void before(void), faulting(void);
+__asm__(".text; .type before, @function; before: .cfi_startproc; push %rbx; .cfi_def_cfa_offset 16;"
+        "hlt; .cfi_endproc; .size before, .-before;"
+        ".type faulting, @function; faulting: .cfi_startproc; ud2; .cfi_endproc; .size faulting, 2");
+KEEP void handler(int number) { spin_for(60); _exit(0); }
+static char other_stack[1 << 16];
+int main(void) {
+    sigaltstack(&(stack_t){.ss_sp = other_stack, .ss_size = sizeof other_stack}, 0);
+    sigaction(SIGILL, &(struct sigaction){.sa_handler = handler, .sa_flags = FLAGS}, 0);
+    faulting();
+    return 1;
+}
+"""
+SIGNAL_STACK = "dwarf,16384"  # the kernel's frame holds all the vector registers
+
+
+@pytest.mark.parametrize("flags", [(), ("-static",)], ids=["dynamic", "static"])
+def test_a_signal_at_a_first_instruction_names_that_function(tmp_path, flags):
+    """Case 16."""
+    data = recorded(tmp_path, SIGNALS, "-DFLAGS=0", *flags, call_graph=SIGNAL_STACK)
+    assert_whole(named_stacks(data), "handler", "__restore_rt", "faulting", "main")
+
+
+def test_a_handler_on_the_alternate_stack_ends_with_a_marked_stop(tmp_path):
+    """Case 16."""
+    data = recorded(tmp_path, SIGNALS, "-DFLAGS=SA_ONSTACK", call_graph=SIGNAL_STACK)
+    (stack,) = in_function(named_stacks(data), "handler")
+    assert stack == (("handler", "__restore_rt", "faulting"), StopReason.STACK_TOO_SMALL, ())
+
+
+CLOCK = PRELUDE + r"""
+KEEP int ask(void) { struct timespec now; return clock_gettime(CLOCK_MONOTONIC, &now) + 1; }
+int main(void) {
+    while (clock() < CLOCKS_PER_SEC / 10) for (int i = 0; i < 10000; i++) sink += ask();
+    return 0;
+}
+"""
+
+
+def test_samples_in_the_vdso_reach_main_from_a_bundle(tmp_path):
+    """Case 17."""
+    data, bundle = recorded(tmp_path, CLOCK), tmp_path / "bundle.tar.gz"
+    reperf("archive", data, "-o", bundle)
+    (tmp_path / "app").unlink()
+    script = reperf("script", "--no-inline", "-F", "ip,sym,dso", "-i", bundle, env={"HOME": tmp_path})
+    in_vdso = [stack for stack in script.stdout.split("\n\n") if "([vdso])" in stack]
+    assert in_vdso
+    assert all(" main (" in stack and " _start (" in stack for stack in in_vdso)
+
+
+def test_eh_frame_without_a_search_table(tmp_path):
+    """Case 18."""
+    assert_whole(named_stacks(recorded(tmp_path, THREE_CALLS, "-Wl,--no-eh-frame-hdr")), *FULL)
+
+
+def patch(path, offset, data):
+    with path.open("r+b") as file:
+        file.seek(offset)
+        file.write(data)
+
+
+def test_a_search_table_with_no_encoding(tmp_path):
+    """Case 18."""
+    program = compile_program(tmp_path / "app")
+    patch(program, ElfFile.open(program).section(".eh_frame_hdr").offset + 3, b"\xff")
+    assert_whole(named_stacks(perf_record(tmp_path / "perf.data", program, *DWARF)), *FULL)
+
+
+def test_eh_frame_without_section_headers(tmp_path):
+    program = compile_program(tmp_path / "app")
+    patch(program, 0x28, bytes(8))
+    stacks = named_stacks(perf_record(tmp_path / "perf.data", program, *DWARF))
+    commonest = stacks.most_common(1)[0][0]
+    assert (commonest.names[:4], commonest.stop) == (("", "", "", "__libc_start_call_main"), StopReason.ROOT)
+
+
+@pytest.mark.parametrize("separate", [False, True], ids=["in the binary", "in a debug file"])
+def test_rules_from_debug_frame(tmp_path, separate):
+    """Case 19: the start files still bring an .eh_frame."""
+    program = compile_program(tmp_path / "app", THREE_CALLS, "-fno-asynchronous-unwind-tables")
+    if separate:
+        run(tool("objcopy"), "--only-keep-debug", program, tmp_path / "app.debug")
+        run("objcopy", "--strip-all", f"--add-gnu-debuglink={tmp_path}/app.debug", program)
+    data = perf_record(tmp_path / "perf.data", program, *DWARF)
+    for style in ("native", "libdw"):
+        assert_whole(named_stacks(data, style), *FULL)
+
+
+GO = """package main
+var sink int
+//go:noinline
+func leaf() { for i := 0; i < 100000000; i++ { sink += i } }
+//go:noinline
+func mid() { leaf(); sink++ }
+func main() { mid() }
+"""
+
+
+@pytest.mark.heavy
+def test_a_go_program(tmp_path):
+    """Case 19."""
+    (tmp_path / "app.go").write_text(GO)
+    run(tool("go"), "build", "app.go", cwd=tmp_path, env={"GOTOOLCHAIN": "local", "GOFLAGS": ""})
+    stacks = named_stacks(perf_record(tmp_path / "perf.data", tmp_path / "app", *DWARF))
+    (stack,) = in_function(stacks, "main.leaf")
+    assert stack.names[:4] == ("main.leaf", "main.mid", "main.main", "runtime.main")
+    assert stack.stop is StopReason.ROOT
+
+
+ASSEMBLY = PRELUDE + r"""
+void leaf(void);
+__asm__(".text; .type leaf, @function; leaf: push %rbp;" SET_RBP "; mov $100000000, %ecx;"
+        "1: dec %ecx; jnz 1b; pop %rbp; ret; .size leaf, .-leaf");
+KEEP int mid(void) { leaf(); return sink; }
+int main(void) { sink = mid(); return 0; }
+"""
+
+
+def test_assembly_with_a_frame_pointer_gives_a_marked_guess(tmp_path):
+    """Case 20."""
+    stacks = named_stacks(recorded(tmp_path, ASSEMBLY, '-DSET_RBP="mov %rsp, %rbp"'))
+    stack = in_function(stacks, "leaf").most_common(1)[0][0]
+    assert (stack.names[:3], stack.stop, stack.guessed) == (FULL, StopReason.ROOT, ("mid",))
+
+
+def test_assembly_that_keeps_data_in_rbp_stops_with_the_reason(tmp_path):
+    """Case 20."""
+    data = recorded(tmp_path, ASSEMBLY, '-DSET_RBP="lea 8(%rsp), %rbp"')
+    stack = in_function(named_stacks(data), "leaf").most_common(1)[0][0]
+    assert stack == (("leaf",), StopReason.NO_RULE, ())
+    assert "end early (no rule): build app with" in reperf("report", "--stdio", "-i", data).stderr
+
+
+PYTHON = """
+def inner():
+    total = 0
+    for number in range(3_000_000):
+        total += number
+def middle(): inner()
+def outer(): middle()
+outer()
+"""
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(("mode", "flags"), [("perf_jit", ("--call-graph", "dwarf,16384", "-k", "1"))])
+def test_python_functions_appear_between_the_c_frames(tmp_path, mode, flags):
+    """Case 21."""
+    (tmp_path / "app.py").write_text("import os; print(os.getpid())" + PYTHON)
+    python = run(tool("python3.13"), "-c", "import sys; print(sys.executable)").stdout.strip()
+    with (tmp_path / "pid").open("w"):
+        data = perf_record(tmp_path / "perf.data", [python, "-S", "-X", mode, tmp_path / "app.py"], *flags)
+    stacks = named_stacks(data)
+    inside = [stack for stack in stacks if any(n.startswith("py::inner:") for n in stack.names)]
+    assert inside
+    for stack in inside:
+        functions = [name.split(":")[2] for name in stack.names if name.startswith("py::")]
+        assert functions == ["inner", "middle", "outer", "<module>"]
+        assert (stack.names[-1], stack.stop, stack.guessed) == ("_start", StopReason.ROOT, ())
+
+
+SORTING = PRELUDE + r"""
+#include <stdlib.h>
+KEEP int compare(const void *a, const void *b) { spin_for(3); return *(int *)a - *(int *)b; }
+KEEP int sort(void) { int v[] = {5, 3, 7, 1, 8, 2, 6, 4}; qsort(v, 8, sizeof *v, compare); return *v; }
+int main(void) { sink = sort(); return 0; }
+"""
+
+
+@pytest.mark.parametrize("flags", [(), ("-m32",)], ids=["x86-64", "i386"])
+def test_a_chain_through_a_qsort_callback(tmp_path, flags):
+    stacks = named_stacks(recorded(tmp_path, SORTING, *flags))
+    assert_whole(stacks, "compare")
+    for stack in in_function(stacks, "compare"):
+        assert stack.names[stack.names.index("sort") + 1] == "main"
+        assert "qsort" in stack.names[stack.names.index("sort") - 1]
+
+
+REALIGNED = PRELUDE + r"""
+KEEP int leaf(volatile char *a, volatile char *b) { spin_for(60); return *a + *b; }
+KEEP int mid(int n, int b, int c, int d, int e, int f, int on_stack) {
+    volatile char aligned[64] __attribute__((aligned(64))), sized[n];
+    return leaf(aligned, sized) + on_stack;
+}
+int main(int n, char **words) { sink = mid(n, n, n, n, n, n, n); return 0; }
+"""
+
+
+@pytest.mark.parametrize(("compiler", "flags"), [("gcc", ()), ("gcc", ("-m32",)), ("clang-19", ())])
+def test_a_realigned_stack(tmp_path, compiler, flags):
+    assert_whole(named_stacks(recorded(tmp_path, REALIGNED, *flags, compiler=compiler)), *FULL)
+
+
+STUBS = PRELUDE + r"""
+#include <ctype.h>
+KEEP void calls(void) { for (int i = 0; i < 1000000; i++) sink = (toascii)(i); }
+int main(void) { while (clock() < CLOCKS_PER_SEC / 5) calls(); return 0; }
+"""
+
+
+@pytest.mark.parametrize("linker", ["bfd", "lld"])  # lld writes no rules for its stubs
+def test_every_instruction_of_a_call_through_a_stub_unwinds(tmp_path, linker):
+    data = recorded(tmp_path, STUBS, "-fno-builtin", f"-fuse-ld={linker}", compiler="clang-19")
+    stacks = named_stacks(data)
+    for leaf in {stack.names[0] for stack in stacks} & {"toascii@plt", "toascii"}:
+        assert_whole(stacks, leaf, "calls", "main")
+    assert share(stacks, lambda stack: stack.stop is StopReason.ROOT) > 0.95
+
+
+def test_threads_reach_their_root_and_nothing_is_warned_of(tmp_path):
+    source = THREE_CALLS.replace("int main(void) { sink = mid(); return 0; }", "#include <pthread.h>")
+    source += """void *work(void *p) { sink = mid(); return p; }
+        int main(void) { pthread_t t; pthread_create(&t, 0, work, 0); return pthread_join(t, 0); }"""
+    data = recorded(tmp_path, source)
+    (stack,) = in_function(named_stacks(data), "leaf")
+    assert (stack.names[:4], stack.stop) == (("leaf", "mid", "work", "start_thread"), StopReason.ROOT)
