@@ -43,14 +43,14 @@ def unwind_stats(profile: Profile) -> UnwindStats:
 def warn_of_early_ends(profile: Profile, depth_was_chosen: bool = False) -> None:
     """One line for each reason that matters, if over 1% of the stacks end early.
 
-    A kernel thread has no user stack to lose, and a user who limits the depth wants it so.
+    An exiting process has no user stack to lose, and a user who limits the depth wants it so.
     """
     stats = unwind_stats(profile)
     early: Counter[StopReason] = Counter()
     for reason, owner, samples in stats.stops:
-        is_kernel_thread = reason is StopReason.NO_REGISTERS and profile.objects[owner].in_kernel
+        is_exiting = reason is StopReason.NO_REGISTERS and profile.objects[owner].in_kernel
         is_wanted = reason is StopReason.DEPTH_LIMIT and depth_was_chosen
-        if reason.is_early and not is_kernel_thread and not is_wanted:
+        if reason.is_early and not is_exiting and not is_wanted:
             early[reason] += samples
     total = stats.samples()
     if early.total() <= WARNING_SHARE * total:
@@ -64,8 +64,9 @@ def warn_of_early_ends(profile: Profile, depth_was_chosen: bool = False) -> None
 def remedy(reason: StopReason, profile: Profile, stats: UnwindStats) -> str:
     """What to do about the stacks that end for this reason. Empty if nothing is wrong."""
     objects = [profile.objects[stop.object] for stop in stats.stops if stop.reason is reason]
-    names = printable(", ".join(ref.name for ref in objects[:3]))
-    names += f" and {len(objects) - 3} more" if len(objects) > 3 else ""
+    known = list(dict.fromkeys(ref.name for ref in objects if ref.kind is not ObjectKind.UNKNOWN))
+    names = printable(", ".join(known[:3]))
+    names += f" and {len(known) - 3} more" if len(known) > 3 else ""
     match reason:
         case StopReason.STACK_TOO_SMALL:
             size = max(event.attr.sample_stack_user for event in profile.events)
@@ -81,7 +82,7 @@ def remedy(reason: StopReason, profile: Profile, stats: UnwindStats) -> str:
         case StopReason.BINARY_MISSING:
             return f"supply {names} with --symfs, or read a bundle made by 'reperf archive'"
         case StopReason.NO_REGISTERS:
-            return "kernel threads and exiting processes have none; others need --call-graph dwarf"
+            return "an exiting process has none; for others, record with --call-graph dwarf"
         case StopReason.DEPTH_LIMIT:
             return "raise --max-stack"
     return ""

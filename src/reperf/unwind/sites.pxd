@@ -18,7 +18,7 @@ cdef class Sites:
     cdef Interner numbers
     cdef IntList rules, notes
     cdef WordList shortcuts
-    cdef I32 stack_pointer, frame_pointer
+    cdef I32 stack_pointer, frame_pointer, cfa_bias
     cdef I32 find(self, I32 space, U64 address, bint exact) except -1 nogil
     cdef I32 learn(self, I32 owner, U64 offset, bint exact) except -1
     cdef ObjectRules rules_of(self, I32 owner)

@@ -49,6 +49,7 @@ class Sites:
         self.open_object = open_object
         self.stack_pointer = arch.stack_pointer
         self.frame_pointer = arch.frame_pointer
+        self.cfa_bias = arch.cfa_bias
         self.objects: dict[int, ObjectRules] = {}
         self.numbers = Interner()
         self.numbers.intern(-1, 0)
@@ -95,7 +96,7 @@ class Sites:
         link = self.book.clause_for(rule, self.stack_pointer)
         if (
             self.book.flags(rule)
-            or self.arch.cfa_bias
+            or self.cfa_bias
             or base not in (self.stack_pointer, self.frame_pointer)
             or column in (self.stack_pointer, self.frame_pointer)
             or not 0 <= offset < 1 << 30

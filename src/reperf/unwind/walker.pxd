@@ -23,7 +23,7 @@ cdef class Walker:
     cdef IntList flags, places
     cdef U64s cache
     cdef U64 register_mask, code_mask, address, stack, pointer
-    cdef I64 pc_place, limit, restored
+    cdef I64 first_slot, pc_place, limit, restored
     cdef I32 space, flag, stack_pointer, frame_pointer, link_register
     cdef bint has_pointer, registers_loaded
     cdef I32 walk(self, UserState state, I32 max_frames) except -1 nogil

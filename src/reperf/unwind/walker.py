@@ -67,7 +67,9 @@ class Walker:
         self.code_mask = arch.code_mask
         self.narrower_masks = WordList((1 << bits) - 1 for bits in arch.narrower_address_bits)
         # 2**14 entries of four words: the address, its space, its shortcut and its site.
-        self.cache: U64s = array("Q", bytes(32 << 14))
+        cache = array("Q", bytes((32 << 14) + 32))
+        self.cache: U64s = cache
+        self.first_slot = -cache.buffer_info()[0] % 32 // 8  # so that none spans two cache lines
         self.places = IntList()
         self.use_mask(0)
 
@@ -109,6 +111,7 @@ class Walker:
         self.has_pointer = self.read_register(state, self.places.items[self.frame_pointer])
         self.pointer = self.frame.value
         self.frame.begin(self.stack, state.stack_at, state.stack_size)
+        self.frame.preload()
         self.stepper.stack_pointer_is_rough = self.registers_loaded = False
         first: I64 = self.addresses.count
         self.restored = first
@@ -176,7 +179,8 @@ class Walker:
     def slot_of(self, address: U64, exact: cython.bint) -> I64:
         """Where in the cache an address of the current space is, after putting it there."""
         tag: U64 = cython.cast(U64, self.space) << 2 | (3 if exact else 1)
-        slot: I64 = ((address + (tag << 24)) * GOLDEN_RATIO & ALL_BITS) >> 50 << 2
+        entry: I64 = ((address + (tag << 24)) * GOLDEN_RATIO & ALL_BITS) >> 50
+        slot: I64 = self.first_slot + 4 * entry
         if self.cache[slot] != address or self.cache[slot + 1] != tag:
             self.fill(slot, address, exact)
             self.cache[slot + 1] = tag
