@@ -201,13 +201,11 @@ outer()
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize(("mode", "flags"), [("perf_jit", ("--call-graph", "dwarf,16384", "-k", "1"))])
-def test_python_functions_appear_between_the_c_frames(tmp_path, mode, flags):
+def test_python_functions_appear_between_the_c_frames(tmp_path):
     """Case 21."""
-    (tmp_path / "app.py").write_text("import os; print(os.getpid())" + PYTHON)
-    python = run(tool("python3.13"), "-c", "import sys; print(sys.executable)").stdout.strip()
-    with (tmp_path / "pid").open("w"):
-        data = perf_record(tmp_path / "perf.data", [python, "-S", "-X", mode, tmp_path / "app.py"], *flags)
+    (tmp_path / "app.py").write_text(PYTHON)
+    command = [python_3_13(), "-S", "-X", "perf_jit", tmp_path / "app.py"]
+    data = perf_record(tmp_path / "perf.data", command, "--call-graph", "dwarf,16384", "-k", "1")
     stacks = named_stacks(data)
     inside = [stack for stack in stacks if any(n.startswith("py::inner:") for n in stack.names)]
     assert inside

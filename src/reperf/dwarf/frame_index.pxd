@@ -29,4 +29,4 @@ cdef class FrameIndex:
     cdef IntList offsets
     cdef readonly object damage
     cdef I32 scan(self, EntryReader reader) except -1
-    cpdef I64 find(self, U64 address) except -2
+    cpdef I64 find(self, U64 address) except -2 nogil

@@ -24,6 +24,7 @@ cdef class FrameTable:
     cdef I64 depth
     cdef U64 location
     cpdef I32 rule_at(self, U64 address) except -2
+    cdef I32 known_rule(self, U64 address) except -2 nogil
     cdef I32 decode(self, I64 entry) except -1
     cdef I32 run(self, I64 end, bint in_fde) except -1
     cdef I32 move_to(self, U64 location, bint in_fde) except -1

@@ -57,15 +57,20 @@ class FrameTable:
     def rule_at(self, address: U64) -> I32:
         """The rule for a link-time address, or -1 if no sound entry covers it."""
         entry: I64 = self.index.find(address)
-        if entry < 0:
-            return -1
-        if self.first_rows.items[entry] < 0:
+        if entry >= 0 and self.first_rows.items[entry] < 0:
             self.first_rows.items[entry] = self.rules.count
             try:
                 self.decode(entry)
                 self.row_ends.items[entry] = self.rules.count
             except CorruptInput as error:
                 log.debug("%s", error)
+        return self.known_rule(address)
+
+    def known_rule(self, address: U64) -> I32:
+        """The same without the GIL, and so -1 also for an entry that is yet to be decoded."""
+        entry: I64 = self.index.find(address)
+        if entry < 0 or self.first_rows.items[entry] < 0:
+            return -1
         low: I64 = self.first_rows.items[entry]
         high: I64 = self.row_ends.items[entry]
         if low >= high:

@@ -13,4 +13,6 @@ cdef class ObjectRules:
     cdef FrameTable eh_frame
     cdef U64 segment_offset, segment_size, segment_address
     cpdef I32 rule_at(self, U64 offset, bint exact) except -2
+    cdef I32 known_rule(self, U64 offset) except -2 nogil
+    cdef bint in_segment(self, U64 offset) except -1 nogil
     cdef bint enter_segment(self, U64 offset) except -1

@@ -50,8 +50,17 @@ class ObjectRules:
             rule = self.fallback_rule(offset, exact)
         return rule
 
+    def known_rule(self, offset: U64) -> I32:
+        """What `rule_at` would give, if that can be told without the GIL. Else -1."""
+        if self.signals_first or self.eh_frame is None or not self.in_segment(offset):
+            return -1
+        return self.eh_frame.known_rule(offset - self.segment_offset + self.segment_address)
+
+    def in_segment(self, offset: U64) -> cython.bint:
+        return offset >= self.segment_offset and offset - self.segment_offset < self.segment_size
+
     def enter_segment(self, offset: U64) -> cython.bint:
-        if offset >= self.segment_offset and offset - self.segment_offset < self.segment_size:
+        if self.in_segment(offset):
             return True
         binary = self.code.binary()
         for load in binary.loads if binary else ():

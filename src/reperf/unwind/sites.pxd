@@ -18,11 +18,12 @@ cdef class Sites:
     cdef Interner numbers
     cdef IntList rules, notes
     cdef WordList shortcuts
-    cdef I32 stack_pointer, frame_pointer, cfa_bias
+    cdef I32 stack_pointer, frame_pointer, cfa_bias, recent_owner
+    cdef ObjectRules recent
     cdef I32 find(self, I32 space, U64 address, bint exact) except -1 nogil
-    cdef I32 learn(self, I32 owner, U64 offset, bint exact) except -1
+    cdef I32 learn(self, I32 owner, U64 offset, bint exact) except -1 nogil
     cdef ObjectRules rules_of(self, I32 owner)
-    cdef U64 shortcut(self, I32 rule) except? 77
-    cdef I64 depth_of(self, I32 rule, I32 column) except -2
+    cdef U64 shortcut(self, I32 rule) except? 77 nogil
+    cdef I64 depth_of(self, I32 rule, I32 column) except -2 nogil
     cdef bint is_signal_frame(self, I32 site) except -1 nogil
     cdef bint may_be_returned_to(self, I32 site) except -1 nogil

@@ -51,6 +51,8 @@ class Sites:
         self.frame_pointer = arch.frame_pointer
         self.cfa_bias = arch.cfa_bias
         self.objects: dict[int, ObjectRules] = {}
+        self.recent: ObjectRules  # a list of them could not be indexed without the GIL
+        self.recent_owner = -1
         self.numbers = Interner()
         self.numbers.intern(-1, 0)
         pointer = arch.frame_pointer_shape
@@ -66,16 +68,17 @@ class Sites:
         owner: I32 = self.spaces.objects.items[mapping]
         offset: U64 = self.spaces.offset_of(mapping, address)
         site: I32 = self.numbers.find(2 * owner + exact, offset)
-        if site < 0:
-            with cython.gil:
-                site = self.learn(owner, offset, exact)
-        return site
+        return site if site >= 0 else self.learn(owner, offset, exact)
 
     def learn(self, owner: I32, offset: U64, exact: cython.bint) -> I32:
-        source: ObjectRules = self.rules_of(owner)
-        rule: I32 = source.rule_at(offset, exact)
+        rule: I32 = self.recent.known_rule(offset) if owner == self.recent_owner else -1
+        if rule < 0:
+            with cython.gil:
+                self.recent = self.rules_of(owner)
+                self.recent_owner = owner
+                rule = self.recent.rule_at(offset, exact)
         self.rules.append(rule)
-        self.notes.append(MISSING if source.is_missing else 0)
+        self.notes.append(MISSING if self.recent.is_missing else 0)
         self.shortcuts.append(self.shortcut(rule) if rule >= 0 else 0)
         return self.numbers.intern(2 * owner + exact, offset)
 
