@@ -1,5 +1,6 @@
 """Programs whose call chains we know, recorded by perf."""
 
+import os
 import re
 
 import pytest
@@ -204,9 +205,11 @@ outer()
 def test_python_functions_appear_between_the_c_frames(tmp_path):
     """Case 21."""
     (tmp_path / "app.py").write_text(PYTHON)
-    command = [python_3_13(), "-S", "-X", "perf_jit", tmp_path / "app.py"]
+    command = [tool("python3.13"), "-S", "-X", "perf_jit", tmp_path / "app.py"]
     data = perf_record(tmp_path / "perf.data", command, "--call-graph", "dwarf,16384", "-k", "1")
     stacks = named_stacks(data)
+    (dump,) = set(re.findall(rb"/tmp/jit-\d+\.dump", data.read_bytes()))
+    os.unlink(dump)
     inside = [stack for stack in stacks if any(n.startswith("py::inner:") for n in stack.names)]
     assert inside
     for stack in inside:
@@ -270,3 +273,20 @@ def test_threads_reach_their_root_and_nothing_is_warned_of(tmp_path):
     data = recorded(tmp_path, source)
     (stack,) = in_function(named_stacks(data), "leaf")
     assert (stack.names[:4], stack.stop) == (("leaf", "mid", "work", "start_thread"), StopReason.ROOT)
+    assert "end early" not in reperf("report", "--stdio", "-i", data).stderr
+
+
+def test_the_two_unwinders_are_compared(tmp_path):
+    data = recorded(tmp_path, SORTING)
+    assert re.search(r"\d+  same\n", reperf("report", "--unwind-compare", "-i", data).stdout)
+    ours, theirs = (in_function(named_stacks(data, style), "compare") for style in ("native", "libdw"))
+    assert ours == theirs
+    assert all(len(stack.names) == 1 for stack in named_stacks(data, "none"))
+
+
+def test_a_comparison_shows_where_the_stacks_part(tmp_path):
+    source = ASSEMBLY.replace("SET_RBP", '"lea main(%rip), %rax; push %rax; push %rax; mov %rsp, %rbp"')
+    data = recorded(tmp_path, source.replace("pop %rbp", "add $16, %rsp; pop %rbp"))
+    text = reperf("report", "--unwind-compare", "-i", data).stdout
+    assert re.search(r"\d+  libdw goes further +libdw guessed\n", text)
+    assert re.search(r"both  \w+ leaf\+0x\w+ \(app\)\n +native  \[no rule\]\n +libdw  \w+ ", text)

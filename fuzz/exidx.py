@@ -1,0 +1,40 @@
+"""Fuzzes ARM's exception tables, and the reading of ARM code.
+
+An input is an index of four entries, then `.ARM.extab`, which also serves as code.
+"""
+
+import struct
+
+import harness
+
+INDEX_AT, EXTAB_AT = 0x2000, 0x2020
+
+
+def parse(data):
+    from reperf.dwarf.exidx import ExidxTable
+    from reperf.dwarf.frame_index import FrameSection
+    from reperf.dwarf.frame_rules import RuleBook
+    from reperf.unwind.arm_code import WINDOW, look_ahead
+
+    book = RuleBook()
+    index = FrameSection(data[:32], INDEX_AT, "fuzzed", len(data) % 2 == 1, 4, False)
+    table = ExidxTable(index, index._replace(data=data[32:], address=EXTAB_AT), book)
+    for address in range(0x1000, 0x1400, 0x100):
+        outlook = look_ahead(data[32 : 32 + WINDOW], address & 0x100 == 0)
+        if outlook.shape:
+            book.add_layout(*outlook.shape)
+        table.rule_at(address, outlook.unallocated)
+
+
+def seeds():
+    entries = (0x8002A9B0, 1, 12, 12)
+    index = b"".join(
+        struct.pack("<II", 0x1000 + 0xF8 * number - INDEX_AT & 0x7FFF_FFFF, word)
+        for number, word in enumerate(entries)
+    )
+    yield index + struct.pack("<5I", 0x8101C981, 0x97A8B0B0, 0x1234, 0x01B20184, 0x08B0B0B0)
+    yield index + bytes.fromhex("10b582b0002002b010bd")
+    yield index + bytes.fromhex("10402de908d04de208d08de21080bde8")
+
+
+harness.run(parse, seeds)
