@@ -14,13 +14,13 @@ def parse(data):
     from reperf.dwarf.exidx import ExidxTable
     from reperf.dwarf.frame_index import FrameSection
     from reperf.dwarf.frame_rules import RuleBook
-    from reperf.unwind.arm_code import WINDOW, look_ahead
+    from reperf.unwind.arm_code import look_ahead
 
     book = RuleBook()
     index = FrameSection(data[:32], INDEX_AT, "fuzzed", len(data) % 2 == 1, 4, False)
     table = ExidxTable(index, index._replace(data=data[32:], address=EXTAB_AT), book)
     for address in range(0x1000, 0x1400, 0x100):
-        outlook = look_ahead(data[32 : 32 + WINDOW], address & 0x100 == 0)
+        outlook = look_ahead(data[32:], address >> 7 & 2, address & 0x200 != 0)
         if outlook.shape:
             book.add_layout(*outlook.shape)
         table.rule_at(address, outlook.unallocated)

@@ -62,7 +62,11 @@ def seeds():
     for choices, (stack_pointer, column) in enumerate([(7, 16), (4, 8), (31, 30), (13, 14)]):
         for letters in (b"zR", b"zRS"):
             initial = def_cfa(stack_pointer, 8) + saved(column, -8)
-            yield bytes([32 | choices]) + stack + eh_frame(functions, initial, column, letters=letters)
+            yield (
+                bytes([32 | choices])
+                + stack
+                + eh_frame(functions, initial, column, letters=letters)
+            )
     cie = b"\xff\xff\xff\xff\4\0\x08\0\1\x78\x10" + def_cfa(7, 8) + b"\x90\1"
     fde = struct.pack("<IQQ", 0, 0x1000, 0x400) + b"\x41\x0e\x10"
     yield b"\x30" + stack + b"".join(struct.pack("<I", len(body)) + body for body in (cie, fde))

@@ -47,3 +47,11 @@ def test_a_frame_pointer_chain_gets_its_leaf_caller_from_the_link_register():
     for stack in in_function(stacks, "signal_spin"):
         assert stack.names[:2] == ("signal_spin", "on_signal")
         assert "main" in stack.names
+
+
+@pytest.mark.parametrize("name", ["arm64/dwarf8k", "armhf/exidx", "armhf/debugframe"])
+def test_a_vdso_and_a_libc_without_tables_lose_no_frame(name):
+    stacks = [stack for stack in foreign_stacks(name) if "clock_gettime" in stack.names[0]]
+    assert any(stack.guessed for stack in stacks)
+    for stack in stacks:
+        assert "clock_gettime clock_path" in " ".join(stack.names)

@@ -15,13 +15,16 @@ from reperf.perfdata.reader import Recording
 from reperf.unwind.arch import X86_64
 
 SECRET = b"a secret on the stack"
-PROGRAM = PRELUDE + r"""
+PROGRAM = (
+    PRELUDE
+    + r"""
 #include <signal.h>
 KEEP int leaf(void) { volatile char text[] = "a secret on the stack"; spin_for(100); return *text; }
 KEEP void handler(int number) { sink = leaf(); }
 KEEP int mid(void) { return raise(SIGUSR1) + 1; }
 int main(void) { signal(SIGUSR1, handler); sink = mid(); return 0; }
 """
+)
 CHAIN = r"leaf handler __restore_rt (\S+ )+mid main (\S+ )+_start"
 
 
@@ -50,7 +53,9 @@ def test_converted_stacks_are_whole_for_every_reader(recording, tmp_path, pipe):
     small = inject(recording, tmp_path / "small.data", "--convert-callchain", pipe=pipe)
     assert script(reperf, small) == script(reperf, recording)
     for reader in (perf, newest_perf):
-        stacks = [" ".join(stack.split()[1::2]) for stack in script(reader, small, "ip,sym").split("\n\n")]
+        stacks = [
+            " ".join(stack.split()[1::2]) for stack in script(reader, small, "ip,sym").split("\n\n")
+        ]
         in_leaf = [stack for stack in stacks if stack.startswith("leaf")]
         assert in_leaf
         assert all(re.fullmatch(CHAIN, stack) for stack in in_leaf)
@@ -63,7 +68,9 @@ def test_a_big_endian_recording_is_converted(tmp_path):
     source = shared("recordings/foreign/s390x/dwarf.data")
     symfs = f"--symfs={source.parent}/symfs"
     small = inject(source, tmp_path / "small.data", "--convert-callchain", symfs)
-    assert script(reperf, small, "time,ip,sym", symfs) == script(reperf, source, "time,ip,sym", symfs)
+    assert script(reperf, small, "time,ip,sym", symfs) == script(
+        reperf, source, "time,ip,sym", symfs
+    )
     assert " level3\n" in script(newest_perf, small, "ip,sym", symfs)
 
 
@@ -91,7 +98,9 @@ def test_conversion_leaves_every_other_field_and_record_alone(tmp_path, fields, 
         data.sample(7, 0x5000, chain=chain, raw=b"abcd", branches=[(1, 2, 3)], **user_state)
         return data.lost(3)
 
-    source = built(SampleType.REGS_USER | SampleType.STACK_USER, registers=[0x5000] * 20, stack=bytes(16))
+    source = built(
+        SampleType.REGS_USER | SampleType.STACK_USER, registers=[0x5000] * 20, stack=bytes(16)
+    )
     small = inject(source.write(tmp_path / "in"), tmp_path / "out", "--convert-callchain")
     assert b"".join(built(SampleType.CALLCHAIN).records) in small.read_bytes()
 
@@ -147,7 +156,9 @@ def test_stacks_that_end_early_are_warned_of(recording, tmp_path):
 
 def test_refusals_leave_the_files_alone(recording, tmp_path):
     before, output = recording.read_bytes(), tmp_path / "out"
-    assert "another file" in refusal("inject", "--convert-callchain", "-i", recording, "-o", recording)
+    assert "another file" in refusal(
+        "inject", "--convert-callchain", "-i", recording, "-o", recording
+    )
     plain = PerfDataBuilder().sample(7, 0x5000).write(tmp_path / "plain")
     assert "no stack copies" in refusal("inject", "--convert-callchain", "-i", plain, "-o", output)
     counted = PerfDataBuilder().tool_record(RecordType.STAT, bytes(40)).write(tmp_path / "counted")

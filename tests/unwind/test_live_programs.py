@@ -25,13 +25,16 @@ def assert_whole(stacks, *innermost, root="_start"):
         assert (stack.names[-1], stack.stop, stack.guessed) == (root, StopReason.ROOT, ())
 
 
-DEEP = PRELUDE + r"""
+DEEP = (
+    PRELUDE
+    + r"""
 KEEP int leaf(void) { spin_for(40); return sink; }
 KEEP int deep(int n) { volatile char locals[1024]; locals[0] = n; return (n ? deep(n - 1) : leaf()) + locals[0]; }
 KEEP int first_root(void) { return deep(39) + 1; }
 KEEP int second_root(void) { return deep(39) + 2; }
 int main(void) { sink = first_root(); sink = second_root(); return 0; }
 """
+)
 
 
 def test_a_small_stack_copy_is_reported_and_no_root_is_invented(tmp_path):
@@ -51,10 +54,15 @@ def test_a_large_stack_copy_tells_two_roots_apart(tmp_path):
     """Case 15."""
     stacks = named_stacks(recorded(tmp_path, DEEP, call_graph="dwarf,65528"))
     assert_whole(stacks, "leaf", *["deep"] * 40)
-    assert {stack.names[41] for stack in in_function(stacks, "leaf")} == {"first_root", "second_root"}
+    assert {stack.names[41] for stack in in_function(stacks, "leaf")} == {
+        "first_root",
+        "second_root",
+    }
 
 
-SIGNALS = PRELUDE + r"""
+SIGNALS = (
+    PRELUDE
+    + r"""
 #include <signal.h>
 #include <unistd.h>
 void before(void), faulting(void);
@@ -70,6 +78,7 @@ int main(void) {
     return 1;
 }
 """
+)
 SIGNAL_STACK = "dwarf,16384"  # the kernel's frame holds all the vector registers
 
 
@@ -87,13 +96,16 @@ def test_a_handler_on_the_alternate_stack_ends_with_a_marked_stop(tmp_path):
     assert stack == (("handler", "__restore_rt", "faulting"), StopReason.STACK_TOO_SMALL, ())
 
 
-CLOCK = PRELUDE + r"""
+CLOCK = (
+    PRELUDE
+    + r"""
 KEEP int ask(void) { struct timespec now; return clock_gettime(CLOCK_MONOTONIC, &now) + 1; }
 int main(void) {
     while (clock() < CLOCKS_PER_SEC / 10) for (int i = 0; i < 10000; i++) sink += ask();
     return 0;
 }
 """
+)
 
 
 def test_samples_in_the_vdso_reach_main_from_a_bundle(tmp_path):
@@ -101,7 +113,9 @@ def test_samples_in_the_vdso_reach_main_from_a_bundle(tmp_path):
     data, bundle = recorded(tmp_path, CLOCK), tmp_path / "bundle.tar.gz"
     reperf("archive", data, "-o", bundle)
     (tmp_path / "app").unlink()
-    script = reperf("script", "--no-inline", "-F", "ip,sym,dso", "-i", bundle, env={"HOME": tmp_path})
+    script = reperf(
+        "script", "--no-inline", "-F", "ip,sym,dso", "-i", bundle, env={"HOME": tmp_path}
+    )
     in_vdso = [stack for stack in script.stdout.split("\n\n") if "([vdso])" in stack]
     assert in_vdso
     assert all(" main (" in stack and " _start (" in stack for stack in in_vdso)
@@ -130,7 +144,10 @@ def test_eh_frame_without_section_headers(tmp_path):
     patch(program, 0x28, bytes(8))
     stacks = named_stacks(perf_record(tmp_path / "perf.data", program, *DWARF))
     commonest = stacks.most_common(1)[0][0]
-    assert (commonest.names[:4], commonest.stop) == (("", "", "", "__libc_start_call_main"), StopReason.ROOT)
+    assert (commonest.names[:4], commonest.stop) == (
+        ("", "", "", "__libc_start_call_main"),
+        StopReason.ROOT,
+    )
 
 
 @pytest.mark.parametrize("separate", [False, True], ids=["in the binary", "in a debug file"])
@@ -166,13 +183,16 @@ def test_a_go_program(tmp_path):
     assert stack.stop is StopReason.ROOT
 
 
-ASSEMBLY = PRELUDE + r"""
+ASSEMBLY = (
+    PRELUDE
+    + r"""
 void leaf(void);
 __asm__(".text; .type leaf, @function; leaf: push %rbp;" SET_RBP "; mov $100000000, %ecx;"
         "1: dec %ecx; jnz 1b; pop %rbp; ret; .size leaf, .-leaf");
 KEEP int mid(void) { leaf(); return sink; }
 int main(void) { sink = mid(); return 0; }
 """
+)
 
 
 def test_assembly_with_a_frame_pointer_gives_a_marked_guess(tmp_path):
@@ -218,12 +238,15 @@ def test_python_functions_appear_between_the_c_frames(tmp_path):
         assert (stack.names[-1], stack.stop, stack.guessed) == ("_start", StopReason.ROOT, ())
 
 
-SORTING = PRELUDE + r"""
+SORTING = (
+    PRELUDE
+    + r"""
 #include <stdlib.h>
 KEEP int compare(const void *a, const void *b) { spin_for(3); return *(int *)a - *(int *)b; }
 KEEP int sort(void) { int v[] = {5, 3, 7, 1, 8, 2, 6, 4}; qsort(v, 8, sizeof *v, compare); return *v; }
 int main(void) { sink = sort(); return 0; }
 """
+)
 
 
 @pytest.mark.parametrize("flags", [(), ("-m32",)], ids=["x86-64", "i386"])
@@ -235,7 +258,9 @@ def test_a_chain_through_a_qsort_callback(tmp_path, flags):
         assert "qsort" in stack.names[stack.names.index("sort") - 1]
 
 
-REALIGNED = PRELUDE + r"""
+REALIGNED = (
+    PRELUDE
+    + r"""
 KEEP int leaf(volatile char *a, volatile char *b) { spin_for(60); return *a + *b; }
 KEEP int mid(int n, int b, int c, int d, int e, int f, int on_stack) {
     volatile char aligned[64] __attribute__((aligned(64))), sized[n];
@@ -243,6 +268,7 @@ KEEP int mid(int n, int b, int c, int d, int e, int f, int on_stack) {
 }
 int main(int n, char **words) { sink = mid(n, n, n, n, n, n, n); return 0; }
 """
+)
 
 
 @pytest.mark.parametrize(("compiler", "flags"), [("gcc", ()), ("gcc", ("-m32",)), ("clang-19", ())])
@@ -250,11 +276,14 @@ def test_a_realigned_stack(tmp_path, compiler, flags):
     assert_whole(named_stacks(recorded(tmp_path, REALIGNED, *flags, compiler=compiler)), *FULL)
 
 
-STUBS = PRELUDE + r"""
+STUBS = (
+    PRELUDE
+    + r"""
 #include <ctype.h>
 KEEP void calls(void) { for (int i = 0; i < 1000000; i++) sink = (toascii)(i); }
 int main(void) { while (clock() < CLOCKS_PER_SEC / 5) calls(); return 0; }
 """
+)
 
 
 @pytest.mark.parametrize("linker", ["bfd", "lld"])  # lld writes no rules for its stubs
@@ -267,25 +296,34 @@ def test_every_instruction_of_a_call_through_a_stub_unwinds(tmp_path, linker):
 
 
 def test_threads_reach_their_root_and_nothing_is_warned_of(tmp_path):
-    source = THREE_CALLS.replace("int main(void) { sink = mid(); return 0; }", "#include <pthread.h>")
+    source = THREE_CALLS.replace(
+        "int main(void) { sink = mid(); return 0; }", "#include <pthread.h>"
+    )
     source += """void *work(void *p) { sink = mid(); return p; }
         int main(void) { pthread_t t; pthread_create(&t, 0, work, 0); return pthread_join(t, 0); }"""
     data = recorded(tmp_path, source)
     (stack,) = in_function(named_stacks(data), "leaf")
-    assert (stack.names[:4], stack.stop) == (("leaf", "mid", "work", "start_thread"), StopReason.ROOT)
+    assert (stack.names[:4], stack.stop) == (
+        ("leaf", "mid", "work", "start_thread"),
+        StopReason.ROOT,
+    )
     assert "end early" not in reperf("report", "--stdio", "-i", data).stderr
 
 
 def test_the_two_unwinders_are_compared(tmp_path):
     data = recorded(tmp_path, SORTING)
     assert re.search(r"\d+  same\n", reperf("report", "--unwind-compare", "-i", data).stdout)
-    ours, theirs = (in_function(named_stacks(data, style), "compare") for style in ("native", "libdw"))
+    ours, theirs = (
+        in_function(named_stacks(data, style), "compare") for style in ("native", "libdw")
+    )
     assert ours == theirs
     assert all(len(stack.names) == 1 for stack in named_stacks(data, "none"))
 
 
 def test_a_comparison_shows_where_the_stacks_part(tmp_path):
-    source = ASSEMBLY.replace("SET_RBP", '"lea main(%rip), %rax; push %rax; push %rax; mov %rsp, %rbp"')
+    source = ASSEMBLY.replace(
+        "SET_RBP", '"lea main(%rip), %rax; push %rax; push %rax; mov %rsp, %rbp"'
+    )
     data = recorded(tmp_path, source.replace("pop %rbp", "add $16, %rsp; pop %rbp"))
     text = reperf("report", "--unwind-compare", "-i", data).stdout
     assert re.search(r"\d+  libdw goes further +libdw guessed\n", text)

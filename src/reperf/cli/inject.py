@@ -54,6 +54,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _is_same_file(source: str, target: str) -> bool:
     try:
-        return target != "-" and os.path.samestat(os.stat(0 if source == "-" else source), os.stat(target))
+        return target != "-" and os.path.samestat(
+            os.stat(0 if source == "-" else source), os.stat(target)
+        )
     except OSError:
         return False

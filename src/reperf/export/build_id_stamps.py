@@ -41,7 +41,11 @@ class BuildIdStamps:
                 self._inodes.setdefault(record.body.path, set()).add(inode)
         frames = range(self._frames_seen, len(session.frames))
         self._frames_seen = frames.stop
-        reached = range(len(session.objects)) if self._every_object else map(session.frames.object_of, frames)
+        reached = (
+            range(len(session.objects))
+            if self._every_object
+            else map(session.frames.object_of, frames)
+        )
         entries = []
         for number in sorted(set(reached) - self._objects_seen):
             self._objects_seen.add(number)

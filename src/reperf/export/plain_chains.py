@@ -86,7 +86,10 @@ class ChainConverter:
         del chain[(MAX_RECORD_SIZE - size) // 8 :]
         if self._swaps:
             chain.byteswap()
-        length, count = self._encoder.pack("H", size + 8 * len(chain)), self._encoder.pack("Q", len(chain))
+        length, count = (
+            self._encoder.pack("H", size + 8 * len(chain)),
+            self._encoder.pack("Q", len(chain)),
+        )
         return b"".join((source[start : start + 6], length, before, count, chain, between, after))
 
     def _chain_place(self) -> tuple[int, int]:

@@ -70,7 +70,9 @@ def rewrite(session: Session, options: RewriteOptions, output: BinaryIO, as_pipe
 class _Copy:
     """The output, kept in step with what a pipe says about itself along the way."""
 
-    def __init__(self, recording: Recording, converts: bool, output: BinaryIO, as_pipe: bool) -> None:
+    def __init__(
+        self, recording: Recording, converts: bool, output: BinaryIO, as_pipe: bool
+    ) -> None:
         self._recording = recording
         self._encoder = Encoder(recording.big_endian)
         self._events = _stored_events(recording, converts)
@@ -136,7 +138,9 @@ class _Copy:
 
 def _stored_events(recording: Recording, converts: bool) -> list[StoredEvent]:
     """In the oldest size that holds them, since an older perf refuses a newer one."""
-    attrs = [with_plain_chains(event.attr) if converts else event.attr for event in recording.events]
+    attrs = [
+        with_plain_chains(event.attr) if converts else event.attr for event in recording.events
+    ]
     size = max(len(attr.pack(recording.big_endian)) for attr in attrs)
     return [
         StoredEvent(attr.pack(recording.big_endian, size), event.ids)

@@ -5,6 +5,7 @@ from functools import cached_property
 from reperf.objects.code import CodeObject
 from reperf.objects.elf import ET_EXEC
 from reperf.unwind.arch import Architecture, FrameShape
+from reperf.unwind.arm_code import REACH, Outlook, look_ahead
 
 _STUB_SECTIONS = (".plt", ".plt.sec", ".plt.got", ".iplt")
 _ENTRY_CODE_SIZE = 96  # the dynamic loader's entry code makes its last call within this
@@ -23,7 +24,7 @@ class Landmarks:
         for code, shape in self._arch.trampolines:
             # A sample in the system call itself points just past the code.
             start, size = (offset - len(code), 2 * len(code)) if exact else (offset + 1, len(code))
-            if code in self.code_from(start, size):
+            if code in self._read(start, size):
                 return shape
         return None
 
@@ -31,23 +32,28 @@ class Landmarks:
         """Whether the stack is as a call leaves it: in a stub, or at a function's either end."""
         if any(offset in stubs for stubs in self._stubs):
             return True
-        code = self.code_from(offset, _WINDOW)
+        code = self._read(offset, _WINDOW)
         return any(instruction.begins(code) for instruction in self._arch.frameless)
 
     def is_root(self, offset: int, exact: bool) -> bool:
         """Whether this is a program's entry code, or a call after which the thread exits."""
         if offset in self._entry_code:
             return True
-        code = b"" if exact else self.code_from(offset + 1, _WINDOW)
+        code = b"" if exact else self._read(offset + 1, _WINDOW)
         return code.startswith(self._arch.thread_exits)
 
     def may_follow_call(self, offset: int) -> bool:
         """Whether a call ends at `offset`. Code that we cannot read may have one anywhere."""
-        code = self.code_from(offset + 1 - _WINDOW, _WINDOW)
+        code = self._read(offset + 1 - _WINDOW, _WINDOW)
         calls = self._arch.calls
         return not code or any(call.begins(code[-len(call.value) :]) for call in calls)
 
-    def code_from(self, offset: int, size: int) -> bytes:
+    def arm_outlook(self, offset: int, exact: bool, past_calls: bool) -> Outlook:
+        place = offset if exact else offset + 1
+        first = max(place - REACH, 0) & ~3
+        return look_ahead(self._read(first, 2 * REACH), place - first, past_calls, not exact)
+
+    def _read(self, offset: int, size: int) -> bytes:
         """Empty if it cannot be read."""
         return (self._code.code(offset, size) or b"") if offset >= 0 else b""
 

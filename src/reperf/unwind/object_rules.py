@@ -7,8 +7,8 @@ import cython
 from reperf.dwarf.exidx import ExidxTable
 from reperf.objects.code import CodeObject
 from reperf.objects.identity import ObjectKind
-from reperf.unwind import arm_code, sections
-from reperf.unwind.arch import Architecture
+from reperf.unwind import sections
+from reperf.unwind.arch import ARM, Architecture
 from reperf.unwind.landmarks import Landmarks
 
 if not cython.compiled:
@@ -81,19 +81,15 @@ class ObjectRules:
             )
         debug_frame, exidx = self.other_tables
         rule = debug_frame.rule_at(address) if debug_frame is not None else -1
-        if rule < 0 and exidx is not None:
+        if rule < 0 and exidx is not None and not self.landmarks.signal_frame(offset, exact):
             rule = self.arm_rule(exidx, offset, address) if exact else exidx.rule_at(address)
         return rule
 
     def arm_rule(self, exidx: ExidxTable, offset: int, address: int) -> int:
         """For an address that may lie in a prologue or an epilogue."""
-        if self.landmarks.signal_frame(offset, True):
-            return -1
         if self.landmarks.is_frameless(offset):
             return self.book.add_layout(*self.arch.entry_shape, needs_check=True)
-        outlook = arm_code.look_ahead(
-            self.landmarks.code_from(offset, arm_code.WINDOW), offset % 4 == 0
-        )
+        outlook = self.landmarks.arm_outlook(offset, exact=True, past_calls=False)
         if outlook.shape:
             return self.book.add_layout(*outlook.shape, needs_check=True)
         return exidx.rule_at(address, outlook.unallocated)
@@ -112,4 +108,6 @@ class ObjectRules:
             return self.book.add_layout(*entry[:3], {entry.return_column: None})
         if exact and self.landmarks.is_frameless(offset):
             return self.book.add_layout(*entry, needs_check=True)
+        if self.arch is ARM and (shape := self.landmarks.arm_outlook(offset, exact, True).shape):
+            return self.book.add_layout(*shape, guess=True)
         return self.book.add_layout(*pointer, guess=True) if pointer else -1

@@ -56,7 +56,7 @@ class Stepper:
         status: I32 = self.find_cfa(rule)
         if status == DONE and self.rule_flags & GUESS:
             aligned: cython.bint = self.cfa & (self.frame.word_size - 1) == 0
-            if not aligned or self.cfa <= old_stack or self.cfa - old_stack > FARTHEST_FRAME:
+            if not aligned or self.cfa < old_stack or self.cfa - old_stack > FARTHEST_FRAME:
                 return FAILED
         if status == DONE:
             status = self.recover(link) if link >= 0 else self.frame.fetch(column)

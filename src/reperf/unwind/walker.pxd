@@ -24,7 +24,7 @@ cdef class Walker:
     cdef U64s cache
     cdef U64 register_mask, code_mask, address, stack, pointer
     cdef I64 first_slot, pc_place, limit, restored
-    cdef I32 space, flag, stack_pointer, frame_pointer, link_register
+    cdef I32 space, flag, stack_pointer, frame_pointer, link_register, link_register_guess
     cdef bint has_pointer, registers_loaded
     cdef I32 walk(self, UserState state, I32 max_frames) except -1 nogil
     cdef U64 leaf_caller(self, UserState state, U64 leaf) except? 77 nogil
@@ -35,5 +35,6 @@ cdef class Walker:
     cdef I32 fill(self, I64 slot, U64 address, bint exact) except -1 nogil
     cdef I32 site_of(self, U64 address, bint exact) except -1 nogil
     cdef I32 take_step(self, UserState state, I64 first) except -1 nogil
+    cdef bint is_called_from_outside(self) except -1 nogil
     cdef I32 restore_registers(self, UserState state) except -1 nogil
     cdef U64 strip(self, U64 address) except? 77 nogil

@@ -64,6 +64,9 @@ class Walker:
         self.stack_pointer = arch.stack_pointer
         self.frame_pointer = arch.frame_pointer
         self.link_register = arch.entry_shape.return_column if arch.has_link_register else -1
+        self.link_register_guess = (
+            self.book.add_layout(*arch.entry_shape, guess=True) if arch.frame_record_floats else -1
+        )
         self.code_mask = arch.code_mask
         self.narrower_masks = WordList((1 << bits) - 1 for bits in arch.narrower_address_bits)
         # 2**14 entries of four words: the address, its space, its shortcut and its site.
@@ -216,6 +219,8 @@ class Walker:
         failure: I32 = BINARY_MISSING if self.sites.notes.items[site] & MISSING else NO_RULE
         if rule < 0:
             return failure
+        if exact and self.book.flags(rule) & GUESS and self.is_called_from_outside():
+            rule = self.link_register_guess
         status: I32 = self.stepper.step(rule)
         notes: I32 = self.stepper.rule_flags
         if status == AT_ROOT:
@@ -237,6 +242,23 @@ class Walker:
         self.has_pointer = self.frame.fetch(self.frame_pointer) == DONE
         self.pointer = self.frame.value
         return GO_ON
+
+    def is_called_from_outside(self) -> cython.bint:
+        """Whether the link register names a caller that the frame pointer would skip.
+
+        A call that has returned leaves an address in the function itself. So an address in another
+        mapping is the caller's, and the frame record is not yet the function's own if it lacks it.
+        """
+        if self.link_register_guess < 0 or self.frame.fetch(self.link_register) != DONE:
+            return False
+        caller: U64 = self.strip(self.frame.value & self.code_mask)
+        mapping: I32 = self.sites.spaces.find(self.space, caller)
+        if not mapping or mapping == self.sites.spaces.find(self.space, self.address):
+            return False
+        return (
+            self.frame.load((self.pointer + 8) & ALL_BITS, 8) != DONE
+            or self.strip(self.frame.value & self.code_mask) != caller
+        )
 
     def restore_registers(self, state: UserState) -> I32:
         """Brings all the registers up to the frame in hand."""
