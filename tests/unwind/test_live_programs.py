@@ -29,7 +29,11 @@ DEEP = (
     PRELUDE
     + r"""
 KEEP int leaf(void) { spin_for(40); return sink; }
-KEEP int deep(int n) { volatile char locals[1024]; locals[0] = n; return (n ? deep(n - 1) : leaf()) + locals[0]; }
+KEEP int deep(int n) {
+    volatile char locals[1024];
+    locals[0] = n;
+    return (n ? deep(n - 1) : leaf()) + locals[0];
+}
 KEEP int first_root(void) { return deep(39) + 1; }
 KEEP int second_root(void) { return deep(39) + 2; }
 int main(void) { sink = first_root(); sink = second_root(); return 0; }
@@ -68,7 +72,8 @@ SIGNALS = (
 void before(void), faulting(void);
 __asm__(".text; .type before, @function; before: .cfi_startproc; push %rbx; .cfi_def_cfa_offset 16;"
         "hlt; .cfi_endproc; .size before, .-before;"
-        ".type faulting, @function; faulting: .cfi_startproc; ud2; .cfi_endproc; .size faulting, 2");
+        ".type faulting, @function; faulting: .cfi_startproc; ud2; .cfi_endproc;"
+        ".size faulting, 2");
 KEEP void handler(int number) { spin_for(60); _exit(0); }
 static char other_stack[1 << 16];
 int main(void) {
@@ -242,8 +247,8 @@ SORTING = (
     PRELUDE
     + r"""
 #include <stdlib.h>
-KEEP int compare(const void *a, const void *b) { spin_for(3); return *(int *)a - *(int *)b; }
-KEEP int sort(void) { int v[] = {5, 3, 7, 1, 8, 2, 6, 4}; qsort(v, 8, sizeof *v, compare); return *v; }
+KEEP int compare(const void *a, const void *b) { spin_for(5); return *(int *)a - *(int *)b; }
+KEEP int sort(void) { int v[] = {5, 3, 1, 2, 6, 4}; qsort(v, 6, sizeof *v, compare); return *v; }
 int main(void) { sink = sort(); return 0; }
 """
 )
@@ -300,7 +305,7 @@ def test_threads_reach_their_root_and_nothing_is_warned_of(tmp_path):
         "int main(void) { sink = mid(); return 0; }", "#include <pthread.h>"
     )
     source += """void *work(void *p) { sink = mid(); return p; }
-        int main(void) { pthread_t t; pthread_create(&t, 0, work, 0); return pthread_join(t, 0); }"""
+    int main(void) { pthread_t t; pthread_create(&t, 0, work, 0); return pthread_join(t, 0); }"""
     data = recorded(tmp_path, source)
     (stack,) = in_function(named_stacks(data), "leaf")
     assert (stack.names[:4], stack.stop) == (

@@ -54,7 +54,7 @@ class _Path(NamedTuple):
 
 
 def look_ahead(code: bytes, start: int, past_calls: bool, after_call: bool = False) -> Outlook:
-    """`code` begins on a word boundary. A call may never return, so what lies past one is less sure."""
+    """`code` begins on a word boundary. Past a call the outlook is a guess: it may not return."""
     is_arm = _is_arm(code, start)
     paths = deque([_Path(start, has_called=after_call)])
     seen: set[int] = set()
