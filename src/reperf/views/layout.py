@@ -12,6 +12,7 @@ class Layout(NamedTuple):
     columns: tuple[str, ...]
     order: tuple[str, ...]
     asks_for_children: bool = False  # otherwise only a table that has such weights shows them
+    is_whole: bool = False  # --fields named every column
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -50,8 +51,8 @@ class KeyChoice(NamedTuple):
         asks_for_children = "overhead_children" in shown + order
         if not is_whole:
             usual = ["overhead_children", "overhead"]
-            shown = [*usual, *extra, *shown]
-            if not any(name in order for name in usual):
-                order = usual + order
+            sorted_by = [name for name in usual if name in order]
+            shown = [*(sorted_by or usual), *extra, *shown]
+            order = order if sorted_by else usual + order
         columns, ordering = dict.fromkeys(shown + order), dict.fromkeys(order + shown)
-        return Layout(tuple(columns), tuple(ordering), asks_for_children)
+        return Layout(tuple(columns), tuple(ordering), asks_for_children, is_whole)

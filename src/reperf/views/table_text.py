@@ -83,7 +83,7 @@ def table_columns(table: Table, style: TableStyle, hidden: Sequence[str] = ()) -
     return [
         key_column(table.keys[name], style.separator, name == names[-1], widths.get(name, 0))
         if name in table.keys
-        else _weight_column(table, name, style.separator, name == names[-1], widths.get(name, 0))
+        else _weight_column(table, name, style, name == names[-1], widths.get(name, 0))
         for name in names
     ]
 
@@ -108,19 +108,21 @@ def _table_lines(table: Table, hidden: Sequence[str], style: TableStyle) -> Iter
 
 
 def _weight_column(
-    table: Table, name: str, separator: str | None, last: bool, asked_width: int
+    table: Table, name: str, style: TableStyle, last: bool, asked_width: int
 ) -> Column:
     cumulative = table.weights[0].children_periods is not None
     header = {
-        "overhead": "Self" if cumulative else "Overhead",
+        "overhead": "Self" if cumulative and not style.layout.is_whole else "Overhead",
         "overhead_children": "Children",
         "sample": "Samples",
         "period": "Period",
     }[name]
     natural = _PERCENT_WIDTH if name.startswith("overhead") else _COUNT_WIDTH
     width = max(asked_width, natural * len(table.weights))
-    each = 1 if separator else max(asked_width, len(header)) if asked_width else natural
-    members = [_member_cells(weights, name, each) for weights in table.weights]
+    each = max(asked_width, len(header)) if asked_width else natural
+    members = [
+        _member_cells(weights, name, 1 if style.separator else each) for weights in table.weights
+    ]
 
     def cells(rows: Sequence[int]) -> list[str]:
         parts = ([text(values[row]) for row in rows] for values, text in members)

@@ -120,7 +120,8 @@ def _chain_lines(root: TreeNode, total: int, style: TreeStyle) -> Iterator[str]:
     for chain in chains[: style.print_limit or None]:
         amount = style.amount(chain.node.self_period, chain.node.self_samples, total)
         if style.shape == "folded":
-            yield f"{amount} {style.separator.join(chain.names())}"
+            names = (name.replace(style.separator, ".") for name in chain.names())
+            yield f"{amount} {style.separator.join(names)}"
         else:
             yield f"{' ' * 11}{amount}"
             yield from (" " * 16 + name for name in chain.names())
