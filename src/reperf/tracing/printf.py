@@ -158,25 +158,25 @@ class _Conversion:
         return lambda raw, symbol_of: layout(raw).pad(text(raw)[: layout(raw).precision])
 
     def _pointer(self, argument: Node, extension: str) -> Printer:
-        scope, layout = self._scope, self._layout
-        if extension in ("", "x", "K", "s", "S", "f", "F"):
-            read = (
-                scope.number(argument)
-                .converted(IntegerType(8 * scope.kernel.long_size, False))
-                .read
-            )
-            if extension in ("", "x", "K"):
-                return lambda raw, symbol_of: layout(raw).pad(_address(read(raw)))
-            with_offset = extension.isupper()
-            return lambda raw, symbol_of: layout(raw).pad(
-                _symbol(read(raw), symbol_of, with_offset)
-            )
+        layout = self._layout
         if extension in ("b", "bl", *_HEX_SEPARATORS):
-            content = scope.content(argument)
+            content = self._scope.content(argument)
             return lambda raw, symbol_of: self._counted(content(raw), layout(raw).width, extension)
-        describe = memory_printer(extension, scope.kernel)
-        content = scope.content(argument)
-        return lambda raw, symbol_of: layout(raw).pad(describe(content(raw)))
+        text = self._unpadded_pointer(argument, extension)
+        if not self._width_text:
+            return text
+        return lambda raw, symbol_of: layout(raw).pad(text(raw, symbol_of))
+
+    def _unpadded_pointer(self, argument: Node, extension: str) -> Printer:
+        scope = self._scope
+        if extension not in ("", "x", "K", "s", "S", "f", "F"):
+            describe, content = memory_printer(extension, scope.kernel), scope.content(argument)
+            return lambda raw, symbol_of: describe(content(raw))
+        read = scope.number(argument).converted(IntegerType(8 * scope.kernel.long_size, False)).read
+        if extension in ("", "x", "K"):
+            return lambda raw, symbol_of: _address(read(raw))
+        with_offset = extension.isupper()
+        return lambda raw, symbol_of: _symbol(read(raw), symbol_of, with_offset)
 
     def _counted(self, content: bytes, count: int, extension: str) -> str:
         """For %*ph the width counts bytes, and for %*pb it counts bits."""

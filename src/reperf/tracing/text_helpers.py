@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from itertools import groupby
 
 from reperf.text import printable
@@ -12,6 +13,7 @@ from reperf.tracing.fields import IntegerType, Unprintable
 Text = Callable[[bytes], str]
 
 _U64 = IntegerType(64, False)
+_FLAG_VALUES_KEPT = 64
 
 
 def compile_text(node: Node, scope: Expressions) -> Text:
@@ -98,8 +100,8 @@ def _flags(call: Node, scope: Expressions) -> Text:
     separator = printable(call.operands[1].text)
     table = [(mask, name) for mask, name in _table(call.operands[2:], key, scope) if mask]
 
-    def text(raw: bytes) -> str:
-        rest = read(raw)
+    @lru_cache(_FLAG_VALUES_KEPT)
+    def text(rest: int) -> str:
         names = []
         for mask, name in table:
             if rest & mask == mask:
@@ -109,7 +111,7 @@ def _flags(call: Node, scope: Expressions) -> Text:
                 break
         return separator.join([*names, hex(rest)] if rest else names)
 
-    return text
+    return lambda raw: text(read(raw))
 
 
 def _prefix(array: Node, count: Node, size: int, scope: Expressions) -> Callable[[bytes], bytes]:
