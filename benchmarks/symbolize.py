@@ -3,12 +3,14 @@
     python benchmarks/symbolize.py [BINARY ...]
 
 Without arguments it takes this Python's libpython, libc's debug file, and a C++ and a Rust program
-that it builds. Each side starts cold. Ours includes opening the file; llvm-symbolizer's includes
-starting up and printing its shortest format.
+that it builds. A file that went through dwz is compared with eu-addr2line, on a twentieth of the
+addresses, since that is slow. Each side starts cold. Our time includes opening the file; the
+other's includes starting up and printing.
 """
 
 import argparse
 import resource
+import shutil
 import sys
 import sysconfig
 import tempfile
@@ -23,6 +25,7 @@ from support.programs import compile_program
 from support.tools import run, tool
 
 from reperf.native.lists import WordList
+from reperf.objects.elf import ElfFile
 
 
 def default_binaries(folder):
@@ -31,6 +34,9 @@ def default_binaries(folder):
     yield symbolizers.system_debug_file(libc)
     yield compile_program(folder / "c++", CPP, "-DLARGE", compiler="g++", suffix=".cc")
     yield compile_rust(folder / "rust")
+    twins = [shutil.copy(folder / "c++", folder / name) for name in ("c++ after dwz", "twin")]
+    run(tool("dwz"), "-m", folder / "common.debug", *twins)
+    yield twins[0]
 
 
 def children_seconds():
@@ -39,24 +45,27 @@ def children_seconds():
 
 
 def measure(binary, count):
-    addresses = symbolizers.seeded_addresses(binary, count)
+    is_dwz = ElfFile.open(binary).has_data(".gnu_debugaltlink")
+    addresses = symbolizers.seeded_addresses(binary, count // 20 if is_dwz else count)
     start = time.process_time()
     sites = symbolizers.debug_info(binary).sites(WordList(addresses), lines=True)
     ours = time.process_time() - start
     start = children_seconds()
-    symbolizers.ask_llvm(binary, addresses, "--output-style=GNU")
-    theirs = children_seconds() - start
+    if is_dwz:
+        peer, expected = "eu-addr2line", symbolizers.elfutils_chains(binary, addresses)
+        theirs = children_seconds() - start
+    else:
+        symbolizers.ask_llvm(binary, addresses, "--output-style=GNU")  # its quickest format
+        theirs = children_seconds() - start
+        peer, expected = "llvm-symbolizer", symbolizers.llvm_chains(binary, addresses)
     print(f"{binary.name}: {len(addresses)} addresses, {len(sites.names)} sites")
-    print(
-        f"  reperf {ours:.3f} s, llvm-symbolizer {theirs:.3f} s: {theirs / ours:.1f} times faster"
-    )
-    verdicts, differences = symbolizers.compare(
-        addresses, symbolizers.chains_of(sites), symbolizers.llvm_chains(binary, addresses)
-    )
+    print(f"  reperf {ours:.3f} s, {peer} {theirs:.3f} s: {theirs / ours:.1f} times faster")
+    chains = symbolizers.chains_of(sites)
+    verdicts, differences = symbolizers.compare(addresses, chains, expected, not is_dwz)
     for verdict, times in verdicts.most_common():
         print(f"  {times:6} {verdict}")
     for address, mine, other in differences[:3]:
-        print(f"  {address}\n    reperf {mine}\n    llvm   {other}")
+        print(f"  {address}\n    reperf {mine}\n    theirs {other}")
 
 
 def main():

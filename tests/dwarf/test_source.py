@@ -9,9 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.debug_info_builder import (
+    ADDR,
     BLOCK,
     CODE_START,
     DATA4,
+    ENTRY_PC,
     FUNCTION,
     INDIRECT,
     INLINED,
@@ -19,6 +21,7 @@ from support.debug_info_builder import (
     ORIGIN,
     RANGES,
     REF4,
+    STRING,
     STRP,
     DebugInfoBuilder,
     Die,
@@ -92,6 +95,14 @@ def test_nothing_in_a_discarded_function_matches(tombstone):
     dead = function("dead", tombstone, 0x3000, inlined("dead_leaf", 0x1100, 8))
     lines = line_table(sequence(tombstone, (0, 0), (0x1100, 3), (0x1000, 0)))
     assert our_chains(DebugInfoBuilder().unit(dead, lines=lines).open(), [0, 1, 0x1104]) == [[]] * 3
+
+
+@pytest.mark.parametrize("entry, expected", [(CODE_START, ["leaf", "spin"]), (0x1001, ["spin"])])
+def test_an_empty_range_at_the_units_first_byte_does_not_end_its_list(entry, expected):
+    call = Die(INLINED, [(NAME, STRING, "leaf"), (ENTRY_PC, ADDR, entry), (RANGES, DATA4, 0)])
+    builder = DebugInfoBuilder().unit(function("spin", CODE_START, 32, call))
+    builder.add(".debug_ranges", struct.pack("<6Q", 0, 0, 1, 9, 0, 0))
+    assert names_at(builder.open(), 0x1004) == [expected]
 
 
 def test_a_form_may_be_given_in_the_entry():

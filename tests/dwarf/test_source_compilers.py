@@ -171,6 +171,18 @@ def test_discarded_code_never_matches(tmp_path, compiler, linker):
 
 
 @pytest.mark.parametrize("version", ["-gdwarf-4", "-gdwarf-5"])
+@pytest.mark.parametrize("main_is_first", [True, False])
+def test_functions_in_a_section_that_gold_discarded_never_match(tmp_path, version, main_is_first):
+    dead = "".join(f"void dead{n}(unsigned n) {{ inner(n + {n}); }}\n" for n in range(80))
+    main = "volatile unsigned sink; int main(int n, char **words) { outer(n); outer(sink); }\n"
+    source = HEADER + (main + dead if main_is_first else dead + main)
+    flags = (version, "-fuse-ld=gold", "-Wl,--gc-sections", "-pie", "-fPIE")
+    chains = all_chains(compile_program(tmp_path / "app", source, *flags))
+    assert ("inner", "outer", "main") in name_chains(chains)
+    assert {chain[-1].name for chain in chains if chain} == {"main"}
+
+
+@pytest.mark.parametrize("version", ["-gdwarf-4", "-gdwarf-5"])
 @pytest.mark.parametrize("compiler", ["gcc", "clang-19"])
 def test_split_units_give_the_chains_of_the_whole_build(tmp_path, compiler, version, caplog):
     flags = (version, "-ffunction-sections")
@@ -239,6 +251,7 @@ SCOPES = r"""
 #define INLINE inline __attribute__((always_inline))
 #define SPIN { for (int i = 0; i < n; i++) sink += i; }
 volatile unsigned sink;
+struct InTypeUnit { int a, b; } shared;
 namespace a { namespace { struct F { INLINE void operator()(int n) const SPIN }; } }
 namespace b { namespace { struct F { struct G; }; struct F::G { INLINE void operator()(int n); }; }
 INLINE void F::G::operator()(int n) SPIN
@@ -251,9 +264,11 @@ int main(int argc, char **) { b::run(argc); }
 """
 
 
-@pytest.mark.parametrize("flags", [[], ["-flto"], ["-gsplit-dwarf"], ["-fdebug-types-section"]])
+@pytest.mark.parametrize(
+    "flags", ["", "-flto", "-fdebug-types-section", "-gsplit-dwarf -fdebug-types-section"]
+)
 def test_functions_without_a_linkage_name_get_their_scopes(tmp_path, flags):
-    binary = compile_program(tmp_path / "app", SCOPES, *flags, compiler="g++", suffix=".cc")
+    binary = compile_program(tmp_path / "app", SCOPES, *flags.split(), compiler="g++", suffix=".cc")
     assert {chain[0].name for chain in all_chains(binary) if len(chain) > 1} == {
         "a::(anonymous namespace)::F::operator()",
         "b::(anonymous namespace)::F::G::operator()",

@@ -14,7 +14,8 @@ from support.elf_builder import ElfBuilder
 from support.symbolizers import FilesBeside
 
 BLOCK, UNIT, INLINED, FUNCTION = 0x0B, 0x11, 0x1D, 0x2E
-NAME, LINE_TABLE, LOW_PC, HIGH_PC, ORIGIN, RANGES = 0x03, 0x10, 0x11, 0x12, 0x31, 0x55
+NAME, LINE_TABLE, LOW_PC, HIGH_PC, ORIGIN = 0x03, 0x10, 0x11, 0x12, 0x31
+ENTRY_PC, RANGES = 0x52, 0x55
 ADDR, DATA4, STRING, STRP, REF4, INDIRECT = 0x01, 0x06, 0x08, 0x0E, 0x13, 0x16
 CODE_START, CODE_SIZE = 0x1000, 0x4000
 
@@ -63,7 +64,7 @@ def sequence(start, *steps):
 
 class DebugInfoBuilder:
     def __init__(self, first_code=1, code_step=1):
-        self.sections = {".debug_info": b"", ".debug_abbrev": b""}
+        self.sections = {}
         self._codes = {}
         self._first_code = first_code
         self._code_step = code_step
@@ -78,7 +79,7 @@ class DebugInfoBuilder:
         return self.add(".debug_info", struct.pack("<I", len(body)) + body)
 
     def add(self, section, data):
-        self.sections[section] = self.sections.get(section, b"") + data
+        self.sections.setdefault(section, bytearray()).extend(data)
         return self
 
     def elf(self, compress=False):

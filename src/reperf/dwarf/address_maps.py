@@ -42,15 +42,22 @@ class AddressMaps:
     def renew(self) -> I32:
         """Starts a new piece of work, with a new allowance of ranges."""
         self.allowance = MAX_RANGES
+        return self.abandon()
+
+    def abandon(self) -> I32:
+        """Drops the pending ranges."""
         self.bounds.count = 0
         self.pending.count = 0
+        self.discarded_end: U64 = 0  # of those that were dropped for starting at 0
         return 0
 
     def add(self, low: U64, high: U64, value: I32) -> I32:
         self.allowance -= 1
         if self.allowance < 0:
             raise LimitExceeded(f"{self.origin}: more than {MAX_RANGES} address ranges")
-        if low < high and self.is_code(low):
+        if low == 0:
+            self.discarded_end = max(self.discarded_end, high)
+        elif low < high and self.is_code(low):
             self.bounds.append(low)
             self.bounds.append(high)
             self.pending.append(value)
@@ -60,8 +67,7 @@ class AddressMaps:
         """Returns the map's number. Where ranges overlap, the first or the last one added wins."""
         if self.pending.count:
             self.paint(first_wins)
-        self.bounds.count = 0
-        self.pending.count = 0
+        self.abandon()
         return self.firsts.append(self.starts.count) - 1
 
     def paint(self, first_wins: cython.bint) -> I32:

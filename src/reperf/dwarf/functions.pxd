@@ -19,6 +19,6 @@ cdef class Functions:
     cdef IntList callers, outermost
     cdef I32 forget_calls(self) except -1
     cdef I32 renew(self) except -1
-    cdef I32 index_unit(self, Unit unit) except -1
+    cdef I32 index_unit(self, Unit main, Unit unit) except -1
     cdef I32 innermost_call(self, Unit unit, I32 unit_map, U64 address) except -2
     cdef I32 decode(self, Unit unit, U64 offset) except -1

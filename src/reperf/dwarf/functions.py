@@ -16,7 +16,7 @@ if not cython.compiled:
     from reperf.dwarf.units import Unit
     from reperf.native.interner import Interner
     from reperf.native.lists import IntList, WordList
-    from reperf.native.types import I32, U64
+    from reperf.native.types import I32, I64, U64
 
 MAX_KEPT_CALLS = 400_000  # about 25 MB; past it they are dropped, and decoded again when hit
 
@@ -44,13 +44,31 @@ class Functions:
     def renew(self) -> I32:
         return self.call_maps.renew()
 
-    def index_unit(self, unit: Unit) -> I32:
-        """Returns the number of the unit's map. A function can be defined at any depth."""
+    def index_unit(self, main: Unit, unit: Unit) -> I32:
+        """Returns the number of the unit's map. A function can be defined at any depth.
+
+        gold moves a discarded section to address 0, but keeps each function's place in it, where
+        live code may lie. There, only a function that fills one of the unit's ranges is believed.
+        """
         entry: Entry = self.entry
+        bounds: WordList = self.maps.bounds
+        index: I64
+        main.read(entry, main.root_offset)
+        add_ranges(main, entry, self.maps, 0)
+        doubtful_end: U64 = self.maps.discarded_end
+        whole = set()
+        if doubtful_end > self.maps.code_start:
+            for index in range(0, bounds.count, 2):
+                whole.add((bounds.items[index], bounds.items[index + 1]))
+        self.maps.abandon()
         unit.read(entry, unit.root_offset)
         while entry.advance():
             if entry.role == FUNCTION and add_ranges(unit, entry, self.maps, self.offsets.count):
                 self.offsets.append(entry.offset)
+        for index in range(0, bounds.count, 2):
+            high: U64 = bounds.items[index + 1]
+            if high <= doubtful_end and (bounds.items[index], high) not in whole:
+                bounds.items[index] = high
         return self.maps.finish(False)
 
     def innermost_call(self, unit: Unit, unit_map: I32, address: U64) -> I32:

@@ -8,6 +8,9 @@ from reperf.native.types import Buffer
 
 class DwarfSection(Protocol):
     @property
+    def name(self) -> str: ...
+
+    @property
     def flags(self) -> int:
         """As in the section header."""
 

@@ -1,4 +1,4 @@
-from reperf.dwarf.abbreviations cimport HIGH_PC, LOW_PC, RANGES
+from reperf.dwarf.abbreviations cimport ENTRY_PC, HIGH_PC, LOW_PC, RANGES
 from reperf.dwarf.address_maps cimport AddressMaps
 from reperf.dwarf.entries cimport Entry
 from reperf.dwarf.forms cimport CONSTANT, LIST_INDEX
@@ -11,5 +11,5 @@ cdef I32 END_OF_LIST, BASE_ADDRESSX, STARTX_ENDX, STARTX_LENGTH
 cdef I32 OFFSET_PAIR, BASE_ADDRESS, START_END, START_LENGTH
 
 cdef bint add_ranges(Unit unit, Entry entry, AddressMaps maps, I32 value) except -1
-cdef I32 add_pairs(Unit unit, U64 offset, AddressMaps maps, I32 value) except -1
+cdef I32 add_pairs(Unit unit, U64 offset, bint opens_unit, AddressMaps maps, I32 value) except -1
 cdef I32 add_range_list(Unit unit, U64 offset, AddressMaps maps, I32 value) except -1

@@ -5,7 +5,7 @@ from __future__ import annotations
 import cython
 
 if not cython.compiled:
-    from reperf.dwarf.abbreviations import HIGH_PC, LOW_PC, RANGES
+    from reperf.dwarf.abbreviations import ENTRY_PC, HIGH_PC, LOW_PC, RANGES
     from reperf.dwarf.address_maps import AddressMaps
     from reperf.dwarf.entries import Entry
     from reperf.dwarf.forms import CONSTANT, LIST_INDEX
@@ -24,7 +24,13 @@ def add_ranges(unit: Unit, entry: Entry, maps: AddressMaps, value: I32) -> cytho
     if entry.has(RANGES):
         offset: U64 = entry.values.items[RANGES]
         if unit.layout.version < 5:
-            add_pairs(unit, unit.ranges_base + offset, maps, value)
+            # gcc may open a call at the unit's first byte with an empty range: a pair of zeros.
+            opens_unit: cython.bint = (
+                unit.base_address != 0
+                and entry.has(ENTRY_PC)
+                and unit.address(entry, ENTRY_PC) == unit.base_address
+            )
+            add_pairs(unit, unit.ranges_base + offset, opens_unit, maps, value)
         elif entry.meanings.items[RANGES] == LIST_INDEX:
             lists: Section = unit.sections.range_lists
             lists.seek(unit.range_lists_base + offset * unit.layout.offset_size)
@@ -41,7 +47,9 @@ def add_ranges(unit: Unit, entry: Entry, maps: AddressMaps, value: I32) -> cytho
     return maps.pending.count > before
 
 
-def add_pairs(unit: Unit, offset: U64, maps: AddressMaps, value: I32) -> I32:
+def add_pairs(
+    unit: Unit, offset: U64, opens_unit: cython.bint, maps: AddressMaps, value: I32
+) -> I32:
     """A list in `.debug_ranges`. A base of 0 is how it switches to absolute addresses."""
     section: Section = unit.ranges
     size: I32 = unit.layout.address_size
@@ -51,8 +59,9 @@ def add_pairs(unit: Unit, offset: U64, maps: AddressMaps, value: I32) -> I32:
     while True:
         low: U64 = section.read_unsigned(size)
         high: U64 = section.read_unsigned(size)
-        if low == 0 and high == 0:
+        if low == 0 and high == 0 and not opens_unit:
             return 0
+        opens_unit = False
         if low == base_mark:
             base = high
         if low == base_mark or (base != 0 and not maps.is_code(base)):

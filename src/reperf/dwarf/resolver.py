@@ -103,7 +103,7 @@ class Resolver:
 
     def innermost_call(self, hit: HitUnit, address: U64) -> I32:
         if hit.function_map < 0:
-            hit.function_map = self.functions.index_unit(hit.tree)
+            hit.function_map = self.functions.index_unit(hit.main, hit.tree)
         return self.functions.innermost_call(hit.tree, hit.function_map, address)
 
     def add_sites(self, hit: HitUnit, table: LineTable | None, address: U64, found: IntList) -> I32:

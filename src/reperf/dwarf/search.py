@@ -108,7 +108,7 @@ def inlined_copies(resolver: Resolver, is_wanted: Callable[[str, str], bool]) ->
                     verdicts[name] = is_wanted(plain, resolver.strings.texts[name])
                 if verdicts.get(name):
                     candidates.append(_entry_address(hit.tree, entry, maps))
-        resolver.renew()
+        maps.abandon()
         found |= {address for address in candidates if _owns(resolver, unit, address)}
     return sorted(found)
 
@@ -117,7 +117,7 @@ def _has_code(resolver: Resolver, unit: Unit) -> bool:
     resolver.renew()
     unit.read(resolver.entry, unit.root_offset)
     has_code: cython.bint = add_ranges(unit, resolver.entry, resolver.maps, 0)
-    resolver.renew()
+    resolver.maps.abandon()
     return has_code or resolver.index.offsets.find(0, unit.offset) >= 0
 
 

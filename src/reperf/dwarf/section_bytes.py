@@ -13,6 +13,7 @@ from reperf.native.types import Buffer
 log = logging.getLogger(__name__)
 
 MAX_HELD_SIZE = 16 << 20  # a section that decompresses to more goes to a temporary file
+MAX_JOINED_SIZE = 256 << 20
 
 
 class SectionBytes(NamedTuple):
@@ -25,6 +26,11 @@ def open_section(file: DwarfFile, name: str) -> SectionBytes:
     header = file.section(name)
     if header is None or not file.has_data(name):
         return _in_memory(b"")
+    if name == ".debug_info.dwo":  # gcc gives each type unit a section of its own
+        parts = [part for part in file.sections if part.name == name]
+        is_plain = not any(part.compressed for part in parts)
+        if len(parts) > 1 and is_plain and sum(part.size for part in parts) <= MAX_JOINED_SIZE:
+            return _in_memory(b"".join(file.read(part.offset, part.size) for part in parts))
     if not header.compressed:
         return SectionBytes(header.size, lambda at, size: file.read(header.offset + at, size))
     chunks = iter(file.section_chunks(name))
