@@ -2,14 +2,17 @@
 
 import os
 import struct
+from collections import defaultdict
 
 from reperf.native.lists import WordList
 from reperf.objects.build_id import BuildId
 from reperf.objects.identity import ObjectKind, ObjectRef, RecordedHost
 from reperf.objects.store import ObjectStore, SymbolOptions
-from support.tools import run, tool
+from support.programs import THREE_CALLS, perf_record
+from support.tools import reperf, run, tool
 
 UNKNOWN_HOST = RecordedHost()
+BRIEF = THREE_CALLS.replace("spin_for(100)", "spin_for(30)")
 
 
 def open_object(path, build_id=None, *, kind=ObjectKind.FILE, host=UNKNOWN_HOST, **options):
@@ -80,3 +83,37 @@ def linker_flags(linker):
     path = tool(f"ld.{linker}", f"ld.{linker}-19")
     folder = os.path.dirname(os.path.realpath(path))  # Debian's lld-19 has no ld.lld on PATH
     return [f"-fuse-ld={linker}", *([f"-B{folder}"] if linker == "lld" else [])]
+
+
+def script(recording, *flags, fields="ip,sym", **options):
+    return reperf("script", "-i", recording, "-F", fields, *flags, **options)
+
+
+def stacks_in(text):
+    """From `script -F ip,sym`: each sample's names, leaf first."""
+    samples = text.strip().split("\n\n") if "\n\n" in text else text.splitlines()
+    return [[line.split(None, 1)[1] for line in sample.strip().splitlines()] for sample in samples]
+
+
+def stacks_of(recording, *flags, **options):
+    return stacks_in(script(recording, "--no-inline", *flags, **options).stdout)
+
+
+def record_in_turn(output, programs, *flags):
+    """One recording for several programs, which is cheaper than one for each."""
+    command = ["sh", "-c", 'for each; do "$each"; done', "sh", *programs]
+    return perf_record(output, command, "-N", *flags)
+
+
+def stacks_by_program(recording):
+    stacks = defaultdict(list)
+    for sample in script(recording, "--no-inline", fields="comm,ip,sym").stdout.split("\n\n"):
+        if sample.strip():
+            comm, frames = sample.split(None, 1)
+            stacks[comm].append([line.split(None, 1)[1] for line in frames.splitlines()])
+    return stacks
+
+
+def mostly(stacks, *names):
+    """Whether over half of these stacks start with these names."""
+    return 2 * sum(stack[: len(names)] == list(names) for stack in stacks) > len(stacks)

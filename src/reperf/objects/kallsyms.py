@@ -42,6 +42,7 @@ class KallsymsFiles:
         self._host = host
         self._texts: dict[str, bytes] = {}
         self._lock = Lock()
+        self._has_warned = False
 
     def __iter__(self) -> Iterator[Kallsyms]:
         for path, is_vouched_for in self._paths():
@@ -50,6 +51,12 @@ class KallsymsFiles:
                     self._texts[path] = self._read(path)
             if self._texts[path] or path == self._named:
                 yield Kallsyms(path, self._texts[path], is_vouched_for)
+
+    def warn_once(self, message: str) -> None:
+        """For what ails the kernel and all of its modules alike."""
+        if not self._has_warned:
+            log.warning("%s", message)
+        self._has_warned = True
 
     def mismatch(self) -> str | None:
         """How the running kernel differs from the recorded one."""

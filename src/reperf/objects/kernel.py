@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 PAGE_SIZE = 4096
 MAX_GENERATED_SIZE = 2**32 - 1  # its mapping has the true size
 _REMEDY = "pass --kallsyms or --vmlinux, or run 'reperf archive' where it was recorded"
+_BUCKET = "[kernel]"
 _HIDDEN = "its addresses are all zero; read it as root, or set kernel.kptr_restrict to 0"
 _UNANCHORED = (
     "the recording does not say where the kernel lay (see kernel.kptr_restrict); "
@@ -45,6 +46,7 @@ class _ListedObject(ElfObject):
         self._files = files
         self._local_search = Search(ref, finder._replace(debuginfod=None))
         self._objection: str | None = None
+        self._is_one_bucket = False
         self._listing = Once(self._find_listing)
 
     @property
@@ -67,7 +69,8 @@ class _ListedObject(ElfObject):
         listing = self._listing()
         if listing:
             text = listing.source.text
-            if self.ref.kind is ObjectKind.KERNEL and self.ref.build_id and self.ref.anchor_address:
+            is_reusable = self.ref.anchor_address and not self._is_one_bucket
+            if self.ref.kind is ObjectKind.KERNEL and self.ref.build_id and is_reusable:
                 yield Part.of_bytes(KERNEL_NAME, self.ref.build_id.spellings()[0], SYMBOLS, text)
             else:
                 yield Part.of_bytes(KALLSYMS, None, SYMBOLS, text)
@@ -78,8 +81,7 @@ class _ListedObject(ElfObject):
         """The kernel's debug file is far too large to download for its lines alone."""
         return self._local_search if self._listing() else super()._start_search()
 
-    def _local_symbols(self) -> ElfFile | None:
-        search = self._local_search
+    def _symbols_in(self, search: Search) -> ElfFile | None:
         return self._guarded(lambda: search.debug_files(search.binary()).symbols, "names")
 
     def _read_symbols(self) -> Symbols | None:
@@ -87,6 +89,7 @@ class _ListedObject(ElfObject):
         return listing.symbols if listing else super()._read_symbols()
 
     def _find_listing(self) -> Listing | None:
+        hidden = None
         for source in self._files:
             found = self._listing_in(source)
             if isinstance(found, Listing):
@@ -94,14 +97,21 @@ class _ListedObject(ElfObject):
                 return found
             log.debug("%s: skipped %s: %s", self.ref.name, source.path, found)
             self._objection = self._objection or f"{source.path}: {found}"
-        return None
+            hidden = hidden or (source if found is _HIDDEN else None)
+        if hidden is None or self._symbols_in(Search(self.ref, self._finder)):
+            return None
+        # Thousands of bare addresses would bury the user's own frames.
+        self._is_one_bucket = True
+        self._files.warn_once(f"kernel code is shown as {_BUCKET}: {hidden.path}: {_HIDDEN}")
+        bucket = NamedRange(_BUCKET, 0, EVERYWHERE)
+        return Listing(hidden, Symbols.of([bucket]), 0)
 
     def _listing_in(self, source: Kallsyms) -> Listing | str:
         """The listing, or why this file does not give one."""
         raise NotImplementedError
 
     def _explain(self) -> str | None:
-        if self._symbols():
+        if self._symbols() and not self._is_one_bucket:
             return None
         cause = self._files.mismatch() or "no symbols were found"
         return self._objection or f"{cause}: {_REMEDY}"
@@ -112,7 +122,7 @@ class KernelObject(_ListedObject):
 
     def _find_listing(self) -> Listing | None:
         if named := self._finder.vmlinux:
-            if (file := self._local_symbols()) and file.path == named:
+            if (file := self._symbols_in(self._local_search)) and file.path == named:
                 return None
             cause = self._local_search.objection or f"{named} has no symbol table"
             log.warning("--vmlinux is not used: %s", cause)
@@ -153,7 +163,7 @@ class ModuleObject(_ListedObject):
             loaded = loaded_module_id(confined(name.strip("[]")))
             if loaded and not recorded.matches(loaded):
                 return f"the module there has build id {loaded}, but the recording needs {recorded}"
-        elif recorded and not source.is_vouched_for and self._local_symbols():
+        elif recorded and not source.is_vouched_for and self._symbols_in(self._local_search):
             return "it may list another build, and the module's own file is at hand"
         table = read_kallsyms(source.text, name.encode(errors="surrogateescape"))
         symbols = Symbols(table, [source.text], UP_TO_BLANK)

@@ -32,7 +32,7 @@ class Places:
     @property
     def trusts_own_paths(self) -> bool:
         """Whether a file that we cannot verify may be taken from where the recording saw it."""
-        return self.symfs is not None or not (self._bundle or self._is_foreign)
+        return self.symfs is not None or not self._is_foreign
 
     def cached(self, build_id: BuildId | None, role: str) -> Iterator[str]:
         if build_id:
