@@ -9,6 +9,7 @@ from reperf.profile.model import EventCounts
 from reperf.text import printable
 
 _NAMES = {int(kind): kind.name for kind in RecordType}
+_UNDECODED = " (excludes AUX area (e.g. instruction trace) decoded / synthesized events)"
 
 
 def stats_lines(
@@ -18,7 +19,8 @@ def stats_lines(
     for kind in sorted(records):
         by_name[_NAMES.get(kind, "UNKNOWN")] += records[kind]
     total = records.total()
-    yield from ("", "Aggregated stats:", _line("TOTAL", total))
+    caveat = _UNDECODED if records[RecordType.AUXTRACE] else ""
+    yield from ("", f"Aggregated stats:{caveat}", _line("TOTAL", total))
     for name, count in by_name.items():
         yield f"{_line(name, count)}  ({100 * count / total:4.1f}%)"
     for event, taken in zip(events, counts, strict=True):
