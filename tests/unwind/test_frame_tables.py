@@ -14,6 +14,7 @@ from reperf.dwarf.exidx import ExidxTable
 from reperf.dwarf.frame_index import FrameIndex, FrameSection
 from reperf.dwarf.frame_rules import RuleBook
 from reperf.dwarf.frame_table import FrameTable
+from reperf.errors import LimitExceeded
 from reperf.objects.elf import ElfFile
 
 X86_NAMES = ["rax", "rdx", "rcx", "rbx", "rsi", "rdi", "rbp", "rsp"]
@@ -114,6 +115,18 @@ def test_a_damaged_entry_costs_only_its_own_function(damage):
     functions = {(0x1000, 0x20): advance(4) + damage, (0x1020, 0x20): b""}
     rule_at = reader(eh_frame(functions, def_cfa(7, 8)))
     assert [rule_at(at) for at in (0x1000, 0x1020, 0x1000)] == [None, {"cfa": "7+8"}, None]
+
+
+def test_an_oversized_entry_is_not_run():
+    assert reader(eh_frame({(0x1000, 8): bytes(2**20 + 1)}, def_cfa(7, 8)))(0x1000) is None
+
+
+@pytest.mark.heavy
+def test_rules_that_would_fill_memory_are_refused():
+    every_register = b"".join(saved(register, -8) for register in range(48))
+    rows = b"".join(b"\x41" + saved(0, offset) for offset in range(100_000))
+    with pytest.raises(LimitExceeded, match="frames: over 4194304 distinct"):
+        reader(eh_frame({(0x1000, 8): every_register + rows}))(0x1000)
 
 
 def test_entries_may_come_in_any_order_and_leave_gaps():

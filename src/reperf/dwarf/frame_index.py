@@ -1,7 +1,7 @@
 """The entries of `.eh_frame` and `.debug_frame`, and an index of them by address.
 
-The index comes from the section itself. That takes some 50 ns an entry, and works alike whether the
-linker's search table is there, absent or wrong.
+The index comes from the section itself. That is quick, and works alike whether the linker's search
+table is there, absent or wrong.
 """
 
 from __future__ import annotations
@@ -21,8 +21,8 @@ if not cython.compiled:
 
 ALL_BITS = 0xFFFF_FFFF_FFFF_FFFF
 LONG_FORMAT = 0xFFFF_FFFF
-CIE_SIZE_LIMIT = 4096  # a CIE is read again for each of its FDEs
-DAMAGE_LIMIT = 1000
+CIE_SIZE_LIMIT = 1024  # a CIE may be read again for each of its FDEs
+DAMAGE_LIMIT = 32  # faulty entries, after which the rest of a section is given up
 
 
 class FrameSection(NamedTuple):

@@ -9,7 +9,7 @@ from reperf.native.lists cimport IntList, WordList
 from reperf.native.types cimport *
 
 cdef U64 ALL_BITS
-cdef I64 STATE_LIMIT, FACTOR_LIMIT
+cdef I64 STATE_LIMIT, FACTOR_LIMIT, FDE_SIZE_LIMIT, CLAUSE_LIMIT
 
 @cython.final
 cdef class FrameTable:

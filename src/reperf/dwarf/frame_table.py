@@ -6,7 +6,7 @@ import logging
 
 import cython
 
-from reperf.errors import CorruptInput
+from reperf.errors import CorruptInput, LimitExceeded
 
 if not cython.compiled:
     from reperf.dwarf.frame_index import EntryReader, FrameIndex
@@ -32,6 +32,8 @@ log = logging.getLogger(__name__)
 ALL_BITS = 0xFFFF_FFFF_FFFF_FFFF
 STATE_LIMIT = 256  # how deep DW_CFA_remember_state may nest
 FACTOR_LIMIT = 1 << 40
+FDE_SIZE_LIMIT = 1 << 20
+CLAUSE_LIMIT = 1 << 22  # distinct clauses in all the rules that one thread has met
 
 
 class FrameTable:
@@ -62,6 +64,8 @@ class FrameTable:
             try:
                 self.decode(entry)
                 self.row_ends.items[entry] = self.rules.count
+            except LimitExceeded:
+                raise
             except CorruptInput as error:
                 log.debug("%s", error)
         return self.known_rule(address)
@@ -87,6 +91,8 @@ class FrameTable:
         self.reader.read_header(self.index.offsets.items[entry])
         self.reader.read_fde()
         instructions: I64 = self.cursor.position
+        if self.reader.end - instructions > FDE_SIZE_LIMIT:
+            self.reader.fail(f"an FDE is over {FDE_SIZE_LIMIT >> 20} MiB")
         self.location = self.reader.start
         self.depth = 0
         self.initial.clear()
@@ -137,6 +143,8 @@ class FrameTable:
             self.row_starts.append(self.location)
             self.rules.append(self.book.add(self.row))
             self.location = location
+        if self.book.links.keys.count > CLAUSE_LIMIT:
+            raise LimitExceeded(f"{self.cursor.origin}: over {CLAUSE_LIMIT} distinct unwind clauses")
         return 0
 
     def define_register(self, opcode: I32) -> I32:
