@@ -67,7 +67,7 @@ class Process:
     follow those for a function's entry. `code` maps addresses to machine code.
     """
 
-    def __init__(self, folder, functions, code=None, arch=X86_64, sections=()):
+    def __init__(self, folder, functions, code=None, arch=X86_64):
         self.arch = arch
         shape = arch.entry_shape
         initial = def_cfa(*shape[:2]) + b"".join(saved(*slot) for slot in shape.saved.items())
@@ -78,16 +78,15 @@ class Process:
         elf = ElfBuilder(bits=8 * arch.word_size, machine=arch.machine)
         elf.section(".text", text, TEXT_AT)
         elf.section(".eh_frame", eh_frame(frames, initial, shape.return_column), FRAMES_AT)
-        for section in sections:
-            elf.section(*section)
         self.path = elf.write(folder / "app")
+        self.refs = [UNKNOWN_OBJECT, ObjectRef(ObjectKind.FILE, str(self.path), "app")]
         self.spaces = AddressSpaces()
         self.space = self.spaces.add(0, TEXT_AT, FRAMES_AT, TEXT_AT, 1)
         self.unwinder = self.new_unwinder()
 
     def new_unwinder(self, style="native"):
         store = ObjectStore(SymbolOptions(), RecordedHost())
-        refs = [UNKNOWN_OBJECT, ObjectRef(ObjectKind.FILE, str(self.path), "app")]
+        refs = self.refs
         return make_unwinder(style, self.arch.machine, self.spaces, lambda n: store.open(refs[n]))
 
     def state(self, pc, stack, registers=None, filled=None):

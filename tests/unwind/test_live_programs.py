@@ -98,7 +98,7 @@ def test_a_handler_on_the_alternate_stack_ends_with_a_marked_stop(tmp_path):
     """Case 16."""
     data = recorded(tmp_path, SIGNALS, "-DFLAGS=SA_ONSTACK", call_graph=SIGNAL_STACK)
     (stack,) = in_function(named_stacks(data), "handler")
-    assert stack == (("handler", "__restore_rt", "faulting"), StopReason.STACK_TOO_SMALL, ())
+    assert stack == (("handler", "__restore_rt", "faulting"), StopReason.OTHER_STACK, ())
 
 
 CLOCK = (
@@ -168,12 +168,13 @@ def test_rules_from_debug_frame(tmp_path, separate):
 
 
 GO = """package main
+import "runtime"
 var sink int
 //go:noinline
 func leaf() { for i := 0; i < 100000000; i++ { sink += i } }
 //go:noinline
 func mid() { leaf(); sink++ }
-func main() { mid() }
+func main() { mid(); for i := 0; i < 300; i++ { runtime.GC() } }
 """
 
 
@@ -186,6 +187,10 @@ def test_a_go_program(tmp_path):
     (stack,) = in_function(stacks, "main.leaf")
     assert stack.names[:4] == ("main.leaf", "main.mid", "main.main", "runtime.main")
     assert stack.stop is StopReason.ROOT
+    switched = [stack for stack in stacks if "runtime.systemstack.abi0" in stack.names]
+    assert {(stack.names[-1], stack.stop) for stack in switched} == {
+        ("runtime.systemstack.abi0", StopReason.OTHER_STACK)
+    }
 
 
 ASSEMBLY = (

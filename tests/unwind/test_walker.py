@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from support.frame_builder import STACK, Process, advance, block, def_cfa, saved, undefined
 
 from reperf.errors import MissingLibrary
+from reperf.objects.identity import ObjectKind, ObjectRef
 from reperf.unwind import libdw_api
 from reperf.unwind.arch import ARM, ARM64, I386, RISCV64, S390X, X86_64
 from reperf.unwind.outcome import FrameFlag, StopReason
@@ -77,6 +78,13 @@ def test_the_depth_limit_counts_only_if_a_frame_is_left_out(app):
 
 def test_a_return_address_outside_all_code_is_no_caller(app):
     assert app.unwind(LEAF, [PLAIN, 0, 0, 0xDEAD00]) == (chain(LEAF, PLAIN), StopReason.NO_RULE)
+
+
+def test_a_return_address_in_mapped_data_is_no_caller(app):
+    app.refs.append(ObjectRef(ObjectKind.UNKNOWN, "//anon", "anon"))
+    app.space = app.spaces.add(app.space, 0x9000, 0xA000, 0x9000, 2)
+    assert app.unwind(LEAF, [0x9010]) == (chain(LEAF), StopReason.NO_RULE)
+    assert app.unwind(BARE, [0, 0x9010], {RBP: STACK}) == (chain(BARE), StopReason.NO_RULE)
 
 
 def test_a_frame_pointer_that_points_at_itself_does_not_loop(app):

@@ -144,7 +144,9 @@ class FrameTable:
             self.rules.append(self.book.add(self.row))
             self.location = location
         if self.book.links.keys.count > CLAUSE_LIMIT:
-            raise LimitExceeded(f"{self.cursor.origin}: over {CLAUSE_LIMIT} distinct unwind clauses")
+            raise LimitExceeded(
+                f"{self.cursor.origin}: over {CLAUSE_LIMIT} distinct unwind clauses"
+            )
         return 0
 
     def define_register(self, opcode: I32) -> I32:

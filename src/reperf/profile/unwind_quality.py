@@ -85,4 +85,6 @@ def remedy(reason: StopReason, profile: Profile, stats: UnwindStats) -> str:
             return "an exiting process has none; for others, record with --call-graph dwarf"
         case StopReason.DEPTH_LIMIT:
             return "raise --max-stack"
+        case StopReason.OTHER_STACK:
+            return "a copy holds only one stack; frame pointers lead across, so record with -g"
     return ""

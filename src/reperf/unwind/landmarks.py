@@ -3,13 +3,26 @@
 from functools import cached_property
 
 from reperf.objects.code import CodeObject
-from reperf.objects.elf import ET_EXEC
+from reperf.objects.elf import ET_EXEC, PF_X
+from reperf.objects.identity import ObjectKind
 from reperf.unwind.arch import Architecture, FrameShape
 from reperf.unwind.arm_code import REACH, Outlook, look_ahead
+from reperf.unwind.outcome import StopReason
 
 _STUB_SECTIONS = (".plt", ".plt.sec", ".plt.got", ".iplt")
 _ENTRY_CODE_SIZE = 96  # the dynamic loader's entry code makes its last call within this
 _WINDOW = 16
+_DATA_AREAS = ("/", "[stack", "[heap", "[anon", "[vvar")
+_GO_STOPS = {
+    "runtime.rt0_go": StopReason.ROOT,
+    "runtime.systemstack": StopReason.OTHER_STACK,
+    "runtime.mcall": StopReason.OTHER_STACK,
+    "runtime.morestack": StopReason.OTHER_STACK,
+    "runtime.asmcgocall": StopReason.OTHER_STACK,
+    "runtime.cgocallback": StopReason.OTHER_STACK,
+    "runtime.nanotime1": StopReason.OTHER_STACK,
+    "runtime.walltime": StopReason.OTHER_STACK,
+}
 
 
 class Landmarks:
@@ -18,6 +31,14 @@ class Landmarks:
     def __init__(self, code: CodeObject, arch: Architecture) -> None:
         self._code = code
         self._arch = arch
+
+    def is_data(self, offset: int) -> bool:
+        """A recording lists mappings that cannot be run, too."""
+        ref, binary = self._code.ref, self._code.binary()
+        if binary is None:
+            return ref.kind is ObjectKind.UNKNOWN and ref.path.startswith(_DATA_AREAS)
+        loads = (load for load in binary.loads if load.flags & PF_X)
+        return not any(0 <= offset - load.offset < load.file_size for load in loads)
 
     def signal_frame(self, offset: int, exact: bool) -> FrameShape | None:
         """The kernel's frame, if this is the code that returns from a signal handler."""
@@ -52,6 +73,16 @@ class Landmarks:
         place = offset if exact else offset + 1
         first = max(place - REACH, 0) & ~3
         return look_ahead(self._read(first, 2 * REACH), place - first, past_calls, not exact)
+
+    def go_stop(self, offset: int) -> StopReason | None:
+        """Why a stack must end in this part of Go's runtime, whatever its rule says."""
+        symbol = self._code.symbol_at(offset) if self._is_go else None
+        return _GO_STOPS.get(symbol.name.removesuffix(".abi0")) if symbol else None
+
+    @cached_property
+    def _is_go(self) -> bool:
+        binary = self._code.binary()
+        return binary is not None and binary.section(".go.buildinfo") is not None
 
     def _read(self, offset: int, size: int) -> bytes:
         """Empty if it cannot be read."""

@@ -14,7 +14,7 @@ from reperf.errors import CorruptInput
 from reperf.files import open_regular
 from reperf.machine.spaces import AddressSpaces
 from reperf.objects.code import CodeObject
-from reperf.objects.elf import ElfFile
+from reperf.objects.elf import ET_EXEC, ElfFile
 from reperf.unwind import libdw_api as api
 from reperf.unwind.arch import Architecture, architecture
 from reperf.unwind.base import UserState
@@ -175,7 +175,8 @@ class LibdwUnwinder:
         if binary is None:
             return StopReason.BINARY_MISSING if is_missing(code) else StopReason.NO_RULE
         link_address = binary.link_address(self._spaces.offset_of(mapping, address))
-        if link_address is None:
+        # libdw cannot move a fixed-address program, so a second mapping would evict the first.
+        if link_address is None or (binary.type == ET_EXEC and link_address != address):
             return StopReason.NO_RULE
         key = (owner, address - link_address)
         if key not in self._space.modules:

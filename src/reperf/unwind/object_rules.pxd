@@ -3,6 +3,8 @@ from reperf.dwarf.frame_rules cimport RuleBook
 from reperf.dwarf.frame_table cimport FrameTable
 from reperf.native.types cimport *
 
+cdef I32 NONE, NOT_CODE, STOP
+
 @cython.final
 cdef class ObjectRules:
     cdef object code, arch, other_tables

@@ -10,11 +10,17 @@ from reperf.objects.identity import ObjectKind
 from reperf.unwind import sections
 from reperf.unwind.arch import ARM, Architecture
 from reperf.unwind.landmarks import Landmarks
+from reperf.unwind.outcome import StopReason
 
 if not cython.compiled:
     from reperf.dwarf.frame_rules import RuleBook
     from reperf.dwarf.frame_table import FrameTable
     from reperf.native.types import I32, U64
+
+# What stands in for a rule where there is none. A StopReason `s` is `STOP - s`.
+NONE = -1
+NOT_CODE = -3
+STOP = -4
 
 
 class ObjectRules:
@@ -34,7 +40,7 @@ class ObjectRules:
         self.segment_offset = self.segment_size = self.segment_address = 0
 
     def rule_at(self, offset: U64, exact: cython.bint) -> I32:
-        """The rule, or -1. `offset` is a return address less one, unless it is `exact`."""
+        """The rule, or a stand-in. `offset` is a return address less one, unless it is `exact`."""
         rule: I32 = self.signal_rule(offset, exact) if self.signals_first else -1
         if rule < 0 and self.enter_segment(offset):
             address: U64 = offset - self.segment_offset + self.segment_address
@@ -42,11 +48,13 @@ class ObjectRules:
                 rule = self.eh_frame.rule_at(address)
             if rule < 0:
                 rule = self.other_rule(offset, address, exact)
-        if rule < 0:
+        if rule == NONE and not exact and self.landmarks.is_data(offset):
+            return NOT_CODE
+        if rule == NONE:
             rule = self.jit_rule(offset)
-        if rule < 0:
+        if rule == NONE:
             rule = self.signal_rule(offset, exact)
-        if rule < 0:
+        if rule == NONE:
             rule = self.fallback_rule(offset, exact)
         return rule
 
@@ -73,6 +81,8 @@ class ObjectRules:
 
     def other_rule(self, offset: int, address: int, exact: bool) -> int:
         """`.debug_frame` comes before ARM's table, since it holds at every instruction."""
+        if stop := self.landmarks.go_stop(offset):
+            return STOP - stop
         if self.other_tables is None:
             index, tables = sections.debug_frame(self.code), sections.arm_tables(self.code)
             self.other_tables = (
@@ -105,7 +115,7 @@ class ObjectRules:
     def fallback_rule(self, offset: int, exact: bool) -> int:
         entry, pointer = self.arch.entry_shape, self.arch.frame_pointer_shape
         if self.landmarks.is_root(offset, exact):
-            return self.book.add_layout(*entry[:3], {entry.return_column: None})
+            return STOP - StopReason.ROOT
         if exact and self.landmarks.is_frameless(offset):
             return self.book.add_layout(*entry, needs_check=True)
         if self.arch is ARM and (shape := self.landmarks.arm_outlook(offset, exact, True).shape):

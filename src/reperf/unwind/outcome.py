@@ -12,6 +12,7 @@ class StopReason(IntEnum):
     BINARY_MISSING = 4
     NO_REGISTERS = 5
     DEPTH_LIMIT = 6
+    OTHER_STACK = 7  # the thread switched stacks, and only one was copied
 
     @property
     def is_early(self) -> bool:
@@ -30,13 +31,14 @@ _LABELS = {
     StopReason.BINARY_MISSING: "binary missing",
     StopReason.NO_REGISTERS: "no registers",
     StopReason.DEPTH_LIMIT: "depth limit",
+    StopReason.OTHER_STACK: "another stack",
 }
 
 
 class FrameFlag(IntFlag):
     RETURN = 1  # a return address: the call is one byte before it
     IN_CALL = 2  # a return address less one, which is how perf shows an unwound caller
-    GUESSED = 4  # found through the frame pointer, where no rule applied
+    GUESSED = 4  # found where no rule applied, as through the frame pointer
     KERNEL = 8  # the CPU was in the kernel
 
 

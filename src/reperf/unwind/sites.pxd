@@ -4,7 +4,7 @@ from reperf.machine.spaces cimport AddressSpaces
 from reperf.native.interner cimport Interner
 from reperf.native.lists cimport IntList, WordList
 from reperf.native.types cimport *
-from reperf.unwind.object_rules cimport ObjectRules
+from reperf.unwind.object_rules cimport NOT_CODE, ObjectRules
 
 cdef U64 ROOT_SHORTCUT, FROM_FRAME_POINTER
 cdef I32 UNMAPPED, MISSING, CALL_CHECKED, AFTER_CALL

@@ -17,9 +17,9 @@ if not cython.compiled:
     from reperf.native.interner import Interner
     from reperf.native.lists import IntList, WordList
     from reperf.native.types import I32, I64, U64
-    from reperf.unwind.object_rules import ObjectRules
+    from reperf.unwind.object_rules import NOT_CODE, ObjectRules
 
-UNMAPPED = 0  # the site of every address that no mapping holds
+UNMAPPED = 0  # the site of every address that lies in no code
 
 # A site's notes.
 MISSING = 1  # its binary was not found
@@ -68,7 +68,9 @@ class Sites:
         owner: I32 = self.spaces.objects.items[mapping]
         offset: U64 = self.spaces.offset_of(mapping, address)
         site: I32 = self.numbers.find(2 * owner + exact, offset)
-        return site if site >= 0 else self.learn(owner, offset, exact)
+        if site < 0:
+            site = self.learn(owner, offset, exact)
+        return UNMAPPED if self.rules.items[site] == NOT_CODE else site
 
     def learn(self, owner: I32, offset: U64, exact: cython.bint) -> I32:
         rule: I32 = self.recent.known_rule(offset) if owner == self.recent_owner else -1

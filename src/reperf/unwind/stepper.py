@@ -25,7 +25,7 @@ if not cython.compiled:
 
 AT_ROOT = 3  # one more way for a step to end, besides those of an expression
 ONE = 1
-FARTHEST_FRAME = 1 << 17  # a guessed frame pointer that is farther up the stack is mere data
+FARTHEST_FRAME = 1 << 17  # an address this far up from the stack pointer is not on that stack
 
 
 class Stepper:

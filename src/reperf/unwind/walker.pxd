@@ -4,11 +4,12 @@ from reperf.dwarf.frame_rules cimport GUESS, NEEDS_CHECK, SIGNAL_FRAME, RuleBook
 from reperf.native.lists cimport IntList, WordList
 from reperf.native.types cimport *
 from reperf.unwind.base cimport UserState
+from reperf.unwind.object_rules cimport STOP
 from reperf.unwind.sites cimport FROM_FRAME_POINTER, MISSING, ROOT_SHORTCUT, UNMAPPED, Sites
-from reperf.unwind.stepper cimport AT_ROOT, Stepper
+from reperf.unwind.stepper cimport AT_ROOT, FARTHEST_FRAME, Stepper
 
 cdef I32 GO_ON, ROOT, STACK_TOO_SMALL, NO_RULE, BINARY_MISSING, NO_REGISTERS, DEPTH_LIMIT
-cdef I32 IN_CALL, GUESSED
+cdef I32 OTHER_STACK, IN_CALL, GUESSED
 cdef I64 FRAME_LIMIT
 cdef U64 ONE, ALL_BITS, GOLDEN_RATIO
 

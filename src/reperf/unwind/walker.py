@@ -24,8 +24,9 @@ if not cython.compiled:
     from reperf.native.lists import IntList, WordList
     from reperf.native.types import I32, I64, U64, U64s
     from reperf.unwind.base import UserState
+    from reperf.unwind.object_rules import STOP
     from reperf.unwind.sites import FROM_FRAME_POINTER, MISSING, ROOT_SHORTCUT, UNMAPPED, Sites
-    from reperf.unwind.stepper import AT_ROOT, Stepper
+    from reperf.unwind.stepper import AT_ROOT, FARTHEST_FRAME, Stepper
 
 GO_ON = 0
 ROOT = StopReason.ROOT.value
@@ -34,6 +35,7 @@ NO_RULE = StopReason.NO_RULE.value
 BINARY_MISSING = StopReason.BINARY_MISSING.value
 NO_REGISTERS = StopReason.NO_REGISTERS.value
 DEPTH_LIMIT = StopReason.DEPTH_LIMIT.value
+OTHER_STACK = StopReason.OTHER_STACK.value
 IN_CALL = FrameFlag.IN_CALL.value
 GUESSED = FrameFlag.GUESSED.value
 
@@ -127,7 +129,8 @@ class Walker:
                 stop = self.take_shortcuts()
             if stop == GO_ON:
                 stop = self.take_step(state, first)
-        return stop
+        is_far: cython.bint = (self.stack - self.frame.stack_address) & ALL_BITS > FARTHEST_FRAME
+        return OTHER_STACK if stop == STACK_TOO_SMALL and is_far else stop
 
     def take_shortcuts(self) -> I32:
         """Appends frames until the stack ends, or until the one in hand needs a full step."""
@@ -218,7 +221,7 @@ class Walker:
         rule: I32 = self.sites.rules.items[site]
         failure: I32 = BINARY_MISSING if self.sites.notes.items[site] & MISSING else NO_RULE
         if rule < 0:
-            return failure
+            return STOP - rule if rule < STOP else failure
         if exact and self.book.flags(rule) & GUESS and self.is_called_from_outside():
             rule = self.link_register_guess
         status: I32 = self.stepper.step(rule)
