@@ -30,7 +30,7 @@ def parse(data: bytes) -> None:
     file = ElfFile.from_bytes(data, "input")
     file.link_address(len(str(file.build_id)))
     use(elf_symbols(file, file))
-    use(Symbols.of(plt_ranges(file, hex, demangle)))
+    use(Symbols.of(plt_ranges(file, hex)))
     symbol_address(file, "_text")
     for section in file.sections[:20]:
         file.section_data(section.name)

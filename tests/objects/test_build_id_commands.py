@@ -168,6 +168,14 @@ def test_cached_copy_outlives_an_overwritten_original_and_stays_inside(tmp_path)
     assert cache.entries() == [Entry(BuildId(ID), "/escaped")]
 
 
+def test_entry_that_holds_another_build_is_replaced(tmp_path):
+    cache, file = BuildIdCache(str(tmp_path / "cache")), ElfFile.open(app(tmp_path / "app"))
+    (kept,) = cache.find(cache.add_file(file, "/app"), BINARY)
+    app(kept, b"87654321", "a much longer name")
+    cache.add_file(file, "/app")
+    assert ElfFile.open(kept).build_id == BuildId(ID)
+
+
 def test_writers_side_by_side_leave_whole_files(tmp_path):
     files = [ElfFile.open(app(tmp_path / f"app{n}", b"build %02d" % n)) for n in range(10)]
 

@@ -104,6 +104,8 @@ class BuildIdCache:
         if file.build_id is None:
             raise ReperfError(f"{file.path}: has no build id (link it with -Wl,--build-id)")
         role = VDSO if path.startswith("[vdso") else BINARY if file.has_code else DEBUG
+        # perf stores hard links, so its entry may have been overwritten by a later build.
+        replace = replace or file.build_id not in map(_id_of, self.find(file.build_id, role))
         self.add(Part.of_elf(path, file.build_id, role, file), file.build_id, replace)
         return file.build_id
 
@@ -177,6 +179,13 @@ class BuildIdCache:
                     if _HEX.fullmatch(digits) and digits.startswith(first + rest):
                         path = path if path.startswith("[") else "/" + confined(path)
                         yield link, Entry(BuildId(bytes.fromhex(digits)), path)
+
+
+def _id_of(path: str) -> BuildId | None:
+    try:
+        return ElfFile.open(path).build_id
+    except (OSError, ReperfError):
+        return None
 
 
 def _place_link(link: str, target: str) -> None:

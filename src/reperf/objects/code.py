@@ -140,10 +140,12 @@ class CodeObject:
         aliases = [(n, alias) for n in range(len(symbols)) for alias in symbols.aliases(n)]
         found = [n for n, alias in aliases if name in (alias, alias.partition("@")[0])]
         if not found:
-            word = max(re.findall(r"\w+", bare_name(name).rpartition("::")[2]), key=len, default="")
+            word = max(
+                re.findall(r"\w+", _bare_name(name).rpartition("::")[2]), key=len, default=""
+            )
             word = "" if "operator" in name or name.startswith("std::") else word
             texts = ((n, self._demangle(alias)) for n, alias in aliases if word in alias)
-            found = [n for n, text in texts if name in (text, bare_name(text))]
+            found = [n for n, text in texts if name in (text, _bare_name(text))]
         return [self.symbol(index) for index in dict.fromkeys(found)]
 
     def source_sites(self, offsets: WordList, lines: bool) -> SourceSites | None:
@@ -193,7 +195,7 @@ class CodeObject:
             return None
 
 
-def bare_name(name: str) -> str:
+def _bare_name(name: str) -> str:
     """`ns::f` from `void ns::f<int>(int) const [clone .cold]`."""
     name, replaced = name.replace("(anonymous namespace)::", "").partition(" [clone")[0], 1
     while replaced:

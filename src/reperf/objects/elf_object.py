@@ -134,10 +134,10 @@ class ElfObject(CodeObject):
 
         def function_at(address: int) -> str | None:
             group = symbols.table.find(address)
-            found = symbols.range(group, self._demangle) if group >= 0 else None
+            found = symbols.range(group, str) if group >= 0 else None
             return found.name if found and found.start == address else None
 
-        return Symbols.of(plt_ranges(binary, function_at, self._demangle)) if binary else None
+        return Symbols.of(plt_ranges(binary, function_at)) if binary else None
 
     def _open_source(self) -> tuple[DebugInfo, CompanionFiles] | None:
         file = self._debug_files().dwarf

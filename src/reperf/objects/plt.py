@@ -6,7 +6,10 @@ decode which GOT slot a stub jumps through, and take the name from the relocatio
 
 import re
 import struct
+import sys
+from array import array
 from collections.abc import Callable, Iterator
+from itertools import compress, count
 
 from reperf.objects.elf import (
     EM_386,
@@ -23,11 +26,9 @@ from reperf.objects.elf import (
 )
 from reperf.objects.symbols import (
     MAX_NAME_SIZE,
-    Demangle,
     NamedRange,
     linked_section,
     table_contents,
-    whole_rows,
 )
 from reperf.text import decode_name
 
@@ -54,9 +55,7 @@ def plt_sections(file: ElfFile) -> list[Section]:
     return [section for section in sections if section and section.size <= MAX_PLT_SIZE]
 
 
-def plt_ranges(
-    file: ElfFile, function_at: Callable[[int], str | None], demangle: Demangle
-) -> Iterator[NamedRange]:
+def plt_ranges(file: ElfFile, function_at: Callable[[int], str | None]) -> Iterator[NamedRange]:
     """Covers the stub sections. What belongs to no stub takes the name of its section."""
     decode = _DECODERS.get(file.machine)
     found = {
@@ -68,10 +67,11 @@ def plt_ranges(
     slots = {slot for stubs in found.values() for _, slot in stubs}
     targets = dict(_targets(file, slots, function_at))
     for section, stubs in found.items():
-        named = {at: f"{demangle(targets[slot])}@plt" for at, slot in stubs if slot in targets}
+        named = {at: f"{targets[slot]}@plt" for at, slot in stubs if slot in targets}
         unnamed = dict.fromkeys([0, *(at for at, _ in stubs)], section.name)
         if named:  # the header's own jump does not start a stub
-            unnamed = {at: name for at, name in unnamed.items() if not 0 < at < min(named)}
+            first = min(named)
+            unnamed = {at: name for at, name in unnamed.items() if not 0 < at < first}
         pieces = sorted((unnamed | named).items())
         ends = [at for at, _ in pieces[1:]] + [section.size]
         for (at, name), end in zip(pieces, ends, strict=True):
@@ -85,10 +85,8 @@ def _targets(
     type_bits = 32 if file.bits == 64 else 8
     tables = [s for s in file.sections if s.type in (SHT_REL, SHT_RELA) and s.flags & SHF_ALLOC]
     for section in tables[:8]:
-        layout = file.layout("WWW" if section.type == SHT_RELA else "WW")
-        rows = whole_rows(layout, table_contents(file, section))
         symbol_name = None
-        for slot, info, *addend in (row for row in rows if row[0] in slots):
+        for slot, info, *addend in _relocations(file, section, slots):
             symbol, kind = divmod(info, 1 << type_bits)
             if kind == _IRELATIVE[file.machine]:
                 resolver = addend[0] if addend else _stored_word(file, slot)
@@ -100,6 +98,18 @@ def _targets(
                 continue
             if name:
                 yield slot, name
+
+
+def _relocations(file: ElfFile, section: Section, slots: set[int]) -> Iterator[list[int]]:
+    """A library has a great many, and few are for these slots, so no Python code sees the rest."""
+    width = 3 if section.type == SHT_RELA else 2
+    words = array("Q" if file.bits == 64 else "I")
+    data = table_contents(file, section)
+    words.frombytes(memoryview(data)[: len(data) - len(data) % (width * words.itemsize)])
+    if file.big_endian != (sys.byteorder == "big"):
+        words.byteswap()
+    for start in compress(count(0, width), map(slots.__contains__, words[::width])):
+        yield words[start : start + width].tolist()
 
 
 def _symbol_names(file: ElfFile, table: Section) -> Callable[[int], str]:

@@ -40,6 +40,7 @@ class ObjectStore:
         self._kallsyms = KallsymsFiles(options.kallsyms, self._finder.places, host)
         self._demangle: Demangle = Demangler() if options.demangle else str
         self._objects: dict[ObjectRef, CodeObject] = {}
+        self._fetched: set[ObjectRef] = set()
         self._lock = Lock()
 
     def learn_host(self, host: RecordedHost) -> None:
@@ -59,7 +60,9 @@ class ObjectStore:
         """Downloads what these objects lack, side by side. Does nothing without debuginfod."""
         if self._finder.debuginfod is None:
             return
-        pending = deque(self.open(ref) for ref in dict.fromkeys(refs))
+        fresh = [ref for ref in dict.fromkeys(refs) if ref not in self._fetched]
+        self._fetched.update(fresh)
+        pending = deque(map(self.open, fresh))
 
         def work() -> None:
             with suppress(IndexError):
