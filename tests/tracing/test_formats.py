@@ -93,6 +93,7 @@ def test_formats_print_as_a_c_program_prints_them(tmp_path):
         ('"%s, %s", REC->where, (char *)0x99', 'say "hi", 99'),
         ('"%d", REC->ent.pid', "9"),
         ('"page=%p", ((struct page *)vmemmap_base) + (REC->byte)', "page=0xc8"),
+        ('"page=%p", (mem_map + ((REC->byte) - (__pv_phys_pfn_offset)))', "page=0xc8"),
     ],
 )
 def test_the_kernels_helpers(order, print_format, expected):

@@ -21,6 +21,7 @@ INT = IntegerType(32, True)
 _LITERAL = re.compile(r"(0x[0-9a-f]{1,16}|0[0-7]{0,22}|[1-9][0-9]{0,19})(u?l{0,2}|l{1,2}u)")
 _DYNAMIC_ARRAY = re.compile("__get_(rel_)?(dynamic_array|str|sockaddr)")
 _DYNAMIC_LENGTH = re.compile("__get_(rel_)?dynamic_array_len")
+_PAGE_ARRAYS = ("struct page *", "mem_map", "vmemmap")
 _NAMED_NUMBERS = {"false": 0, "true": 1, "NULL": 0}
 
 
@@ -252,17 +253,21 @@ class Expressions:
         if node.kind in ("+", "-", "?"):
             return any(map(self._is_pointer, node.operands[-2:]))
         name = self.field(node).type_name if node.kind == "field" else node.text
+        if node.kind == "name":
+            return name in _PAGE_ARRAYS
         is_pointer = node.kind in ("field", "cast") and name.endswith("*")
         return is_pointer and name not in ("void *", "char *")
 
     def _pointer_sum(self, node: Node) -> Number:
         """The kernel prints a page's address hashed, as a mere token. perf's token is the pfn."""
-        start = node.operands[0]
-        while start.kind == "-":
-            start = start.operands[0]
-        if node.kind == "+" and (start.kind, start.text) == ("cast", "struct page *"):
-            return self.number(node.operands[1])
+        start, index = map(_minuend, node.operands)
+        if node.kind == "+" and start.text in _PAGE_ARRAYS:
+            return self.number(index)
         raise Unprintable("pointer arithmetic")
+
+
+def _minuend(node: Node) -> Node:
+    return _minuend(node.operands[0]) if node.kind == "-" else node
 
 
 def _choice(condition: Number, chosen: Number, other: Number) -> Number:
