@@ -46,6 +46,18 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message} (see '{self.prog} --help')")
 
+    def bind_values(self, arguments: list[str]) -> list[str]:
+        """As with getopt, a flag takes the next word even if that starts with a dash: `-F -sym`."""
+        bound, rest = [], list(arguments)
+        while rest and rest[0].startswith("-") and rest[0] != "--":
+            word = rest.pop(0)
+            action = self._option_string_actions.get(word)
+            if action and action.nargs is None and rest:
+                bound += [f"{word}={rest.pop(0)}"] if rest[0].startswith("-") else [word, rest.pop(0)]
+            else:
+                bound.append(word)
+        return bound + rest
+
 
 class _OneLineFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
@@ -101,7 +113,8 @@ def _run(arguments: list[str]) -> int:
         name, rest = rest[0], ["--help"]
     if name not in COMMANDS:
         raise UsageError(f"'{name}' is not a reperf command (see 'reperf --help')")
-    args = command_parser(name).parse_args(rest, argparse.Namespace(buildid_dir=common.buildid_dir))
+    parser = command_parser(name)
+    args = parser.parse_args(parser.bind_values(rest), argparse.Namespace(buildid_dir=common.buildid_dir))
     level = logging.DEBUG if getattr(args, "verbose", 0) else logging.INFO
     logging.getLogger("reperf").setLevel(logging.ERROR if getattr(args, "quiet", 0) else level)
     status: int = args.run(args)

@@ -112,7 +112,7 @@ class FrameText:
     def _object_text(self, owner: int, offset: int) -> str:
         ref = self.session.objects[owner]
         if owner not in self.paths:
-            self.paths[owner] = printable(ref.path)
+            self.paths[owner] = printable(ref.name if ref.in_kernel else ref.path)
         suffix = f"+{offset:#x}" if offset and owner and not ref.in_kernel else ""
         return f" ({self.paths[owner]}{suffix})"
 

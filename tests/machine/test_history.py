@@ -1,0 +1,178 @@
+"""Names follow what was mapped, and who was running, at the time of each sample."""
+
+import pytest
+from support.elf_builder import ElfBuilder
+from support.perfdata_builder import BASIC, KERNEL_START, PerfDataBuilder
+from support.programs import DWARF, PRELUDE, THREE_CALLS, compile_program, perf_record
+from support.samples import read_samples
+
+from reperf.objects.options import SymbolOptions
+from reperf.perfdata.constants import AttrFlag, CpuMode, Misc, RecordType, SampleType
+from reperf.profile.session import ReadOptions, Session
+
+
+@pytest.fixture
+def binaries(tmp_path):
+    """Each has a function of its own name at the offset 0x1100."""
+    return {name: ElfBuilder().function(name, 0x1100, 32).write(tmp_path / name) for name in "ab"}
+
+
+def leaves(data, folder, **options):
+    samples = read_samples(data.write(folder / "data"), **options)
+    return [(sample.comm, sample.functions[0]) for sample in samples]
+
+
+def test_a_child_keeps_what_its_parent_had_mapped(tmp_path, binaries):
+    data = PerfDataBuilder().comm(7, "sh").mmap(7, 0x5000, binaries["a"]).fork(7, 8)
+    data.mmap(7, 0x5000, binaries["b"]).sample(7, 0x6108).exit(7).sample(8, 0x6108)
+    assert leaves(data, tmp_path) == [("sh", "b"), ("sh", "a")]
+
+
+def test_threads_share_mappings_but_not_names(tmp_path, binaries):
+    data = PerfDataBuilder().comm(7, "app").fork(7, 7, tid=8).mmap(7, 0x5000, binaries["a"])
+    data.sample(7, 0x6108, tid=8).comm(7, "worker", tid=8).sample(7, 0x6108, tid=8).sample(7, 0x6108)
+    assert leaves(data, tmp_path) == [("app", "a"), ("worker", "a"), ("app", "a")]
+
+
+def test_exec_forgets_the_old_program(tmp_path, binaries):
+    data = PerfDataBuilder().comm(7, "a").mmap(7, 0x5000, binaries["a"]).sample(7, 0x6108)
+    data.comm(7, "b", is_exec=True).sample(7, 0x6108)
+    assert leaves(data, tmp_path) == [("a", "a"), ("b", "")]
+
+
+def test_processes_that_were_running_have_their_own_mappings(tmp_path, binaries):
+    """Case 25."""
+    data = PerfDataBuilder().comm(1, "init", time=0).mmap(1, 0x90000, binaries["a"], time=0)
+    for pid, name in [(7, "a"), (8, "b")]:
+        data.fork(1, pid, misc=Misc.FORK_EXEC, time=0).comm(pid, name, time=0)
+        data.mmap(pid, 0x5000, binaries[name], time=0)
+    data.sample(8, 0x6108).sample(7, 0x6108).sample(7, 0x91108)
+    assert leaves(data, tmp_path) == [("b", "b"), ("a", "a"), ("a", "")]
+
+
+@pytest.mark.parametrize("saw_fork", [True, False])
+def test_a_pid_that_is_used_again_is_another_process(tmp_path, binaries, saw_fork):
+    """Case 26."""
+    data = PerfDataBuilder().comm(1, "init").fork(1, 7).comm(7, "a").mmap(7, 0x5000, binaries["a"])
+    data.sample(7, 0x6108).exit(7)
+    if saw_fork:
+        data.fork(1, 7)
+    data.comm(7, "b").mmap(7, 0x90000, binaries["b"]).sample(7, 0x91108).sample(7, 0x6108)
+    assert leaves(data, tmp_path) == [("a", "a"), ("b", "b"), ("b", "")]
+
+
+def test_a_mapping_in_the_middle_of_another_leaves_both_ends(tmp_path):
+    app = ElfBuilder().function("low", 0x1000).function("high", 0x3000).write(tmp_path / "app")
+    data = PerfDataBuilder().mmap(7, 0x10000, app).mmap(7, 0x12000, "//anon", size=0x1000)
+    samples = read_samples(data.sample(7, 0x11000).sample(7, 0x12000).sample(7, 0x13000).write(tmp_path / "d"))
+    assert [(sample.functions, sample.objects) for sample in samples] == [
+        (["low"], ["app"]),
+        ([""], ["[JIT] tid 7"]),
+        (["high"], ["app"]),
+    ]
+
+
+def test_a_caller_is_named_after_its_call_not_after_what_follows(tmp_path):
+    app = ElfBuilder().function("dies", 0x1000, 16).function("next", 0x1010).write(tmp_path / "app")
+    data = PerfDataBuilder(BASIC | SampleType.CALLCHAIN).mmap(7, 0, app)
+    (sample,) = read_samples(data.sample(7, 0x1010, callers=[0x1010]).write(tmp_path / "data"))
+    assert sample.functions == ["next", "dies"]
+
+
+def test_the_kernel_has_modules_and_generated_code(tmp_path):
+    module, program = KERNEL_START + 0x3000_0000, KERNEL_START + 0x3100_0000
+    (tmp_path / "kallsyms").write_text(
+        f"{KERNEL_START:x} T _text\n{KERNEL_START + 64:x} T schedule\n{KERNEL_START + 4096:x} T _etext\n"
+        f"{module:x} t send\t[my_net]\n{module + 256:x} t receive\t[my_net]\n"
+    )
+    data = PerfDataBuilder().kernel().kernel(module, 0x1000, "/lib/modules/my-net.ko.xz")
+    for flags in (0, 1):  # loaded, then unloaded
+        body = data.pack("QIHH16s", program, 64, 1, flags, b"bpf_prog_1")
+        data.record(RecordType.KSYMBOL, body, CpuMode.KERNEL).sample(7, program + 4)
+    data.sample(7, KERNEL_START + 70).sample(7, module + 8)
+    options = SymbolOptions(kallsyms=str(tmp_path / "kallsyms"))
+    samples = read_samples(data.write(tmp_path / "data"), symbols=options)
+    assert [(*sample.functions, *sample.objects) for sample in samples] == [
+        ("bpf_prog_1", "bpf_prog_1"),
+        ("", "[unknown]"),
+        ("schedule", "[kernel.kallsyms]"),
+        ("send", "[my_net]"),
+    ]
+
+
+def test_lbr_call_stacks_serve_as_callchains(tmp_path):
+    fields = BASIC | SampleType.CALLCHAIN | SampleType.BRANCH_STACK
+    data = PerfDataBuilder(fields, branch_sample_type=1 << 11)
+    data.sample(7, 0x10, callers=[0xBAD], branches=[(0x20, 0x8, 0), (0x30, 0x18, 0)])
+    assert read_samples(data.write(tmp_path / "data"))[0].addresses == [0x10, 0x20, 0x30]
+
+
+def test_a_switch_weighs_as_much_as_the_wait_after_it(tmp_path):
+    flags = AttrFlag.SAMPLE_ID_ALL | AttrFlag.CONTEXT_SWITCH
+    data = PerfDataBuilder(flags=flags).event("cs", config=3, sample_period=1)
+    data.sample(7, 1, time=100, period=30).sample(7, 2, time=200, event=1, period=1)
+    data.switch(7, out=True, time=201).switch(7, out=False, time=700)
+    data.sample(7, 2, time=800, event=1, period=1).sample(9, 1, time=850, period=30)
+    with Session.open(str(data.write(tmp_path / "data")), ReadOptions()) as session:
+        profile = session.profile()
+    totals = {e.name: c.period for e, c in zip(profile.events, profile.counts, strict=True)}
+    assert totals == {"cpu-clock": 60, "cs": 2, "offcpu-time": 550, "wall-clock": 610}
+
+
+def chains(path, leaf):
+    samples = read_samples(path, inline=False)
+    found = [(s.comm, s.functions) for s in samples if s.functions[0] == leaf]
+    assert found
+    return found
+
+
+@pytest.mark.heavy
+def test_a_child_that_outlives_its_parent_has_full_stacks(tmp_path):
+    """Case 23."""
+    source = "#include <unistd.h>\n" + THREE_CALLS.replace("sink = mid();", "if (!fork()) sink = mid();")
+    program = compile_program(tmp_path / "app", source)
+    path = perf_record(tmp_path / "data", ["sh", "-c", f"{program} | cat"], *DWARF)
+    for _, functions in chains(path, "leaf"):
+        assert (functions[:3], functions[-1]) == (["leaf", "mid", "main"], "_start")
+
+
+@pytest.mark.heavy
+def test_two_programs_at_one_address_keep_their_names_across_exec(tmp_path):
+    """Case 24."""
+    second = compile_program(tmp_path / "second", THREE_CALLS.replace("leaf", "other"), "-no-pie")
+    source = THREE_CALLS.replace("return 0;", f'return execl("{second}", "second", NULL);')
+    first = compile_program(tmp_path / "first", "#include <unistd.h>\n" + source, "-no-pie")
+    path = perf_record(tmp_path / "data", first, *DWARF)
+    for leaf, program in [("leaf", "first"), ("other", "second")]:
+        found = {(comm, *functions[1:3]) for comm, functions in chains(path, leaf)}
+        assert found == {(program, "mid", "main")}
+
+
+PLUGIN = "KEEP int NAME() { volatile char pad[SIZE]; pad[0] = 1; spin_for(40); return pad[0]; }"
+HOST = r"""
+#include <dlfcn.h>
+int main(int count, char **words) {
+    for (int i = 1; i < count; i += 2) {
+        void *plugin = dlopen(words[i], RTLD_NOW);
+        ((int (*)(void))dlsym(plugin, words[i + 1]))();
+        dlclose(plugin);
+    }
+    return 0;
+}
+"""
+
+
+@pytest.mark.heavy
+def test_a_plugin_in_the_place_of_another_has_its_own_names_and_rules(tmp_path):
+    """Case 27."""
+    for name, size in [("a", 200), ("b", 900)]:
+        flags = ("-shared", "-fPIC", f"-DNAME={name}", f"-DSIZE={size}")
+        compile_program(tmp_path / f"{name}.so", PRELUDE + PLUGIN, *flags)
+    turns = [word for name in "aba" for word in (tmp_path / f"{name}.so", name)]
+    path = perf_record(tmp_path / "data", [compile_program(tmp_path / "host", HOST), *turns], *DWARF)
+    inside = [s for s in read_samples(path, inline=False) if s.functions[0] in ("a", "b")]
+    assert {(s.functions[0], s.objects[0], s.functions[1]) for s in inside} == {
+        ("a", "a.so", "main"),
+        ("b", "b.so", "main"),
+    }
+    assert inside[0].functions[0] == inside[-1].functions[0] == "a"

@@ -1,0 +1,64 @@
+"""The commands as a whole: help, completion, and what each one imports."""
+
+import sys
+
+import pytest
+from support.perfdata_builder import PerfDataBuilder
+from support.tools import refusal, reperf, run
+
+from reperf import __version__
+from reperf.cli.dispatch import COMMANDS, command_parser
+from reperf.files import atomic_output, open_regular
+
+
+def imported_by(*arguments):
+    trace = run(sys.executable, "-X", "importtime", "-m", "reperf", *arguments).stderr
+    return {line.rpartition("|")[2].strip() for line in trace.splitlines()}
+
+
+def test_version_imports_next_to_nothing():
+    assert reperf("version").stdout == f"reperf version {__version__}\n"
+    assert not imported_by("version") & {"argparse", "logging", "reperf.cli.dispatch"}
+
+
+@pytest.mark.parametrize("command", [["report", "--stdio"], ["script"]])
+def test_plain_text_needs_no_heavy_library(tmp_path, command):
+    path = PerfDataBuilder().sample(7, 1).write(tmp_path / "data")
+    heavy = {"textual", "rich", "capstone", "pyarrow", "dask", "distributed", "numpy", "ctypes"}
+    assert not imported_by(*command, "-i", path) & heavy
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_command_has_help_with_examples(name):
+    assert f"reperf {name}" in command_parser(name).format_help().partition("examples:")[2]
+
+
+def test_an_unknown_command_is_refused_by_name():
+    assert "'kmem' is not a reperf command" in refusal("kmem")
+    assert "report" in reperf("--help").stdout
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("reperf ev", "evlist"),
+        ("reperf script --show-mm", "--show-mmap-events"),
+        ("reperf report --unwind-style l", "libdw"),
+    ],
+)
+def test_bash_completes(typed, offered):
+    ask = f"COMP_WORDS=({typed}); COMP_CWORD={typed.count(' ')}; _reperf; echo ${{COMPREPLY[@]}}"
+    assert run("bash", "-c", reperf("completion", "bash").stdout + ask).stdout == f"{offered}\n"
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    (tmp_path / "out").write_text("good")
+    with pytest.raises(KeyboardInterrupt), atomic_output(tmp_path / "out") as output:
+        output.write(b"half")
+        raise KeyboardInterrupt
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("out", "good")]
+
+
+def test_a_device_is_not_opened_as_a_file():
+    with pytest.raises(OSError, match="not a regular file"):
+        open_regular("/dev/zero")
