@@ -39,10 +39,16 @@ def seeds():
         for pipe, big_endian, packed in ((0, 0, 0), (1, 0, 0), (0, 1, 0), (1, 0, 1)):
             layout = {"read_format": ReadFormat(15), "sample_regs_user": 0x1C0, "flags": flags}
             data = PerfDataBuilder(fields, big_endian=big_endian, sample_stack_user=16, **layout)
-            data.event("cs", fields, config=3, sample_period=1, **layout).build_id("/a", b"12345678")
+            data.event("cs", fields, config=3, sample_period=1, **layout).build_id(
+                "/a", b"12345678"
+            )
             data.kernel().comm(7, "a", is_exec=True).mmap(7, 0x1000, "/a").fork(7, 8).lost(1)
-            data.sample(8, 0x1100, callers=[9], branches=[(1, 2, 3)], registers=(1, 2, 3), stack=bytes(16))
-            data.sample(7, KERNEL_START, event=1, chain=[KERNEL, KERNEL_START, ChainMarker.USER_DEFERRED, 1])
+            data.sample(
+                8, 0x1100, callers=[9], branches=[(1, 2, 3)], registers=(1, 2, 3), stack=bytes(16)
+            )
+            data.sample(
+                7, KERNEL_START, event=1, chain=[KERNEL, KERNEL_START, ChainMarker.USER_DEFERRED, 1]
+            )
             data.record(RecordType.CALLCHAIN_DEFERRED, data.words(1, 2, USER, 5), pid=7)
             data.switch(7, out=False).exit(8).round()
             yield (data.compress() if packed else data).build(pipe=pipe)

@@ -30,7 +30,9 @@ def test_a_child_keeps_what_its_parent_had_mapped(tmp_path, binaries):
 
 def test_threads_share_mappings_but_not_names(tmp_path, binaries):
     data = PerfDataBuilder().comm(7, "app").fork(7, 7, tid=8).mmap(7, 0x5000, binaries["a"])
-    data.sample(7, 0x6108, tid=8).comm(7, "worker", tid=8).sample(7, 0x6108, tid=8).sample(7, 0x6108)
+    data.sample(7, 0x6108, tid=8).comm(7, "worker", tid=8).sample(7, 0x6108, tid=8).sample(
+        7, 0x6108
+    )
     assert leaves(data, tmp_path) == [("app", "a"), ("worker", "a"), ("app", "a")]
 
 
@@ -64,7 +66,9 @@ def test_a_pid_that_is_used_again_is_another_process(tmp_path, binaries, saw_for
 def test_a_mapping_in_the_middle_of_another_leaves_both_ends(tmp_path):
     app = ElfBuilder().function("low", 0x1000).function("high", 0x3000).write(tmp_path / "app")
     data = PerfDataBuilder().mmap(7, 0x10000, app).mmap(7, 0x12000, "//anon", size=0x1000)
-    samples = read_samples(data.sample(7, 0x11000).sample(7, 0x12000).sample(7, 0x13000).write(tmp_path / "d"))
+    samples = read_samples(
+        data.sample(7, 0x11000).sample(7, 0x12000).sample(7, 0x13000).write(tmp_path / "d")
+    )
     assert [(sample.functions, sample.objects) for sample in samples] == [
         (["low"], ["app"]),
         ([""], ["[JIT] tid 7"]),
@@ -129,7 +133,9 @@ def chains(path, leaf):
 @pytest.mark.heavy
 def test_a_child_that_outlives_its_parent_has_full_stacks(tmp_path):
     """Case 23."""
-    source = "#include <unistd.h>\n" + THREE_CALLS.replace("sink = mid();", "if (!fork()) sink = mid();")
+    source = "#include <unistd.h>\n" + THREE_CALLS.replace(
+        "sink = mid();", "if (!fork()) sink = mid();"
+    )
     program = compile_program(tmp_path / "app", source)
     path = perf_record(tmp_path / "data", ["sh", "-c", f"{program} | cat"], *DWARF)
     for _, functions in chains(path, "leaf"):
@@ -169,7 +175,9 @@ def test_a_plugin_in_the_place_of_another_has_its_own_names_and_rules(tmp_path):
         flags = ("-shared", "-fPIC", f"-DNAME={name}", f"-DSIZE={size}")
         compile_program(tmp_path / f"{name}.so", PRELUDE + PLUGIN, *flags)
     turns = [word for name in "aba" for word in (tmp_path / f"{name}.so", name)]
-    path = perf_record(tmp_path / "data", [compile_program(tmp_path / "host", HOST), *turns], *DWARF)
+    path = perf_record(
+        tmp_path / "data", [compile_program(tmp_path / "host", HOST), *turns], *DWARF
+    )
     inside = [s for s in read_samples(path, inline=False) if s.functions[0] in ("a", "b")]
     assert {(s.functions[0], s.objects[0], s.functions[1]) for s in inside} == {
         ("a", "a.so", "main"),

@@ -75,7 +75,9 @@ def test_a_recording_cut_at_any_byte_gives_its_whole_records(tmp_path, caplog, p
 @pytest.mark.heavy
 def test_the_samples_of_a_killed_recorder_are_read(tmp_path):
     """Case 36."""
-    source = PRELUDE + "KEEP int leaf() { spin_for(20000); return 1; } int main() { return !leaf(); }"
+    source = (
+        PRELUDE + "KEEP int leaf() { spin_for(20000); return 1; } int main() { return !leaf(); }"
+    )
     program, path = compile_program(tmp_path / "app", source), tmp_path / "data"
     command = [tool("perf"), "record", "-q", "-e", "cpu-clock:u", *DWARF, "-o", path, program]
     with subprocess.Popen(command, start_new_session=True) as recorder:

@@ -45,7 +45,9 @@ def test_each_field_is_found_alone_and_among_all(tmp_path, fields, big_endian):
     )
     for _ in range(2):
         extras = {"raw": b"abcdefghijkl", "branches": [(1, 2, 0)], "registers": (1, 2)}
-        data.sample(7, 0x60, callers=[0x70], tid=8, time=55, cpu=3, period=9, stack=bytes(16), **extras)
+        data.sample(
+            7, 0x60, callers=[0x70], tid=8, time=55, cpu=3, period=9, stack=bytes(16), **extras
+        )
     first, second = read_samples(data.write(tmp_path / "data"), unwind_style="none")
     assert first == second
     for field, found, present, absent in [
@@ -143,7 +145,9 @@ def test_a_deferred_chain_joins_the_samples_that_have_its_cookie(tmp_path):
         chain = [KERNEL, KERNEL_START, ChainMarker.USER_DEFERRED, cookie]
         data.sample(7, KERNEL_START, chain=chain, tid=tid)
     data.record(RecordType.CALLCHAIN_DEFERRED, data.words(1, 3, USER, 0x60, 0x70), pid=7)
-    found = [(sample.tid, sample.addresses[1:]) for sample in read_samples(data.write(tmp_path / "d"))]
+    found = [
+        (sample.tid, sample.addresses[1:]) for sample in read_samples(data.write(tmp_path / "d"))
+    ]
     assert found == [(7, [0x60, 0x70]), (7, [0x60, 0x70]), (8, []), (7, [])]
 
 
@@ -172,7 +176,9 @@ def test_more_than_fits_in_memory_is_sorted_without_rounds(tmp_path, pipe):
 def test_every_public_recording_gives_its_samples():
     folder = shared("recordings/public")
     with open(folder / "samples.tsv") as table:
-        expected = {row["file"]: int(row["samples"]) for row in csv.DictReader(table, delimiter="\t")}
+        expected = {
+            row["file"]: int(row["samples"]) for row in csv.DictReader(table, delimiter="\t")
+        }
     found = {}
     for name in expected:
         with Session.open(str(folder / name), ReadOptions()) as session:

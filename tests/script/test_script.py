@@ -32,7 +32,9 @@ def recorded(tmp_path_factory):
 
 @pytest.fixture
 def built(tmp_path):
-    app = ElfBuilder().function("f", 0x1000).function("g(int, char)", 0x1010).write(tmp_path / "app")
+    app = (
+        ElfBuilder().function("f", 0x1000).function("g(int, char)", 0x1010).write(tmp_path / "app")
+    )
     data = PerfDataBuilder(BASIC | SampleType.CALLCHAIN).comm(7, "a b 12").mmap(7, 0, app)
     data.fork(7, 8).comm(8, "x;y:z").lost(3).sample(7, 0x1000, time=2 * 10**9)
     data.sample(8, 0x1010, time=3 * 10**9, cpu=1).sample(7, 0x90000, tid=9, time=4 * 10**9, cpu=2)
@@ -116,7 +118,9 @@ def test_what_cannot_be_done_is_refused_by_name(built, flags, cause):
 
 def test_names_cannot_steer_the_terminal(tmp_path):
     app = ElfBuilder().function("f\x1b[2J", 0x1000).write(tmp_path / "a\x07pp")
-    data = PerfDataBuilder(name="e\x1b").comm(7, "\x1b]0;x\n\udcff").mmap(7, 0, app).sample(7, 0x1000)
+    data = (
+        PerfDataBuilder(name="e\x1b").comm(7, "\x1b]0;x\n\udcff").mmap(7, 0, app).sample(7, 0x1000)
+    )
     shown = ("--show-task-events", "--show-mmap-events")
     lines = reperf("script", "-i", data.write(tmp_path / "data"), *shown).stdout.splitlines()
     assert len(lines) == 3
@@ -135,7 +139,9 @@ def long_recording(tmp_path_factory):
 
 def test_head_ends_it_quietly(long_recording):
     pipeline = 'set -o pipefail; "$@" | head -1'
-    result = run("bash", "-c", pipeline, "-", *REPERF, "script", "-F", "ip,dso", "-i", long_recording)
+    result = run(
+        "bash", "-c", pipeline, "-", *REPERF, "script", "-F", "ip,dso", "-i", long_recording
+    )
     assert (result.stdout, result.stderr) == ("\n", "")
 
 

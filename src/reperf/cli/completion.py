@@ -27,7 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     flags = {
-        name: [action for action in command_parser(name)._actions if action.help != argparse.SUPPRESS]
+        name: [
+            action for action in command_parser(name)._actions if action.help != argparse.SUPPRESS
+        ]
         for name in COMMANDS
     }
     if args.shell == "zsh":
@@ -52,11 +54,16 @@ def _fish(flags: dict[str, list[argparse.Action]]) -> str:
     lines = [f"complete -c reperf -f -n __fish_use_subcommand -a '{' '.join(flags)}'"]
     for name, actions in flags.items():
         for action in actions:
-            words = [f"-l {flag[2:]}" if flag[1] == "-" else f"-s {flag[1:]}" for flag in action.option_strings]
+            words = [
+                f"-l {flag[2:]}" if flag[1] == "-" else f"-s {flag[1:]}"
+                for flag in action.option_strings
+            ]
             if action.choices:
                 words.append(f"-x -a '{_choices(action)}'")
             if words:
-                lines.append(f"complete -c reperf -n '__fish_seen_subcommand_from {name}' {' '.join(words)}")
+                lines.append(
+                    f"complete -c reperf -n '__fish_seen_subcommand_from {name}' {' '.join(words)}"
+                )
     return "\n".join(lines)
 
 

@@ -53,7 +53,9 @@ class Parser(argparse.ArgumentParser):
             word = rest.pop(0)
             action = self._option_string_actions.get(word)
             if action and action.nargs is None and rest:
-                bound += [f"{word}={rest.pop(0)}"] if rest[0].startswith("-") else [word, rest.pop(0)]
+                bound += (
+                    [f"{word}={rest.pop(0)}"] if rest[0].startswith("-") else [word, rest.pop(0)]
+                )
             else:
                 bound.append(word)
         return bound + rest
@@ -114,7 +116,9 @@ def _run(arguments: list[str]) -> int:
     if name not in COMMANDS:
         raise UsageError(f"'{name}' is not a reperf command (see 'reperf --help')")
     parser = command_parser(name)
-    args = parser.parse_args(parser.bind_values(rest), argparse.Namespace(buildid_dir=common.buildid_dir))
+    args = parser.parse_args(
+        parser.bind_values(rest), argparse.Namespace(buildid_dir=common.buildid_dir)
+    )
     level = logging.DEBUG if getattr(args, "verbose", 0) else logging.INFO
     logging.getLogger("reperf").setLevel(logging.ERROR if getattr(args, "quiet", 0) else level)
     status: int = args.run(args)

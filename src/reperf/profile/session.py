@@ -2,7 +2,7 @@
 
 import logging
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cached_property
@@ -166,12 +166,24 @@ class Session:
                 self._report_progress(self.recording.progress)
         self._report_progress(None)
 
-    def profile(self, lines: bool = False, by_cpu: bool = False, stacks: bool = True) -> Profile:
-        """Reads all the samples, keeping one row for each distinct stack."""
+    def profile(
+        self,
+        lines: bool = False,
+        by_cpu: bool = False,
+        stacks: bool = True,
+        branches: bool = False,
+        observer: Callable[[SampleBatch, IntList], None] | None = None,
+    ) -> Profile:
+        """Reads all the samples, keeping one row for each distinct stack.
+
+        The `observer` sees each batch, with the stack of each of its samples.
+        """
         trie, totals, sample_stacks = StackTable(), Totals(), IntList()
-        for batch in self.batches(stacks=stacks, waits=True):
+        for batch in self.batches(stacks=stacks, branches=branches, waits=True):
             intern_stacks(batch, trie, sample_stacks)
             totals.add_batch(batch, sample_stacks, by_cpu)
+            if observer:
+                observer(batch, sample_stacks)
         trie.drop_index()
         names = self.name_frames(lines)
         nameless = NamelessSamples(names)

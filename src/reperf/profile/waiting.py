@@ -19,19 +19,24 @@ def find_switch_event(events: list[Event]) -> int | None:
     return None
 
 
+def wall_clock_parts(events: list[Event]) -> list[int]:
+    """The events of CPU time and of waiting time, if there are both."""
+    clocks = [index for index, event in enumerate(events) if event.is_clock]
+    running = [index for index in clocks if events[index].name != OFF_CPU_NAME][:1]
+    waiting = [index for index in clocks if events[index].name == OFF_CPU_NAME][:1]
+    return running + waiting if running and waiting else []
+
+
 def with_wall_clock(profile: Profile) -> Profile:
     """Adds the event that is CPU time and waiting time together, if the profile has both."""
-    clocks = [index for index, event in enumerate(profile.events) if event.is_clock]
-    running = [index for index in clocks if profile.events[index].name != OFF_CPU_NAME][:1]
-    waiting = [index for index in clocks if profile.events[index].name == OFF_CPU_NAME][:1]
-    if not running or not waiting:
+    parts = wall_clock_parts(profile.events)
+    if not parts:
         return profile
-    parts = running + waiting
     for event in parts:
         profile.totals.copy_event(event, len(profile.events))
     counts = EventCounts(
         sum(profile.counts[event].samples for event in parts),
         sum(profile.counts[event].period for event in parts) % 2**64,
     )
-    wall_clock = Event(WALL_CLOCK_NAME, profile.events[running[0]].attr)
+    wall_clock = Event(WALL_CLOCK_NAME, profile.events[parts[0]].attr)
     return profile._replace(events=[*profile.events, wall_clock], counts=[*profile.counts, counts])
