@@ -83,10 +83,18 @@ def test_a_caller_is_named_after_its_call_not_after_what_follows(tmp_path):
     assert sample.functions == ["next", "dies"]
 
 
+def test_a_signal_handler_returns_to_the_start_of_its_trampoline(tmp_path):
+    app = ElfBuilder().function("f", 0x1000).function("__restore_rt", 0x1010).write(tmp_path / "app")
+    data = PerfDataBuilder(BASIC | SampleType.CALLCHAIN).mmap(7, 0, app)
+    (sample,) = read_samples(data.sample(7, 0x1000, callers=[0x1010]).write(tmp_path / "data"))
+    assert sample.functions == ["f", "__restore_rt"]
+
+
 def test_the_kernel_has_modules_and_generated_code(tmp_path):
     module, program = KERNEL_START + 0x3000_0000, KERNEL_START + 0x3100_0000
     (tmp_path / "kallsyms").write_text(
-        f"{KERNEL_START:x} T _text\n{KERNEL_START + 64:x} T schedule\n{KERNEL_START + 4096:x} T _etext\n"
+        f"{KERNEL_START:x} T _text\n{KERNEL_START + 64:x} T schedule\n"
+        f"{KERNEL_START + 4096:x} T _etext\n"
         f"{module:x} t send\t[my_net]\n{module + 256:x} t receive\t[my_net]\n"
     )
     data = PerfDataBuilder().kernel().kernel(module, 0x1000, "/lib/modules/my-net.ko.xz")

@@ -1,6 +1,7 @@
 """Recordings that are missing, foreign, cut short or damaged."""
 
 import os
+import select
 import signal
 import subprocess
 import time
@@ -134,14 +135,13 @@ def test_a_file_that_shrinks_is_an_error(tmp_path):
 
 def test_ctrl_c_stops_a_read_that_is_waiting():
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen([*REPERF, "script", "-F", "ip", "-i", "-"], **pipes) as reader:
+    command = ["env", "--default-signal=INT", *REPERF, "script", "-F", "ip", "-i", "-"]
+    with subprocess.Popen(command, **pipes) as reader:
         reader.stdin.write(small_recording().round().build(pipe=True))
         reader.stdin.flush()
-        reader.stdin.write(small_recording().round().records[-1])
-        reader.stdin.flush()
-        reader.stdout.readline()
+        assert select.select([reader.stdout], [], [], 60)[0]
         reader.send_signal(signal.SIGINT)
-        assert (reader.wait(), reader.stderr.read()) == (130, b"")
+        assert (reader.wait(60), reader.stderr.read()) == (130, b"")
 
 
 @given(st.booleans(), st.lists(st.tuples(st.integers(0, 10**6), st.integers(0, 255)), max_size=6))

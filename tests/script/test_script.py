@@ -16,7 +16,9 @@ from reperf.perfdata.constants import SampleType
 # No sample of it falls in libc, where the two tools may rightly differ on a line.
 INLINED = r"""
 static volatile unsigned sink;
-static inline __attribute__((always_inline)) void inner(void) { for (int i = 0; i < 80000000; i++) sink += i; }
+static inline __attribute__((always_inline)) void inner(void) {
+    for (int i = 0; i < 80000000; i++) sink += i;
+}
 static inline __attribute__((always_inline)) void outer(void) { inner(); sink++; }
 __attribute__((noinline)) int leaf(void) { outer(); return sink; }
 int main(void) { return leaf() & 0; }
@@ -104,7 +106,7 @@ def test_a_list_may_come_from_a_file_saved_on_windows(built, tmp_path):
     ("flags", "cause"),
     [
         ("-F dso", "needs one of these fields too: ip, addr, brstack, brstacksym, brstackoff"),
-        ("-F addr", "record with -d"),
+        ("-F addr", "Record with -d"),
         ("-F insn", "-F insn: not a field"),
         ("-F +ip,sym", "give every field a + or -, or none"),
         ("--time soon", "'soon' is not a time"),

@@ -153,7 +153,9 @@ class Machine:
         if ref.kind is ObjectKind.KERNEL:
             self._kernel, spared = number, ObjectKind.MODULE
             self.store.learn_host(self.host)
-            mapping = mapping._replace(size=mapping.size or LAST_ADDRESS)  # under kptr_restrict
+            if not mapping.start:  # an old perf, or kptr_restrict, left its extent open
+                offset = ref.anchor_address or 1
+                mapping = mapping._replace(start=offset, size=LAST_ADDRESS)
         self.kernel_space = self._add(self.kernel_space, mapping, offset, number, spared)
 
     def _map_generated(self, symbol: KernelSymbol) -> None:

@@ -12,6 +12,11 @@ _JITDUMP = re.compile(r"jit-\d+\.dump")
 _MODULE_SUFFIX = re.compile(r"\.ko(\.(gz|xz|zst))?$")
 
 
+def shown_path(ref: ObjectRef) -> str:
+    """As `script` prints it. perf keeps a module's path only if it knows its build id."""
+    return ref.name if ref.kind is ObjectKind.MODULE and not ref.build_id else ref.path
+
+
 def kernel_object(mapping: Mmap) -> tuple[ObjectRef, int]:
     """The object, and the offset in it at which the mapping starts."""
     path, build_id = mapping.path, mapping.build_id

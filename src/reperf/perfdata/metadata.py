@@ -45,7 +45,7 @@ class Metadata:
         self.build_id_entries: list[BuildIdEntry] = []
         self.build_ids: dict[str, BuildId] = {}
         self.tool_records: list[bytes] = []
-        self._continued_event: int | None = None
+        self._events_with_more_ids: dict[bytes, int] = {}
 
     def feature(self, number: Feature) -> FeatureReader | None:
         data = self.features.get(number)
@@ -127,15 +127,16 @@ class Metadata:
             raise CorruptInput(f"{self.name}: an event's attribute has the impossible size {size}")
         stored = record[8 : 8 + size]
         ids = struct.unpack_from(f"{self.order}{(len(record) - 8 - size) // 8}Q", record, 8 + size)
-        index = self._continued_event
-        if index is not None and self.stored_attrs[index] == stored:
+        index = self._events_with_more_ids.pop(stored, None)
+        if index is not None:
             # More ids than one record has room for.
             self.layouts.add_ids(index, ids)
             self.events[index] = self.events[index]._replace(ids=self.events[index].ids + ids)
         else:
             index = len(self.events)
             self.add_event(stored, ids)
-        self._continued_event = index if len(record) > _FULL_ATTR_RECORD else None
+        if len(record) > _FULL_ATTR_RECORD:
+            self._events_with_more_ids[stored] = index
 
     def _add_build_id(self, entry: BuildIdEntry) -> None:
         self.build_id_entries.append(entry)

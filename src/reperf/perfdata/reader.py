@@ -151,7 +151,7 @@ class Recording(Metadata):
 
     def windows(self) -> Iterator[WordList]:
         """Runs of records in time order, as places to claim from the arena. Some are empty."""
-        for _ in self._feeding:
+        for _ in itertools.chain([None], self._feeding):  # opening a pipe has queued some already
             self.queue.release(False)
             yield self.queue.ready
             self.arena.recycle()

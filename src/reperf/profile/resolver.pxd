@@ -25,6 +25,6 @@ cdef class _Answers:
     cdef I32 owner
     cdef I64 position
     cdef object code
-    cdef WordList offsets
+    cdef WordList offsets, shown_offsets
     cdef IntList symbols, starts, names, files, lines, discriminators
     cdef list strings

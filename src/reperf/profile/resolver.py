@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 import cython
 
 from reperf.machine.machine import Machine
@@ -16,6 +18,7 @@ if not cython.compiled:
 
 # What an index that an object gave us refers to.
 SYMBOL, INLINED, FILE = 0, 1, 2
+_TRAMPOLINE = re.compile(r"sigreturn|sa_restorer|^__restore(_rt)?$")
 
 
 class NameResolver:
@@ -48,6 +51,7 @@ class NameResolver:
                 by_object[owner] = _Answers(owner, self.machine.code(owner))
             answers = by_object[owner]
             answers.offsets.append(self.frames.code_offset_of(frame))
+            answers.shown_offsets.append(self.frames.offset_of(frame))
         self.machine.store.prefetch([self.machine.objects[number] for number in by_object])
         for answers in by_object.values():
             answers.ask(self.inline_frames or self.lines, self.lines)
@@ -120,12 +124,30 @@ class _Answers:
         self.owner = owner
         self.code = code
         self.offsets = WordList()
+        self.shown_offsets = WordList()
         self.starts = IntList()
         self.position = 0
 
     def ask(self, wants_sites: bool, lines: bool) -> None:
         self.symbols = self.code.symbol_indexes(self.offsets)
+        self._recognise_entries()
         if sites := self.code.source_sites(self.offsets, lines) if wants_sites else None:
             self.starts, self.names, self.strings = sites.starts, sites.names, sites.strings
             self.files, self.lines = sites.files, sites.lines
             self.discriminators = sites.discriminators
+
+    def _recognise_entries(self) -> None:
+        """A "return address" at a function's first byte usually follows a call that never returns.
+
+        But a signal handler returns to the start of a trampoline, and the kernel's chains hold
+        entry points and interrupted addresses. No call precedes those.
+        """
+        following: IntList = self.code.symbol_indexes(self.shown_offsets)
+        position: I64
+        for position in range(following.count):
+            index: I32 = following.items[position]
+            if index < 0 or index == self.symbols.items[position]:
+                continue
+            if self.code.ref.in_kernel or _TRAMPOLINE.search(self.code.symbol(index).name):
+                self.symbols.items[position] = index
+                self.offsets.items[position] = self.shown_offsets.items[position]

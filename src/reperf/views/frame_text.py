@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import cython
 
+from reperf.machine.naming import shown_path
 from reperf.profile.names import Site
 from reperf.text import printable
 from reperf.unwind.outcome import FrameFlag
@@ -112,7 +113,7 @@ class FrameText:
     def _object_text(self, owner: int, offset: int) -> str:
         ref = self.session.objects[owner]
         if owner not in self.paths:
-            self.paths[owner] = printable(ref.name if ref.in_kernel else ref.path)
+            self.paths[owner] = printable(shown_path(ref))
         suffix = f"+{offset:#x}" if offset and owner and not ref.in_kernel else ""
         return f" ({self.paths[owner]}{suffix})"
 

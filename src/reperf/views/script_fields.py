@@ -64,8 +64,12 @@ def choose_fields(
             shown |= recorded
         chosen.append(frozenset(recorded))
     for name in sorted(asked - shown):
-        remedy = f"; record with {FIELDS[name][1]}" if FIELDS[name][1] else ""
-        raise UsageError(f"-F {name}: the samples of {origin} do not have it{remedy}")
+        needed, flag = FIELDS[name]
+        # perf2bolt knows these words, and carries on when it sees them.
+        raise UsageError(
+            f"{origin}: Samples for '{events[0].name}' event do not have {needed.name} attribute "
+            f"set. Cannot print '{name}' field.{flag and f' Record with {flag}.'}"
+        )
     for name, companions in _COMPANIONS.items():
         if name in asked and shown.isdisjoint(companions):
             raise UsageError(f"-F {name} needs one of these fields too: {', '.join(companions)}")
