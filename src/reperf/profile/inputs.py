@@ -45,10 +45,14 @@ def _is_input(path: str) -> bool:
         return is_threaded_recording(path)
     if os.path.exists(path) and not os.path.isfile(path):  # a FIFO would block us
         return False
-    if re.search(_INPUT_NAME, path):
-        return True
+    is_named_so = re.search(_INPUT_NAME, path) is not None
+    # One that we may not read could be a recording, and trying it gets that reported.
+    return is_named_so or not os.access(path, os.R_OK) or starts_as_recording(path)
+
+
+def starts_as_recording(path: str) -> bool:
     try:
         with open_regular(path) as file:
             return file.read(8) in (b"PERFILE2", b"2ELIFREP")
-    except OSError as error:
-        return isinstance(error, PermissionError)
+    except OSError:
+        return False

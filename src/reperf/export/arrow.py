@@ -1,0 +1,125 @@
+"""One row for each sample, as an Arrow table or a Parquet file."""
+
+from collections.abc import Iterable, Iterator
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+from reperf import optional
+from reperf.export.stack_columns import stack_columns
+from reperf.native.lists import IntList, WordList
+from reperf.profile.call_stacks import CallStacks
+from reperf.profile.calls import Calls, by_name, function_call
+from reperf.profile.samples import Samples
+from reperf.text import printable
+from reperf.unwind.outcome import StopReason
+
+if TYPE_CHECKING:
+    import pyarrow
+
+
+def arrow_table(samples: Samples, chosen: IntList) -> "pyarrow.Table":
+    arrow = optional.PYARROW.require("to_arrow()")
+    return arrow.Table.from_batches(_Columns(arrow, samples, chosen).batches())
+
+
+def write_parquet(samples: Samples, chosen: IntList, output: BinaryIO) -> None:
+    batches = _Columns(optional.PYARROW.require("Parquet"), samples, chosen).batches()
+    first = next(batches)
+    # Without Arrow's own schema, readers see plain strings. Some cannot read lists of dictionaries.
+    with import_module("pyarrow.parquet").ParquetWriter(
+        output, first.schema, compression="zstd", store_schema=False
+    ) as writer:
+        writer.write_batch(first)
+        for batch in batches:
+            writer.write_batch(batch)
+
+
+class _Columns:
+    def __init__(self, arrow: Any, samples: Samples, chosen: IntList) -> None:
+        self._arrow = arrow
+        self._samples = samples
+        self._chosen = chosen
+
+    def batches(self) -> Iterator["pyarrow.RecordBatch"]:
+        """At least one. Stacks are spelled out a batch at a time, since they are most of it."""
+        arrow, (profile, log, _) = self._arrow, self._samples
+        calls = Calls(by_name)
+        stacks = CallStacks(profile, calls.of_sites(profile), IntList())
+        names = arrow.array([call.name for call in calls.items], "string")
+        plain, fields = self._plain_columns(), dict(self._field_columns())
+        first = 0
+        while True:
+            starts, levels, guessed = stack_columns(stacks, log, self._chosen, first)
+            texts = arrow.DictionaryArray.from_arrays(self._array(levels), names)
+            yield arrow.RecordBatch.from_pydict(
+                {name: column.slice(first, len(guessed)) for name, column in plain.items()}
+                | {"guessed": self._array(guessed).cast("bool")}
+                | {"stack": arrow.ListArray.from_arrays(self._array(starts), texts)}
+                | {name: column.slice(first, len(guessed)) for name, column in fields.items()}
+            )
+            first += len(guessed)
+            if first == len(self._chosen):
+                return
+
+    def _plain_columns(self) -> dict[str, Any]:
+        profile, log, _ = self._samples
+        rows = self._array(self._chosen)
+        times, threads, cpus, events, periods, ips, leaves, stops = (
+            self._array(column).take(rows)
+            for column in (
+                *(log.times, log.threads, log.cpus, log.events),
+                *(log.periods, log.ips, log.leaves, log.stops),
+            )
+        )
+        calls = [function_call(profile, function) for function in profile.names.functions]
+        outermost = [profile.names.site_functions[end - 1] for end in profile.names.site_starts if end]
+        symbols = self._array(IntList(outermost)).take(leaves)
+        compute = import_module("pyarrow.compute")
+        return {
+            "time": times,
+            "pid": self._array(IntList(thread.pid for thread in profile.threads)).take(threads),
+            "tid": self._array(IntList(thread.tid for thread in profile.threads)).take(threads),
+            "comm": self._texts((thread.comm for thread in profile.threads), threads),
+            "cpu": compute.if_else(compute.less(cpus, 0), None, cpus),
+            "event": self._texts((event.name for event in profile.events), events),
+            "period": periods,
+            "ip": ips,
+            "symbol": self._texts((call.name for call in calls), symbols),
+            "dso": self._texts((call.object for call in calls), symbols),
+            "cut": self._texts((stop.label if stop.is_early else None for stop in StopReason), stops),
+        }
+
+    def _field_columns(self) -> Iterator[tuple[str, Any]]:
+        """A column of structs for each tracepoint, which is null in other events' rows."""
+        profile, log, formats = self._samples
+        for event, layout in formats.items():
+            rows = [
+                layout.fields(log.raw[sample])
+                if log.events[sample] == event and sample in log.raw
+                else {}
+                for sample in self._chosen
+            ]
+            if names := list(dict.fromkeys(name for row in rows for name in row)):
+                columns = [self._field([row.get(name) for row in rows]) for name in names]
+                absent = self._arrow.array([not row for row in rows])
+                structs = self._arrow.StructArray.from_arrays(
+                    columns, list(map(printable, names)), mask=absent
+                )
+                yield printable(profile.events[event].name), structs
+
+    def _field(self, values: list[Any]) -> Any:
+        arrow = self._arrow
+        try:
+            return arrow.array([printable(each) if type(each) is str else each for each in values])
+        except OverflowError:  # such as a kernel pointer
+            is_list = any(isinstance(each, list) for each in values)
+            return arrow.array(values, arrow.list_(arrow.uint64()) if is_list else arrow.uint64())
+
+    def _array(self, column: IntList | WordList) -> Any:
+        arrow = self._arrow
+        kind = arrow.int32() if isinstance(column, IntList) else arrow.uint64()
+        return arrow.Array.from_buffers(kind, len(column), [None, arrow.py_buffer(column.to_array())])
+
+    def _texts(self, texts: Iterable[str | None], indexes: Any) -> Any:
+        distinct = self._arrow.array([text and printable(text) for text in texts], "string")
+        return distinct.dictionary_encode().take(indexes)

@@ -1,0 +1,158 @@
+"""The Firefox Profiler's processed format, with names already resolved."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import BinaryIO
+
+from reperf.export.firefox_tables import CATEGORIES, ThreadTables
+from reperf.export.stream import Stream
+from reperf.machine.threads import Thread
+from reperf.native.lists import IntList
+from reperf.objects.identity import ObjectRef
+from reperf.profile.model import Profile
+from reperf.profile.samples import Samples
+from reperf.text import printable
+
+# The profiler upgrades older versions as it loads them. This is the one that samply 0.13 writes.
+_PROCESSED_VERSION = 49
+_GECKO_VERSION = 24
+_LIBRARY_RESOURCE = 1
+_NO_MARKERS = ("category", "data", "endTime", "name", "phase", "startTime")
+_NO_SYMBOLS = ("address", "functionSize", "libIndex", "name")
+
+
+def write_firefox(samples: Samples, event: int, output: BinaryIO) -> None:
+    profile, log, _ = samples
+    tasks = log.by_task(profile, samples.of_event(event))
+    start = min(log.times[each[0]] for each in tasks.values())
+    busiest = max(tasks, key=lambda task: len(tasks[task]))
+    threads = {thread.task: thread for thread in profile.threads}
+    pids = _unique_ids((thread.process_task, thread.pid) for thread in profile.threads)
+    tids = _unique_ids((thread.task, thread.tid) for thread in profile.threads)
+    tables = ThreadTables(profile, log)
+    libraries = {printable(ref.name): index for index, ref in enumerate(profile.objects)}
+
+    stream = Stream(output)
+    product = f"{profile.task_names[threads[busiest].process_task]} ({profile.events[event].name})"
+    stream.open_object(
+        {
+            "meta": _meta(printable(product), _interval(samples, tasks[busiest])),
+            "libs": [_library(ref) for ref in profile.objects],
+            "pages": [],
+            "counters": [],
+        }
+    )
+    for index, (task, chosen) in enumerate(tasks.items()):
+        thread = threads[task]
+        stream.add(b"," if index else b',"threads":[')
+        ids = {"pid": pids[thread.process_task], "tid": tids[task]}
+        stream.open_object(_thread(profile, thread) | ids)
+        tables.add_samples(stream, chosen, start, profile.events[event].is_clock)
+        calls = tables.add_stacks_and_frames(stream)
+        stream.close_object(_functions(profile, tables, calls, libraries))
+    stream.add(b"]}\n")
+    stream.flush()
+
+
+def _unique_ids(tasks: Iterable[tuple[int, int]]) -> dict[int, str]:
+    """An id for each task. The kernel uses its ids again, and the profiler must not see that."""
+    uses: Counter[int] = Counter()
+    ids = {}
+    for task, number in dict(tasks).items():
+        ids[task] = f"{number}.{uses[number]}" if uses[number] else str(number)
+        uses[number] += 1
+    return ids
+
+
+def _interval(samples: Samples, chosen: IntList) -> float:
+    """The usual time between a thread's samples, in milliseconds."""
+    times = samples.log.times
+    places = range(1, len(chosen), len(chosen) // 1000 + 1)
+    gaps = sorted(times[chosen[place]] - times[chosen[place - 1]] for place in places)
+    return (gaps[len(gaps) // 2] / 1e6 if gaps else 0) or 1
+
+
+def _meta(product: str, interval: float) -> dict[str, object]:
+    return {
+        "version": _GECKO_VERSION,
+        "preprocessedProfileVersion": _PROCESSED_VERSION,
+        "product": product,
+        "importedFrom": "reperf",
+        "interval": interval,
+        "startTime": 0,
+        "processType": 0,
+        "categories": [
+            {"name": name, "color": color, "subcategories": ["Other"]}
+            for name, color in CATEGORIES.items()
+        ],
+        "markerSchema": [],
+        "symbolicated": True,  # or it would send the build ids to a symbol server
+        "usesOnlyOneStackType": True,
+        "doesNotUseFrameImplementation": True,
+        "sourceCodeIsNotOnSearchfox": True,
+    }
+
+
+def _library(ref: ObjectRef) -> dict[str, object]:
+    name, path = printable(ref.name), printable(ref.path)
+    code_id = str(ref.build_id) if ref.build_id else None
+    # Breakpad reads the first 16 bytes as a little-endian GUID, and adds an age of 0.
+    guid = bytes.fromhex(code_id or "")[:16].ljust(16, b"\0")
+    guid = guid[3::-1] + guid[5:3:-1] + guid[7:5:-1] + guid[8:]
+    return {
+        "name": name,
+        "path": path,
+        "debugName": name,
+        "debugPath": path,
+        "breakpadId": f"{guid.hex().upper()}0",
+        "codeId": code_id,
+        "arch": None,
+    }
+
+
+def _thread(profile: Profile, thread: Thread) -> dict[str, object]:
+    return {
+        "name": printable(profile.task_names[thread.task]),
+        "processName": printable(profile.task_names[thread.process_task]),
+        "isMainThread": thread.task == thread.process_task,
+        "processType": "default",
+        "processStartupTime": 0,
+        "processShutdownTime": None,
+        "registerTime": 0,
+        "unregisterTime": None,
+        "pausedRanges": [],
+        "markers": {"length": 0} | {column: [] for column in _NO_MARKERS},
+        "nativeSymbols": {"length": 0} | {column: [] for column in _NO_SYMBOLS},
+    }
+
+
+def _functions(
+    profile: Profile, tables: ThreadTables, numbers: list[int], libraries: dict[str, int]
+) -> dict[str, object]:
+    strings: dict[str, int] = {}
+    resources: dict[str, int] = {}
+
+    def string(text: str) -> int:
+        return strings.setdefault(text, len(strings))
+
+    calls = [tables.calls[number] for number in numbers]
+    paths = [profile.names.files[tables.files[number]] for number in numbers]
+    functions = {
+        "length": len(calls),
+        "name": [string(call.name) for call in calls],
+        "resource": [
+            resources.setdefault(call.object, len(resources)) if call.object else -1
+            for call in calls
+        ],
+        "fileName": [string(printable(path)) if path else None for path in paths],
+        **dict.fromkeys(("isJS", "relevantForJS"), [False] * len(calls)),
+        **dict.fromkeys(("lineNumber", "columnNumber"), [None] * len(calls)),
+    }
+    resource_table = {
+        "length": len(resources),
+        "lib": [libraries[name] for name in resources],
+        "name": [string(name) for name in resources],
+        "host": [None] * len(resources),
+        "type": [_LIBRARY_RESOURCE] * len(resources),
+    }
+    return {"funcTable": functions, "resourceTable": resource_table, "stringArray": list(strings)}

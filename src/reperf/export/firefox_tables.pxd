@@ -1,0 +1,11 @@
+cimport cython
+from reperf.export.stream cimport Stream
+from reperf.native.interner cimport Interner
+from reperf.native.lists cimport IntList, WordList
+from reperf.native.types cimport *
+from reperf.profile.call_stacks cimport CallStacks
+from reperf.profile.frames cimport FrameTable
+from reperf.profile.sample_log cimport SampleLog
+from reperf.profile.stacks cimport StackTable
+
+cdef I32 GUESSED

@@ -1,0 +1,166 @@
+"""The long tables of a thread in the Firefox Profiler's format: samples, stacks and frames."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+import cython
+
+from reperf.profile.calls import CallKind, Calls, by_name_and_object, function_call
+from reperf.profile.model import Profile
+from reperf.unwind.outcome import FrameFlag
+
+if not cython.compiled:
+    from reperf.export.stream import Stream
+    from reperf.native.interner import Interner
+    from reperf.native.lists import IntList, WordList
+    from reperf.native.types import I32, I64, U64
+    from reperf.profile.call_stacks import CallStacks
+    from reperf.profile.frames import FrameTable
+    from reperf.profile.sample_log import SampleLog
+    from reperf.profile.stacks import StackTable
+
+GUESSED = int(FrameFlag.GUESSED)
+# The profiler takes the grey one for its default.
+CATEGORIES = {"Other": "grey", "User": "yellow", "Kernel": "orange", "Guessed": "purple", "Cut": "red"}
+_OTHER, _USER, _KERNEL, _GUESSED, _CUT = range(len(CATEGORIES))
+
+
+@cython.final
+@cython.cclass
+class _Places:
+    """What the profiler calls a frame: a line of a function, at one depth of inlining."""
+
+    numbers: Interner
+    calls: IntList
+    lines: IntList  # -1 if unknown
+    depths: IntList
+    categories: IntList
+
+    def __init__(self) -> None:
+        self.numbers = Interner()
+        self.calls = IntList()
+        self.lines = IntList()
+        self.depths = IntList()
+        self.categories = IntList()
+
+    @cython.ccall
+    def number(self, call: I32, line: I32, depth: I32, category: I32) -> I32:
+        key: U64 = cython.cast(U64, max(line, 0)) << 32 | depth << 3 | category
+        number: I32 = self.numbers.intern(call, key)
+        if number == self.calls.count:
+            self.calls.append(call)
+            self.lines.append(line if line > 0 else -1)
+            self.depths.append(depth)
+            self.categories.append(category)
+        return number
+
+
+class ThreadTables:
+    """`calls` are the profiler's functions, and `files` has the source file of each, or 0."""
+
+    def __init__(self, profile: Profile, log: SampleLog) -> None:
+        calls = Calls(by_name_and_object)
+        site_calls, stop_calls = calls.of_sites(profile), calls.of_stops()
+        self.calls = calls.items
+        self.files = _usual_files(site_calls, profile.names.site_files, len(self.calls))
+        self._places = places = _Places()
+        site_places = _site_places(profile, places, site_calls, self.files)
+        stops = [places.number(call, 0, 0, _CUT) if call >= 0 else -1 for call in stop_calls]
+        self._stacks = CallStacks(profile, site_places, IntList(stops))
+        self._log = log
+
+    def add_samples(self, stream: Stream, samples: IntList, start: U64, is_clock: bool) -> None:
+        """Starts a thread. Times count from `start`."""
+        log: SampleLog = self._log
+        stacks: CallStacks = self._stacks
+        stacks.restart()
+        nodes: IntList = IntList()
+        times: WordList = WordList()
+        weights: WordList = WordList()
+        nodes.reserve(samples.count)
+        times.reserve(samples.count)
+        weights.reserve(samples.count)
+        index: I64
+        for index in range(samples.count):
+            sample: I32 = samples.items[index]
+            nodes.append(stacks.node_of(log.stacks.items[sample], log.stops.items[sample], 0))
+            times.append(log.times.items[sample] - start)
+            weights.append(log.periods.items[sample])
+        stream.add(b',"samples":')
+        weight_type = "tracing-ms" if is_clock else "samples"
+        stream.open_object({"length": samples.count, "weightType": weight_type})
+        stream.add_indexes(b"stack", nodes, 0, -1)
+        stream.add_amounts(b"time", times, True)
+        stream.add_amounts(b"weight", weights, is_clock)
+        stream.add(b"}")
+
+    def add_stacks_and_frames(self, stream: Stream) -> list[int]:
+        """Those of the thread's samples. Returns the call of each of the thread's functions."""
+        table: StackTable = self._stacks.table
+        places: _Places = self._places
+        used: Interner = Interner()
+        frames: IntList = IntList()
+        categories: IntList = IntList()
+        node: I64
+        for node in range(1, table.frames.count):
+            frames.append(used.intern(0, table.frames.items[node]))
+            categories.append(places.categories.items[table.frames.items[node]])
+        stream.add(b',"stackTable":{"length":%d' % frames.count)
+        stream.add_indexes(b"prefix", table.callers, 1, -1)
+        stream.add_indexes(b"frame", frames)
+        stream.add_indexes(b"category", categories)
+        stream.add_repeated(b"subcategory", b"0", frames.count)
+
+        functions: Interner = Interner()
+        numbers: IntList = IntList()
+        for call in _pick(places.calls, used.keys):
+            numbers.append(functions.intern(0, call))
+        stream.add(b'},"frameTable":{"length":%d' % numbers.count)
+        stream.add_indexes(b"func", numbers)
+        stream.add_indexes(b"line", _pick(places.lines, used.keys))
+        stream.add_indexes(b"inlineDepth", _pick(places.depths, used.keys))
+        stream.add_indexes(b"category", _pick(places.categories, used.keys))
+        stream.add_repeated(b"subcategory", b"0", numbers.count)
+        stream.add_repeated(b"address", b"-1", numbers.count)
+        for key in (b"nativeSymbol", b"innerWindowID", b"implementation", b"column"):
+            stream.add_repeated(key, b"null", numbers.count)
+        stream.add(b"}")
+        return list(functions.keys)
+
+
+def _pick(column: IntList, rows: WordList) -> IntList:
+    picked: IntList = IntList()
+    index: I64
+    for index in range(rows.count):
+        picked.append(column.items[rows.items[index]])
+    return picked
+
+
+def _usual_files(site_calls: IntList, site_files: IntList, count: int) -> IntList:
+    """The format gives a function one file, though its lines may come from several."""
+    files = IntList([0] * count)
+    for (call, file), _ in Counter(zip(site_calls, site_files, strict=True)).most_common():
+        files[call] = files[call] or file
+    return files
+
+
+def _site_places(profile: Profile, places: _Places, site_calls: IntList, files: IntList) -> IntList:
+    frames: FrameTable = profile.frames
+    starts: IntList = profile.names.site_starts
+    site_files: IntList = profile.names.site_files
+    site_lines: IntList = profile.names.site_lines
+    categories: IntList = IntList([_KERNEL if ref.in_kernel else _USER for ref in profile.objects])
+    site_places: IntList = IntList()
+    frame: I32
+    site: I64
+    for frame in range(starts.count - 1):
+        category: I32 = categories.items[frames.object_of(frame)]
+        if frames.flags_of(frame) & GUESSED:
+            category = _GUESSED
+        end: I64 = starts.items[frame + 1]
+        for site in range(starts.items[frame], end):
+            call: I32 = site_calls.items[site]
+            line: I32 = site_lines.items[site] if site_files.items[site] == files.items[call] else 0
+            site_places.append(places.number(call, line, end - 1 - site, category))
+    return site_places

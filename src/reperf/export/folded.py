@@ -1,0 +1,62 @@
+"""One line for each stack: the thread's name, the calls from the outermost in, and a period."""
+
+from __future__ import annotations
+
+import re
+from typing import BinaryIO
+
+import cython
+
+from reperf.profile.calls import Calls, by_name
+from reperf.profile.model import Profile
+from reperf.text import printable
+
+if not cython.compiled:
+    from reperf.export.stream import Stream
+    from reperf.native.lists import IntList
+    from reperf.native.text_buffer import TextTable
+    from reperf.native.types import I32, I64
+    from reperf.profile.call_stacks import CallStacks
+    from reperf.profile.totals import Totals
+
+SPACE, NEWLINE = b" \n"
+# At the end of a stack, readers would take such a number for a baseline's weight.
+_TRAILING_NUMBER = re.compile(r"\s+(?=[\d.]+\s*$)")
+
+
+def write_folded(profile: Profile, event: int, output: BinaryIO) -> None:
+    calls = Calls(by_name)
+    stacks: CallStacks = CallStacks(profile, calls.of_sites(profile), calls.of_stops())
+    comms: dict[str, int] = {}
+    groups = IntList([comms.setdefault(thread.comm, len(comms)) for thread in profile.threads])
+    events = IntList([0 if index == event else -1 for index in range(len(profile.events))])
+    rows: Totals = stacks.fold(events, groups, IntList([0] * len(groups)))
+
+    heads: TextTable = TextTable()
+    for comm in comms:
+        heads.add(_field(printable(comm) or "[unnamed]"))
+    names: TextTable = TextTable()
+    for call in calls.items:
+        names.add(b";" + _field(_TRAILING_NUMBER.sub("_", call.name)))
+
+    stream: Stream = Stream(output)
+    path: IntList = IntList()
+    row: I64
+    level: I64
+    for row in range(rows.samples.count):
+        node: I32 = rows.stacks.items[row]
+        path.count = 0
+        stacks.list_calls(node, path)
+        stream.text.add_text(heads, rows.threads.items[row])
+        for level in range(path.count - 1, -1, -1):
+            stream.text.add_text(names, path.items[level])
+        stream.text.add_byte(SPACE)
+        stream.text.add_decimal(rows.periods.items[row], 0, SPACE)
+        stream.text.add_byte(NEWLINE)
+        stream.spill()
+    stream.flush()
+
+
+def _field(name: str) -> bytes:
+    """The format has no escapes."""
+    return name.replace(";", ":").encode()

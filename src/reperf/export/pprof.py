@@ -1,0 +1,208 @@
+"""pprof's profile.proto, before it is gzipped. An id is our own number plus one."""
+
+from __future__ import annotations
+
+from typing import BinaryIO
+
+import cython
+
+from reperf.objects.identity import ObjectKind
+from reperf.profile.model import Profile
+from reperf.profile.weighing import unit_of
+from reperf.text import printable
+from reperf.unwind.outcome import FrameFlag, StopReason
+
+if not cython.compiled:
+    from reperf.export.protobuf import Message
+    from reperf.export.stream import Stream
+    from reperf.native.interner import Interner
+    from reperf.native.lists import IntList, WordList
+    from reperf.native.types import I32, I64, U64
+    from reperf.profile.frames import FrameTable
+    from reperf.profile.stacks import StackTable
+    from reperf.profile.totals import Totals
+
+GUESSED = int(FrameFlag.GUESSED)
+ALL_BITS = 0xFFFF_FFFF_FFFF_FFFF
+
+# Field numbers
+SAMPLE_TYPE, SAMPLE, MAPPING, LOCATION, FUNCTION, STRING, DEFAULT_SAMPLE_TYPE = 1, 2, 3, 4, 5, 6, 14
+SAMPLE_LOCATIONS, SAMPLE_VALUES, SAMPLE_LABEL = 1, 2, 3
+LABEL_KEY, LABEL_TEXT, LABEL_NUMBER = 1, 2, 3
+LOCATION_ID, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE = 1, 2, 3, 4
+LINE_FUNCTION, LINE_NUMBER = 1, 2
+
+# A frame is a place in a file, whatever address it ran at, so each file gets a made-up range.
+_RANGE_BITS = 36
+_BY_ADDRESS = (ObjectKind.UNKNOWN, ObjectKind.KERNEL, ObjectKind.ANONYMOUS)
+_PAGE_MASK = 0xFFF
+
+
+def write_pprof(profile: Profile, events: list[int], output: BinaryIO) -> None:
+    """Each event has two values, its samples and their period. The first period is the default."""
+    writer = _Writer(profile, output)
+    for event in events:
+        name = profile.events[event].name
+        samples = f"{name}_samples" if len(events) > 1 else "samples"
+        writer.add_fields(SAMPLE_TYPE, [samples, "count"])
+        writer.add_fields(SAMPLE_TYPE, [name, unit_of(profile.events[event])])
+    writer.add_samples(events)
+    writer.add_locations()
+    writer.add_functions()
+    writer.add_mappings()
+    writer.finish(profile.events[events[0]].name)
+
+
+@cython.final
+@cython.cclass
+class _Writer:
+    profile: Profile
+    stream: Stream
+    out: Message
+    outer: Message
+    inner: Message
+    strings: dict[str, int]
+    functions: Interner  # pprof's have a file, so they are pairs of our function and file
+    object_weights: WordList  # the samples that fell in each object
+    bases: WordList  # what is added to an object's offsets to make addresses
+    lowest: WordList
+    highest: WordList
+
+    def __init__(self, profile: Profile, output: BinaryIO) -> None:
+        self.profile = profile
+        self.stream = Stream(output)
+        self.out = Message(self.stream.text)
+        self.outer = Message()
+        self.inner = Message()
+        self.strings = {"": 0}
+        self.functions = Interner()
+        self.object_weights = WordList([0] * len(profile.objects))
+        self.bases = WordList(
+            [
+                0 if ref.kind in _BY_ADDRESS else index << _RANGE_BITS
+                for index, ref in enumerate(profile.objects)
+            ]
+        )
+        self.lowest = WordList([ALL_BITS] * len(profile.objects))
+        self.highest = WordList([0] * len(profile.objects))
+
+    def string(self, text: str) -> int:
+        return self.strings.setdefault(printable(text), len(self.strings))
+
+    def add_fields(self, field: int, values: list[int | str]) -> None:
+        """A message whose fields are numbered from 1."""
+        for number, value in enumerate(values, 1):
+            self.outer.add_number(number, self.string(value) if isinstance(value, str) else value)
+        self.out.take(field, self.outer)
+        self.stream.spill()
+
+    @cython.cfunc
+    def add_label(self, key: I32, field: I32, value: I32) -> I32:
+        if value > 0:
+            self.inner.add_number(LABEL_KEY, key)
+            self.inner.add_number(field, value)
+            self.outer.take(SAMPLE_LABEL, self.inner)
+        return 0
+
+    def add_samples(self, events: list[int]) -> None:
+        profile = self.profile
+        totals: Totals = profile.totals
+        stacks: StackTable = profile.stacks
+        frames: FrameTable = profile.frames
+        chosen: IntList = IntList(events)
+        comms: IntList = IntList([self.string(thread.comm) for thread in profile.threads])
+        pids: IntList = IntList([thread.pid for thread in profile.threads])
+        tids: IntList = IntList([thread.tid for thread in profile.threads])
+        wanted: IntList = IntList([index in events for index in range(len(profile.events))])
+        cuts: IntList = IntList([self.string(stop.label) * stop.is_early for stop in StopReason])
+        comm_key: I32 = self.string("comm")
+        pid_key: I32 = self.string("pid")
+        tid_key: I32 = self.string("tid")
+        cut_key: I32 = self.string("cut")
+        guessed_key: I32 = self.string("guessed")
+        yes: I32 = self.string("yes")
+        row: I64
+        column: I64
+        for row in range(totals.samples.count):
+            if not wanted.items[totals.events.items[row]]:
+                continue
+            flags: I32 = 0
+            stack: I32 = totals.stacks.items[row]
+            while stack:
+                self.inner.add_varint(stacks.frames.items[stack] + 1)
+                flags |= frames.flags_of(stacks.frames.items[stack])
+                stack = stacks.callers.items[stack]
+            self.outer.take(SAMPLE_LOCATIONS, self.inner)
+            for column in range(chosen.count):
+                is_own: cython.bint = chosen.items[column] == totals.events.items[row]
+                self.inner.add_varint(totals.samples.items[row] if is_own else 0)
+                self.inner.add_varint(totals.periods.items[row] if is_own else 0)
+            self.outer.take(SAMPLE_VALUES, self.inner)
+            thread: I32 = totals.threads.items[row]
+            self.add_label(comm_key, LABEL_TEXT, comms.items[thread])
+            self.add_label(pid_key, LABEL_NUMBER, pids.items[thread])
+            self.add_label(tid_key, LABEL_NUMBER, tids.items[thread])
+            self.add_label(cut_key, LABEL_TEXT, cuts.items[totals.stops.items[row]])
+            self.add_label(guessed_key, LABEL_TEXT, yes if flags & GUESSED else 0)
+            self.out.take(SAMPLE, self.outer)
+            self.stream.spill()
+            owner: I32 = frames.object_of(totals.leaves.items[row])
+            self.object_weights.items[owner] += totals.samples.items[row]
+
+    def add_locations(self) -> None:
+        names = self.profile.names
+        frames: FrameTable = self.profile.frames
+        starts: IntList = names.site_starts
+        functions: IntList = names.site_functions
+        files: IntList = names.site_files
+        lines: IntList = names.site_lines
+        named: IntList = IntList([bool(function.name) for function in names.functions])
+        frame: I32
+        site: I64
+        for frame in range(starts.count - 1):
+            owner: I32 = frames.object_of(frame)
+            address: U64 = (self.bases.items[owner] + frames.code_offset_of(frame)) & ALL_BITS
+            self.lowest.items[owner] = min(self.lowest.items[owner], address)
+            self.highest.items[owner] = max(self.highest.items[owner], address)
+            self.outer.add_number(LOCATION_ID, frame + 1)
+            self.outer.add_number(LOCATION_MAPPING, owner + 1)
+            self.outer.add_number(LOCATION_ADDRESS, address)
+            for site in range(starts.items[frame], starts.items[frame + 1]):
+                if named.items[functions.items[site]]:
+                    function: I32 = self.functions.intern(functions.items[site], files.items[site])
+                    self.inner.add_number(LINE_FUNCTION, function + 1)
+                    self.inner.add_number(LINE_NUMBER, max(lines.items[site], 0))
+                    self.outer.take(LOCATION_LINE, self.inner)
+            self.out.take(LOCATION, self.outer)
+            self.stream.spill()
+
+    def add_functions(self) -> None:
+        names = self.profile.names
+        pairs = zip(self.functions.owners, self.functions.keys, strict=True)
+        for number, (function, file) in enumerate(pairs, 1):
+            # Without a system name, pprof leaves the name as it is.
+            self.add_fields(FUNCTION, [number, names.functions[function].name, "", names.files[file]])
+
+    def add_mappings(self) -> None:
+        objects, functions = self.profile.objects, self.profile.names.functions
+        named = {function.object for function in functions if function.name}
+        pairs = zip(self.functions.owners, self.functions.keys, strict=True)
+        lined = {functions[function].object for function, file in pairs if file}
+        # pprof takes the first mapping for the program.
+        ranks = [
+            (ref.kind is not ObjectKind.FILE, ".so" in ref.name, -weight, index)
+            for index, (ref, weight) in enumerate(zip(objects, self.object_weights, strict=True))
+            if self.lowest[index] <= self.highest[index]
+        ]
+        for *_, index in sorted(ranks):
+            ref = objects[index]
+            start = self.bases[index] or self.lowest[index] & ~_PAGE_MASK
+            limit = min((self.highest[index] | _PAGE_MASK) + 1, ALL_BITS)
+            place: list[int | str] = [index + 1, start, limit, 0, ref.path, str(ref.build_id or "")]
+            self.add_fields(MAPPING, [*place, index in named, *[index in lined] * 3])
+
+    def finish(self, default_type: str) -> None:
+        self.out.add_number(DEFAULT_SAMPLE_TYPE, self.string(default_type))
+        for text in self.strings:
+            self.out.add_bytes(STRING, text.encode())
+        self.stream.flush()

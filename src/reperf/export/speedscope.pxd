@@ -1,0 +1,9 @@
+cimport cython
+from reperf.export.stream cimport Stream
+from reperf.native.lists cimport IntList, WordList
+from reperf.native.types cimport *
+from reperf.profile.call_stacks cimport CallStacks
+from reperf.profile.sample_log cimport SampleLog
+
+cdef I32 COMMA, OPEN, CLOSE
+cdef U64 ALL_BITS

@@ -1,0 +1,89 @@
+"""speedscope's own format: a sampled profile for each thread, in time order."""
+
+from __future__ import annotations
+
+from typing import BinaryIO
+
+import cython
+
+from reperf import __version__
+from reperf.profile.calls import Calls, by_name_and_object
+from reperf.profile.model import Profile
+from reperf.text import printable
+
+if not cython.compiled:
+    from reperf.export.stream import Stream
+    from reperf.native.lists import IntList, WordList
+    from reperf.native.types import I32, I64, U64
+    from reperf.profile.call_stacks import CallStacks
+    from reperf.profile.sample_log import SampleLog
+
+COMMA, OPEN, CLOSE = b",[]"
+ALL_BITS = 0xFFFF_FFFF_FFFF_FFFF
+_SCHEMA = "https://www.speedscope.app/file-format-schema.json"  # how it knows its own files
+
+
+def write_speedscope(
+    profile: Profile, log: SampleLog, chosen: IntList, event: int, output: BinaryIO
+) -> None:
+    """`chosen` numbers the samples of `log` to write."""
+    calls = Calls(by_name_and_object)
+    stacks = CallStacks(profile, calls.of_sites(profile), calls.of_stops())
+    tids = {thread.task: thread.tid for thread in profile.threads}
+    tasks = log.by_task(profile, chosen)
+    sizes = [len(samples) for samples in tasks.values()]
+    stream = Stream(output)
+    stream.open_object(
+        {
+            "$schema": _SCHEMA,
+            "exporter": f"reperf {__version__}",
+            "name": printable(profile.events[event].name),
+            "activeProfileIndex": sizes.index(max(sizes)),
+            "shared": {"frames": [{"name": call.name, "file": call.object} for call in calls.items]},
+        }
+    )
+    for index, (task, samples) in enumerate(tasks.items()):
+        stream.add(b"," if index else b',"profiles":[')
+        stream.open_object(
+            {
+                "type": "sampled",
+                "name": f"{printable(profile.task_names[task])} ({tids[task]})",
+                "unit": "nanoseconds" if profile.events[event].is_clock else "none",
+            }
+        )
+        weights = _add_stacks(stream, stacks, log, samples)
+        stream.add_amounts(b"weights", weights, False)
+        stream.add(b',"startValue":0,"endValue":%d}' % sum(weights))
+    stream.add(b"]}\n")
+    stream.flush()
+
+
+def _add_stacks(stream: Stream, stacks: CallStacks, log: SampleLog, samples: IntList) -> WordList:
+    """Returns the weight of each. A run of samples with one stack is written once."""
+    weights: WordList = WordList()
+    path: IntList = IntList()
+    previous: I32 = -1
+    index: I64
+    level: I64
+    stream.add(b',"samples":[')
+    for index in range(samples.count):
+        sample: I32 = samples.items[index]
+        node: I32 = stacks.node_of(log.stacks.items[sample], log.stops.items[sample], 0)
+        period: U64 = log.periods.items[sample]
+        if node == previous:
+            last: I64 = weights.count - 1
+            weights.items[last] = (weights.items[last] + period) & ALL_BITS
+            continue
+        if index:
+            stream.text.add_byte(COMMA)
+        previous = node
+        weights.append(period)
+        path.count = 0
+        stacks.list_calls(node, path)
+        stream.text.add_byte(OPEN)
+        for level in range(path.count - 1, -1, -1):
+            stream.text.add_decimal(path.items[level], 0, COMMA)
+            stream.text.add_byte(COMMA if level else CLOSE)
+        stream.spill()
+    stream.add(b"]")
+    return weights

@@ -1,0 +1,75 @@
+"""What flame graphs and exports call each level of a stack."""
+
+from collections.abc import Callable, Hashable
+from enum import IntEnum
+from typing import NamedTuple
+
+from reperf.native.lists import IntList
+from reperf.profile.model import Profile
+from reperf.profile.names import Function
+from reperf.text import printable
+from reperf.unwind.outcome import StopReason
+
+
+class CallKind(IntEnum):
+    USER = 0
+    KERNEL = 1
+    INLINED = 2
+    NAMELESS = 3
+    CUT = 4  # stands in for the callers that unwinding did not reach
+    PROCESS = 5
+
+
+class Call(NamedTuple):
+    """Its texts are printable."""
+
+    name: str
+    object: str
+    kind: CallKind
+
+
+def function_call(profile: Profile, function: Function) -> Call:
+    """All the nameless code of an object is one call, such as `[libz.so.1]`."""
+    ref = profile.objects[function.object]
+    owner = printable(ref.name)
+    if function.inlined:
+        return Call(printable(function.name), owner, CallKind.INLINED)
+    name = printable(function.name) or (owner if owner.startswith("[") else f"[{owner}]")
+    if ref.in_kernel:
+        return Call(name, owner, CallKind.KERNEL)
+    return Call(name, owner, CallKind.USER if function.name else CallKind.NAMELESS)
+
+
+def by_name(call: Call) -> Hashable:
+    return call.name
+
+
+def by_name_and_object(call: Call) -> Hashable:
+    return call.name, call.object
+
+
+class Calls:
+    """Numbers calls. Those of one `identity` share a number, which the first of them describes."""
+
+    def __init__(self, identity: Callable[[Call], Hashable] = tuple) -> None:
+        self.items: list[Call] = []
+        self._identity = identity
+        self._numbers: dict[Hashable, int] = {}
+
+    def number(self, call: Call) -> int:
+        number = self._numbers.setdefault(self._identity(call), len(self.items))
+        if number == len(self.items):
+            self.items.append(call)
+        return number
+
+    def of_sites(self, profile: Profile) -> IntList:
+        """The call of each site of `profile.names`."""
+        numbers = [self.number(function_call(profile, each)) for each in profile.names.functions]
+        return IntList(map(numbers.__getitem__, profile.names.site_functions))
+
+    def of_stops(self) -> IntList:
+        """For each StopReason, the call that heads a stack which ended so, or -1."""
+        return IntList(
+            self.number(Call(f"[cut: {stop.label}]", "", CallKind.CUT)) if stop.is_early else -1
+            for stop in StopReason
+        )

@@ -1,0 +1,17 @@
+cimport cython
+from reperf.native.lists cimport IntList, WordList
+from reperf.native.sorting cimport sorted_order
+from reperf.native.types cimport *
+from reperf.profile.batch cimport SampleBatch
+from reperf.profile.totals cimport Totals
+
+@cython.final
+cdef class SampleLog:
+    cdef readonly IntList events, threads, stops, stacks, cpus, leaves
+    cdef readonly WordList times, periods, ips
+    cdef readonly IntList branch_starts, source_frames, target_frames
+    cdef readonly WordList sources, targets, branch_flags
+    cdef readonly dict raw
+    cdef bint detailed
+    cdef I32 add_details(self, SampleBatch batch, I64 sample) except -1
+    cdef IntList in_time_order(self, IntList samples)

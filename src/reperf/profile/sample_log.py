@@ -1,0 +1,157 @@
+"""Every sample of a recording, as columns, for the outputs that show samples one by one."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+import cython
+
+from reperf.profile.model import Profile
+
+if not cython.compiled:
+    from reperf.native.lists import IntList, WordList
+    from reperf.native.sorting import sorted_order
+    from reperf.native.types import I32, I64, U64
+    from reperf.profile.batch import SampleBatch
+    from reperf.profile.totals import Totals
+
+
+class SampleLog:
+    """`add_batch` is an observer for `Session.profile`, whose result the numbers refer to."""
+
+    def __init__(self, detailed: bool = False) -> None:
+        self.events = IntList()
+        self.threads = IntList()
+        self.stops = IntList()
+        self.stacks = IntList()
+        self.times = WordList()
+        self.periods = WordList()
+
+        # These are filled only if it is detailed, and laid out as in a batch.
+        self.detailed = detailed
+        self.cpus = IntList()
+        self.leaves = IntList()
+        self.ips = WordList()
+        self.branch_starts = IntList([0])
+        self.sources = WordList()
+        self.targets = WordList()
+        self.source_frames = IntList()
+        self.target_frames = IntList()
+        self.branch_flags = WordList()
+        self.raw: dict[int, bytes] = {}
+
+    def __len__(self) -> int:
+        return self.events.count
+
+    def add_batch(self, batch: SampleBatch, stacks: IntList) -> None:
+        sample: I64
+        for sample in range(batch.count):
+            if self.detailed:
+                self.add_details(batch, sample)
+            self.events.append(batch.events.items[sample])
+            self.threads.append(batch.threads.items[sample])
+            self.stops.append(batch.stops.items[sample])
+            self.stacks.append(stacks.items[sample])
+            self.times.append(batch.times.items[sample])
+            self.periods.append(batch.periods.items[sample])
+
+    def add_details(self, batch: SampleBatch, sample: I64) -> I32:
+        if batch.raw_sizes.items[sample] > 0:
+            self.raw[self.events.count] = batch.raw(sample)
+        self.cpus.append(batch.cpus.items[sample])
+        self.leaves.append(batch.leaves.items[sample])
+        self.ips.append(batch.ips.items[sample])
+        branch: I64
+        first: I64 = batch.branch_starts.items[sample]
+        for branch in range(first, batch.branch_starts.items[sample + 1]):
+            self.sources.append(batch.sources.items[branch])
+            self.targets.append(batch.targets.items[branch])
+            self.source_frames.append(batch.source_frames.items[branch])
+            self.target_frames.append(batch.target_frames.items[branch])
+            self.branch_flags.append(batch.branch_flags.items[branch])
+        self.branch_starts.append(self.sources.count)
+        return 0
+
+    def add_totals(self, totals: Totals) -> None:
+        """Takes each row for one sample, without a time."""
+        row: I64
+        for row in range(totals.samples.count):
+            self.events.append(totals.events.items[row])
+            self.threads.append(totals.threads.items[row])
+            self.stops.append(totals.stops.items[row])
+            self.stacks.append(totals.stacks.items[row])
+            self.times.append(0)
+            self.periods.append(totals.periods.items[row])
+
+    def of_events(self, events: Collection[int]) -> IntList:
+        """The numbers of their samples."""
+        wanted: IntList = IntList(events)
+        samples: IntList = IntList()
+        sample: I64
+        index: I64
+        for sample in range(self.events.count):
+            for index in range(wanted.count):
+                if wanted.items[index] == self.events.items[sample]:
+                    samples.append(sample)
+        return samples
+
+    def by_task(self, profile: Profile, samples: IntList) -> dict[int, IntList]:
+        """These samples for each task that has any, in time order."""
+        tasks: IntList = IntList([thread.task for thread in profile.threads])
+        groups = [IntList() for _ in profile.task_names]
+        index: I64
+        for index in range(samples.count):
+            group: IntList = groups[tasks.items[self.threads.items[samples.items[index]]]]
+            group.append(samples.items[index])
+        return {task: self.in_time_order(each) for task, each in enumerate(groups) if len(each)}
+
+    def in_time_order(self, samples: IntList) -> IntList:
+        """Nearly always they are already: only a late record, or a wait, is out of turn."""
+        index: I64
+        for index in range(1, samples.count):
+            if self.times.items[samples.items[index]] < self.times.items[samples.items[index - 1]]:
+                order = sorted_order(WordList([self.times[sample] for sample in samples]))
+                return IntList([samples[place] for place in order])
+        return samples
+
+    def select(
+        self,
+        samples: IntList,
+        events: IntList,
+        threads: IntList,
+        leaves: IntList,
+        cpu: I32,
+        first_time: U64,
+        last_time: U64,
+    ) -> IntList:
+        """Those of `samples` that pass. The lists say what to keep; a `cpu` of -1 keeps all."""
+        kept: IntList = IntList()
+        index: I64
+        for index in range(samples.count):
+            sample: I32 = samples.items[index]
+            if (
+                events.items[self.events.items[sample]]
+                and threads.items[self.threads.items[sample]]
+                and leaves.items[self.leaves.items[sample]]
+                and (cpu < 0 or cpu == self.cpus.items[sample])
+                and first_time <= self.times.items[sample] <= last_time
+            ):
+                kept.append(sample)
+        return kept
+
+    def totals(self, samples: IntList) -> Totals:
+        totals: Totals = Totals()
+        index: I64
+        for index in range(samples.count):
+            sample: I32 = samples.items[index]
+            totals.add(
+                self.events.items[sample],
+                self.threads.items[sample],
+                -1,
+                self.stops.items[sample],
+                self.leaves.items[sample],
+                self.stacks.items[sample],
+                1,
+                self.periods.items[sample],
+            )
+        return totals
