@@ -8,7 +8,7 @@ from reperf import optional
 from reperf.export.stack_columns import stack_columns
 from reperf.native.lists import IntList, WordList
 from reperf.profile.call_stacks import CallStacks
-from reperf.profile.calls import Calls, by_name, function_call
+from reperf.profile.calls import Calls, by_name, frame_symbols, function_call
 from reperf.profile.samples import Samples
 from reperf.text import printable
 from reperf.unwind.outcome import StopReason
@@ -72,8 +72,7 @@ class _Columns:
             )
         )
         calls = [function_call(profile, function) for function in profile.names.functions]
-        outermost = [profile.names.site_functions[end - 1] for end in profile.names.site_starts if end]
-        symbols = self._array(IntList(outermost)).take(leaves)
+        symbols = self._array(frame_symbols(profile)).take(leaves)
         compute = import_module("pyarrow.compute")
         return {
             "time": times,

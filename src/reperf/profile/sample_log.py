@@ -120,11 +120,11 @@ class SampleLog:
         events: IntList,
         threads: IntList,
         leaves: IntList,
-        cpu: I32,
+        cpus: IntList,
         first_time: U64,
         last_time: U64,
     ) -> IntList:
-        """Those of `samples` that pass. The lists say what to keep; a `cpu` of -1 keeps all."""
+        """Those of `samples` that pass. The lists say what to keep; `cpus` starts with -1."""
         kept: IntList = IntList()
         index: I64
         for index in range(samples.count):
@@ -133,7 +133,7 @@ class SampleLog:
                 events.items[self.events.items[sample]]
                 and threads.items[self.threads.items[sample]]
                 and leaves.items[self.leaves.items[sample]]
-                and (cpu < 0 or cpu == self.cpus.items[sample])
+                and cpus.items[self.cpus.items[sample] + 1]
                 and first_time <= self.times.items[sample] <= last_time
             ):
                 kept.append(sample)

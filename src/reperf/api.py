@@ -1,0 +1,326 @@
+"""The Python API: `reperf.open(path)` gives a `Profile`. docs/python.md is its manual.
+
+In every name, control characters and bytes that are not UTF-8 are spelled out as `\\\\xNN`.
+"""
+
+import html
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cache, cached_property, partial
+from itertools import chain
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
+
+from reperf.branches.flags import MISPREDICTED, PREDICTED, cycles_of
+from reperf.errors import UsageError
+from reperf.export.arrow import arrow_table
+from reperf.native.lists import IntList, WordList
+from reperf.objects.options import SymbolOptions
+from reperf.profile import model
+from reperf.profile.call_weights import CallWeights
+from reperf.profile.calls import frame_symbols, function_call
+from reperf.profile.sample_log import SampleLog
+from reperf.profile.options import ReadOptions
+from reperf.profile.samples import Samples, read_samples
+from reperf.profile.session import Session
+from reperf.profile.waiting import wall_clock_parts
+from reperf.profile.weighing import choose_event, find_event, recorded_parts, unit_of
+from reperf.text import printable
+from reperf.unwind.outcome import FrameFlag, StopReason
+from reperf.views.flame_graph import flame_graph
+from reperf.views.flame_page import flame_page
+
+if TYPE_CHECKING:
+    import pyarrow
+
+__all__ = ["Branch", "Call", "Event", "Frame", "Function", "Profile", "Sample", "open"]
+
+_T = TypeVar("_T", str, int)
+_Path = str | os.PathLike[str]
+_LAST_TIME = 2**64 - 1
+
+
+class Event(NamedTuple):
+    """What was counted. `period` is the sum of the samples' periods, in `unit`."""
+
+    name: str
+    unit: str  # "nanoseconds" or "count"
+    samples: int
+    period: int
+
+
+class Function(NamedTuple):
+    """`self` is the period of the samples that fell in it; `total` adds all that it called."""
+
+    name: str
+    dso: str
+    self: int
+    total: int
+
+
+class Call(NamedTuple):
+    """A caller or callee, with the period of the samples whose stacks have that call."""
+
+    name: str
+    dso: str
+    period: int
+
+
+class Frame(NamedTuple):
+    """One level of a stack. Code that no symbol covers is named for its object: `[libz.so.1]`."""
+
+    name: str
+    dso: str
+    offset: int  # in the file; for the kernel and JIT code, the address
+    file: str | None  # these two need `lines=True`
+    line: int | None
+    inlined: bool
+    kernel: bool
+    guessed: bool  # found through the frame pointer, where no unwind rule applied
+
+
+class Branch(NamedTuple):
+    """A branch that was taken. What the hardware did not tell is None."""
+
+    source: Frame
+    target: Frame
+    source_address: int
+    target_address: int
+    mispredicted: bool | None
+    cycles: int | None
+
+
+class Sample(NamedTuple):
+    """One sample, with its stack from the sampled function outwards."""
+
+    time: int  # nanoseconds on the recording's clock; 0 if times were not recorded
+    pid: int
+    tid: int
+    comm: str
+    cpu: int | None
+    event: str
+    period: int
+    ip: int
+    frames: tuple[Frame, ...]
+    cut: str | None  # why the stack ends before its root, if unwinding found that it does
+    branches: tuple[Branch, ...]  # the newest first
+    fields: Mapping[str, int | bool | str | bytes | list[int]]  # a tracepoint's
+
+
+def open(
+    path: _Path = "perf.data",
+    *,
+    lines: bool = False,
+    inline: bool = True,
+    demangle: bool = True,
+    symfs: _Path | None = None,
+    kallsyms: _Path | None = None,
+    vmlinux: _Path | None = None,
+    buildid_dir: _Path | None = None,
+) -> "Profile":
+    """Reads a recording or a bundle, and closes it again.
+
+    `lines` gives frames their source file and line. The other options are the commands' flags.
+    Raises OSError if the file cannot be opened, and ReperfError if it cannot be understood.
+    """
+    places = (None if each is None else os.fspath(each) for each in (symfs, kallsyms, vmlinux, buildid_dir))
+    root, symbols, kernel, cache_folder = places
+    options = SymbolOptions(root, symbols, kernel, cache_folder, demangle=demangle)
+    with Session.open(os.fspath(path), ReadOptions(options, inline=inline)) as session:
+        samples = read_samples(session, lines, detailed=True, branches=True)
+    return Profile(os.path.basename(path), samples, samples.everything(), None)
+
+
+class Profile:
+    """The samples of a recording, or those that `filter` kept. It never changes.
+
+    `top`, `callers`, `callees` and the flame graph weigh the event that `filter` chose, or else the
+    first that has samples. Get one from `reperf.open`.
+    """
+
+    def __init__(self, name: str, source: Samples, chosen: IntList, event: str | None) -> None:
+        self._name = name
+        self._source = source
+        self._chosen = chosen
+        self._event = event
+
+    def __len__(self) -> int:
+        """The number of samples."""
+        return len(self._chosen)
+
+    def __repr__(self) -> str:
+        return f"<reperf.Profile of {printable(self._name)}: {len(self):,} samples>"
+
+    @property
+    def events(self) -> list[Event]:
+        """Those that have samples. `wall-clock` counts those of two others again."""
+        totals = self._model.totals
+        sums: dict[int, tuple[int, int]] = {}
+        for index, samples, period in zip(totals.events, totals.samples, totals.periods, strict=True):
+            earlier = sums.get(index, (0, 0))
+            sums[index] = earlier[0] + samples, earlier[1] + period
+        return [
+            Event(printable(event.name), unit_of(event), *sums[index])
+            for index, event in enumerate(self._model.events)
+            if index in sums
+        ]
+
+    def filter(
+        self,
+        *,
+        event: str | None = None,
+        comm: str | Collection[str] | None = None,
+        pid: int | Collection[int] | None = None,
+        tid: int | Collection[int] | None = None,
+        cpu: int | Collection[int] | None = None,
+        dso: str | Collection[str] | None = None,
+        symbol: str | Collection[str] | None = None,
+        time: tuple[int | None, int | None] = (None, None),
+    ) -> "Profile":
+        """The samples that pass every test given.
+
+        `dso` and `symbol` judge the sampled address. `time` is the first and last nanosecond.
+        """
+        profile, log, _ = self._source
+        events = None if event is None else recorded_parts(profile.events, find_event(profile.events, event))
+        comms, pids, tids, cpus = _test(comm), _test(pid), _test(tid), _test(cpu)
+        dsos, symbols = _test(dso), _test(symbol)
+        calls = (function_call(profile, function) for function in profile.names.functions)
+        functions = [dsos(call.object) and symbols(call.name) for call in calls]
+        chosen = log.select(
+            self._chosen,
+            IntList(map(_test(events), range(len(profile.events)))),
+            IntList(
+                comms(printable(thread.comm)) and pids(thread.pid) and tids(thread.tid)
+                for thread in profile.threads
+            ),
+            IntList(functions[function] for function in frame_symbols(profile)),
+            IntList(map(cpus, range(-1, max(log.cpus, default=-1) + 1))),
+            max(time[0] or 0, 0),
+            _LAST_TIME if time[1] is None else min(max(time[1], 0), _LAST_TIME),
+        )
+        return Profile(self._name, self._source, chosen, event or self._event)
+
+    def top(self, limit: int | None = 10, by: Literal["self", "total"] = "self") -> list[Function]:
+        """The heaviest functions. As in `report`, inlined code has a total but no self."""
+        if by not in ("self", "total"):
+            raise ValueError(f"by must be 'self' or 'total', not {by!r}")
+        if not self:
+            return []
+        weights = self._weights
+        totals = weights.beside(IntList([True] * len(weights.calls)), 0)
+        functions = [
+            Function(call.name, call.object, own, total)
+            for call, own, total in zip(weights.calls, weights.own(), totals, strict=True)
+            if own or total
+        ]
+        return sorted(functions, key=lambda each: (-getattr(each, by), -each.total, each))[:limit]
+
+    def callers(self, name: str) -> list[Call]:
+        """The functions that call those of this name directly, the heaviest first."""
+        return self._beside(name, 1)
+
+    def callees(self, name: str) -> list[Call]:
+        """The functions that those of this name call directly, the heaviest first."""
+        return self._beside(name, -1)
+
+    def samples(self) -> Iterator[Sample]:
+        """In the order of `reperf script`."""
+        profile, log, formats = self._source
+        frames_of = cache(partial(_frames, profile))
+        for sample in self._chosen:
+            thread, event = profile.threads[log.threads[sample]], log.events[sample]
+            stop = StopReason(log.stops[sample])
+            stack = profile.stacks.frames_of(log.stacks[sample])
+            branches = range(log.branch_starts[sample], log.branch_starts[sample + 1])
+            yield Sample(
+                log.times[sample],
+                thread.pid,
+                thread.tid,
+                printable(thread.comm),
+                log.cpus[sample] if log.cpus[sample] >= 0 else None,
+                printable(profile.events[event].name),
+                log.periods[sample],
+                log.ips[sample],
+                tuple(chain.from_iterable(map(frames_of, stack))),
+                stop.label if stop.is_early else None,
+                tuple(_branch(log, branch, frames_of) for branch in branches),
+                formats[event].fields(log.raw.get(sample, b"")) if event in formats else {},
+            )
+
+    def to_arrow(self) -> "pyarrow.Table":
+        """One row for each sample, with the columns of the Parquet export. It needs pyarrow."""
+        return arrow_table(self._source, self._chosen)
+
+    def _repr_html_(self) -> str | None:
+        """A notebook shows the flame graph, in a frame that cannot reach the notebook."""
+        if not self:
+            return None
+        page = flame_page(flame_graph(self._model, self._weighed_event, self._name))
+        style = "width: 100%; height: 560px; border: 0"
+        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
+
+    @cached_property
+    def _model(self) -> model.Profile:
+        profile, log, _ = self._source
+        if len(self) == len(log):
+            return profile
+        totals = log.totals(self._chosen)
+        for event in range(len(profile.events)):
+            for part in recorded_parts(profile.events, event):
+                if part != event:
+                    totals.copy_event(part, event)
+        return profile._replace(totals=totals)
+
+    @property
+    def _weighed_event(self) -> int:
+        return choose_event(self._model, self._event)
+
+    @cached_property
+    def _weights(self) -> CallWeights:
+        return CallWeights(self._model, self._weighed_event)
+
+    def _beside(self, name: str, step: int) -> list[Call]:
+        if not self:
+            return []
+        calls = self._weights.calls
+        chosen = IntList(call.name == name for call in calls)
+        if not any(chosen):
+            raise UsageError(f"no stack of {self._name} has a function named '{name}'")
+        pairs = zip(calls, self._weights.beside(chosen, step), strict=True)
+        found = [Call(call.name, call.object, period) for call, period in pairs if period]
+        return sorted(found, key=lambda call: (-call.period, call))
+
+
+def _test(wanted: _T | Collection[_T] | None) -> Callable[[_T], bool]:
+    if wanted is None:
+        return lambda _: True
+    return frozenset([wanted] if isinstance(wanted, str | int) else wanted).__contains__
+
+
+def _frames(profile: model.Profile, frame: int) -> list[Frame]:
+    """The innermost inlined function comes first."""
+    flags = FrameFlag(profile.frames.flags_of(frame))
+    return [
+        Frame(
+            *function_call(profile, site.function)[:2],
+            profile.frames.offset_of(frame),
+            printable(site.file) or None,
+            site.line or None,
+            site.function.inlined,
+            FrameFlag.KERNEL in flags,
+            FrameFlag.GUESSED in flags,
+        )
+        for site in profile.names.sites(frame)
+    ]
+
+
+def _branch(log: SampleLog, branch: int, frames_of: Callable[[int], list[Frame]]) -> Branch:
+    flags = log.branch_flags[branch]
+    return Branch(
+        frames_of(log.source_frames[branch])[-1],
+        frames_of(log.target_frames[branch])[-1],
+        log.sources[branch],
+        log.targets[branch],
+        bool(flags & MISPREDICTED) if flags & (MISPREDICTED | PREDICTED) else None,
+        cycles_of(flags) or None,
+    )
