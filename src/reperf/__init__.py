@@ -27,4 +27,6 @@ if not TYPE_CHECKING:
             raise AttributeError(f"module 'reperf' has no attribute {name!r}")
         from importlib import import_module
 
-        return getattr(import_module("reperf.errors" if name == "ReperfError" else "reperf.api"), name)
+        return getattr(
+            import_module("reperf.errors" if name == "ReperfError" else "reperf.api"), name
+        )

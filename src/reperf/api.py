@@ -13,16 +13,15 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 from reperf.branches.flags import MISPREDICTED, PREDICTED, cycles_of
 from reperf.errors import UsageError
 from reperf.export.arrow import arrow_table
-from reperf.native.lists import IntList, WordList
+from reperf.native.lists import IntList
 from reperf.objects.options import SymbolOptions
 from reperf.profile import model
 from reperf.profile.call_weights import CallWeights
 from reperf.profile.calls import frame_symbols, function_call
-from reperf.profile.sample_log import SampleLog
 from reperf.profile.options import ReadOptions
+from reperf.profile.sample_log import SampleLog
 from reperf.profile.samples import Samples, read_samples
 from reperf.profile.session import Session
-from reperf.profile.waiting import wall_clock_parts
 from reperf.profile.weighing import choose_event, find_event, recorded_parts, unit_of
 from reperf.text import printable
 from reperf.unwind.outcome import FrameFlag, StopReason
@@ -122,7 +121,10 @@ def open(
     `lines` gives frames their source file and line. The other options are the commands' flags.
     Raises OSError if the file cannot be opened, and ReperfError if it cannot be understood.
     """
-    places = (None if each is None else os.fspath(each) for each in (symfs, kallsyms, vmlinux, buildid_dir))
+    places = (
+        None if each is None else os.fspath(each)
+        for each in (symfs, kallsyms, vmlinux, buildid_dir)
+    )
     root, symbols, kernel, cache_folder = places
     options = SymbolOptions(root, symbols, kernel, cache_folder, demangle=demangle)
     with Session.open(os.fspath(path), ReadOptions(options, inline=inline)) as session:
@@ -155,7 +157,9 @@ class Profile:
         """Those that have samples. `wall-clock` counts those of two others again."""
         totals = self._model.totals
         sums: dict[int, tuple[int, int]] = {}
-        for index, samples, period in zip(totals.events, totals.samples, totals.periods, strict=True):
+        for index, samples, period in zip(
+            totals.events, totals.samples, totals.periods, strict=True
+        ):
             earlier = sums.get(index, (0, 0))
             sums[index] = earlier[0] + samples, earlier[1] + period
         return [
@@ -181,7 +185,11 @@ class Profile:
         `dso` and `symbol` judge the sampled address. `time` is the first and last nanosecond.
         """
         profile, log, _ = self._source
-        events = None if event is None else recorded_parts(profile.events, find_event(profile.events, event))
+        events = (
+            None
+            if event is None
+            else recorded_parts(profile.events, find_event(profile.events, event))
+        )
         comms, pids, tids, cpus = _test(comm), _test(pid), _test(tid), _test(cpu)
         dsos, symbols = _test(dso), _test(symbol)
         calls = (function_call(profile, function) for function in profile.names.functions)
@@ -256,8 +264,8 @@ class Profile:
         if not self:
             return None
         page = flame_page(flame_graph(self._model, self._weighed_event, self._name))
-        style = "width: 100%; height: 560px; border: 0"
-        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
+        look = 'style="width: 100%; height: 560px; border: 0"'
+        return f'<iframe sandbox="allow-scripts" {look} srcdoc="{html.escape(page)}"></iframe>'
 
     @cached_property
     def _model(self) -> model.Profile:

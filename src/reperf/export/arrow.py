@@ -85,7 +85,9 @@ class _Columns:
             "ip": ips,
             "symbol": self._texts((call.name for call in calls), symbols),
             "dso": self._texts((call.object for call in calls), symbols),
-            "cut": self._texts((stop.label if stop.is_early else None for stop in StopReason), stops),
+            "cut": self._texts(
+                (stop.label if stop.is_early else None for stop in StopReason), stops
+            ),
         }
 
     def _field_columns(self) -> Iterator[tuple[str, Any]]:
@@ -117,7 +119,9 @@ class _Columns:
     def _array(self, column: IntList | WordList) -> Any:
         arrow = self._arrow
         kind = arrow.int32() if isinstance(column, IntList) else arrow.uint64()
-        return arrow.Array.from_buffers(kind, len(column), [None, arrow.py_buffer(column.to_array())])
+        return arrow.Array.from_buffers(
+            kind, len(column), [None, arrow.py_buffer(column.to_array())]
+        )
 
     def _texts(self, texts: Iterable[str | None], indexes: Any) -> Any:
         distinct = self._arrow.array([text and printable(text) for text in texts], "string")

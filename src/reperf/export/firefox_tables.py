@@ -6,7 +6,7 @@ from collections import Counter
 
 import cython
 
-from reperf.profile.calls import CallKind, Calls, by_name_and_object, function_call
+from reperf.profile.calls import Calls, by_name_and_object
 from reperf.profile.model import Profile
 from reperf.unwind.outcome import FrameFlag
 
@@ -22,7 +22,13 @@ if not cython.compiled:
 
 GUESSED = int(FrameFlag.GUESSED)
 # The profiler takes the grey one for its default.
-CATEGORIES = {"Other": "grey", "User": "yellow", "Kernel": "orange", "Guessed": "purple", "Cut": "red"}
+CATEGORIES = {
+    "Other": "grey",
+    "User": "yellow",
+    "Kernel": "orange",
+    "Guessed": "purple",
+    "Cut": "red",
+}
 _OTHER, _USER, _KERNEL, _GUESSED, _CUT = range(len(CATEGORIES))
 
 

@@ -181,7 +181,9 @@ class _Writer:
         pairs = zip(self.functions.owners, self.functions.keys, strict=True)
         for number, (function, file) in enumerate(pairs, 1):
             # Without a system name, pprof leaves the name as it is.
-            self.add_fields(FUNCTION, [number, names.functions[function].name, "", names.files[file]])
+            self.add_fields(
+                FUNCTION, [number, names.functions[function].name, "", names.files[file]]
+            )
 
     def add_mappings(self) -> None:
         objects, functions = self.profile.objects, self.profile.names.functions

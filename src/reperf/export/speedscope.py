@@ -39,7 +39,9 @@ def write_speedscope(
             "exporter": f"reperf {__version__}",
             "name": printable(profile.events[event].name),
             "activeProfileIndex": sizes.index(max(sizes)),
-            "shared": {"frames": [{"name": call.name, "file": call.object} for call in calls.items]},
+            "shared": {
+                "frames": [{"name": call.name, "file": call.object} for call in calls.items]
+            },
         }
     )
     for index, (task, samples) in enumerate(tasks.items()):

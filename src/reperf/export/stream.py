@@ -42,7 +42,7 @@ class Stream:
 
     def open_object(self, members: dict[str, object]) -> None:
         """Starts a JSON object with these members, of which there is at least one."""
-        self.add(_json(members)[:-1])
+        self.add(_json(members).removesuffix(b"}"))
 
     def close_object(self, members: dict[str, object]) -> None:
         self.add(b"," + _json(members)[1:])

@@ -93,7 +93,11 @@ def _twins(profile: Profile, baseline: Profile) -> dict[int, int]:
     sampled = sampled_events(baseline)
     for event in sampled_events(profile):
         name = profile.events[event].name
-        bare = name.rpartition(":")[0] if profile.events[event].attr.type != EventType.TRACEPOINT else ""
+        bare = (
+            name.rpartition(":")[0]
+            if profile.events[event].attr.type != EventType.TRACEPOINT
+            else ""
+        )
         for spelling in filter(None, (name, bare)):
             twin = matching_event(baseline.events, spelling)
             if twin is not None and twin in sampled and twin not in twins.values():

@@ -88,7 +88,9 @@ class _Drawing:
             f'<rect x="{box.left:.2f}" y="{top}" width="{box.width - (box.width > 2) / 2:.2f}"'
             f' height="{_ROW - 1}" fill="{fill}"{f" {_GUESS_MARK}" if is_guess else ""}>'
             f"<title>{_text(call.name)} ({', '.join(notes)})</title></rect>"
-        ) + (f'<text x="{box.left + 3:.1f}" y="{top + 12}">{_text(label)}</text>' if room > 2 else "")
+        ) + (
+            f'<text x="{box.left + 3:.1f}" y="{top + 12}">{_text(label)}</text>' if room > 2 else ""
+        )
 
     def _call(self, node: int) -> Call:
         return self._graph.calls[self._graph.table.frames[node]] if node else _ALL
