@@ -65,9 +65,9 @@ class Tab:
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         self.call("Emulation.setDeviceMetricsOverride", **size)
 
-    def open(self, path):
+    def open(self, path, fragment=""):
         self.events.clear()
-        self.call("Page.navigate", url=Path(path).as_uri())
+        self.call("Page.navigate", url=Path(path).as_uri() + fragment)
         while not self.seen("Page.loadEventFired"):
             self._receive()
 
@@ -80,6 +80,11 @@ class Tab:
         )
         assert "exceptionDetails" not in reply, reply
         return reply["result"].get("value")
+
+    def wait_for(self, expression):
+        """Its value, once that is true."""
+        poll = f"const poll = () => ({expression}) ? done({expression}) : setTimeout(poll, 20)"
+        return self.value(f"new Promise((done) => {{ {poll}; poll(); }})")
 
     def point(self, x, y):
         self.call("Input.dispatchMouseEvent", type="mouseMoved", x=x, y=y)

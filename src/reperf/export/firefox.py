@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import BinaryIO
 
-from reperf.export.firefox_tables import CATEGORIES, ThreadTables
+from reperf.export.firefox_tables import CATEGORIES, ThreadTables, is_cpu_time
 from reperf.export.stream import Stream
 from reperf.machine.threads import Thread
 from reperf.native.lists import IntList
@@ -17,6 +17,7 @@ from reperf.text import printable
 _PROCESSED_VERSION = 49
 _GECKO_VERSION = 24
 _LIBRARY_RESOURCE = 1
+_CPU_UNITS = {"sampleUnits": {"time": "ms", "eventDelay": "ms", "threadCPUDelta": "ns"}}
 _NO_MARKERS = ("category", "data", "endTime", "name", "phase", "startTime")
 _NO_SYMBOLS = ("address", "functionSize", "libIndex", "name")
 
@@ -32,11 +33,12 @@ def write_firefox(samples: Samples, event: int, output: BinaryIO) -> None:
     tables = ThreadTables(profile, log)
     libraries = {printable(ref.name): index for index, ref in enumerate(profile.objects)}
 
+    units = _CPU_UNITS if is_cpu_time(profile.events[event]) else {}
     stream = Stream(output)
     product = f"{profile.task_names[threads[busiest].process_task]} ({profile.events[event].name})"
     stream.open_object(
         {
-            "meta": _meta(printable(product), _interval(samples, tasks[busiest])),
+            "meta": _meta(printable(product), _interval(samples, tasks[busiest])) | units,
             "libs": [_library(ref) for ref in profile.objects],
             "pages": [],
             "counters": [],
@@ -47,7 +49,7 @@ def write_firefox(samples: Samples, event: int, output: BinaryIO) -> None:
         stream.add(b"," if index else b',"threads":[')
         ids = {"pid": pids[thread.process_task], "tid": tids[task]}
         stream.open_object(_thread(profile, thread) | ids)
-        tables.add_samples(stream, chosen, start, profile.events[event].is_clock)
+        tables.add_samples(stream, chosen, start, profile.events[event])
         calls = tables.add_stacks_and_frames(stream)
         stream.close_object(_functions(profile, tables, calls, libraries))
     stream.add(b"]}\n")

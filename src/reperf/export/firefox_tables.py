@@ -6,6 +6,7 @@ from collections import Counter
 
 import cython
 
+from reperf.perfdata.events import OFF_CPU_NAME, WALL_CLOCK_NAME, Event
 from reperf.profile.calls import Calls, by_name_and_object
 from reperf.profile.model import Profile
 from reperf.unwind.outcome import FrameFlag
@@ -30,6 +31,10 @@ CATEGORIES = {
     "Cut": "red",
 }
 _OTHER, _USER, _KERNEL, _GUESSED, _CUT = range(len(CATEGORIES))
+
+
+def is_cpu_time(event: Event) -> bool:
+    return event.is_clock and event.name not in (OFF_CPU_NAME, WALL_CLOCK_NAME)
 
 
 @cython.final
@@ -76,7 +81,7 @@ class ThreadTables:
         self._stacks = CallStacks(profile, site_places, IntList(stops))
         self._log = log
 
-    def add_samples(self, stream: Stream, samples: IntList, start: U64, is_clock: bool) -> None:
+    def add_samples(self, stream: Stream, samples: IntList, start: U64, event: Event) -> None:
         """Starts a thread. Times count from `start`."""
         log: SampleLog = self._log
         stacks: CallStacks = self._stacks
@@ -94,11 +99,13 @@ class ThreadTables:
             times.append(log.times.items[sample] - start)
             weights.append(log.periods.items[sample])
         stream.add(b',"samples":')
-        weight_type = "tracing-ms" if is_clock else "samples"
+        weight_type = "tracing-ms" if event.is_clock else "samples"
         stream.open_object({"length": samples.count, "weightType": weight_type})
         stream.add_indexes(b"stack", nodes, 0, -1)
         stream.add_amounts(b"time", times, True)
-        stream.add_amounts(b"weight", weights, is_clock)
+        stream.add_amounts(b"weight", weights, event.is_clock)
+        if is_cpu_time(event):  # the profiler draws a thread's activity from this
+            stream.add_amounts(b"threadCPUDelta", weights, False)
         stream.add(b"}")
 
     def add_stacks_and_frames(self, stream: Stream) -> list[int]:

@@ -110,9 +110,9 @@ class _Writer:
         stacks: StackTable = profile.stacks
         frames: FrameTable = profile.frames
         chosen: IntList = IntList(events)
-        comms: IntList = IntList([self.string(thread.comm) for thread in profile.threads])
-        pids: IntList = IntList([thread.pid for thread in profile.threads])
-        tids: IntList = IntList([thread.tid for thread in profile.threads])
+        comms: IntList = IntList([self.string(each.comm) for each in profile.threads])
+        pids: IntList = IntList([each.pid for each in profile.threads])
+        tids: IntList = IntList([each.tid for each in profile.threads])
         wanted: IntList = IntList([index in events for index in range(len(profile.events))])
         cuts: IntList = IntList([self.string(stop.label) * stop.is_early for stop in StopReason])
         comm_key: I32 = self.string("comm")
@@ -156,7 +156,7 @@ class _Writer:
         functions: IntList = names.site_functions
         files: IntList = names.site_files
         lines: IntList = names.site_lines
-        named: IntList = IntList([bool(function.name) for function in names.functions])
+        named: IntList = IntList([bool(each.name) for each in names.functions])
         frame: I32
         site: I64
         for frame in range(starts.count - 1):

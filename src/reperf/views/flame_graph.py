@@ -1,6 +1,7 @@
 """What a flame graph draws: one trie of calls, and the weight that ends in each of its nodes."""
 
 import colorsys
+import re
 import zlib
 from typing import NamedTuple
 
@@ -27,6 +28,7 @@ _STYLES = {
 }
 # Against a baseline, as red, green and blue.
 UNCHANGED, GROWN, SHRUNK = (217, 218, 222), (244, 96, 84), (84, 150, 244)
+_TOKENS = re.compile(r"operator(?:\(\)|<=>|<<|>>|->|[<>])|[<>()]|(?:[^<>()o]+|o(?!perator))+|o")
 
 
 class FlameGraph(NamedTuple):
@@ -103,6 +105,22 @@ def _twins(profile: Profile, baseline: Profile) -> dict[int, int]:
             if twin is not None and twin in sampled and twin not in twins.values():
                 twins.setdefault(event, twin)
     return twins
+
+
+def short_name(name: str) -> str:
+    """A C++ or Rust name without its types, for a box that is too narrow. Empty if it has none."""
+    if "::" not in name or name.startswith("<") or not ("<" in name or "(" in name):
+        return ""
+    kept, depth = [], 0
+    for token in _TOKENS.findall(name.partition(" [clone")[0]):
+        if token in ("<", "("):
+            depth += 1
+        elif token in (">", ")"):
+            depth -= 1
+        elif depth == 0:
+            kept.append(token)
+    words = "".join(kept).replace(" const", "").replace("operator ", "operator\xa0").split(" ")
+    return "" if depth else next(filter(None, reversed(words)), "").lstrip(":")
 
 
 def colour(call: Call) -> str:

@@ -18,6 +18,10 @@ function duration(nanoseconds) {
   return `${(nanoseconds / size).toLocaleString("en", { maximumFractionDigits: 2 })} ${unit}`;
 }
 
+function withFewerScopes(name) {
+  return name.split("::").map((_, first, parts) => parts.slice(first).join("::"));
+}
+
 class Page {
   constructor(graph) {
     this.graph = graph;
@@ -26,7 +30,6 @@ class Page {
     this.scroller = element("scroller");
     this.all = { name: "all", object: "", colour: graph.legend.at(-1)[1] };
     this.hatching = this.makeHatching();
-    this.labelWidths = new Map();
     this.matches = null;
     this.hovered = null;
     graph.events.forEach((event, index) => element("event").add(new Option(event.name, index)));
@@ -259,13 +262,17 @@ class Page {
     if (width > 28) {
       pen.globalAlpha = isFaded ? 0.6 : 1;
       pen.fillStyle = isFaded ? this.ink : INK;
-      pen.fillText(this.fit(call.name, width - 9), left + 4, top + 13);
+      pen.fillText(this.fit(call, width - 9), left + 4, top + 13);
     }
   }
 
-  fit(name, room) {
-    if (!this.labelWidths.has(name)) this.labelWidths.set(name, this.pen.measureText(name).width);
-    const whole = this.labelWidths.get(name);
+  // The longest that fits of the whole name, its short form, and that with fewer and fewer scopes.
+  fit(call, room) {
+    call.labels ??= [call.name, ...(call.short ? withFewerScopes(call.short) : [])].map((text) => [
+      text,
+      this.pen.measureText(text).width,
+    ]);
+    const [name, whole] = call.labels.find(([, width]) => width <= room) ?? call.labels.at(-1);
     if (whole <= room) return name;
     let length = Math.floor((name.length * room) / whole);
     while (length > 1 && this.pen.measureText(`${name.slice(0, length)}…`).width > room) length--;

@@ -12,7 +12,15 @@ from reperf.native.lists import IntList, WordList
 from reperf.profile.call_stacks import caller_distances
 from reperf.profile.totals import Totals
 from reperf.text import printable
-from reperf.views.flame_graph import GROWN, SHRUNK, UNCHANGED, FlameGraph, colour, legend
+from reperf.views.flame_graph import (
+    GROWN,
+    SHRUNK,
+    UNCHANGED,
+    FlameGraph,
+    colour,
+    legend,
+    short_name,
+)
 
 
 def flame_page(graph: FlameGraph) -> str:
@@ -44,7 +52,7 @@ def _packed(graph: FlameGraph) -> bytes:
         "events": [[printable(event.name), event.is_clock] for event in graph.events],
         "event": graph.event,
         "threads": graph.threads,
-        "calls": [[*call, colour(call)] for call in graph.calls],
+        "calls": [[*call, colour(call), short_name(call.name)] for call in graph.calls],
         "legend": legend(),
         "changeColours": {"unchanged": UNCHANGED, "grown": GROWN, "shrunk": SHRUNK},
         "columns": [[name, len(values), values.itemsize] for name, values in arrays.items()],

@@ -8,7 +8,15 @@ from typing import NamedTuple
 from reperf.profile.call_stacks import node_periods
 from reperf.profile.calls import Call, CallKind
 from reperf.text import printable
-from reperf.views.flame_graph import GROWN, SHRUNK, UNCHANGED, FlameGraph, colour, legend
+from reperf.views.flame_graph import (
+    GROWN,
+    SHRUNK,
+    UNCHANGED,
+    FlameGraph,
+    colour,
+    legend,
+    short_name,
+)
 
 _WIDTH, _MARGIN, _HEAD, _FOOT, _ROW = 1200, 10, 50, 34, 17
 _SPAN = _WIDTH - 2 * _MARGIN
@@ -83,17 +91,23 @@ class _Drawing:
         is_guess = box.node in self._guessed
         notes += ["guessed"] * is_guess
         room = int((box.width - 5) / _LETTER)
-        label = call.name if len(call.name) <= room else call.name[: room - 1] + "\u2026"
+        label = _label(call.name, room) if room > 2 else ""
         return (
             f'<rect x="{box.left:.2f}" y="{top}" width="{box.width - (box.width > 2) / 2:.2f}"'
             f' height="{_ROW - 1}" fill="{fill}"{f" {_GUESS_MARK}" if is_guess else ""}>'
             f"<title>{_text(call.name)} ({', '.join(notes)})</title></rect>"
-        ) + (
-            f'<text x="{box.left + 3:.1f}" y="{top + 12}">{_text(label)}</text>' if room > 2 else ""
-        )
+        ) + (f'<text x="{box.left + 3:.1f}" y="{top + 12}">{_text(label)}</text>' if label else "")
 
     def _call(self, node: int) -> Call:
         return self._graph.calls[self._graph.table.frames[node]] if node else _ALL
+
+
+def _label(name: str, room: int) -> str:
+    if len(name) > room and (short := short_name(name)):
+        name = short
+        while len(name) > room and "::" in name:
+            name = name.partition("::")[2]
+    return name if len(name) <= room else name[: room - 1] + "\u2026"
 
 
 def _change_colour(before: float, now: float) -> str:

@@ -27,7 +27,7 @@ async function unpack(text) {
     ...graph,
     events: graph.events.map(([name, isClock]) => ({ name, isClock })),
     threads: graph.threads.map(([name, id]) => ({ name, id })),
-    calls: graph.calls.map(([name, object, kind, colour]) => ({ name, object, kind, colour })),
+    calls: graph.calls.map(([name, object, kind, colour, short]) => ({ name, object, kind, colour, short })),
     callers: columns.distances.map((distance, node) => node - distance),
     nodeCalls: columns.calls,
     guessed,
