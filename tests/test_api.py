@@ -61,8 +61,15 @@ def test_mistakes_are_named(known):
 
 
 def test_branches(tmp_path):
-    app = ElfBuilder(build_id=b"12345678").function("f", 0x1000).function("g", 0x1010).write(tmp_path / "app")
-    data = PerfDataBuilder(BASIC | SampleType.BRANCH_STACK).mmap(7, 0x5000, str(app), build_id=b"12345678")
+    app = (
+        ElfBuilder(build_id=b"12345678")
+        .function("f", 0x1000)
+        .function("g", 0x1010)
+        .write(tmp_path / "app")
+    )
+    data = PerfDataBuilder(BASIC | SampleType.BRANCH_STACK).mmap(
+        7, 0x5000, str(app), build_id=b"12345678"
+    )
     data.sample(7, 0x6010, branches=[(0x6004, 0x6010, 1 | 9 << 4), (0x6014, 0x6000, 0)])
     (sample,) = reperf.open(data.write(tmp_path / "perf.data")).samples()
     assert [(b.source.name, b.target.name, *b[2:]) for b in sample.branches] == [
