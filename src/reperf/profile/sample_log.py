@@ -17,7 +17,7 @@ if not cython.compiled:
 
 
 class SampleLog:
-    """`add_batch` is an observer for `Session.profile`, whose result the numbers refer to."""
+    """Its numbers refer to the profile that was made from the same batches."""
 
     def __init__(self, detailed: bool = False) -> None:
         self.events = IntList()
