@@ -101,6 +101,28 @@ def test_a_handler_on_the_alternate_stack_ends_with_a_marked_stop(tmp_path):
     assert stack == (("handler", "__restore_rt", "faulting"), StopReason.OTHER_STACK, ())
 
 
+RAISING = (
+    PRELUDE
+    + r"""
+#include <signal.h>
+KEEP void handler(int number) { spin_for(30); }
+int main(void) {
+    for (int flags = 0; flags <= SA_SIGINFO; flags += SA_SIGINFO) {
+        sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler, .sa_flags = flags}, 0);
+        raise(SIGUSR1);
+    }
+}
+"""
+)
+
+
+def test_both_signal_frames_of_a_32_bit_process(tmp_path):
+    stacks = named_stacks(recorded(tmp_path, RAISING, "-m32", call_graph=SIGNAL_STACK))
+    assert_whole(stacks, "handler")
+    trampolines = {stack.names[1] for stack in in_function(stacks, "handler")}
+    assert trampolines == {"__kernel_sigreturn", "__kernel_rt_sigreturn"}
+
+
 CLOCK = (
     PRELUDE
     + r"""

@@ -10,6 +10,7 @@ from reperf.objects.identity import ObjectKind, ObjectRef
 from reperf.unwind import libdw_api
 from reperf.unwind.arch import ARM, ARM64, I386, RISCV64, S390X, X86_64
 from reperf.unwind.outcome import FrameFlag, StopReason
+from reperf.unwind.styles import make_unwinder
 
 RBX, RBP, RSP, RIP = 3, 6, 7, 16
 IN_CALL, GUESSED = FrameFlag.IN_CALL, FrameFlag.GUESSED
@@ -200,6 +201,13 @@ def test_after_a_guess_on_arm64_the_stack_pointer_is_not_trusted(tmp_path):
     stack = [STACK + 48, 0x1110, 0, 0x1120, 0, 0, 0, 0x1210]  # a stale address among the locals
     found = app.unwind(0x1810, stack, {29: STACK})
     assert [address for address, _ in found.frames] == [0x1810, 0x110F, 0x120F]
+
+
+def test_an_architecture_without_a_table_is_warned_of_once(app, caplog):
+    unwinder = make_unwinder("native", 4242, app.spaces, None)
+    stacks = [unwinder.stack_of(app.state(LEAF, [START]), 9) for _ in range(2)]
+    assert stacks == [([], StopReason.NO_RULE)] * 2
+    assert caplog.text.count("cannot unwind this architecture (ELF machine 4242)") == 1
 
 
 def test_libdw_follows_the_same_rules(app):

@@ -59,7 +59,8 @@ class Landmarks:
     def is_root(self, offset: int, exact: bool) -> bool:
         """Whether this is a program's entry code, or a call after which the thread exits."""
         if offset in self._entry_code:
-            return True
+            symbol = self._code.symbol_at(offset)
+            return not symbol or symbol.offset <= self._entry_code.start or "_start" in symbol.name
         code = b"" if exact else self._read(offset + 1, _WINDOW)
         return code.startswith(self._arch.thread_exits)
 
@@ -97,7 +98,7 @@ class Landmarks:
     @cached_property
     def _entry_code(self) -> range:
         binary = self._code.binary()
-        if binary is None or not binary.entry:
+        if binary is None or not binary.entry or self._code.ref.kind is ObjectKind.VDSO:
             return range(0)
         text = binary.section(".text")
         is_program = binary.type == ET_EXEC or binary.section(".interp")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable
+from functools import cache
 
 import cython
 
@@ -14,6 +16,13 @@ if not cython.compiled:
     from reperf.native.types import I32, U64
     from reperf.unwind.base import Unwinder, UserState
     from reperf.unwind.walker import NO_REGISTERS, NO_RULE, Walker
+
+log = logging.getLogger(__name__)
+
+
+@cache
+def _warn_of_unknown(machine: int) -> None:
+    log.warning("reperf cannot unwind this architecture (ELF machine %d); record with -g", machine)
 
 
 class NativeUnwinder(Unwinder):
@@ -34,6 +43,7 @@ class NativeUnwinder(Unwinder):
             with cython.gil:
                 arch = architecture(self.machine, abi)
                 if arch is None:
+                    _warn_of_unknown(self.machine)
                     return False
                 if arch.machine not in self.walkers:
                     self.walkers[arch.machine] = Walker(

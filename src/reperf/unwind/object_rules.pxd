@@ -1,5 +1,5 @@
 cimport cython
-from reperf.dwarf.frame_rules cimport RuleBook
+from reperf.dwarf.frame_rules cimport SIGNAL_FRAME, RuleBook
 from reperf.dwarf.frame_table cimport FrameTable
 from reperf.native.types cimport *
 

@@ -13,7 +13,7 @@ from reperf.unwind.landmarks import Landmarks
 from reperf.unwind.outcome import StopReason
 
 if not cython.compiled:
-    from reperf.dwarf.frame_rules import RuleBook
+    from reperf.dwarf.frame_rules import SIGNAL_FRAME, RuleBook
     from reperf.dwarf.frame_table import FrameTable
     from reperf.native.types import I32, U64
 
@@ -32,8 +32,8 @@ class ObjectRules:
         self.book = book
         self.landmarks = Landmarks(code, arch)
         self.is_missing = sections.is_missing(code)
-        # These kernels give the signal trampoline no rule, or one that skips a frame.
-        self.signals_first = code.ref.kind is ObjectKind.VDSO and arch.has_link_register
+        # Some kernels give the signal trampoline no rule, or one that skips a frame.
+        self.signals_first = code.ref.kind is ObjectKind.VDSO
         index = sections.eh_frame(code)
         self.eh_frame = FrameTable(index, book) if index is not None else None
         self.other_tables: tuple[FrameTable | None, ExidxTable | None] | None = None
@@ -41,7 +41,7 @@ class ObjectRules:
 
     def rule_at(self, offset: U64, exact: cython.bint) -> I32:
         """The rule, or a stand-in. `offset` is a return address less one, unless it is `exact`."""
-        rule: I32 = self.signal_rule(offset, exact) if self.signals_first else -1
+        rule: I32 = self.signal_rule(offset, exact) if self.signals_first else NONE
         if rule < 0 and self.enter_segment(offset):
             address: U64 = offset - self.segment_offset + self.segment_address
             if self.eh_frame is not None:
@@ -59,9 +59,9 @@ class ObjectRules:
         return rule
 
     def known_rule(self, offset: U64) -> I32:
-        """What `rule_at` would give, if that can be told without the GIL. Else -1."""
+        """What `rule_at` would give, if that can be told without the GIL. Else NONE."""
         if self.signals_first or self.eh_frame is None or not self.in_segment(offset):
-            return -1
+            return NONE
         return self.eh_frame.known_rule(offset - self.segment_offset + self.segment_address)
 
     def in_segment(self, offset: U64) -> cython.bint:
@@ -90,7 +90,7 @@ class ObjectRules:
                 ExidxTable(*tables, self.book) if tables else None,
             )
         debug_frame, exidx = self.other_tables
-        rule = debug_frame.rule_at(address) if debug_frame is not None else -1
+        rule = debug_frame.rule_at(address) if debug_frame is not None else NONE
         if rule < 0 and exidx is not None and not self.landmarks.signal_frame(offset, exact):
             rule = self.arm_rule(exidx, offset, address) if exact else exidx.rule_at(address)
         return rule
@@ -106,11 +106,17 @@ class ObjectRules:
 
     def jit_rule(self, offset: int) -> int:
         index = sections.jit_frames(self.code, offset, self.arch.word_size)
-        return FrameTable(index, self.book).rule_at(offset) if index is not None else -1
+        return FrameTable(index, self.book).rule_at(offset) if index is not None else NONE
 
     def signal_rule(self, offset: int, exact: bool) -> int:
-        shape = self.landmarks.signal_frame(offset, exact)
-        return self.book.add_layout(*shape, signal=True) if shape else -1
+        if shape := self.landmarks.signal_frame(offset, exact):
+            return self.book.add_layout(*shape, signal=True)
+        # A trampoline's rule should start a byte early, to cover its address less one. Not all do.
+        if not exact and self.eh_frame is not None and self.enter_segment(offset):
+            rule = self.eh_frame.rule_at(offset + 1 - self.segment_offset + self.segment_address)
+            if rule >= 0 and self.book.flags(rule) & SIGNAL_FRAME:
+                return rule
+        return NONE
 
     def fallback_rule(self, offset: int, exact: bool) -> int:
         entry, pointer = self.arch.entry_shape, self.arch.frame_pointer_shape
@@ -120,4 +126,4 @@ class ObjectRules:
             return self.book.add_layout(*entry, needs_check=True)
         if self.arch is ARM and (shape := self.landmarks.arm_outlook(offset, exact, True).shape):
             return self.book.add_layout(*shape, guess=True)
-        return self.book.add_layout(*pointer, guess=True) if pointer else -1
+        return self.book.add_layout(*pointer, guess=True) if pointer else NONE
