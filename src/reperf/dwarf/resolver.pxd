@@ -28,7 +28,7 @@ cdef class Resolver:
     cdef Names names
     cdef object find_split
     cdef dict hit_units, line_tables
-    cdef I64 line_bytes
+    cdef I64 unit_bytes, line_bytes
     cdef I32 renew(self) except -1
     cdef HitUnit hit(self, Unit unit)
     cdef LineTable line_table(self, Unit unit)

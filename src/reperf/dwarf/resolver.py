@@ -50,6 +50,7 @@ class Resolver:
         self.names = Names(strings, walker)
         self.hit_units: dict[Unit, HitUnit] = {}
         self.line_tables: dict[Unit, LineTable | None] = {}
+        self.unit_bytes = 0  # counted so that no part of a section is decoded over and over
         self.line_bytes = 0
 
     def renew(self) -> I32:
@@ -83,6 +84,9 @@ class Resolver:
 
     def hit(self, unit: Unit) -> HitUnit:
         if unit not in self.hit_units:
+            self.unit_bytes += unit.end - unit.offset
+            if self.unit_bytes > unit.sections.info.size:
+                raise unit.sections.info.damage("units overlap")
             split = self.find_split(unit) if unit.is_skeleton else None
             self.hit_units[unit] = HitUnit(unit, split or unit)
         return self.hit_units[unit]
