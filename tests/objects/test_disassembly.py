@@ -4,13 +4,13 @@ import re
 
 import pytest
 from support.elf_builder import ElfBuilder
+from support.objects import JitDumpBuilder, open_object
 from support.programs import compile_program
 from support.tools import run, tool
 
 from reperf.errors import ReperfError
 from reperf.objects.disassembly import Disassembler
-from reperf.objects.identity import ObjectKind, ObjectRef, RecordedHost
-from reperf.objects.store import ObjectStore, SymbolOptions
+from reperf.objects.identity import ObjectKind
 
 pytestmark = pytest.mark.heavy
 
@@ -25,19 +25,14 @@ int main(int n, char **words) { while (sink < 0x87654321) leaf(n); return sink; 
 TARGETS = ["x86_64", "i386", "aarch64", "aarch64_be", "thumbv6t2", "thumbv7", "riscv64", "s390x"]
 
 
-def open_code(path):
-    ref = ObjectRef(ObjectKind.FILE, str(path), path.name)
-    return ObjectStore(SymbolOptions(), RecordedHost()).open(ref)
-
-
-def disassemble(path, name, sampled=(), **options):
-    code = open_code(path)
+def disassemble(path, name, sampled=(), kind=ObjectKind.FILE, **options):
+    code = open_object(path, kind=kind)
     (symbol,) = code.find_symbols(name)
     return Disassembler(code, **options).function(symbol.offset, symbol.size, sampled)
 
 
 def objdump(path, name):
-    code = open_code(path)
+    code = open_object(path)
     (symbol,) = code.find_symbols(name)
     start = code.link_address(symbol.offset)
     span = (f"--start-address={start}", f"--stop-address={start + symbol.size}")
@@ -98,6 +93,13 @@ def test_a_sample_puts_decoding_back_in_step(tmp_path):
     app = holding(tmp_path, bytes.fromhex("eb01 b8 31c0 9090 c3"))  # jumps over a stray byte
     rows = disassemble(app, "f", sampled=[0x1003])
     assert [row.text.split()[0] for row in rows] == ["jmp", ".byte", "xorl", "nop", "nop", "retq"]
+
+
+def test_jit_code_is_shown_where_it_ran(tmp_path):
+    builder = JitDumpBuilder().load("f", 0x7000, bytes.fromhex("75fe eb48"))
+    dump = builder.load("next in the file", 0x9000, b"\x90" * 99).write(tmp_path / "jit-42.dump")
+    rows = disassemble(dump, "f", kind=ObjectKind.JITDUMP)
+    assert [row.text for row in rows] == ["jne    7000 <f>", "jmp    704c"]
 
 
 def test_an_unknown_machine_is_refused(tmp_path):

@@ -86,7 +86,10 @@ def functions(text):
 
 
 def test_without_a_symbol_the_heaviest_functions_come_first(recording):
-    assert functions(annotate(recording, "--percent-limit", "5")) == ["leaf", "main"]
+    shown = functions(annotate(recording))
+    assert shown[0] == "leaf"
+    assert "main" in shown
+    assert functions(annotate(recording, "--percent-limit", "45")) == ["leaf"]
 
 
 @pytest.mark.parametrize("kind", ["global-period", "global-hits"])

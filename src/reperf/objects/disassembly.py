@@ -10,6 +10,7 @@ from reperf.errors import LimitExceeded, ReperfError
 from reperf.objects.code import CodeObject
 from reperf.objects.elf import EM_AARCH64, EM_ARM, SHT_DYNSYM, SHT_SYMTAB, ElfFile
 from reperf.objects.instruction_sets import INSTRUCTION_SETS, THUMB, InstructionSet
+from reperf.objects.jitdump import CodeLoad
 from reperf.objects.symbols import linked_section, symbol_section, table_contents, whole_rows
 from reperf.optional import CAPSTONE
 
@@ -33,7 +34,7 @@ class NoCode(ReperfError):
 
 class Instruction(NamedTuple):
     offset: int
-    address: int  # the link address
+    address: int  # the link address, or where a JIT first put the code
     encoding: bytes
     text: str
 
@@ -51,6 +52,9 @@ class Disassembler:
         if file.machine not in INSTRUCTION_SETS:
             raise NoCode(f"{code.ref.name}: cannot disassemble ELF machine {file.machine}")
         self._big_endian = file.big_endian
+        dump = code.jitdump()
+        self._loads = {load.offset: load for load in dump.functions()} if dump else {}
+        self._load: CodeLoad | None = None  # of the function in hand
         self._modes: dict[int, InstructionSet | None] = {}
         if file.machine in (EM_ARM, EM_AARCH64):
             for holder in filter(None, dict.fromkeys([code.binary(), code.debug_file()])):
@@ -64,6 +68,9 @@ class Disassembler:
         if size > MAX_FUNCTION_SIZE:
             raise LimitExceeded(f"{name}: a function is over {MAX_FUNCTION_SIZE >> 20} MiB")
         data, address = self._code.code(offset, size), self._code.link_address(offset)
+        self._load = self._loads.get(offset)
+        if self._load:
+            address = self._load.address
         if not data or address is None or len(data) < size or address + size > 2**64:
             raise NoCode(f"{name}: the file does not hold the code at offset {offset:#x}")
         anchors = sorted({at - offset + address for at in sampled} | {address + size})
@@ -117,11 +124,14 @@ class Disassembler:
 
     def _named(self, address: int) -> str:
         offset = self._code.offset_of(address)
+        if load := self._load:  # what else lay at an address depends on the time
+            distance = address - load.address
+            offset = load.offset + distance if 0 <= distance < load.size else None
         symbol = None if offset is None else self._code.symbol_at(offset)
         if offset is None or symbol is None:
             return f"{address:x}"
-        distance = f"+{offset - symbol.offset:#x}" if offset != symbol.offset else ""
-        return f"{address:x} <{symbol.name}{distance}>"
+        suffix = f"+{offset - symbol.offset:#x}" if offset != symbol.offset else ""
+        return f"{address:x} <{symbol.name}{suffix}>"
 
 
 def _why_no_code(code: CodeObject) -> str:
