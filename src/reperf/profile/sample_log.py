@@ -17,7 +17,7 @@ if not cython.compiled:
 
 
 class SampleLog:
-    """Its numbers refer to the profile that was made from the same batches."""
+    """`add_batch` is an observer for `Session.profile`, whose result the numbers refer to."""
 
     def __init__(self, detailed: bool = False) -> None:
         self.events = IntList()

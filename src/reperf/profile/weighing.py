@@ -3,8 +3,9 @@
 import logging
 
 from reperf.errors import ReperfError, UsageError
-from reperf.perfdata.events import OFF_CPU_NAME, WALL_CLOCK_NAME, Event
+from reperf.perfdata.events import WALL_CLOCK_NAME, Event
 from reperf.profile.model import Profile
+from reperf.profile.waiting import wall_clock_parts
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +60,4 @@ def choose_sole_event(profile: Profile, name: str | None) -> int:
 
 def recorded_parts(events: list[Event], event: int) -> list[int]:
     """The events whose samples make up this one. Wall-clock time has no samples of its own."""
-    names = [each.name for each in events]
-    if names[event] != WALL_CLOCK_NAME or OFF_CPU_NAME not in names:
-        return [event]
-    return [[each.attr for each in events].index(events[event].attr), names.index(OFF_CPU_NAME)]
+    return (events[event].name == WALL_CLOCK_NAME and wall_clock_parts(events)) or [event]
