@@ -84,6 +84,7 @@ class CallTrees:
     site_labels: IntList
     labels: Labels
     node_copies: IntList
+    copied: IntList
     forking: WordList  # the cursors of the branch being split
     running: WordList  # those of the branch being extended
     moved: WordList
@@ -101,6 +102,7 @@ class CallTrees:
         self.labels = labels
         self.node_copies = IntList()
         self.node_copies.resize(self.trie.count, -1)
+        self.copied = IntList()
         self.forking = WordList()
         self.running = WordList()
         self.moved = WordList()
@@ -119,7 +121,10 @@ class CallTrees:
         """
         nodes: Members = self.histogram.row_nodes
         own: CallTrie = CallTrie()
-        copied: IntList = self.copy_own_stacks(row, own) if whole_own else IntList()
+        copied: IntList = self.copied
+        copied.count = 0
+        if whole_own:
+            self.copy_own_stacks(row, own)
         self.moved.count = self.queue.count = 0
         index: I64
         for index in range(nodes.starts.items[row], nodes.starts.items[row + 1]):
@@ -160,11 +165,12 @@ class CallTrees:
         return self.root(CallTrie())
 
     @cython.cfunc
-    def copy_own_stacks(self, row: I32, own: CallTrie) -> IntList:
-        """Fills `own`, points `node_copies` at its nodes, and returns the nodes copied."""
+    def copy_own_stacks(self, row: I32, own: CallTrie) -> I32:
+        """Fills `own`, points `node_copies` at its nodes, and lists the originals in `copied`."""
         own_ends: Members = self.histogram.row_ends
         ends: Ends = self.histogram.ends
-        copied: IntList = IntList([self.histogram.roots.items[row]])
+        copied: IntList = self.copied
+        copied.append(self.histogram.roots.items[row])
         self.node_copies.items[copied.items[0]] = own.add(-1, -1, -1)
         index: I64
         step: I64
@@ -185,8 +191,7 @@ class CallTrees:
                 copy = self.node_copies.items[node] = own.add_first(copy, self.trie.site(node))
             end: I32 = own_ends.members.items[first + index]
             own.weigh(copy, ends.periods.items[end], ends.samples.items[end])
-        own.accumulate()
-        return copied
+        return own.accumulate()
 
     @cython.cfunc
     def take(self, cursor: I64, period: U64, samples: U64) -> I32:

@@ -19,6 +19,7 @@ LISTED_CHILDREN = 3
 PARENT, SITE, FIRST_CHILD, NEXT_SIBLING, LINKS = 0, 1, 2, 3, 4
 PERIOD, SAMPLES, WEIGHTS = 0, 1, 2
 FETCHED_AT_ONCE = 128
+MOST_ADDED_AT_ONCE = 8192
 
 
 class CallTrie:
@@ -59,9 +60,11 @@ class CallTrie:
     def add(self, parent: I32, site: I32, next_sibling: I32) -> I32:
         """A new node, to which nothing links yet."""
         at: I64 = self.count * LINKS
+        if at == self.links.count:
+            room: I64 = self.count + min(self.count + 64, MOST_ADDED_AT_ONCE)
+            self.links.resize(room * LINKS, -1)
+            self.weights.resize(room * WEIGHTS, 0)
         self.count += 1
-        self.links.resize(self.count * LINKS, -1)
-        self.weights.resize(self.count * WEIGHTS, 0)
         self.links.items[at + PARENT] = parent
         self.links.items[at + SITE] = site
         self.links.items[at + NEXT_SIBLING] = next_sibling
