@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import cython
 
+from reperf.profile.interrupts import allow_interrupt
 from reperf.profile.model import Profile
 from reperf.profile.selection import Folding, Selection
 
@@ -37,6 +38,8 @@ def fold(
     context: I64 = -1
     index: I64
     for index in range(order.count):
+        if not index & 0xFFF:
+            allow_interrupt()
         row: I32 = rows.items[order.items[index]]
         if cython.cast(I64, contexts.items[order.items[index]]) != context:
             context = contexts.items[order.items[index]]

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import cython
 
+from reperf.profile.interrupts import allow_interrupt
+
 if not cython.compiled:
     from reperf.native.interner import Interner
     from reperf.native.lists import IntList, WordList
@@ -161,6 +163,8 @@ class _Census:
         node: I32 = self.root
         self.deepest.count = self.outers.count = 0
         while True:
+            if not node & 0xFFFF:
+                allow_interrupt()
             self.enter(node)
             following: I32 = self.trie.first_child(node)
             while following < 0:

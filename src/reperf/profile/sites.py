@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable
 
 import cython
 
+from reperf.profile.interrupts import allow_interrupt
 from reperf.profile.model import Profile
 
 if not cython.compiled:
@@ -118,6 +119,8 @@ class Sites:
         frame: I64
         level: I64
         for frame in range(self.frame_starts.count - 1):
+            if not frame & 0xFFFF:
+                allow_interrupt()
             innermost: I32 = self.frame_starts.items[frame]
             end: I32 = self.frame_starts.items[frame + 1]
             self.leaf_keys.append(keys.number(frame, end - 1, innermost))
