@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 INTERPRETED := $(CURDIR)/build/interpreted
 PYTEST := $(BIN)/python -m pytest -q -n auto
 
-.PHONY: install compile test test-compiled test-interpreted lint
+.PHONY: install compile demo test test-compiled test-interpreted lint benchmark board
 
 install: $(VENV)/installed
 
@@ -16,6 +16,16 @@ $(VENV)/installed: pyproject.toml
 
 compile: install
 	$(BIN)/python setup.py -q build_ext --inplace
+
+# reperf says why, if the kernel does not let it record.
+demo: compile
+	$(CC) -O2 -g -o build/demo examples/demo.c
+	@if $(BIN)/reperf record --call-graph dwarf -o build/demo.data build/demo; then \
+		$(BIN)/reperf report --stdio --no-children -i build/demo.data; \
+	else \
+		echo "So this is the recording that comes with reperf:"; \
+		$(BIN)/reperf report --stdio --no-children -i examples/demo.tar.gz; \
+	fi
 
 test: test-compiled test-interpreted
 
@@ -33,3 +43,10 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# These two need more than CI has time for: see docs/performance.md and docs/board.md.
+benchmark: compile
+	$(BIN)/python benchmarks/reading.py build/workloads
+
+board: compile
+	$(BIN)/python tests/board/story.py

@@ -1,0 +1,94 @@
+"""How much sooner reperf reads a recording than perf and samply do, and in how much memory.
+
+    python benchmarks/reading.py FOLDER [--scale 1] [--perf perf-new] [--only TEXT]
+
+FOLDER holds interp.data, build.data, service.data and small.data. Any that is missing is recorded
+first, from the programs in workloads/; at scale 1 they take about 3 GB. Run it on an idle machine.
+"""
+
+import argparse
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from measuring import cost, median_cost
+
+WORKLOADS = Path(__file__).resolve().parent / "workloads"
+REPERF = Path(sys.executable).with_name("reperf")
+ROUNDS = 5
+READINGS = [
+    ("interp", "report --stdio"),
+    ("interp", "script"),
+    ("interp", "report --stdio --no-inline"),
+    ("interp", "script --no-inline"),
+    ("build", "report --stdio"),
+    ("service", "report --stdio"),
+    ("small", "report --stdio"),
+]
+
+
+def record_missing(folder, scale):
+    source = shlex.quote(str(WORKLOADS / "service.cpp"))
+    build = f"g++ -O2 -g -fno-omit-frame-pointer -pthread {source} -o service;"
+    python = [sys.executable, WORKLOADS / "interp.py"]
+    recipes = {
+        "interp": ["-F", 9999, "--call-graph", "dwarf", *python, 25 * scale],
+        "small": ["-F", 999, "--call-graph", "dwarf", *python, 1],
+        "build": [
+            "-F",
+            3999,
+            "--call-graph",
+            "dwarf",
+            "sh",
+            "-c",
+            build * max(1, round(3 * scale)),
+        ],
+        "service": ["-F", 49999, "-g", "./service", 40 * scale],
+    }
+    for name, recipe in recipes.items():
+        if not (folder / f"{name}.data").exists():
+            command = ["perf", "record", "-q", "-m", 4096, "-e", "cpu-clock", "-o", f"{name}.data"]
+            subprocess.run(list(map(str, command + recipe)), cwd=folder, check=True)
+
+
+def comparisons(folder, perf):
+    """A title, our command, and the peer's name and command."""
+    for name, words in READINGS:
+        arguments = [*words.split(), "-i", folder / f"{name}.data"]
+        yield f"`{words}`, {name}", [REPERF, *arguments], perf, [perf, *arguments]
+    for name in ("interp", "build", "service"):
+        data, output = folder / f"{name}.data", ["-o", folder / "firefox.json"]
+        ours = [REPERF, "export", "--format", "firefox", "-i", data, *output]
+        theirs = ["samply", "import", "--save-only", "--unstable-presymbolicate", data, *output]
+        yield f"`export --format firefox`, {name}", ours, "samply", theirs
+    interp = ["-i", folder / "interp.data"]
+    graph = [REPERF, "flamegraph", *interp, "-o", folder / "flames.html"]
+    yield "`flamegraph`, interp", graph, "our report", [REPERF, "report", "--stdio", *interp]
+    yield "`version`", [REPERF, "version"], "python -c pass", [sys.executable, "-c", "pass"]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--scale", type=float, default=1)
+    parser.add_argument("--perf", default="perf-new")
+    parser.add_argument("--only", default="", help="the rows whose title has this text")
+    args = parser.parse_args()
+    args.folder.mkdir(parents=True, exist_ok=True)
+    record_missing(args.folder, args.scale)
+    print("| Work | Beside | Its time | Its memory | reperf | Memory | Times faster |")
+    print("|---|---|--:|--:|--:|--:|--:|")
+    for title, command, peer, peer_command in comparisons(args.folder, args.perf):
+        if args.only in title:
+            ours = median_cost(ROUNDS, *command)  # this also brings the file into the page cache
+            theirs = cost(*peer_command)
+            if theirs.seconds < 2:
+                theirs = median_cost(ROUNDS, *peer_command)
+            cells = [f"{each.seconds:.3g} s | {each.megabytes:,.0f} MB" for each in (theirs, ours)]
+            ratio = theirs.seconds / ours.seconds
+            print(f"| {title} | {peer} | {' | '.join(cells)} | {ratio:.1f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
