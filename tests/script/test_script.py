@@ -13,6 +13,7 @@ from support.tools import REPERF, newest_perf, refusal, reperf, run
 
 from reperf.perfdata.constants import SampleType
 
+APP_ID = b"12345678"
 # No sample of it falls in libc, where the two tools may rightly differ on a line.
 INLINED = r"""
 static volatile unsigned sink;
@@ -37,7 +38,11 @@ def built(tmp_path):
     app = (
         ElfBuilder().function("f", 0x1000).function("g(int, char)", 0x1010).write(tmp_path / "app")
     )
-    data = PerfDataBuilder(BASIC | SampleType.CALLCHAIN).comm(7, "a b 12").mmap(7, 0, app)
+    data = (
+        PerfDataBuilder(BASIC | SampleType.CALLCHAIN)
+        .comm(7, "a b 12")
+        .mmap(7, 0, app, build_id=APP_ID)
+    )
     data.fork(7, 8).comm(8, "x;y:z").lost(3).sample(7, 0x1000, time=2 * 10**9)
     data.sample(8, 0x1010, time=3 * 10**9, cpu=1).sample(7, 0x90000, tid=9, time=4 * 10**9, cpu=2)
     return data.exit(8, time=5 * 10**9).write(tmp_path / "data")
@@ -119,9 +124,12 @@ def test_what_cannot_be_done_is_refused_by_name(built, flags, cause):
 
 
 def test_names_cannot_steer_the_terminal(tmp_path):
-    app = ElfBuilder().function("f\x1b[2J", 0x1000).write(tmp_path / "a\x07pp")
+    app = ElfBuilder(build_id=APP_ID).function("f\x1b[2J", 0x1000).write(tmp_path / "a\x07pp")
     data = (
-        PerfDataBuilder(name="e\x1b").comm(7, "\x1b]0;x\n\udcff").mmap(7, 0, app).sample(7, 0x1000)
+        PerfDataBuilder(name="e\x1b")
+        .comm(7, "\x1b]0;x\n\udcff")
+        .mmap(7, 0, app, build_id=APP_ID)
+        .sample(7, 0x1000)
     )
     shown = ("--show-task-events", "--show-mmap-events")
     lines = reperf("script", "-i", data.write(tmp_path / "data"), *shown).stdout.splitlines()

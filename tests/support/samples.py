@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from reperf.objects.options import SymbolOptions
 from reperf.profile.session import ReadOptions, Session
 
 
@@ -21,11 +22,12 @@ class Sample(NamedTuple):
     raw: bytes
 
 
-def read_samples(path, waits=False, **options):
-    """`options` are fields of ReadOptions."""
+def read_samples(path, **options):
+    """`options` are fields of ReadOptions. Paths are this machine's, whatever the header says."""
+    options.setdefault("symbols", SymbolOptions(symfs="/"))
     samples = []
     with Session.open(str(path), ReadOptions(**options)) as session:
-        for batch in session.batches(branches=True, waits=waits):
+        for batch in session.batches(branches=True):
             session.name_frames()
             samples += [_sample(session, batch, index) for index in range(len(batch))]
     return samples

@@ -58,10 +58,23 @@ class Cursor:
             return first << 24 | second << 16 | third << 8 | fourth
         return fourth << 24 | third << 16 | second << 8 | first
 
+    @cython.boundscheck(False)  # the first line covers all eight bytes
     def u64_at(self, at: I64) -> U64:
-        first: U64 = self.u32_at(at)
-        second: U64 = self.u32_at(at + 4)
-        return first << 32 | second if self.big_endian else second << 32 | first
+        if at < 0 or at > len(self.data) - 8:
+            self.overrun(at, 8)
+        if self.big_endian:
+            return cython.cast(U64, self.u32_at(at)) << 32 | self.u32_at(at + 4)
+        # Spelled out, so that the C compiler makes one load of it.
+        return (
+            cython.cast(U64, self.data[at])
+            | cython.cast(U64, self.data[at + 1]) << 8
+            | cython.cast(U64, self.data[at + 2]) << 16
+            | cython.cast(U64, self.data[at + 3]) << 24
+            | cython.cast(U64, self.data[at + 4]) << 32
+            | cython.cast(U64, self.data[at + 5]) << 40
+            | cython.cast(U64, self.data[at + 6]) << 48
+            | cython.cast(U64, self.data[at + 7]) << 56
+        )
 
     def unsigned_at(self, at: I64, size: I32) -> U64:
         """An integer of up to eight bytes."""

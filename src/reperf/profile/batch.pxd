@@ -15,3 +15,5 @@ cdef class SampleBatch:
     cdef readonly WordList sources, targets, branch_flags, branch_counters
     cdef public list side_records
     cpdef I32 clear(self) except -1
+    cdef I64 reserve_branches(self, I64 count) except -1 nogil
+    cdef I32 count_branches(self, I64 count) except -1 nogil

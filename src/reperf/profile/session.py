@@ -121,6 +121,10 @@ class Session:
     def names(self) -> FrameNames:
         return self._resolver.names
 
+    def forgo_inline_frames(self) -> None:
+        """For a reader that shows none: `names` then costs no debug information."""
+        self._resolver = NameResolver(self.frames, self.machine, inline=False, lines=False)
+
     def name_frames(self, lines: bool = False) -> FrameNames:
         """Extends `names` to all frames so far. The first call for lines starts it anew."""
         if lines and not self._resolver.lines:

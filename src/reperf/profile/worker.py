@@ -80,6 +80,8 @@ class Worker:
         self.unwinds = options.unwind_style != "none"
         self.state = UserState(self.data)
         self.batch = SampleBatch(self.data)
+        self.branch_room = self.near_start = self.near_end = self.near_mode = 0
+        self.near_space = -1
         self.max_stack = options.max_stack
         self.filters_branches = bool(options.filters.branch_dso)
 
@@ -233,6 +235,12 @@ class Worker:
 
     def add_branches(self) -> I32:
         index: I64
+        entry: I64 = self.batch.sources.count
+        if entry + self.sample.branch_count > self.branch_room:
+            self.branch_room = self.batch.reserve_branches(
+                entry + entry // 4 + self.sample.branch_count
+            )
+        counters_at: I64 = self.sample.branch_counters_at
         for index in range(self.sample.branch_count):
             at: I64 = self.sample.branches_at + 24 * index
             source: U64 = self.data.u64_at(at)
@@ -242,18 +250,18 @@ class Worker:
             ):
                 continue
             flags: U64 = self.data.u64_at(at + 16)
-            counters_at: I64 = self.sample.branch_counters_at
-            self.batch.sources.append(source)
-            self.batch.targets.append(target)
-            self.batch.source_frames.append(self.frame_of(self.mode_of(source), source, 0))
-            self.batch.target_frames.append(self.frame_of(self.mode_of(target), target, 0))
-            self.batch.branch_flags.append(
+            self.batch.sources.items[entry] = source
+            self.batch.targets.items[entry] = target
+            self.batch.source_frames.items[entry] = self.frame_of(self.mode_of(source), source, 0)
+            self.batch.target_frames.items[entry] = self.frame_of(self.mode_of(target), target, 0)
+            self.batch.branch_flags.items[entry] = (
                 little_endian_flags(flags) if self.data.big_endian else flags
             )
-            self.batch.branch_counters.append(
+            self.batch.branch_counters.items[entry] = (
                 self.data.u64_at(counters_at + 8 * index) if counters_at else 0
             )
-        return 0
+            entry += 1
+        return self.batch.count_branches(entry)
 
     def add_frame(self, mode: I32, address: U64, flags: I32) -> I32:
         self.batch.addresses.append(address)
@@ -267,11 +275,18 @@ class Worker:
 
     def mode_of(self, address: U64) -> I32:
         """For an address that may lie on either side, such as an end of a branch."""
-        if self.spaces.find(self.space, address) or not self.spaces.find(
-            self.kernel_space, address
-        ):
-            return USER_MODE
-        return KERNEL_MODE
+        if self.near_space == self.space and self.near_start <= address < self.near_end:
+            return self.near_mode
+        mode: I32 = USER_MODE
+        mapping: I32 = self.spaces.find(self.space, address)
+        if not mapping:
+            mapping = self.spaces.find(self.kernel_space, address)
+            mode = KERNEL_MODE if mapping else USER_MODE
+        # The next address is most likely in the same mapping.
+        self.near_space, self.near_mode = self.space, mode
+        self.near_start = self.spaces.starts.items[mapping]
+        self.near_end = self.spaces.ends.items[mapping]
+        return mode
 
     def is_in_branch_object(self, address: U64) -> bool:
         space: I32 = self.kernel_space if self.mode_of(address) == KERNEL_MODE else self.space

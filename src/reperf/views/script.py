@@ -18,6 +18,8 @@ def write_script(session: Session, options: ScriptOptions, output: BinaryIO) -> 
         list(options.fields), session.events, options.chains, session.recording.name
     )
     shown = frozenset[str]().union(*fields)
+    if "ip" not in shown:
+        session.forgo_inline_frames()
     text = SampleText(session, options, fields, _TraceText(session))
     nameless = NamelessSamples(session.name_frames("srcline" in shown))
     buffer = TextBuffer()
