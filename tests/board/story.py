@@ -14,12 +14,15 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from guest import BOARDS, boot, cross_compile
-from support.programs import PRELUDE
 from support.recording import parse_stacks
 from support.tools import reperf
 
-LIBRARY = PRELUDE + "KEEP int leaf(void) { spin_for(700); return sink; }"
+LIBRARY = """
+static volatile unsigned sink;
+int leaf(void) { for (unsigned i = 0; i < 200000000; i++) sink += i; return sink; }
+"""
 PROGRAM = r"""
+#include <stdio.h>
 #include <stdlib.h>
 int leaf(void);
 __attribute__((noinline)) int compare(const void *a, const void *b) { return leaf() & 1; }
@@ -28,20 +31,25 @@ __attribute__((noinline)) int mid(void) {
     qsort(pair, 2, sizeof *pair, compare);
     return pair[0];
 }
-int main(void) { return mid() > 1; }
+int main(void) { getchar(); return mid() > 1; }
 """
 SCRIPT = """
 export LD_LIBRARY_PATH=/opt
+exec < /dev/null
 reperf check > check.txt || true
-reperf record -F 199 --call-graph dwarf -o /tmp/command.data /opt/app
+reperf record -e cpu-clock -F 99 --call-graph dwarf -o /tmp/command.data /opt/app
 reperf script -i /tmp/command.data -F ip,sym --no-inline > on-board.txt
 
-(while taskset 1 /opt/app; do :; done) &
+# One program is already running on CPU 0 when the recording starts, and another starts on CPU 1.
 cp /opt/app /opt/other
-(while taskset 2 /opt/other; do :; done) &
-reperf record -e cpu-clock -F 99 --call-graph dwarf -a -o /tmp/all.data -- sleep 2
-reperf record -e cpu-clock -F 99 --call-graph dwarf -C 1 -o /tmp/one.data -- sleep 2
-kill %1 %2
+mkfifo /tmp/go /tmp/done
+whole_machine() {
+    (cat /tmp/go | taskset 1 /opt/app; echo > /tmp/done) &
+    reperf record -e cpu-clock -F 49 --call-graph dwarf,2048 "$@" -- \
+        sh -c 'echo > /tmp/go; taskset 2 /opt/other; cat /tmp/done'
+}
+whole_machine -a -o /tmp/all.data
+whole_machine -C 1 -o /tmp/one.data
 for name in command all one; do reperf archive /tmp/$name.data -o $name.tar.gz; done
 
 echo guest:x:1000:1000::/tmp:/bin/sh >> /etc/passwd
@@ -49,7 +57,7 @@ cd /tmp
 su guest -c 'reperf record /opt/app' 2> /out/paranoid-3.txt || true
 sysctl -w kernel.perf_event_paranoid=2
 su guest -c 'reperf record -a sleep 1' 2> /out/paranoid-2.txt || true
-su guest -c 'reperf record -F 199 --call-graph dwarf -o user.data /opt/app'
+su guest -c 'reperf record -e cpu-clock -F 99 --call-graph dwarf -o user.data /opt/app'
 su guest -c 'reperf archive user.data -o user.tar.gz' && cp user.tar.gz /out
 """
 
@@ -68,7 +76,7 @@ def whole_share(text):
     found = {" ".join(stack): count for stack, count in parse_stacks(text).items()}
     inside = Counter({stack: count for stack, count in found.items() if stack.startswith("leaf")})
     whole = sum(n for stack, n in inside.items() if re.match("leaf compare .* mid main ", stack))
-    assert whole >= max(20, 0.98 * inside.total()), found
+    assert whole >= max(10, 0.98 * inside.total()), found
     return f"{whole} of {inside.total()} stacks in leaf are whole"
 
 

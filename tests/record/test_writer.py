@@ -45,8 +45,7 @@ def test_perf_reads_the_events_samples_and_features(big_endian, pipe, data):
     if not pipe:
         writer.finish(features)
     data.write_bytes(output.getvalue())
-    # perf 6.1 swaps the ids of a piped attribute only if it has the size of its own.
-    for reader in [newest_perf] if pipe and big_endian else [perf, newest_perf]:
+    for reader in perf, newest_perf:
         words = reader("script", "-i", data, "-F", "event,ip").stdout.split()
         assert [word.partition(":")[0] for word in words] == [
             "page-faults",

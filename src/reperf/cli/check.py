@@ -1,6 +1,7 @@
 """reperf check."""
 
 import argparse
+import logging
 
 from reperf.minimal import build_features
 from reperf.record.diagnosis import Finding, finding, machine_findings
@@ -27,6 +28,7 @@ def run(args: argparse.Namespace) -> int:
     if not machine[0].works:
         return 1
     print("\nSelf-test")
+    logging.getLogger("reperf").setLevel(logging.ERROR)  # a stripped Python is no fault here
     return 0 if _show(finding("record and unwind", record_and_unwind)).works else 1
 
 

@@ -23,6 +23,7 @@ NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _SECTION_SIZE = 16
 _FEATURE_WORDS = 4
 _MAX_BODY_SIZE = (MAX_RECORD_SIZE - RECORD_HEADER_SIZE) // 8 * 8
+_LEAST_PIPED_ATTR_SIZE = 128  # perf 6.1 takes it to be its own, and reads past a shorter one
 _CHECKPOINT_DISTANCE = 1 << 22
 _BLOCK_SLACK = 1 << 13  # a file system frees whole blocks only
 
@@ -144,6 +145,7 @@ class PipeWriter(_Writer):
 
     def _attr_records(self, events: Sequence[StoredEvent]) -> Iterator[bytes]:
         """Ids that overflow a record follow in further ones, which repeat the attribute."""
+        events = [event._replace(attr=self._piped_attr(event.attr)) for event in events]
         room = (_MAX_BODY_SIZE - len(events[0].attr)) // 8
         most = max(len(event.ids) for event in events) if len(events) > 1 else 1
         for first in range(0, max(most, 1), room):  # a lone event's samples need no id
@@ -151,6 +153,10 @@ class PipeWriter(_Writer):
                 if first == 0 or len(event.ids) > first:
                     ids = self._encoder.words(event.ids[first : first + room])
                     yield self._encoder.record(RecordType.ATTR, event.attr + ids)
+
+    def _piped_attr(self, attr: bytes) -> bytes:
+        size = max(len(attr), _LEAST_PIPED_ATTR_SIZE)
+        return (attr[:4] + self._encoder.pack("I", size) + attr[8:]).ljust(size, b"\0")
 
     def _feature_records(self, features: Mapping[int, bytes]) -> Iterator[bytes]:
         for number, section in sorted(features.items()):
