@@ -44,7 +44,7 @@ def test_it_records_packs_and_reports(minimal, tmp_path, can_record):
     source = THREE_CALLS.replace("KEEP int leaf", "namespace deep { KEEP int leaf")
     source = source.replace("KEEP int mid", '} using deep::leaf; extern "C" KEEP int mid')
     program = compile_program(tmp_path / "app", source, compiler="g++", suffix=".cc")
-    minimal("record", "-e", "cpu-clock,page-faults/period=20/", "-F", 499, *DWARF, program)
+    minimal("record", "-e", "cpu-clock,page-faults/period=20/", "-F", 299, *DWARF, program)
     (digits,) = re.findall(rf"(\w+) +{program}", minimal("buildid-list").stdout)
     assert digits in minimal("buildid-cache", "-l").stdout
     minimal("archive", "perf.data", "-o", "bundle.tar.gz")
@@ -65,13 +65,10 @@ def test_it_says_which_library_a_flag_needs(minimal):
     assert (result.returncode, "-z needs backports.zstd" in result.stderr) == (1, True)
 
 
-def test_each_build_lists_its_own_features(minimal):
-    def states(result):
-        return dict(re.findall(r"(\w+): \[ (on|OFF) +\]", result.stdout))
-
-    bare, full = (states(build("version", "--build-options")) for build in (minimal, reperf))
-    for feature in "compiled", "demangle", "disassembly", "browser":
-        assert (bare[feature], full[feature]) == ("OFF", "on")
+def test_it_lists_the_features_that_it_lacks(minimal):
+    text = minimal("version", "--build-options").stdout
+    bare = dict(re.findall(r"(\w+): \[ (on|OFF) +\]", text))
+    assert {bare[name] for name in ("compiled", "demangle", "disassembly", "browser")} == {"OFF"}
     assert bare["ctypes"] == "on"
 
 

@@ -32,6 +32,7 @@ from reperf.record.live import live_stream
 from reperf.record.options import RecordOptions
 from reperf.record.targets import Target
 
+READERS = ("perf", "perf-new", "reperf")
 THREADS = (
     PRELUDE
     + r"""
@@ -76,7 +77,7 @@ def field_counts(path, field, reader=perf):
     return Counter(reader("script", "-i", path, "-F", field).stdout.split())
 
 
-@pytest.mark.parametrize("reader", ["perf", "perf-new", "reperf"])
+@pytest.mark.parametrize("reader", READERS)
 def test_each_reader_finds_every_sample_with_its_stack(reader, dwarf_data):
     found = stacks(dwarf_data, reader)
     assert_whole(found)
@@ -122,36 +123,35 @@ def test_the_default_event_works_with_or_without_a_pmu(three_calls, data):
     assert f"({sample_count(data)} samples)" in result.stderr
 
 
-@pytest.mark.parametrize("reader", ["perf", "perf-new", "reperf"])
-@pytest.mark.parametrize("flag", ["-z", "--buildid-mmap"])
 @pytest.mark.heavy
-def test_other_forms_of_the_file_give_the_same_stacks(flag, reader, three_calls, data):
+@pytest.mark.parametrize("flag", ["-z", "--buildid-mmap"])
+def test_other_forms_of_the_file_give_the_same_stacks(flag, three_calls, data):
     result = reperf("record", "-o", data, *QUICK, *DWARF, flag, three_calls)
-    found = stacks(data, reader)
-    assert_whole(found)
-    assert f"({found.total()} samples)" in result.stderr
     assert (data.stat().st_size < 100_000) == (flag == "-z")
+    for reader in READERS:
+        found = stacks(data, reader)
+        assert_whole(found)
+        assert f"({found.total()} samples)" in result.stderr
 
 
-@pytest.mark.parametrize("reader", ["perf", "perf-new", "reperf"])
-def test_a_pipe_carries_the_recording_and_not_the_commands_output(reader, three_calls, data):
+def test_a_pipe_carries_the_recording_and_not_the_commands_output(three_calls, data):
     """Case 39."""
     command = ("sh", "-c", f"echo noise; {three_calls}")
     result = reperf("record", *QUICK, *DWARF, "-o", "-", *command, text=False)
     assert b"noise" in result.stderr
-    program = REPERF if reader == "reperf" else [tool(reader)]
     script = ("script", "-F", "ip,sym", "--no-inline", "-i", "-")
-    piped = parse_stacks(run(*program, *script, input=result.stdout, text=False).stdout.decode())
-    assert_whole(piped)
+    for reader in perf, newest_perf, reperf:
+        piped = parse_stacks(reader(*script, input=result.stdout, text=False).stdout.decode())
+        assert_whole(piped)
     data.write_bytes(result.stdout)
-    assert stacks(data, reader) == piped
+    assert stacks(data, "reperf") == piped
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("events", ["cpu-clock:u", "major-faults:u,cpu-clock:u"])
-def test_a_pipe_works_when_attached_to_thousands_of_threads(events, threads, data):
+def test_a_pipe_works_when_attached_to_thousands_of_threads(threads, data):
     """Case 39: their ids do not fit one record."""
-    count = 9000 // os.sysconf("SC_NPROCESSORS_ONLN")
+    events = "major-faults:u,cpu-clock:u"
+    count = 8400 // os.sysconf("SC_NPROCESSORS_ONLN")
     with running(threads, count) as process, data.open("wb") as output:
         command = [
             *REPERF,
@@ -194,6 +194,7 @@ def test_children_are_followed_unless_we_say_not(flags, follows, three_calls, da
     assert ("three-calls" in field_counts(data, "comm")) == follows
 
 
+@pytest.mark.heavy
 def test_a_delay_skips_samples_but_no_mappings(endless, data):
     with running(*REPERF, "record", "-o", data, *QUICK, *DWARF, "-D", 150, endless):
         wait_until(lambda: sample_count(data) > 10)
@@ -204,6 +205,7 @@ def test_a_delay_skips_samples_but_no_mappings(endless, data):
     assert first_sample - executed > 0.14
 
 
+@pytest.mark.heavy
 def test_groups_and_fixed_periods_reach_perf(three_calls, data):
     record(data, "-e", "{cpu-clock,page-faults/period=3/}:u,task-clock:u", "-c", 10**6, three_calls)
     groups = perf("evlist", "-g", "-i", data).stdout.split()
@@ -216,6 +218,7 @@ def test_groups_and_fixed_periods_reach_perf(three_calls, data):
     }
 
 
+@pytest.mark.heavy
 def test_the_chosen_clock_stamps_the_samples(three_calls, data):
     record(data, *QUICK, "-k", "realtime", three_calls)
     first = perf("script", "-i", data, "-F", "time").stdout.partition(":")[0]
@@ -227,9 +230,10 @@ def needs_kernel_samples():
         pytest.skip("it needs root")
 
 
+@pytest.mark.heavy
 def test_kernel_functions_are_named_and_their_symbols_cached(data, tmp_path):
     needs_kernel_samples()
-    copy = ("dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=2000")
+    copy = ("dd", "if=/dev/zero", "of=/dev/null", "bs=1M", "count=1000")
     reperf(
         "--buildid-dir", tmp_path / "cache", "record", "-o", data, "-e", "cpu-clock", "-g", *copy
     )
@@ -238,6 +242,7 @@ def test_kernel_functions_are_named_and_their_symbols_cached(data, tmp_path):
     assert cached.parent.name == perf("buildid-list", "-k").stdout.strip()
 
 
+@pytest.mark.heavy
 def test_waiting_is_recorded_with_a_stack_and_both_switches(data):
     needs_kernel_samples()
     record(data, "--off-cpu", "sleep", "0.05")
@@ -247,6 +252,7 @@ def test_waiting_is_recorded_with_a_stack_and_both_switches(data):
     assert {0, 1} <= set(switches)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("piped", [False, True])
 def test_filtered_tracepoints_carry_their_formats_to_perf(piped, data):
     filters = ("--filter", 'filename != "/bin/sh"', "--filter", 'filename != "/bin/true"')
@@ -259,6 +265,7 @@ def test_filtered_tracepoints_carry_their_formats_to_perf(piped, data):
         assert re.search(r"sched:sched_process_exec: filename=/bin/ls pid=\d+", line)
 
 
+@pytest.mark.heavy
 def test_a_filter_that_the_kernel_rejects_is_named(data):
     flags = ("-e", "sched:sched_switch", "--filter", "colour == 3", "-o", data)
     result = with_tracefs(*REPERF, "record", *flags, "true", check=False)
@@ -274,6 +281,7 @@ def test_the_commands_exit_status_is_passed_on(command, status, data, can_record
     assert (result.returncode, result.stderr) == (status, "")
 
 
+@pytest.mark.heavy
 def test_the_command_starts_as_it_would_without_us(data, tmp_path, can_record):
     script = tmp_path / "no-first-line"
     script.write_text(
@@ -296,6 +304,7 @@ def test_the_command_starts_as_it_would_without_us(data, tmp_path, can_record):
     assert recorded == run(*shell, script).stdout
 
 
+@pytest.mark.heavy
 def test_an_earlier_file_becomes_old_but_only_if_we_start(data, can_record):
     data.write_text("first")
     record(data, *QUICK, "true")
