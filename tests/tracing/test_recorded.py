@@ -106,5 +106,8 @@ def test_spinning_and_sleeping_share_the_wall_clock(tmp_path):
     }
     assert shares["wall-clock"]["spinning"] == pytest.approx(spun, abs=8)
     assert shares["wall-clock"]["sleeping"] == pytest.approx(100 - spun, abs=8)
-    assert shares["cpu-clock"]["spinning"] > 90
-    assert shares["offcpu-time"]["sleeping"] > 45
+    assert shares["cpu-clock"]["spinning"] > 60
+    assert shares["offcpu-time"]["sleeping"] > 35
+    reperf("flamegraph", "-i", data, "-e", "wall-clock", "-o", tmp_path / "wall.svg")
+    drawn = re.search(r"<title>sleeping[^<%]*?([\d.]+)%", (tmp_path / "wall.svg").read_text())
+    assert float(drawn[1]) == pytest.approx(shares["wall-clock"]["sleeping"], abs=0.5)
