@@ -197,6 +197,10 @@ def test_a_baseline_is_matched_by_name(known, older, tmp_path):
     assert boxes["main (10,000,000, 100.00%, was 100.00%)"] == "#d9dade"
 
 
+def test_other_kinds_of_picture_are_refused(known, tmp_path):
+    assert ".html or .svg" in refusal("flamegraph", "-i", known, "-o", tmp_path / "a.png")
+
+
 def test_a_baseline_needs_the_same_event(known, tmp_path):
     PerfDataBuilder(name="cycles", type=0).sample(1, 0x10).write(other := tmp_path / "other.data")
     line = refusal("flamegraph", "-i", known, "--baseline", other, "-o", tmp_path / "a.html")

@@ -12,6 +12,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from support.elf_builder import ElfBuilder
 from support.known_profile import (
     BUILD_ID,
     CHAINS,
@@ -22,11 +23,11 @@ from support.known_profile import (
     TIDS,
     weights,
 )
-from support.perfdata_builder import PerfDataBuilder
+from support.perfdata_builder import BASIC, PerfDataBuilder
 from support.programs import DWARF, PRELUDE, compile_program, perf_record
 from support.tools import REPERF, refusal, reperf, run, tool
 
-from reperf.perfdata.constants import AttrFlag
+from reperf.perfdata.constants import AttrFlag, SampleType
 
 FORMATS = ("folded", "pprof", "firefox", "speedscope", "parquet")
 CUT = "[cut: stack copy too small]"
@@ -288,6 +289,18 @@ def test_a_failure_keeps_the_earlier_output(tmp_path):
     (output := tmp_path / "out").write_text("earlier")
     refusal("export", "--format", "pprof", "-i", tmp_path / "absent.data", "-o", output)
     assert list(tmp_path.iterdir()) == [output] and output.read_text() == "earlier"
+
+
+def test_branch_counts_of_several_recordings_add_up(tmp_path):
+    app = ElfBuilder(build_id=BUILD_ID).function("f", 0x1000, 0x40).write(tmp_path / "app")
+    for start in (0x10000, 0x50000):
+        data = PerfDataBuilder(BASIC | SampleType.BRANCH_STACK)
+        data.mmap(7, start, str(app), build_id=BUILD_ID)
+        data.sample(7, start + 0x1000, branches=[(start + 0x1020, start + 0x1000, 0)])
+        data.write(tmp_path / f"{start}.data")
+    for kind, line in (("bolt", "B 1020 1000 2 0"), ("autofdo", "1020->1000:2")):
+        result = reperf("export", "--format", kind, "--binary", app, "-i", tmp_path)
+        assert line in result.stdout.splitlines()
 
 
 def test_binary_goes_with_the_branch_formats_alone(known):

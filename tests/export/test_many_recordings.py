@@ -1,9 +1,15 @@
+import os
 import shutil
+import signal
+import subprocess
+from contextlib import suppress
+from pathlib import Path
 
+import psutil
 import pytest
 from support.known_profile import CLOCK_TOTAL, FUNCTIONS, known_recording
 from support.perfdata_builder import KERNEL_START, PerfDataBuilder
-from support.tools import refusal, reperf, run
+from support.tools import REPERF, refusal, reperf, run
 
 from reperf.profile.inputs import find_recordings
 from reperf.profile.merging import Merger
@@ -128,3 +134,36 @@ def test_a_cluster_gives_what_the_local_pool_gives(fleet, tmp_path):
         )
     assert remote.stdout == reperf(*arguments, cwd=tmp_path, check=False).stdout != ""
     assert remote.returncode == 1 and "bad.data" in remote.stderr and "1 of 4" in remote.stderr
+
+
+def reader_of(pipe, parent):
+    """Waits until a child of `parent` reads the FIFO; gives it, and our end to close."""
+    end = open(pipe, "wb")  # noqa: SIM115
+    while True:
+        for child in psutil.Process(parent.pid).children():
+            with suppress(OSError):
+                if any(link.resolve() == pipe for link in Path(f"/proc/{child.pid}/fd").iterdir()):
+                    return child, end
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("mishap", ["interrupted", "reader killed"])
+def test_a_stuck_reader_does_not_hold_us_up(known, tmp_path, mishap):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    command = [*REPERF, *FOLDED, "-i", pipe, "-i", known]
+    options = {"env": os.environ | {"REPERF_THREADS": "1"}, "text": True}
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options
+    ) as parent:
+        child, end = reader_of(pipe, parent)
+        with end:
+            if mishap == "interrupted":
+                parent.send_signal(signal.SIGINT)
+            else:
+                child.kill()
+            output, errors = parent.communicate(timeout=100)
+    if mishap == "interrupted":
+        assert (parent.returncode, output, errors) == (130, "", "")
+    else:
+        assert "pipe: the process that read it was killed" in errors and "1 of 2" in errors
+        assert (parent.returncode, sum(lines(output).values())) == (1, CLOCK_TOTAL)

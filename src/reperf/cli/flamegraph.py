@@ -6,6 +6,7 @@ import os
 
 from reperf.cli.merged import add_merging_arguments, input_paths, read_profile
 from reperf.cli.outputs import refuse_overwriting
+from reperf.errors import UsageError
 from reperf.files import atomic_output
 from reperf.profile.inputs import find_recordings
 from reperf.profile.unwind_quality import warn_of_early_ends
@@ -22,6 +23,7 @@ reperf flamegraph -o app.svg --comms worker
 reperf flamegraph --event wall-clock
 reperf flamegraph -i new.data --baseline old.data
 """
+_OTHER_PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".pdf", ".svgz", ".gz")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,6 +47,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.output.lower().endswith(_OTHER_PICTURES):
+        raise UsageError(f"-o {args.output}: a flame graph is written as .html or .svg")
     paths, earlier = input_paths(args), find_recordings(args.baseline or [])
     refuse_overwriting(args.output, paths + earlier)
     is_picture = args.output.lower().endswith(".svg")
