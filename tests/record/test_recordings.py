@@ -314,6 +314,15 @@ def test_an_earlier_file_becomes_old_but_only_if_we_start(data, can_record):
     assert files == {"perf.data": second, "perf.data.old": b"first"}
 
 
+@pytest.mark.heavy
+def test_a_link_in_place_of_the_file_is_not_followed(data, tmp_path, can_record):
+    precious = tmp_path / "precious"
+    precious.write_text("kept")
+    data.symlink_to(precious)
+    record(data, *QUICK, "true")
+    assert (precious.read_text(), data.is_symlink()) == ("kept", False)
+
+
 def test_a_live_stream_goes_on_while_its_target_is_idle(can_record):
     with running("sh", "-c", "echo; read line") as process:
         events = tuple(parse_events("cpu-clock:u"))

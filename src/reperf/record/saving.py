@@ -15,6 +15,8 @@ from reperf.record.options import RecordOptions
 from reperf.record.recorder import Recorder, Write
 
 _STALLED_PIPE_SECONDS = 0.8
+_STANDARD_OUTPUT = ("-", "/dev/stdout")
+_DESCRIPTOR_LINKS = ("/dev/std", "/dev/fd/", "/proc/")
 
 
 class Outcome(NamedTuple):
@@ -27,13 +29,13 @@ class Outcome(NamedTuple):
 def save_recording(options: RecordOptions, path: str, compression_level: int = 0) -> Outcome:
     """`path` may be "-", a FIFO or a device, which get the pipe layout. Main thread only."""
     compressor = Compressor(compression_level) if compression_level else None
-    if path == "-" and sys.stdout.isatty():
+    if path in _STANDARD_OUTPUT and sys.stdout.isatty():
         raise UsageError("a recording is not for a terminal; pipe it, or name a file with -o")
     with ExitStack() as cleanup:
-        prepare = _keep_command_off_our_output if path == "-" else None
+        prepare = _keep_command_off_our_output if path in _STANDARD_OUTPUT else None
         recorder = cleanup.enter_context(Recorder(options, prepare))
-        if path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
-            target = os.dup(sys.stdout.fileno()) if path == "-" else path
+        if _is_stream(path):
+            target = os.dup(sys.stdout.fileno()) if path in _STANDARD_OUTPUT else path
             stream = cleanup.enter_context(open(target, "wb", buffering=0))
             stop = cleanup.enter_context(_StopSignals(recorder, _STALLED_PIPE_SECONDS))
             size = _save_to_pipe(recorder, stream, compressor, stop)
@@ -44,6 +46,12 @@ def save_recording(options: RecordOptions, path: str, compression_level: int = 0
         if status is None:
             status = 128 + stop.received if stop.received else 0
         return Outcome(status, size, recorder.tally.samples, recorder.lost)
+
+
+def _is_stream(path: str) -> bool:
+    if path == "-" or os.path.abspath(path).startswith(_DESCRIPTOR_LINKS):
+        return True
+    return os.path.exists(path) and not os.path.isfile(path)
 
 
 def _keep_command_off_our_output() -> None:
@@ -147,16 +155,16 @@ def _compression_feature(compressor: Compressor | None) -> dict[int, bytes]:
 def _replacing(path: str, cleanup: ExitStack) -> Iterator[BinaryIO]:
     """A private file that takes the name when the block ends well, and stays open until `cleanup`.
 
-    So a recording that cannot start leaves both the last one and its `.old` alone.
+    So a recording that cannot start leaves both the last one and its `.old` alone. A link is
+    replaced, not followed: root records in folders where others can plant one.
     """
-    target = os.path.realpath(path)
-    partial = os.path.join(os.path.dirname(target), f".reperf-{os.urandom(6).hex()}.part")
+    partial = os.path.join(os.path.dirname(path), f".reperf-{os.urandom(6).hex()}.part")
     try:
         descriptor = os.open(partial, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
         yield cleanup.enter_context(os.fdopen(descriptor, "r+b", buffering=0))
-        if os.path.exists(target) and os.path.getsize(target):
-            os.replace(target, f"{target}.old")
-        os.replace(partial, target)
+        if os.path.exists(path) and os.path.getsize(path):
+            os.replace(path, f"{path}.old")
+        os.replace(partial, path)
     except BaseException as error:
         with suppress(OSError):
             os.unlink(partial)
