@@ -1,0 +1,96 @@
+"""`script`'s branch fields and `report -b`, beside perf."""
+
+import pytest
+
+from reperf.branches import flags
+from reperf.perfdata.constants import BranchSampleType
+from support.branch_data import COMMON, EMPTY, LEAF, MAIN, PID, branch_recording, rows_of
+from support.tools import newest_perf, refusal, reperf, shared
+
+FIELDS = ["brstack", "brstack,dso", "brstacksym", "brstacksym,dso", "brstackoff", "brstackoff,dso"]
+PUBLIC = [
+    "autofdo/perf-kernel.data",
+    "perf_data_converter/perf.data.branch-4.14",
+    "perf_data_converter/perf.data.branch_stack_hw_index",
+    "perf_data_converter/perf.data.branch_stack_spec",
+    "perf_data_converter/perf.data.callgraph_and_branch-3.8",
+    "perf_data_converter/perf.data.raw_callgraph_branch-3.4",
+]
+PREDICTED = flags.PREDICTED | 3 << flags.CYCLES_SHIFT
+FAULT = 15 << flags.TYPE_SHIFT | 1 << flags.EXTENDED_TYPE_SHIFT
+
+
+@pytest.fixture(scope="module")
+def recording(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("branches")
+    kinds = BranchSampleType.ANY | BranchSampleType.HW_INDEX | BranchSampleType.COUNTERS
+    data = branch_recording(folder, kinds=kinds)
+    data.sample(
+        PID,
+        MAIN + 9,
+        branches=[
+            (EMPTY, MAIN + 9, PREDICTED | 6 << flags.TYPE_SHIFT | 2 << flags.SPECULATION_SHIFT),
+            (MAIN + 4, EMPTY, flags.MISPREDICTED | flags.IN_TRANSACTION | flags.ABORTED),
+            (LEAF + 1, COMMON + 2, PREDICTED | flags.NOT_TAKEN),
+            (0x99, LEAF, FAULT | 0xFFFF << flags.CYCLES_SHIFT),
+        ],
+    )
+    data.sample(PID, EMPTY, branches=[(MAIN + 4, EMPTY, PREDICTED)] * 4)
+    return data.sample(PID, MAIN).write(folder / "perf.data")
+
+
+def test_each_flag_has_its_text(recording):
+    assert reperf("script", "-i", recording, "-F", "brstacksym").stdout.splitlines()[0].split() == [
+        "empty+0x0/main+0x9/P/-/-/3/RET/NON_SPEC_CORRECT_PATH",
+        "main+0x4/empty+0x0/M/X/A/0//-",
+        "leaf+0x1/common+0x2/PN/-/-/3//-",
+        "[unknown]/leaf+0x0/-/-/-/65535/FAULT_DATA/-",
+    ]
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("fields", [*FIELDS, "pid,ip,sym,brstack", "+brstacksym"])
+def test_script_equals_perf(recording, fields):
+    arguments = ("script", "-i", recording, "-F", fields)
+    assert reperf(*arguments).stdout == newest_perf(*arguments).stdout
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("fields", ["brstack,dso", "brstacksym,dso", "brstackoff"])
+@pytest.mark.parametrize("name", PUBLIC)
+def test_script_equals_perf_on_real_hardware_branches(name, fields, tmp_path):
+    # Left alone, perf would name another machine's kernel and vdso after ours.
+    path = shared(f"recordings/public/{name}")
+    arguments = ("script", "-f", "-i", path, "-F", fields)
+    theirs = newest_perf(*arguments, "--kallsyms", "/dev/null", "--symfs", tmp_path).stdout
+    assert reperf(*arguments).stdout.splitlines() == theirs.splitlines()
+
+
+def test_one_object_can_be_chosen(recording):
+    text = reperf("script", "-i", recording, "-F", "brstacksym", "--branch-dso", "app").stdout
+    assert text.split() == ["leaf+0x1/common+0x2/PN/-/-/3//-"]
+
+
+def test_dso_alone_names_the_fields_that_it_needs(recording):
+    assert "brstacksym" in refusal("script", "-i", recording, "-F", "dso")
+
+
+def test_report_counts_branches_by_default(recording):
+    report = reperf("report", "-i", recording).stdout
+    assert rows_of(report)[0] == ["50.00%", "app", "app", "[.]", "main", "[.]", "empty", "3"]
+    assert "# Event count (approx.): 8\n" in report
+    assert report.endswith("     RET:  50.0%\nFAULT_DATA:  50.0%\n")
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    "keys", ["dso_from,dso_to", "mispredict,in_tx,abort,dso_to", "comm,cpu,pid,dso_to"]
+)
+def test_report_keys_equal_perfs(recording, keys):
+    arguments = ("report", "--stdio", "-i", recording, "-n", "--sort", keys)
+
+    def table(result):
+        text = result.stdout.partition("# Overhead")[2].partition("(Tip")[0]
+        return text.splitlines()[0].split(), sorted(rows_of(text)[1:])
+
+    assert table(reperf(*arguments)) == table(newest_perf(*arguments))

@@ -1,0 +1,145 @@
+"""Our exports and text, through the tools that really consume them."""
+
+import os
+import re
+import shlex
+
+import pytest
+
+from support.branch_data import (
+    APP_START,
+    EMPTY,
+    LEAF,
+    LIBRARY_START,
+    MAIN,
+    PID,
+    branch_recording,
+)
+from support.guided_builds import bolt_profile, bolted, build_scanner, export, llvm_profile
+from support.programs import compile_program
+from support.tools import REPERF, refusal, reperf, run, tool
+from support.traced import UNTIL_TRACED, trace, x86_only
+
+HOT = {"checksum", "classify"}
+
+
+@pytest.fixture
+def small_recording(tmp_path):
+    branches = [
+        (EMPTY + 1, MAIN + 0x15, 0),
+        (MAIN + 0x10, EMPTY, 0),
+        (MAIN + 0x20, MAIN + 4, 1),
+        (LEAF + 2, MAIN + 0x18, 0),
+    ]
+    data = branch_recording(tmp_path).sample(PID, MAIN + 0x16, branches=branches)
+    return data.write(tmp_path / "perf.data")
+
+
+def test_autofdo_text_adds_up_recordings(small_recording, tmp_path):
+    second = tmp_path / "second.data"
+    second.write_bytes(small_recording.read_bytes())
+    output = export("autofdo", tmp_path / "app", tmp_path / "out", small_recording, second)
+    assert output.read_text().split() == [
+        *("2", "1004-1010:2", "1018-1020:2"),
+        *("1", "1016:2"),
+        *("3", "0->1015:2", "1020->1004:2", "1302->1018:2"),
+    ]
+
+
+def test_bolt_text_tells_where_control_came_from(small_recording, tmp_path):
+    output = export("bolt", tmp_path / "app", tmp_path / "out", small_recording)
+    assert output.read_text().splitlines() == [
+        *("B 0 1015 1 0", "B 1010 0 1 0", "B 1020 1004 1 1", "B 1302 1018 1 0"),
+        *("F 1004 1010 1", "f 1018 1020 1"),
+    ]
+
+
+def test_a_binary_that_never_ran_is_refused(small_recording, tmp_path):
+    other = compile_program(tmp_path / "other")
+    arguments = ("--format", "bolt", "--binary", other, "-o", tmp_path / "out")
+    result = reperf("export", "-i", small_recording, *arguments, check=False)
+    assert result.returncode and "no recorded branch" in result.stderr
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.fixture(scope="module")
+def scanner(tmp_path_factory):
+    return build_scanner(tmp_path_factory.mktemp("guided") / "scanner")
+
+
+@pytest.fixture(scope="module")
+def recording(scanner):
+    return trace(scanner.with_name("perf.data"), scanner)
+
+
+def llvm_totals(profile):
+    return {name: int(n) for name, n in re.findall(r"^(\w+):(\d+):", profile.read_text(), re.M)}
+
+
+def assert_hot(totals):
+    assert max(totals, key=totals.get) in HOT and not totals.get("complain")
+
+
+def bolt_totals(profile):
+    totals = {}
+    for words in map(str.split, profile.read_text().splitlines()):
+        totals[words[1]] = totals.get(words[1], 0) + int(words[-1])
+    return totals
+
+
+@x86_only
+@pytest.mark.heavy
+class TestRealConsumers:
+    """Case 42: the real consumers accept what we write, on a machine without LBR."""
+
+    def test_autofdo_end_to_end(self, scanner, recording, tmp_path):
+        profile = llvm_profile(scanner, recording)
+        assert_hot(llvm_totals(profile))
+        guided = build_scanner(tmp_path / "guided", f"-fprofile-sample-use={profile}")
+        assert run(guided, 3).stdout == run(scanner, 3).stdout
+        assembly = build_scanner(tmp_path / "s", f"-fprofile-sample-use={profile}", "-S", "-w")
+        assert re.search(r"\.section\s+\.text\.hot\.[^\n]*\n\s+\.globl\s+checksum", assembly.read_text())
+
+    def test_gcc_gets_a_profile_too(self, scanner, recording, tmp_path):
+        counts = export("autofdo", scanner, tmp_path / "counts", recording)
+        flags = (f"--binary={scanner}", f"--profile={counts}", f"--gcov={tmp_path / 'gcov'}")
+        run(tool("create_gcov"), "--profiler=text", "--gcov_version=1", *flags)
+        assert b"checksum" in (tmp_path / "gcov").read_bytes()
+
+    def test_bolt_end_to_end(self, scanner, recording):
+        profile, said = bolt_profile(scanner, recording)
+        assert "mismatching disassembled function contents: 0 " in said
+        assert_hot(bolt_totals(profile))
+        assert run(bolted(scanner, profile), 3).stdout == run(scanner, 3).stdout
+
+    def test_llvm_profgen_reads_script(self, scanner, recording, tmp_path):
+        text = reperf("script", "-i", recording, "--show-mmap-events", "-F", "ip,brstack").stdout
+        (tmp_path / "script").write_text(text)
+        flags = (f"--binary={scanner}", f"--perfscript={tmp_path / 'script'}", "--format=text")
+        run(tool("llvm-profgen-19"), *flags, f"--output={tmp_path / 'profile'}")
+        assert_hot(llvm_totals(tmp_path / "profile"))
+
+    def test_perf2bolt_runs_us_in_place_of_perf(self, scanner, recording, tmp_path):
+        (tmp_path / "perf").write_text(f'#!/bin/sh\nexec {shlex.join(REPERF)} "$@"\n')
+        (tmp_path / "perf").chmod(0o755)
+        path = f"{tmp_path}{os.pathsep}{os.environ['PATH']}"
+        profile = tmp_path / "profile"
+        result = run(tool("perf2bolt-19"), "-p", recording, "-o", profile, scanner, env={"PATH": path})
+        assert "matched build-id and file name" in result.stdout
+        assert_hot(bolt_totals(profile))
+
+    def test_a_rebuilt_binary_is_refused(self, recording, tmp_path):
+        rebuilt = build_scanner(tmp_path / "scanner", "-O1")
+        arguments = ("--format", "autofdo", "--binary", rebuilt, "-o", tmp_path / "out")
+        assert "build id" in refusal("export", "-i", recording, *arguments)
+
+    def test_a_shared_library_from_lld(self, tmp_path):
+        """lld's link addresses are not its file offsets."""
+        source = "int idle(int x) { return x * 7; }\nint busy(int x) {\n return x + 1;\n}"
+        flags = ("-shared", "-fPIC", "-fuse-ld=lld-19", "-Wl,--build-id")
+        library = compile_program(tmp_path / "libbusy.so", source, *flags, compiler="clang-19")
+        loop = "while (wants_steps(500)) for (int i = 0; i < 200000; i++) sink = busy(sink);"
+        source = f"{UNTIL_TRACED} int busy(int); int main(void) {{ {loop} }}"
+        recording = trace(tmp_path / "perf.data", compile_program(tmp_path / "a", source, library))
+        assert set(llvm_totals(llvm_profile(library, recording))) == {"busy"}
+        assert "busy" in bolt_totals(bolt_profile(library, recording)[0])
