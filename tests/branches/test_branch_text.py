@@ -1,11 +1,11 @@
 """`script`'s branch fields and `report -b`, beside perf."""
 
 import pytest
+from support.branch_data import COMMON, EMPTY, LEAF, MAIN, PID, branch_recording, rows_of
+from support.tools import newest_perf, refusal, reperf, shared
 
 from reperf.branches import flags
 from reperf.perfdata.constants import BranchSampleType
-from support.branch_data import COMMON, EMPTY, LEAF, MAIN, PID, branch_recording, rows_of
-from support.tools import newest_perf, refusal, reperf, shared
 
 FIELDS = ["brstack", "brstack,dso", "brstacksym", "brstacksym,dso", "brstackoff", "brstackoff,dso"]
 PUBLIC = [
@@ -63,7 +63,8 @@ def test_script_equals_perf_on_real_hardware_branches(name, fields, tmp_path):
     path = shared(f"recordings/public/{name}")
     arguments = ("script", "-f", "-i", path, "-F", fields)
     theirs = newest_perf(*arguments, "--kallsyms", "/dev/null", "--symfs", tmp_path).stdout
-    assert reperf(*arguments).stdout.splitlines() == theirs.splitlines()
+    for line, their_line in zip(reperf(*arguments).stdout.split("\n"), theirs.split("\n"), strict=True):
+        assert line == their_line
 
 
 def test_one_object_can_be_chosen(recording):

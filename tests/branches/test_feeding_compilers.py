@@ -5,12 +5,9 @@ import re
 import shlex
 
 import pytest
-
 from support.branch_data import (
-    APP_START,
     EMPTY,
     LEAF,
-    LIBRARY_START,
     MAIN,
     PID,
     branch_recording,
@@ -98,7 +95,9 @@ class TestRealConsumers:
         guided = build_scanner(tmp_path / "guided", f"-fprofile-sample-use={profile}")
         assert run(guided, 3).stdout == run(scanner, 3).stdout
         assembly = build_scanner(tmp_path / "s", f"-fprofile-sample-use={profile}", "-S", "-w")
-        assert re.search(r"\.section\s+\.text\.hot\.[^\n]*\n\s+\.globl\s+checksum", assembly.read_text())
+        assert re.search(
+            r"\.section\s+\.text\.hot\.[^\n]*\n\s+\.globl\s+checksum", assembly.read_text()
+        )
 
     def test_gcc_gets_a_profile_too(self, scanner, recording, tmp_path):
         counts = export("autofdo", scanner, tmp_path / "counts", recording)
@@ -124,7 +123,9 @@ class TestRealConsumers:
         (tmp_path / "perf").chmod(0o755)
         path = f"{tmp_path}{os.pathsep}{os.environ['PATH']}"
         profile = tmp_path / "profile"
-        result = run(tool("perf2bolt-19"), "-p", recording, "-o", profile, scanner, env={"PATH": path})
+        result = run(
+            tool("perf2bolt-19"), "-p", recording, "-o", profile, scanner, env={"PATH": path}
+        )
         assert "matched build-id and file name" in result.stdout
         assert_hot(bolt_totals(profile))
 

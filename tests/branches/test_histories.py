@@ -3,6 +3,9 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.branch_data import COMMON, LEAF, MAIN, PID, RARE, branch_recording, rows_of
+from support.perfdata_builder import PerfDataBuilder
+from support.tools import refusal, reperf
 
 from reperf.branches import flags
 from reperf.branches.flags import BranchType
@@ -11,9 +14,6 @@ from reperf.perfdata.constants import SampleType
 from reperf.profile.options import ReadOptions
 from reperf.profile.rows import RowOptions
 from reperf.profile.session import Session
-from support.branch_data import COMMON, LEAF, MAIN, PID, RARE, branch_recording, rows_of
-from support.perfdata_builder import PerfDataBuilder
-from support.tools import refusal, reperf
 
 # Newest first, as in a sample: an inner loop, the loop around it, a jump in it, and the way in.
 BRANCHES = {

@@ -5,13 +5,13 @@ from collections import Counter
 from itertools import pairwise
 
 import pytest
+from support.branch_data import rows_of
+from support.programs import compile_program
+from support.tools import newest_perf, reperf, run, tool
+from support.traced import UNTIL_TRACED, trace, x86_only
 
 from reperf.branches import x86
 from reperf.branches.flags import BranchType
-from support.branch_data import rows_of
-from support.programs import compile_program
-from support.tools import newest_perf, refusal, reperf, run, tool
-from support.traced import UNTIL_TRACED, trace, x86_only
 
 pytestmark = x86_only
 
@@ -111,10 +111,6 @@ def test_depth_and_frame_pointer_chains(program, tmp_path):
     recording = trace(tmp_path / "perf.data", program, "-g", depth=40)
     assert max(len(line.split()) for line in script(recording, "brstack").splitlines()) == 40
     assert re.search(r" common\n\s+\w+ main\n", script(recording, "ip,sym"))
-
-
-def test_an_impossible_depth_is_refused(tmp_path):
-    assert "1024" in refusal("record", "--trace-branches=5000", "-o", tmp_path / "out", "true")
 
 
 @pytest.mark.parametrize(

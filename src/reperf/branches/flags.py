@@ -1,6 +1,9 @@
-"""The flags word of a branch entry, in the bit order of a little-endian machine."""
+"""The numbers of a branch stack. Flags are in the bit order of a little-endian machine."""
 
 from enum import IntEnum
+
+DEFAULT_TRACE_DEPTH = 16  # as many as an older LBR holds
+MAX_TRACE_DEPTH = 1024
 
 MISPREDICTED = 1 << 0
 PREDICTED = 1 << 1

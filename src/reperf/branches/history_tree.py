@@ -105,6 +105,9 @@ class Run:
             run.extend()
         return sorted(runs, key=attrgetter("period"), reverse=True)
 
+    def children_by_place(self, min_period: U64) -> list[Run]:
+        return self.children(min_period)
+
     @cython.cfunc
     def add(self, path: I32, step: I32) -> I32:
         self.paths.append(path)

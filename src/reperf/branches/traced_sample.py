@@ -19,7 +19,6 @@ from reperf.perfdata.constants import (
 
 EVENT_NAME = "traced-branches:u"
 
-_DUMMY_EVENT = 9
 _REGISTERS_64_BIT = 2
 _DEFAULT_CHAIN_DEPTH = 127
 _PERF_REGISTERS = [
@@ -66,19 +65,6 @@ def traced_attr(attr: EventAttr) -> EventAttr:
         # The kernel's own clock for samples cannot be read from user space.
         flags=attr.flags | AttrFlag.USE_CLOCKID,
         clockid=attr.clockid if attr.flags & AttrFlag.USE_CLOCKID else time.CLOCK_MONOTONIC,
-    )
-
-
-def side_band_attr(attr: EventAttr) -> EventAttr:
-    """The event to open beside the tracer. It takes no samples, but reports mappings and tasks."""
-    return attr._replace(
-        config=_DUMMY_EVENT,
-        sample_period=1,
-        sample_type=attr.sample_type & _ID_FIELDS,
-        flags=attr.flags & ~AttrFlag.FREQ,
-        branch_sample_type=BranchSampleType(0),
-        sample_regs_user=0,
-        sample_stack_user=0,
     )
 
 

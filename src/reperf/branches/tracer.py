@@ -22,24 +22,14 @@ from typing import NoReturn
 from reperf.branches.ptrace import set_process_option
 from reperf.branches.stepping import Untraceable, hold
 from reperf.branches.threads import Family, Thread
-from reperf.branches.traced_sample import EVENT_NAME, encode_sample, side_band_attr, traced_attr
-from reperf.errors import ReperfError, UsageError
+from reperf.branches.traced_sample import EVENT_NAME, encode_sample, traced_attr
+from reperf.errors import ReperfError
 from reperf.perfdata.attr import EventAttr
 from reperf.perfdata.constants import AttrFlag, EventType
 
-__all__ = [
-    "DEFAULT_DEPTH",
-    "EVENT_NAME",
-    "BranchTracer",
-    "allow_tracing",
-    "side_band_attr",
-    "traced_attr",
-]
+__all__ = ["EVENT_NAME", "BranchTracer", "allow_tracing", "traced_attr"]
 
 log = logging.getLogger(__name__)
-
-DEFAULT_DEPTH = 16
-MAX_DEPTH = 1024
 
 _SET_NAME = 15
 _SET_PTRACER = 0x5961_6D61
@@ -72,8 +62,6 @@ class BranchTracer:
     ) -> None:
         if os.uname().machine != "x86_64" or sys.maxsize < 1 << 32:
             raise ReperfError("--trace-branches works only on x86-64")
-        if not 1 <= depth <= MAX_DEPTH:
-            raise UsageError(f"--trace-branches takes a depth from 1 to {MAX_DEPTH}, not {depth}")
         if not os.path.exists("/proc/self/schedstat"):
             raise ReperfError("--trace-branches needs /proc, and a kernel with CONFIG_SCHED_INFO")
         family = Family(pids, tids)
