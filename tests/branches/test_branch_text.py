@@ -32,7 +32,7 @@ def recording(tmp_path_factory):
             (EMPTY, MAIN + 9, PREDICTED | 6 << flags.TYPE_SHIFT | 2 << flags.SPECULATION_SHIFT),
             (MAIN + 4, EMPTY, flags.MISPREDICTED | flags.IN_TRANSACTION | flags.ABORTED),
             (LEAF + 1, COMMON + 2, PREDICTED | flags.NOT_TAKEN),
-            (0x99, LEAF, FAULT | 0xFFFF << flags.CYCLES_SHIFT),
+            (0x99, LEAF, FAULT | flags.MISPREDICTED | 0xFFFF << flags.CYCLES_SHIFT),
         ],
     )
     data.sample(PID, EMPTY, branches=[(MAIN + 4, EMPTY, PREDICTED)] * 4)
@@ -44,7 +44,7 @@ def test_each_flag_has_its_text(recording):
         "empty+0x0/main+0x9/P/-/-/3/RET/NON_SPEC_CORRECT_PATH",
         "main+0x4/empty+0x0/M/X/A/0//-",
         "leaf+0x1/common+0x2/PN/-/-/3//-",
-        "[unknown]/leaf+0x0/-/-/-/65535/FAULT_DATA/-",
+        "[unknown]/leaf+0x0/M/-/-/65535/FAULT_DATA/-",
     ]
 
 
@@ -56,15 +56,19 @@ def test_script_equals_perf(recording, fields):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("fields", ["brstack,dso", "brstacksym,dso", "brstackoff"])
 @pytest.mark.parametrize("name", PUBLIC)
-def test_script_equals_perf_on_real_hardware_branches(name, fields, tmp_path):
-    # Left alone, perf would name another machine's kernel and vdso after ours.
-    path = shared(f"recordings/public/{name}")
-    arguments = ("script", "-f", "-i", path, "-F", fields)
-    theirs = newest_perf(*arguments, "--kallsyms", "/dev/null", "--symfs", tmp_path).stdout
-    for line, their_line in zip(reperf(*arguments).stdout.split("\n"), theirs.split("\n"), strict=True):
-        assert line == their_line
+def test_script_equals_perf_on_real_hardware_branches(name, tmp_path):
+    arguments = ("script", "-f", "-i", shared(f"recordings/public/{name}"), "-F")
+    # Left alone, perf takes our own vdso and kallsyms for those of the recorded machine.
+    for fields, blind in (
+        ("brstack,dso", ()),
+        ("brstackoff", ("--symfs", tmp_path, "--kallsyms", "/proc/kallsyms")),
+        ("brstacksym", ("--symfs", tmp_path, "--kallsyms", "/dev/null")),
+    ):
+        ours = reperf(*arguments, fields).stdout.split("\n")
+        theirs = newest_perf(*arguments, fields, *blind).stdout.split("\n")
+        for line, their_line in zip(ours, theirs, strict=True):
+            assert line == their_line
 
 
 def test_one_object_can_be_chosen(recording):
@@ -88,7 +92,7 @@ def test_report_counts_branches_by_default(recording):
     "keys", ["dso_from,dso_to", "mispredict,in_tx,abort,dso_to", "comm,cpu,pid,dso_to"]
 )
 def test_report_keys_equal_perfs(recording, keys):
-    arguments = ("report", "--stdio", "-i", recording, "-n", "--sort", keys)
+    arguments = ("report", "--stdio", "-b", "-i", recording, "-n", "--sort", keys)
 
     def table(result):
         text = result.stdout.partition("# Overhead")[2].partition("(Tip")[0]
