@@ -23,7 +23,8 @@ if not cython.compiled:
 FIELDS = ("brstack", "brstacksym", "brstackoff")  # as in perf, only the first one asked for shows
 ADDRESSES, SYMBOLS, OFFSETS = 0, 1, 2
 NEVER = 0x7FFF_FFFF
-BEFORE_SOURCE, BEFORE_TARGET = 0, 1  # in `texts`
+SOURCE, TARGET = 0, 1  # a frame's two texts, and the first two in `texts`
+FEW_CYCLES = 1 << 10  # flags below this have all their low bits, cycles included, in one text
 ALL_BITS = 0xFFFF_FFFF_FFFF_FFFF
 CYCLES_SHIFT = flags.CYCLES_SHIFT
 CYCLES_MASK = flags.CYCLES_MASK
@@ -41,13 +42,17 @@ class BranchText:
         self.with_objects = "dso" in fields
         self.with_chains = "ip" in fields
         self.texts = TextTable()
-        self.texts.add(b"" if self.style == SYMBOLS else b" 0x")
-        self.texts.add(b"/" if self.style == SYMBOLS else b"/0x")
+        self.texts.add(b" 0x")
+        self.texts.add(b"/0x")
         self.frame_texts = IntList()  # all that is printed for the frame, but a number
         self.before_cycles = TextTable()
         for bits in range(32):
             word = bits & 15 | (flags.NOT_TAKEN if bits & 16 else 0)
             self.before_cycles.add(flags.text_before_cycles(word).encode())
+        self.with_cycles = TextTable()
+        for word in range(FEW_CYCLES):
+            text = f"{flags.text_before_cycles(word)}{flags.cycles_of(word)}"
+            self.with_cycles.add(text.encode())
         self.after_cycles = TextTable()
         for bits in range(1024):
             self.after_cycles.add(flags.text_after_cycles(bits << flags.TYPE_SHIFT).encode())
@@ -75,7 +80,9 @@ class BranchText:
             text = f"{symbol.name}+{distance:#x}" if symbol.name else "[unknown]"
         if self.with_objects:
             text += f" ({self.session.objects[self.frames.object_of(frame)].path})"
-        self.frame_texts.items[frame] = self.texts.add(printable(text).encode())
+        encoded = printable(text).encode()
+        self.frame_texts.items[frame] = self.texts.add(encoded)
+        self.texts.add(b"/" + encoded if self.style == SYMBOLS else encoded)
 
     def prepare_offsets(self, batch: SampleBatch) -> None:
         index: I64
@@ -105,21 +112,28 @@ class BranchText:
         entry: I64
         first: I64 = batch.branch_starts.items[sample]
         for entry in range(first, batch.branch_starts.items[sample + 1]):
+            source: I32 = batch.source_frames.items[entry]
+            target: I32 = batch.target_frames.items[entry]
+            if self.style != SYMBOLS:
+                self.add_number(out, SOURCE, source, batch.sources.items[entry], sample)
+            out.add_text(self.texts, self.frame_texts.items[source] + SOURCE)
+            if self.style != SYMBOLS:
+                self.add_number(out, TARGET, target, batch.targets.items[entry], sample)
+            out.add_text(self.texts, self.frame_texts.items[target] + TARGET)
             word: U64 = batch.branch_flags.items[entry]
-            out.add_text(self.texts, BEFORE_SOURCE)
-            self.add_end(out, batch.source_frames.items[entry], batch.sources.items[entry], sample)
-            out.add_text(self.texts, BEFORE_TARGET)
-            self.add_end(out, batch.target_frames.items[entry], batch.targets.items[entry], sample)
-            out.add_text(self.before_cycles, word & 15 | (16 if word & NOT_TAKEN else 0))
-            out.add_decimal(word >> CYCLES_SHIFT & CYCLES_MASK, 0, 0)
+            low_bits: U64 = word & (NOT_TAKEN | CYCLES_MASK << CYCLES_SHIFT | 15)
+            if low_bits < FEW_CYCLES:
+                out.add_text(self.with_cycles, low_bits)
+            else:
+                out.add_text(self.before_cycles, word & 15 | (16 if word & NOT_TAKEN else 0))
+                out.add_decimal(word >> CYCLES_SHIFT & CYCLES_MASK, 0, 0)
             out.add_text(self.after_cycles, word >> TYPE_SHIFT & 1023)
         return 0
 
-    def add_end(self, out: TextBuffer, frame: I32, address: U64, sample: I64) -> I32:
+    def add_number(self, out: TextBuffer, end: I32, frame: I32, address: U64, sample: I64) -> I32:
         if self.style == OFFSETS:
             owner: I32 = self.frames.object_of(frame)
             if not 0 <= self.first_samples.items[owner] <= sample:
                 address = (self.frames.offset_of(frame) - self.bases.items[owner]) & ALL_BITS
-        if self.style != SYMBOLS:
-            out.add_hex(address, 0)
-        return out.add_text(self.texts, self.frame_texts.items[frame])
+        out.add_text(self.texts, end)
+        return out.add_hex(address, 0)
