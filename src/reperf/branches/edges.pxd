@@ -9,6 +9,7 @@ cdef U64 KIND_BITS, PREDICTION_BITS, PREDICTED_BIT
 @cython.final
 cdef class Edges:
     cdef Interner numbers
+    cdef IntList latest
     cdef readonly IntList source_frames, target_frames
     cdef readonly WordList sources, targets, kinds
     cdef I32 intern(self, SampleBatch batch, I64 entry) except -1 nogil

@@ -22,6 +22,7 @@ class Edges:
 
     def __init__(self) -> None:
         self.numbers = Interner()
+        self.latest = IntList()  # by source frame: most branches always go to the same place
         self.source_frames = IntList()
         self.target_frames = IntList()
         self.sources = WordList()  # the addresses at which it was first seen
@@ -36,7 +37,14 @@ class Edges:
         target: I32 = batch.target_frames.items[entry]
         word: U64 = batch.branch_flags.items[entry]
         kind: U64 = word & KIND_BITS | (PREDICTED_BIT if word & PREDICTION_BITS else 0)
-        edge: I32 = self.numbers.intern(source, kind << 32 | target)
+        key: U64 = kind << 32 | target
+        if source >= self.latest.count:
+            self.latest.resize(source + 1, -1)
+        edge: I32 = self.latest.items[source]
+        if edge >= 0 and self.numbers.keys.items[edge] == key:
+            return edge
+        edge = self.numbers.intern(source, key)
+        self.latest.items[source] = edge
         if edge == self.kinds.count:
             self.source_frames.append(source)
             self.target_frames.append(target)

@@ -15,5 +15,6 @@ cdef class LoopFolder:
     cdef readonly WordList figures
     cdef I32 fold(self, SampleBatch batch, I64 sample) except -1 nogil
     cdef I32 load(self, SampleBatch batch, I64 sample) except -1 nogil
+    cdef I32 clear_loop_figures(self, I64 at) except -1 nogil
     cdef I32 fold_run(self, I64 start, I64 end, I64 body) except -1 nogil
     cdef I64 closing_branch(self, I64 start, I64 body) except -1 nogil

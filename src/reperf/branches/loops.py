@@ -62,16 +62,28 @@ class LoopFolder:
         entry: I64
         first: I64 = batch.branch_starts.items[sample]
         last: I64 = batch.branch_starts.items[sample + 1]
-        self.edges.count = self.figures.count = 0
-        self.figures.resize((last - first) * FIGURES, 0)
+        count: I64 = 0
+        self.edges.reserve(last - first)
+        self.figures.reserve((last - first) * FIGURES)
         for entry in range(first, last):
             if batch.sources.items[entry] or batch.targets.items[entry]:  # else an unused slot
                 word: U64 = batch.branch_flags.items[entry]
-                at: I64 = self.edges.append(self.known.intern(batch, entry)) * FIGURES
+                self.edges.items[count] = self.known.intern(batch, entry)
+                at: I64 = count * FIGURES
+                self.clear_loop_figures(at)
                 self.figures.items[at + TAKES] = 1
                 self.figures.items[at + CYCLES] = word >> CYCLES_SHIFT & CYCLES_MASK
                 self.figures.items[at + MISPREDICTIONS] = 1 if word & MISPREDICTED else 0
                 self.figures.items[at + ABORTS] = 1 if word & ABORTED else 0
+                count += 1
+        self.edges.count = count
+        return 0
+
+    @cython.boundscheck(False)  # `load` has made room, and with checks this is no memset
+    def clear_loop_figures(self, at: I64) -> I32:
+        index: I64
+        for index in range(at + TRIPS, at + FIGURES):
+            self.figures.items[index] = 0
         return 0
 
     def fold_run(self, start: I64, end: I64, body: I64) -> I32:
