@@ -12,7 +12,15 @@ from support.branch_data import (
     PID,
     branch_recording,
 )
-from support.guided_builds import bolt_profile, bolted, build_scanner, export, llvm_profile
+from support.guided_builds import (
+    DEBUG_FLAGS,
+    bolt_profile,
+    bolted,
+    build_scanner,
+    export,
+    llvm_profile,
+    perf2bolt,
+)
 from support.programs import compile_program
 from support.tools import REPERF, refusal, reperf, run, tool
 from support.traced import UNTIL_TRACED, trace, x86_only
@@ -80,7 +88,7 @@ def assert_hot(totals):
 def bolt_totals(profile):
     totals = {}
     for words in map(str.split, profile.read_text().splitlines()):
-        totals[words[1]] = totals.get(words[1], 0) + int(words[-1])
+        totals[words[4]] = totals.get(words[4], 0) + int(words[-1])
     return totals
 
 
@@ -94,10 +102,11 @@ class TestRealConsumers:
         assert_hot(llvm_totals(profile))
         guided = build_scanner(tmp_path / "guided", f"-fprofile-sample-use={profile}")
         assert run(guided, 3).stdout == run(scanner, 3).stdout
-        assembly = build_scanner(tmp_path / "s", f"-fprofile-sample-use={profile}", "-S", "-w")
-        assert re.search(
-            r"\.section\s+\.text\.hot\.[^\n]*\n\s+\.globl\s+checksum", assembly.read_text()
-        )
+        inlined = [
+            not re.search(r"call.*<classify>", run(tool("objdump"), "-d", build).stdout)
+            for build in (scanner, guided)
+        ]
+        assert inlined == [False, True]
 
     def test_gcc_gets_a_profile_too(self, scanner, recording, tmp_path):
         counts = export("autofdo", scanner, tmp_path / "counts", recording)
@@ -123,10 +132,8 @@ class TestRealConsumers:
         (tmp_path / "perf").chmod(0o755)
         path = f"{tmp_path}{os.pathsep}{os.environ['PATH']}"
         profile = tmp_path / "profile"
-        result = run(
-            tool("perf2bolt-19"), "-p", recording, "-o", profile, scanner, env={"PATH": path}
-        )
-        assert "matched build-id and file name" in result.stdout
+        said = perf2bolt("-p", recording, "-o", profile, scanner, env={"PATH": path})
+        assert "matched build-id and file name" in said
         assert_hot(bolt_totals(profile))
 
     def test_a_rebuilt_binary_is_refused(self, recording, tmp_path):
@@ -137,7 +144,7 @@ class TestRealConsumers:
     def test_a_shared_library_from_lld(self, tmp_path):
         """lld's link addresses are not its file offsets."""
         source = "int idle(int x) { return x * 7; }\nint busy(int x) {\n return x + 1;\n}"
-        flags = ("-shared", "-fPIC", "-fuse-ld=lld-19", "-Wl,--build-id")
+        flags = (*DEBUG_FLAGS, "-shared", "-fPIC", "-fuse-ld=lld-19", "-Wl,--build-id")
         library = compile_program(tmp_path / "libbusy.so", source, *flags, compiler="clang-19")
         loop = "while (wants_steps(500)) for (int i = 0; i < 200000; i++) sink = busy(sink);"
         source = f"{UNTIL_TRACED} int busy(int); int main(void) {{ {loop} }}"

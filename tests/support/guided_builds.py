@@ -45,10 +45,16 @@ int main(int count, char **arguments) {
 }
 """
 )
+DEBUG_FLAGS = ("-gdwarf-4", "-fdebug-info-for-profiling")  # create_llvm_prof 0.19 knows no DWARF 5
+
+
+def perf2bolt(*arguments, **options):
+    """Under Debian's name for it, the program no longer knows that it should only convert."""
+    return run(tool("perf2bolt-19"), "-aggregate-only", *arguments, **options).stdout
 
 
 def build_scanner(output, *flags):
-    flags = ("-fdebug-info-for-profiling", "-Wl,--emit-relocs", "-Wl,--build-id", *flags)
+    flags = (*DEBUG_FLAGS, "-Wl,--emit-relocs", "-Wl,--build-id", *flags)
     return compile_program(output, SCANNER, *flags, compiler="clang-19")
 
 
@@ -71,7 +77,7 @@ def bolt_profile(binary, *recordings):
     """The profile that llvm-bolt takes, and what perf2bolt said."""
     counts = export("bolt", binary, binary.with_suffix(".preagg"), *recordings)
     profile = binary.with_suffix(".fdata")
-    return profile, run(tool("perf2bolt-19"), "--pa", "-p", counts, "-o", profile, binary).stdout
+    return profile, perf2bolt("--pa", "-p", counts, "-o", profile, binary)
 
 
 def bolted(binary, profile):

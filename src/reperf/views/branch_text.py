@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import cython
 
 from reperf.branches import flags
+from reperf.machine.naming import shown_path
 from reperf.objects.identity import ObjectKind
 from reperf.text import printable
 
@@ -79,7 +80,7 @@ class BranchText:
             distance = self.frames.offset_of(frame) - symbol.offset
             text = f"{symbol.name}+{distance:#x}" if symbol.name else "[unknown]"
         if self.with_objects:
-            text += f" ({self.session.objects[self.frames.object_of(frame)].path})"
+            text += f" ({shown_path(self.session.objects[self.frames.object_of(frame)])})"
         encoded = printable(text).encode()
         self.frame_texts.items[frame] = self.texts.add(encoded)
         self.texts.add(b"/" + encoded if self.style == SYMBOLS else encoded)
