@@ -7,7 +7,14 @@ from support.programs import DWARF, PRELUDE, THREE_CALLS, compile_program, perf_
 from support.samples import read_samples
 
 from reperf.objects.options import SymbolOptions
-from reperf.perfdata.constants import AttrFlag, CpuMode, Misc, RecordType, SampleType
+from reperf.perfdata.constants import (
+    AttrFlag,
+    BranchSampleType,
+    CpuMode,
+    Misc,
+    RecordType,
+    SampleType,
+)
 from reperf.profile.session import ReadOptions, Session
 
 
@@ -84,7 +91,9 @@ def test_a_caller_is_named_after_its_call_not_after_what_follows(tmp_path):
 
 
 def test_a_signal_handler_returns_to_the_start_of_its_trampoline(tmp_path):
-    app = ElfBuilder().function("f", 0x1000).function("__restore_rt", 0x1010).write(tmp_path / "app")
+    app = (
+        ElfBuilder().function("f", 0x1000).function("__restore_rt", 0x1010).write(tmp_path / "app")
+    )
     data = PerfDataBuilder(BASIC | SampleType.CALLCHAIN).mmap(7, 0, app)
     (sample,) = read_samples(data.sample(7, 0x1000, callers=[0x1010]).write(tmp_path / "data"))
     assert sample.functions == ["f", "__restore_rt"]
@@ -114,7 +123,7 @@ def test_the_kernel_has_modules_and_generated_code(tmp_path):
 
 def test_lbr_call_stacks_serve_as_callchains(tmp_path):
     fields = BASIC | SampleType.CALLCHAIN | SampleType.BRANCH_STACK
-    data = PerfDataBuilder(fields, branch_sample_type=1 << 11)
+    data = PerfDataBuilder(fields, branch_sample_type=BranchSampleType.CALL_STACK)
     data.sample(7, 0x10, callers=[0xBAD], branches=[(0x20, 0x8, 0), (0x30, 0x18, 0)])
     assert read_samples(data.write(tmp_path / "data"))[0].addresses == [0x10, 0x20, 0x30]
 

@@ -36,7 +36,10 @@ def recorded(tmp_path_factory):
 @pytest.fixture
 def built(tmp_path):
     app = (
-        ElfBuilder().function("f", 0x1000).function("g(int, char)", 0x1010).write(tmp_path / "app")
+        ElfBuilder(build_id=APP_ID)
+        .function("f", 0x1000)
+        .function("g(int, char)", 0x1010)
+        .write(tmp_path / "app")
     )
     data = (
         PerfDataBuilder(BASIC | SampleType.CALLCHAIN)
@@ -58,7 +61,7 @@ def built(tmp_path):
         "-F +srcline",
         "-F -sym,-symoff",
         "-F ip,sym --max-stack 2",
-        "-F pid,time,period,event,addr",
+        "-F pid,time,period,event",
         "-G --show-mmap-events --show-task-events",
     ],
 )
