@@ -9,15 +9,13 @@ import argparse
 import itertools
 import os
 import struct
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
-from typing import NamedTuple
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
+from measuring import cost
 from support.guided_builds import bolt_profile, bolted, build_scanner, llvm_profile
 from support.tools import REPERF, reperf, tool
 from support.traced import trace
@@ -35,27 +33,11 @@ while time.process_time() < 6:
     sum(len(word) for word in re.findall(r"[a-z]+", text)) + len(json.loads(text))
 """
 READINGS = (("script", "-F", "brstacksym,dso"), ("report", "--stdio", "--branch-history"))
-SCANNER_ROUNDS = "100000"
+SCANNER_ROUNDS = "30000"
 
 # A traced sample is a header, ip, pid and tid, time, period, and its number of branches.
 TIME_OFFSET, BRANCHES_OFFSET = 24, 40
 SAMPLES_PER_ROUND = 2000
-
-
-class Cost(NamedTuple):
-    seconds: float
-    cpu_seconds: float
-    megabytes: float
-
-
-def cost(*command):
-    start = time.perf_counter()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(list(map(str, command)), **quiet) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, command
-    seconds = time.perf_counter() - start
-    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
 def records_of(data):
