@@ -29,13 +29,16 @@ demo: compile
 
 test: test-compiled test-interpreted
 
+# Where Python is told to cache no bytecode, each command in a test would compile the source anew.
 test-compiled: compile
+	$(BIN)/python -m compileall -q src
 	$(PYTEST)
 
 # The same source without its compiled modules, on our stand-in for `cython`.
 test-interpreted: install
 	rm -rf $(INTERPRETED) && mkdir -p $(INTERPRETED) && cp -r src/reperf $(INTERPRETED)
 	find $(INTERPRETED) -name '*.so' -delete
+	$(BIN)/python -m compileall -q $(INTERPRETED)
 	PYTHONPATH=$(INTERPRETED):$(INTERPRETED)/reperf/standin $(PYTEST) -m 'not heavy'
 
 lint: install

@@ -10,6 +10,12 @@ def main(arguments: list[str] | None = None) -> int:
     if arguments in (["version"], ["--version"], ["-v"]):
         print(f"reperf version {__version__}")
         return 0
+    import gc
+
+    # We make many lasting objects and few cycles, so frequent searches for those only cost time.
+    gc.set_threshold(200_000)
     from reperf.cli.dispatch import dispatch
 
-    return dispatch(arguments)
+    status = dispatch(arguments)
+    gc.freeze()
+    return status

@@ -27,6 +27,14 @@ class StackTable:
         return StackTable, (self.callers, self.frames)
 
     def push(self, caller: I32, frame: I32) -> I32:
+        # A call path that was new to the trie lies in consecutive nodes, which spares the hashing.
+        following: I32 = caller + 1
+        if (
+            following < self.frames.count
+            and self.frames.items[following] == frame
+            and self.callers.items[following] == caller
+        ):
+            return following
         if 3 * self.frames.count > 2 * self.slots.count:
             self.rehash()
         slot: I64 = self.slot_of(caller, frame)

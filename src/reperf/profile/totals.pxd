@@ -14,4 +14,4 @@ cdef class Totals:
     cdef Interner contexts, rows
     cpdef I32 add(self, I32 event, I32 thread, I32 cpu, I32 stop, I32 leaf, I32 stack, U64 samples, U64 period) except -1 nogil
 
-cpdef I32 intern_stacks(SampleBatch batch, StackTable table, IntList stacks) except -1 nogil
+cpdef I32 intern_stacks(SampleBatch batch, StackTable table, IntList stacks) except -1

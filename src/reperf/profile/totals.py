@@ -103,13 +103,29 @@ class Totals:
 
 def intern_stacks(batch: SampleBatch, table: StackTable, stacks: IntList) -> I32:
     """Fills `stacks` with the stack of each sample."""
+    # Most samples share their outer frames with the one before, whose stacks are kept by depth.
+    path: IntList = IntList([0])
     sample: I64
     entry: I64
-    stacks.resize(batch.count, 0)
-    for sample in range(batch.count):
-        stack: I32 = 0
-        leaf: I64 = batch.stack_starts.items[sample]
-        for entry in range(batch.stack_starts.items[sample + 1] - 1, leaf - 1, -1):
-            stack = table.push(stack, batch.frames.items[entry])
-        stacks.items[sample] = stack
+    previous_root: I64 = 0
+    with cython.nogil:
+        stacks.resize(batch.count, 0)
+        for sample in range(batch.count):
+            leaf: I64 = batch.stack_starts.items[sample]
+            root: I64 = batch.stack_starts.items[sample + 1] - 1
+            shared: I64 = 0
+            most: I64 = min(root - leaf + 1, path.count - 1)
+            while (
+                shared < most
+                and batch.frames.items[root - shared] == batch.frames.items[previous_root - shared]
+            ):
+                shared += 1
+            path.count = root - leaf + 2
+            path.reserve(path.count)
+            stack: I32 = path.items[shared]
+            for entry in range(root - shared, leaf - 1, -1):
+                stack = table.push(stack, batch.frames.items[entry])
+                path.items[root - entry + 1] = stack
+            stacks.items[sample] = stack
+            previous_root = root
     return 0
