@@ -29,7 +29,7 @@ cdef class Worker:
     cdef bint wants_stacks, wants_branches, wants_data_frames, unwinds, filters_branches
     cdef I32 max_stack, space, kernel_space, mode
     cdef I64 first_entry, branch_room
-    cdef I32 near_space, near_mode
+    cdef I32 near_space
     cdef U64 near_start, near_end
     cdef I32 add_sample(self, Turns turns, I64 turn) except -1 nogil
     cdef I32 add_stack(self, I64 deferred_position) except -1 nogil

@@ -80,7 +80,7 @@ class Worker:
         self.unwinds = options.unwind_style != "none"
         self.state = UserState(self.data)
         self.batch = SampleBatch(self.data)
-        self.branch_room = self.near_start = self.near_end = self.near_mode = 0
+        self.branch_room = self.near_start = self.near_end = 0
         self.near_space = -1
         self.max_stack = options.max_stack
         self.filters_branches = bool(options.filters.branch_dso)
@@ -240,7 +240,6 @@ class Worker:
             self.branch_room = self.batch.reserve_branches(
                 entry + entry // 4 + self.sample.branch_count
             )
-        counters_at: I64 = self.sample.branch_counters_at
         for index in range(self.sample.branch_count):
             at: I64 = self.sample.branches_at + 24 * index
             source: U64 = self.data.u64_at(at)
@@ -250,6 +249,7 @@ class Worker:
             ):
                 continue
             flags: U64 = self.data.u64_at(at + 16)
+            counters_at: I64 = self.sample.branch_counters_at
             self.batch.sources.items[entry] = source
             self.batch.targets.items[entry] = target
             self.batch.source_frames.items[entry] = self.frame_of(self.mode_of(source), source, 0)
@@ -276,17 +276,16 @@ class Worker:
     def mode_of(self, address: U64) -> I32:
         """For an address that may lie on either side, such as an end of a branch."""
         if self.near_space == self.space and self.near_start <= address < self.near_end:
-            return self.near_mode
-        mode: I32 = USER_MODE
+            return USER_MODE
         mapping: I32 = self.spaces.find(self.space, address)
         if not mapping:
-            mapping = self.spaces.find(self.kernel_space, address)
-            mode = KERNEL_MODE if mapping else USER_MODE
-        # The next address is most likely in the same mapping.
-        self.near_space, self.near_mode = self.space, mode
+            return KERNEL_MODE if self.spaces.find(self.kernel_space, address) else USER_MODE
+        # The next address is most likely in the same mapping. The kernel's is not kept, since in
+        # old recordings it spans the user's too.
+        self.near_space = self.space
         self.near_start = self.spaces.starts.items[mapping]
         self.near_end = self.spaces.ends.items[mapping]
-        return mode
+        return USER_MODE
 
     def is_in_branch_object(self, address: U64) -> bool:
         space: I32 = self.kernel_space if self.mode_of(address) == KERNEL_MODE else self.space
