@@ -67,6 +67,8 @@ class SampleBatch:
         return self.count_branches(0)
 
     def reserve_branches(self, count: I64) -> I64:
+        if count <= len(self.sources.items):  # the columns grow alike
+            return count
         self.sources.reserve(count)
         self.targets.reserve(count)
         self.source_frames.reserve(count)
@@ -86,6 +88,6 @@ class SampleBatch:
         return bytes(self.data.source[start : start + self.raw_sizes.items[sample]])
 
     def record(self, sample: I64) -> bytes:
-        """The sample's whole record, in the recording's byte order."""
+        """The sample's whole record, in the recording's byte order. Only for `verbatim` batches."""
         start: I64 = self.positions.items[sample]
         return bytes(self.data.source[start : start + self.data.u16_at(start + 6)])

@@ -1,12 +1,9 @@
 """One pass over one recording: the path that every reading command takes."""
 
 import logging
-from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from functools import cached_property
-from itertools import pairwise
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Self
 
 from reperf.errors import UsageError
@@ -15,12 +12,12 @@ from reperf.native.lists import IntList
 from reperf.objects import bundle
 from reperf.objects.code import CodeObject
 from reperf.objects.summary import missing_names_summary
-from reperf.parallel import thread_count
 from reperf.perfdata.constants import Feature, SampleType
 from reperf.perfdata.events import OFF_CPU_NAME, Event
 from reperf.perfdata.reader import Recording
 from reperf.profile.batch import SampleBatch
 from reperf.profile.coverage import NamelessSamples
+from reperf.profile.crew import decode_runs
 from reperf.profile.filters import time_ranges
 from reperf.profile.frames import FrameTable
 from reperf.profile.model import EventCounts, Profile
@@ -43,8 +40,6 @@ if TYPE_CHECKING:
 __all__ = ["ReadOptions", "Session"]
 
 log = logging.getLogger(__name__)
-
-_SAMPLES_WORTH_A_THREAD = 64
 
 
 class Session:
@@ -162,13 +157,13 @@ class Session:
         self._timeline = timeline
         if not verbatim:
             self._weigh_waits(timeline, waits)
-        wanted = Wanted(stacks, branches, data_frames)
-        with ThreadPoolExecutor(thread_count(), "worker") as pool:
-            for turns in timeline.runs():
-                if turns or turns.side_records:
-                    yield from self._decode(turns, pool, wanted)
-                self._report_progress(self.recording.progress)
-        self._report_progress(None)
+        hire = partial(self._hire, Wanted(stacks, branches, data_frames))
+        # A live stream's samples must not wait for later ones, and raw fields lie in the records.
+        has_raw = any(SampleType.RAW in event.attr.sample_type for event in self.events)
+        is_live = not self.recording.progress[1]
+        yield from decode_runs(
+            self._watched(timeline.runs()), hire, not (verbatim or has_raw or is_live)
+        )
 
     def profile(
         self,
@@ -212,31 +207,13 @@ class Session:
         if summary := missing_names_summary(shares):
             log.warning("%s", summary)
 
-    def _decode(
-        self, turns: Turns, pool: ThreadPoolExecutor, wanted: Wanted
-    ) -> Iterator[SampleBatch]:
-        """Shared tables change only between these runs, and the batches come back in order."""
-        count = max(1, min(thread_count(), len(turns) // _SAMPLES_WORTH_A_THREAD))
-        shares = list(pairwise(len(turns) * index // count for index in range(count + 1)))
-        workers = self._hire(count, wanted)
-        runs = [
-            pool.submit(worker.run, turns, *share)
-            for worker, share in zip(workers[1:], shares[1:], strict=True)
-        ]
-        workers[0].run(turns, *shares[0])
-        for run in runs:
-            run.result()
-        others = turns.side_records
-        for worker, (first, last) in zip(workers, shares, strict=True):
-            batch = worker.finish()
-            taken = len(others) if worker is workers[-1] else bisect_left(others, (last,))
-            batch.side_records = [
-                (turn - first, who, record) for turn, who, record in others[:taken]
-            ]
-            others = others[taken:]
-            yield batch
+    def _watched(self, runs: Iterator[Turns]) -> Iterator[Turns]:
+        for turns in runs:
+            yield turns
+            self._report_progress(self.recording.progress)
+        self._report_progress(None)
 
-    def _hire(self, count: int, wanted: Wanted) -> list[Worker]:
+    def _hire(self, wanted: Wanted, count: int) -> list[Worker]:
         while len(self._workers) < count:
             has_registers = any(
                 SampleType.REGS_USER in event.attr.sample_type for event in self.events

@@ -24,11 +24,11 @@ cdef class Worker:
     cdef FrameLocator locator
     cdef Unwinder unwinder
     cdef UserState state
-    cdef readonly SampleBatch batch
+    cdef SampleBatch batch, last_batch
     cdef IntList branch_objects
     cdef bint wants_stacks, wants_branches, wants_data_frames, unwinds, filters_branches
     cdef I32 max_stack, space, kernel_space, mode
-    cdef I64 first_entry, branch_room
+    cdef I64 first_entry
     cdef I32 near_space
     cdef U64 near_start, near_end
     cdef I32 add_sample(self, Turns turns, I64 turn) except -1 nogil

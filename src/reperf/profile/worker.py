@@ -80,7 +80,8 @@ class Worker:
         self.unwinds = options.unwind_style != "none"
         self.state = UserState(self.data)
         self.batch = SampleBatch(self.data)
-        self.branch_room = self.near_start = self.near_end = 0
+        self.last_batch = SampleBatch(self.data)  # which may still be in use
+        self.near_start = self.near_end = 0
         self.near_space = -1
         self.max_stack = options.max_stack
         self.filters_branches = bool(options.filters.branch_dso)
@@ -92,6 +93,7 @@ class Worker:
 
     def run(self, turns: Turns, first: I64, last: I64) -> None:
         turn: I64
+        self.batch, self.last_batch = self.last_batch, self.batch
         self.batch.clear()
         with cython.nogil:
             for turn in range(first, last):
@@ -236,10 +238,8 @@ class Worker:
     def add_branches(self) -> I32:
         index: I64
         entry: I64 = self.batch.sources.count
-        if entry + self.sample.branch_count > self.branch_room:
-            self.branch_room = self.batch.reserve_branches(
-                entry + entry // 4 + self.sample.branch_count
-            )
+        self.batch.reserve_branches(entry + self.sample.branch_count)
+        counters_at: I64 = self.sample.branch_counters_at
         for index in range(self.sample.branch_count):
             at: I64 = self.sample.branches_at + 24 * index
             source: U64 = self.data.u64_at(at)
@@ -249,7 +249,6 @@ class Worker:
             ):
                 continue
             flags: U64 = self.data.u64_at(at + 16)
-            counters_at: I64 = self.sample.branch_counters_at
             self.batch.sources.items[entry] = source
             self.batch.targets.items[entry] = target
             self.batch.source_frames.items[entry] = self.frame_of(self.mode_of(source), source, 0)
