@@ -25,6 +25,7 @@ def outlooks(folder, mode, instructions, past_calls=False):
 
 @pytest.mark.parametrize("mode", [".arm", ".thumb"])
 @pytest.mark.parametrize("ending", [["pop {r4, r5, pc}"], ["pop {r4, r5, lr}", "b f"]])
+@pytest.mark.heavy
 def test_every_instruction_of_a_function_has_its_frame(tmp_path, mode, ending):
     found = outlooks(tmp_path, mode, [*PROLOGUE, "bl f", *EPILOGUE, *ending])
     whole = FRAME_SIZES[len(PROLOGUE)]
@@ -49,12 +50,14 @@ def test_a_function_that_calls_nothing_is_followed_to_its_return(tmp_path, mode)
 @pytest.mark.parametrize(
     "instruction", ["mov sp, r7", "sub sp, sp, r3", "ldrd r4, r5, [sp], #8", "blx r3"]
 )
+@pytest.mark.heavy
 def test_an_instruction_that_is_not_followed_ends_the_path(tmp_path, mode, instruction):
     assert outlooks(tmp_path, mode, [instruction, "pop {r7, pc}"])[0] == (None, 0)
 
 
 @pytest.mark.parametrize("mode", [".arm", ".thumb"])
 @pytest.mark.parametrize("gap", [2, 1500])
+@pytest.mark.heavy
 def test_without_a_table_the_path_leads_past_calls_and_branches(tmp_path, mode, gap):
     body = [
         "bl f",

@@ -44,6 +44,8 @@ def test_a_frame_pointer_chain_gets_its_leaf_caller_from_the_link_register():
     stacks = foreign_stacks("arm64/fp")
     for leaf in ("spin", "compare_spin"):
         assert share(in_function(stacks, leaf), follows(leaf)) >= 0.98
+    for stack in in_function(stacks, "__kernel_clock_gettime"):  # the vdso has no rules
+        assert stack.names[1:3] == ("clock_gettime", "clock_path")
     for stack in in_function(stacks, "signal_spin"):
         assert stack.names[:2] == ("signal_spin", "on_signal")
         assert "main" in stack.names

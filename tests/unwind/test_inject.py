@@ -48,6 +48,7 @@ def inject(source, target, *flags, pipe=False):
 
 
 @pytest.mark.parametrize("pipe", [False, True], ids=["file", "pipe"])
+@pytest.mark.heavy
 def test_converted_stacks_are_whole_for_every_reader(recording, tmp_path, pipe):
     """Case 41."""
     small = inject(recording, tmp_path / "small.data", "--convert-callchain", pipe=pipe)
@@ -64,6 +65,7 @@ def test_converted_stacks_are_whole_for_every_reader(recording, tmp_path, pipe):
     assert small.stat().st_size * 20 < recording.stat().st_size
 
 
+@pytest.mark.heavy
 def test_a_big_endian_recording_is_converted(tmp_path):
     source = shared("recordings/foreign/s390x/dwarf.data")
     symfs = f"--symfs={source.parent}/symfs"
@@ -120,6 +122,7 @@ def build_ids(path):
 
 
 @pytest.mark.parametrize("pipe", [False, True], ids=["file", "pipe"])
+@pytest.mark.heavy
 def test_build_ids_are_added(recording, tmp_path, pipe):
     program = recording.parent / "app"
     assert not build_ids(recording)
@@ -131,6 +134,7 @@ def test_build_ids_are_added(recording, tmp_path, pipe):
     assert script(perf, stamped) == script(perf, recording)
 
 
+@pytest.mark.heavy
 def test_a_compressed_stream_is_stamped_on_its_way_into_a_file(tmp_path):
     program = compile_program(tmp_path / "app", PROGRAM, "-Wl,--build-id=0x0102030405060708")
     flags = ("-q", "--no-bpf-event", "-e", "cpu-clock:u", "-z", "-o", "-")
@@ -140,6 +144,7 @@ def test_a_compressed_stream_is_stamped_on_its_way_into_a_file(tmp_path):
     assert " leaf" in script(perf, tmp_path / "out")
 
 
+@pytest.mark.heavy
 def test_a_rebuilt_program_does_not_lend_its_id(recording, tmp_path):
     program = shutil.copy(recording.parent / "app", tmp_path / "app")
     data = perf_record(tmp_path / "perf.data", program, *DWARF, "-B", "-N")
@@ -154,6 +159,7 @@ def test_stacks_that_end_early_are_warned_of(recording, tmp_path):
     assert "% of stacks end early" in reperf("inject", "-i", recording, *flags).stderr
 
 
+@pytest.mark.heavy
 def test_refusals_leave_the_files_alone(recording, tmp_path):
     before, output = recording.read_bytes(), tmp_path / "out"
     assert "another file" in refusal(

@@ -41,6 +41,7 @@ int main(void) { sink = first_root(); sink = second_root(); return 0; }
 )
 
 
+@pytest.mark.heavy
 def test_a_small_stack_copy_is_reported_and_no_root_is_invented(tmp_path):
     """Case 15."""
     data = recorded(tmp_path, DEEP, call_graph="dwarf,8192")
@@ -54,6 +55,7 @@ def test_a_small_stack_copy_is_reported_and_no_root_is_invented(tmp_path):
     assert "stack copy" not in reperf("script", "-i", data).stdout
 
 
+@pytest.mark.heavy
 def test_a_large_stack_copy_tells_two_roots_apart(tmp_path):
     """Case 15."""
     stacks = named_stacks(recorded(tmp_path, DEEP, call_graph="dwarf,65528"))
@@ -88,12 +90,14 @@ SIGNAL_STACK = "dwarf,16384"  # the kernel's frame holds all the vector register
 
 
 @pytest.mark.parametrize("flags", [(), ("-static",)], ids=["dynamic", "static"])
+@pytest.mark.heavy
 def test_a_signal_at_a_first_instruction_names_that_function(tmp_path, flags):
     """Case 16."""
     data = recorded(tmp_path, SIGNALS, "-DFLAGS=0", *flags, call_graph=SIGNAL_STACK)
     assert_whole(named_stacks(data), "handler", "__restore_rt", "faulting", "main")
 
 
+@pytest.mark.heavy
 def test_a_handler_on_the_alternate_stack_ends_with_a_marked_stop(tmp_path):
     """Case 16."""
     data = recorded(tmp_path, SIGNALS, "-DFLAGS=SA_ONSTACK", call_graph=SIGNAL_STACK)
@@ -135,6 +139,7 @@ int main(void) {
 )
 
 
+@pytest.mark.heavy
 def test_samples_in_the_vdso_reach_main_from_a_bundle(tmp_path):
     """Case 17."""
     data, bundle = recorded(tmp_path, CLOCK), tmp_path / "bundle.tar.gz"
@@ -159,6 +164,7 @@ def patch(path, offset, data):
         file.write(data)
 
 
+@pytest.mark.heavy
 def test_a_search_table_with_no_encoding(tmp_path):
     """Case 18."""
     program = compile_program(tmp_path / "app")
@@ -178,6 +184,7 @@ def test_eh_frame_without_section_headers(tmp_path):
 
 
 @pytest.mark.parametrize("separate", [False, True], ids=["in the binary", "in a debug file"])
+@pytest.mark.heavy
 def test_rules_from_debug_frame(tmp_path, separate):
     """Case 19: the start files still bring an .eh_frame."""
     program = compile_program(tmp_path / "app", THREE_CALLS, "-fno-asynchronous-unwind-tables")
@@ -234,6 +241,7 @@ def test_assembly_with_a_frame_pointer_gives_a_marked_guess(tmp_path):
     assert (stack.names[:3], stack.stop, stack.guessed) == (FULL, StopReason.ROOT, ("mid",))
 
 
+@pytest.mark.heavy
 def test_assembly_that_keeps_data_in_rbp_stops_with_the_reason(tmp_path):
     """Case 20."""
     data = recorded(tmp_path, ASSEMBLY, '-DSET_RBP="lea 8(%rsp), %rbp"')
@@ -304,6 +312,7 @@ int main(int n, char **words) { sink = mid(n, n, n, n, n, n, n); return 0; }
 
 
 @pytest.mark.parametrize(("compiler", "flags"), [("gcc", ()), ("gcc", ("-m32",)), ("clang-19", ())])
+@pytest.mark.heavy
 def test_a_realigned_stack(tmp_path, compiler, flags):
     assert_whole(named_stacks(recorded(tmp_path, REALIGNED, *flags, compiler=compiler)), *FULL)
 
@@ -319,6 +328,7 @@ int main(void) { while (clock() < CLOCKS_PER_SEC / 5) calls(); return 0; }
 
 
 @pytest.mark.parametrize("linker", ["bfd", "lld"])  # lld writes no rules for its stubs
+@pytest.mark.heavy
 def test_every_instruction_of_a_call_through_a_stub_unwinds(tmp_path, linker):
     data = recorded(tmp_path, STUBS, "-fno-builtin", f"-fuse-ld={linker}", compiler="clang-19")
     stacks = named_stacks(data)
@@ -327,6 +337,7 @@ def test_every_instruction_of_a_call_through_a_stub_unwinds(tmp_path, linker):
     assert share(stacks, lambda stack: stack.stop is StopReason.ROOT) > 0.95
 
 
+@pytest.mark.heavy
 def test_threads_reach_their_root_and_nothing_is_warned_of(tmp_path):
     source = THREE_CALLS.replace(
         "int main(void) { sink = mid(); return 0; }", "#include <pthread.h>"
@@ -342,6 +353,7 @@ def test_threads_reach_their_root_and_nothing_is_warned_of(tmp_path):
     assert "end early" not in reperf("report", "--stdio", "-i", data).stderr
 
 
+@pytest.mark.heavy
 def test_the_two_unwinders_are_compared(tmp_path):
     data = recorded(tmp_path, SORTING)
     assert re.search(r"\d+  same\n", reperf("report", "--unwind-compare", "-i", data).stdout)
@@ -352,6 +364,7 @@ def test_the_two_unwinders_are_compared(tmp_path):
     assert all(len(stack.names) == 1 for stack in named_stacks(data, "none"))
 
 
+@pytest.mark.heavy
 def test_a_comparison_shows_where_the_stacks_part(tmp_path):
     source = ASSEMBLY.replace(
         "SET_RBP", '"lea main(%rip), %rax; push %rax; push %rax; mov %rsp, %rbp"'

@@ -21,7 +21,6 @@ log = logging.getLogger(__name__)
 
 _KERNEL_RECORDS = frozenset(range(RecordType.ATTR))
 _LAYOUT_FEATURES = (Feature.COMPRESSED, Feature.DIR_FORMAT, Feature.BUILD_ID)
-_PIPE_ATTR_SIZE = 128  # perf 6.1 takes every attribute in a stream to be this long
 _CANNOT_CARRY = {
     RecordType.AUXTRACE: "hardware traces",
     RecordType.STAT: "counter readings",
@@ -142,7 +141,7 @@ def _stored_events(recording: Recording, converts: bool) -> list[StoredEvent]:
     attrs = [
         with_plain_chains(event.attr) if converts else event.attr for event in recording.events
     ]
-    size = max(_PIPE_ATTR_SIZE, *(len(attr.pack(recording.big_endian)) for attr in attrs))
+    size = max(len(attr.pack(recording.big_endian)) for attr in attrs)
     return [
         StoredEvent(attr.pack(recording.big_endian, size), event.ids)
         for attr, event in zip(attrs, recording.events, strict=True)

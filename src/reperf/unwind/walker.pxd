@@ -37,5 +37,6 @@ cdef class Walker:
     cdef I32 site_of(self, U64 address, bint exact) except -1 nogil
     cdef I32 take_step(self, UserState state, I64 first) except -1 nogil
     cdef bint is_called_from_outside(self) except -1 nogil
+    cdef bint lies_elsewhere(self, U64 link, U64 address) except -1 nogil
     cdef I32 restore_registers(self, UserState state) except -1 nogil
     cdef U64 strip(self, U64 address) except? 77 nogil

@@ -247,21 +247,22 @@ class Walker:
         return GO_ON
 
     def is_called_from_outside(self) -> cython.bint:
-        """Whether the link register names a caller that the frame pointer would skip.
-
-        A call that has returned leaves an address in the function itself. So an address in another
-        mapping is the caller's, and the frame record is not yet the function's own if it lacks it.
-        """
+        """Whether the link register names a caller that the frame record does not."""
         if self.link_register_guess < 0 or self.frame.fetch(self.link_register) != DONE:
             return False
         caller: U64 = self.strip(self.frame.value & self.code_mask)
-        mapping: I32 = self.sites.spaces.find(self.space, caller)
-        if not mapping or mapping == self.sites.spaces.find(self.space, self.address):
-            return False
-        return (
+        return self.lies_elsewhere(caller, self.address) and (
             self.frame.load((self.pointer + 8) & ALL_BITS, 8) != DONE
             or self.strip(self.frame.value & self.code_mask) != caller
         )
+
+    def lies_elsewhere(self, link: U64, address: U64) -> cython.bint:
+        """A call that has returned leaves the link register pointing into the function itself.
+
+        So if it points into another mapping, it is the caller's address.
+        """
+        mapping: I32 = self.sites.spaces.find(self.space, link)
+        return mapping != 0 and mapping != self.sites.spaces.find(self.space, address)
 
     def restore_registers(self, state: UserState) -> I32:
         """Brings all the registers up to the frame in hand."""
@@ -293,12 +294,13 @@ class Walker:
             return 0
         self.attach(state)
         rule: I32 = self.sites.rules.items[self.site_of(leaf, True)]
-        if (
-            rule < 0
-            or self.book.return_column(rule) != self.link_register
-            or self.book.clause_for(rule, self.link_register) >= 0
-            or not self.read_register(state, self.places.items[self.link_register])
-        ):
+        if rule < 0 or not self.read_register(state, self.places.items[self.link_register]):
             return 0
         caller: U64 = self.strip(self.frame.value & self.code_mask)
-        return caller if self.sites.spaces.find(self.space, caller) else 0
+        if self.book.flags(rule) & GUESS:
+            return caller if self.lies_elsewhere(caller, leaf) else 0
+        is_unsaved: cython.bint = (
+            self.book.return_column(rule) == self.link_register
+            and self.book.clause_for(rule, self.link_register) < 0
+        )
+        return caller if is_unsaved and self.sites.spaces.find(self.space, caller) else 0
