@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+from reperf.branches.flags import DEFAULT_TRACE_DEPTH, MAX_TRACE_DEPTH
 from reperf.cli.numbers import positive, whole
 from reperf.errors import UsageError
 from reperf.perfdata.constants import BranchSampleType, EventType, SampleType
@@ -35,8 +36,6 @@ reperf record --trace-branches ./app
 reperf record -g -o - ./app | reperf script -i -
 """
 
-_TRACED_BRANCHES = 16
-_MOST_TRACED_BRANCHES = 1024
 _EXTRA_FIELDS = {
     ("-d", "--data"): (SampleType.ADDR | SampleType.DATA_SRC, "sample data addresses"),
     ("-W", "--weight"): (SampleType.WEIGHT, "sample the cost of each event"),
@@ -96,9 +95,10 @@ def _add_event_arguments(parser: argparse.ArgumentParser) -> None:
     _add_optional_number(
         group,
         ["--trace-branches"],
-        range(1, _MOST_TRACED_BRANCHES + 1),
-        _TRACED_BRANCHES,
-        "record branches by stepping, without LBR; --trace-branches=DEPTH says how many (16)",
+        range(1, MAX_TRACE_DEPTH + 1),
+        DEFAULT_TRACE_DEPTH,
+        f"record {DEFAULT_TRACE_DEPTH} branches by stepping, without LBR; "
+        f"or --trace-branches=DEPTH, from 1 to {MAX_TRACE_DEPTH}",
     )
     add("--off-cpu", action="store_true", help="also record where threads wait")
     add("--switch-events", action="store_true", help="record each context switch")

@@ -72,7 +72,7 @@ class EventSet:
     def _settled_groups(self) -> list[EventGroup]:
         groups = attributes.sampling_groups(self._options)
         if self._options.traced_branches is not None:
-            from reperf.branches.tracer import EVENT_NAME, traced_attr
+            from reperf.branches.traced_sample import EVENT_NAME, traced_attr
 
             return [EventGroup((Event(EVENT_NAME, traced_attr(groups[0].events[0].attr)),))]
         groups = [group for group in groups if self._cpus_of(group)]
