@@ -5,7 +5,7 @@ from support.branch_data import COMMON, EMPTY, LEAF, MAIN, PID, branch_recording
 from support.tools import newest_perf, refusal, reperf, shared
 
 from reperf.branches import flags
-from reperf.perfdata.constants import BranchSampleType
+from reperf.perfdata.constants import BranchSampleType, SampleType
 
 FIELDS = ["brstack", "brstack,dso", "brstacksym", "brstacksym,dso", "brstackoff", "brstackoff,dso"]
 PUBLIC = [
@@ -69,6 +69,15 @@ def test_script_equals_perf_on_real_hardware_branches(name, tmp_path):
         theirs = newest_perf(*arguments, fields, *blind).stdout.split("\n")
         for line, their_line in zip(ours, theirs, strict=True):
             assert line == their_line
+
+
+def test_lbr_call_stacks_serve_as_callchains(tmp_path):
+    kinds = BranchSampleType.USER | BranchSampleType.CALL_STACK
+    data = branch_recording(tmp_path, SampleType.CALLCHAIN, kinds)
+    data.sample(PID, LEAF + 8, branches=[(COMMON + 1, LEAF, 0), (MAIN + 4, COMMON, 0)])
+    style = ("--no-children", "-g", "folded,callee")
+    report = reperf("report", "-i", data.write(tmp_path / "perf.data"), *style).stdout
+    assert "100.00% leaf;common;main\n" in report
 
 
 def test_one_object_can_be_chosen(recording):

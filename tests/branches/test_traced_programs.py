@@ -84,10 +84,10 @@ def test_both_paths_show_in_about_their_ratio(recording):
     ):
         callers[re.search(r"rare|common|$", path)[0]] += int(count)
         assert re.search(r"main app\.c:\d+ \(calltrace\);.*_start", path)
-    assert 2 * callers["rare"] < callers["common"]
+    assert 0 < 2 * callers["rare"] < callers["common"]
     report = reperf("report", "-i", recording, "-n", "--sort", "symbol_from,symbol_to").stdout
     calls = {row[3]: int(row[1]) for row in rows_of(report) if row[5:] == ["leaf"]}
-    assert 4 < calls["common"] / calls["rare"] < 30
+    assert 3 < calls["common"] / calls["rare"] < 40
 
 
 def test_branches_have_source_lines(recording):

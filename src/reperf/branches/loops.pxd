@@ -5,7 +5,7 @@ from reperf.native.types cimport *
 from reperf.profile.batch cimport SampleBatch
 
 cdef I32 TAKES, CYCLES, MISPREDICTIONS, ABORTS, TRIPS, RUNS, LOOP_CYCLES, CUT, JUDGED_TAKES, FIGURES
-cdef I32 LONGEST_BODY, CYCLES_SHIFT, TYPE_SHIFT
+cdef I32 FOLDED, LONGEST_BODY, CYCLES_SHIFT, TYPE_SHIFT
 cdef U64 CYCLES_MASK, LAST_JUMP_TYPE, MISPREDICTED, ABORTED, ALL_BITS
 
 @cython.final
@@ -17,4 +17,5 @@ cdef class LoopFolder:
     cdef I32 load(self, SampleBatch batch, I64 sample) except -1 nogil
     cdef I32 clear_loop_figures(self, I64 at) except -1 nogil
     cdef I32 fold_run(self, I64 start, I64 end, I64 body) except -1 nogil
+    cdef I32 drop_folded(self) except -1 nogil
     cdef I64 closing_branch(self, I64 start, I64 body) except -1 nogil

@@ -21,6 +21,7 @@ CUT = 3
 JUDGED_TAKES = 10  # left at zero here: the edge tells whether its takes have a prediction
 FIGURES = 11
 
+FOLDED = -1  # in place of an edge
 LONGEST_BODY = 128
 CYCLES_SHIFT = flags.CYCLES_SHIFT
 CYCLES_MASK = flags.CYCLES_MASK
@@ -44,6 +45,7 @@ class LoopFolder:
         body: I64 = 1  # inner loops go first, so that the trips of an outer one come out alike
         while 2 * body <= self.edges.count and body <= LONGEST_BODY:
             start: I64 = 0
+            has_folded: cython.bint = False
             while start + 2 * body <= self.edges.count:
                 end: I64 = start + body
                 while (
@@ -52,9 +54,12 @@ class LoopFolder:
                     end += 1
                 if end - start >= 2 * body:
                     self.fold_run(start, end, body)
-                    start += body
+                    has_folded = True
+                    start = end
                 else:
                     start = end - body + 1
+            if has_folded:
+                self.drop_folded()
             body += 1
         return 0
 
@@ -91,6 +96,7 @@ class LoopFolder:
         index: I64
         figure: I64
         for index in range(start + body, end):
+            self.edges.items[index] = FOLDED
             kept: I64 = (start + (index - start) % body) * FIGURES
             for figure in range(FIGURES):
                 self.figures.items[kept + figure] += self.figures.items[index * FIGURES + figure]
@@ -101,12 +107,22 @@ class LoopFolder:
         self.figures.items[at + RUNS] += 1
         for index in range(start, start + body):
             self.figures.items[at + LOOP_CYCLES] += self.figures.items[index * FIGURES + CYCLES]
-        removed: I64 = end - start - body
-        for index in range(end, self.edges.count):
-            self.edges.items[index - removed] = self.edges.items[index]
-        for index in range(end * FIGURES, self.edges.count * FIGURES):
-            self.figures.items[index - removed * FIGURES] = self.figures.items[index]
-        self.edges.count -= removed
+        return 0
+
+    def drop_folded(self) -> I32:
+        index: I64
+        figure: I64
+        count: I64 = 0
+        for index in range(self.edges.count):
+            if self.edges.items[index] == FOLDED:
+                continue
+            if count < index:
+                self.edges.items[count] = self.edges.items[index]
+                for figure in range(FIGURES):
+                    value: U64 = self.figures.items[index * FIGURES + figure]
+                    self.figures.items[count * FIGURES + figure] = value
+            count += 1
+        self.edges.count = count
         return 0
 
     def closing_branch(self, start: I64, body: I64) -> I64:
