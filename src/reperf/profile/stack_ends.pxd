@@ -6,7 +6,7 @@ from reperf.profile.frames cimport FrameTable
 from reperf.profile.stacks cimport StackTable
 from reperf.profile.totals cimport Totals
 
-cdef I32 GUESSED
+cdef I32 GUESSED, KERNEL
 
 @cython.final
 cdef class StackEnds:

@@ -15,6 +15,7 @@ if not cython.compiled:
     from reperf.profile.totals import Totals
 
 GUESSED = FrameFlag.GUESSED.value
+KERNEL = FrameFlag.KERNEL.value
 
 
 class StackEnds:
@@ -30,7 +31,12 @@ class StackEnds:
             if not ends.count:
                 ends = _ends_of(stacks, frames)
             end: I32 = ends.items[totals.stacks.items[row]]
-            group: I32 = self.groups.intern(totals.stops.items[row], end >> 1)
+            owner: I32 = end >> 1
+            leaf: I32 = totals.leaves.items[row]
+            # Inside execve, the user registers still point into a program that is gone.
+            if not owner and frames.flags_of(leaf) & KERNEL:
+                owner = frames.object_of(leaf)
+            group: I32 = self.groups.intern(totals.stops.items[row], owner)
             self.samples.resize(self.groups.keys.count, 0)
             self.samples.items[group] += totals.samples.items[row]
             if end & 1:

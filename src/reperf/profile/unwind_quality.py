@@ -43,14 +43,14 @@ def unwind_stats(profile: Profile) -> UnwindStats:
 def warn_of_early_ends(profile: Profile, depth_was_chosen: bool = False) -> None:
     """One line for each reason that matters, if over 1% of the stacks end early.
 
-    An exiting process has no user stack to lose, and a user who limits the depth wants it so.
+    A process in exit or execve has no user stack to lose, and a chosen depth is wanted.
     """
     stats = unwind_stats(profile)
     early: Counter[StopReason] = Counter()
     for reason, owner, samples in stats.stops:
-        is_exiting = reason is StopReason.NO_REGISTERS and profile.objects[owner].in_kernel
+        has_no_user_stack = profile.objects[owner].in_kernel
         is_wanted = reason is StopReason.DEPTH_LIMIT and depth_was_chosen
-        if reason.is_early and not is_exiting and not is_wanted:
+        if reason.is_early and not has_no_user_stack and not is_wanted:
             early[reason] += samples
     total = stats.samples()
     if early.total() <= WARNING_SHARE * total:
@@ -64,6 +64,9 @@ def warn_of_early_ends(profile: Profile, depth_was_chosen: bool = False) -> None
 def remedy(reason: StopReason, profile: Profile, stats: UnwindStats) -> str:
     """What to do about the stacks that end for this reason. Empty if nothing is wrong."""
     objects = [profile.objects[stop.object] for stop in stats.stops if stop.reason is reason]
+    objects = [ref for ref in objects if not ref.in_kernel]
+    if not objects:
+        return "none is needed: a process in exit or execve has no user stack"
     known = list(dict.fromkeys(ref.name for ref in objects if ref.kind is not ObjectKind.UNKNOWN))
     names = printable(", ".join(known[:3]))
     names += f" and {len(known) - 3} more" if len(known) > 3 else ""
@@ -82,7 +85,7 @@ def remedy(reason: StopReason, profile: Profile, stats: UnwindStats) -> str:
         case StopReason.BINARY_MISSING:
             return f"supply {names} with --symfs, or read a bundle made by 'reperf archive'"
         case StopReason.NO_REGISTERS:
-            return "an exiting process has none; for others, record with --call-graph dwarf"
+            return "record with --call-graph dwarf"
         case StopReason.DEPTH_LIMIT:
             return "raise --max-stack"
         case StopReason.OTHER_STACK:
