@@ -49,6 +49,43 @@ def test_exec_forgets_the_old_program(tmp_path, binaries):
     assert leaves(data, tmp_path) == [("a", "a"), ("b", "")]
 
 
+def test_a_process_stays_one_when_another_thread_execs(tmp_path):
+    data = PerfDataBuilder().comm(7, "a").fork(7, 7, tid=8).sample(7, 1, tid=8).exit(7)
+    data.comm(7, "b", is_exec=True).sample(7, 1).exit(7).comm(7, "c", is_exec=True).sample(7, 1)
+    with Session.open(str(data.write(tmp_path / "data")), ReadOptions()) as session:
+        threads = [session.threads[each] for batch in session.batches() for each in batch.threads]
+    assert [thread.comm for thread in threads] == ["a", "b", "c"]
+    assert threads[0].process_task == threads[1].process_task != threads[2].process_task
+
+
+def map_inode(data, pid, path, inode):
+    body = data.pack("iiQQQIIQQII", pid, pid, 0x5000, 0x10000, 0, *inode, 5, 2)
+    name = bytes(path)
+    return data.record(RecordType.MMAP2, body + name + bytes(8 - len(name) % 8), CpuMode.USER, pid)
+
+
+@pytest.mark.parametrize(
+    ("second", "first_exits", "first_name"),
+    [
+        pytest.param((8, 1, 51, 3), True, "", id="rebuilt"),
+        pytest.param((8, 1, 50, 4), True, "", id="rebuilt in the same inode"),
+        pytest.param((8, 1, 50, 3), True, "b", id="run again"),
+        pytest.param((8, 1, 50, 0), True, "b", id="no generation"),
+        pytest.param((8, 2, 51, 3), True, "b", id="another mount"),
+        pytest.param((8, 1, 51, 3), False, "b", id="another container"),
+    ],
+)
+def test_a_rebuilt_program_lends_no_names_to_its_former_self(
+    tmp_path, binaries, caplog, second, first_exits, first_name
+):
+    data = map_inode(PerfDataBuilder(), 7, binaries["b"], (8, 1, 50, 3)).sample(7, 0x6108)
+    if first_exits:
+        data.exit(7)
+    map_inode(data, 8, binaries["b"], second).sample(8, 0x6108)
+    assert leaves(data, tmp_path) == [(":7", first_name), (":8", "b")]
+    assert ("was replaced while recording" in caplog.text) == (not first_name)
+
+
 def test_processes_that_were_running_have_their_own_mappings(tmp_path, binaries):
     """Case 25."""
     data = PerfDataBuilder().comm(1, "init", time=0).mmap(1, 0x90000, binaries["a"], time=0)

@@ -3,9 +3,11 @@
 import heapq
 import logging
 import time
+from collections import Counter
 from itertools import count
 
 from reperf.machine.naming import KERNEL_NAME, kernel_object, user_object
+from reperf.machine.rebuilds import Rebuilds
 from reperf.machine.spaces import EMPTY_SPACE, AddressSpaces
 from reperf.machine.tasks import TaskTable
 from reperf.objects.code import CodeObject
@@ -13,7 +15,7 @@ from reperf.objects.identity import UNKNOWN_OBJECT, ObjectKind, ObjectRef, Recor
 from reperf.objects.store import ObjectStore, SymbolOptions
 from reperf.perfdata.constants import AttrFlag, CpuMode, Feature, Misc, RecordType
 from reperf.perfdata.metadata import Metadata
-from reperf.perfdata.records import Comm, KernelSymbol, Mmap, Record, Task
+from reperf.perfdata.records import PROT_EXEC, Comm, KernelSymbol, Mmap, Record, Task
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +36,9 @@ class Machine:
         self._numbers = {UNKNOWN_OBJECT: 0}
         self._kernel = 0
         self._build_ids_seen = 0
+        self._rebuilds = Rebuilds(self.tasks.exited)
+        self._has_warned_of_rebuilds = False
+        self._other_threads: Counter[int] = Counter()  # how many live in each process
         # A heap of the JIT code that is yet to appear: time, turn, process, range, offset, object.
         self._code_loads: list[tuple[int, int, int, int, int, int, int]] = []
         self._turns = count()
@@ -78,14 +83,11 @@ class Machine:
         elif isinstance(body, Mmap):
             self._map(body)
         elif isinstance(body, Comm):
-            task = self._living_task(body.pid, body.tid)
-            self.tasks.rename(task, body.name)
-            if record.misc & Misc.COMM_EXEC:
-                self.tasks.spaces[self.tasks.processes[task]] = EMPTY_SPACE
+            self._rename(body, is_exec=bool(record.misc & Misc.COMM_EXEC))
         elif isinstance(body, Task) and record.type == RecordType.FORK:
             self._fork(body, was_running=bool(record.misc & Misc.FORK_EXEC))
         elif isinstance(body, Task):
-            self.tasks.exited.add(self.tasks.find(body.pid, body.tid))
+            self._exit(body)
         elif isinstance(body, KernelSymbol):
             self._map_generated(body)
 
@@ -102,7 +104,8 @@ class Machine:
             self.store.learn_host(self.host)
 
     def _identified(self, ref: ObjectRef) -> ObjectRef:
-        listed = None if ref.build_id else self._metadata.build_ids.get(ref.path)
+        is_settled = ref.build_id or ref.kind is ObjectKind.UNKNOWN
+        listed = None if is_settled else self._metadata.build_ids.get(ref.path)
         return ref._replace(build_id=listed) if listed else ref
 
     def _number(self, ref: ObjectRef) -> int:
@@ -112,11 +115,36 @@ class Machine:
             self.objects.append(self._identified(ref))
         return number
 
-    def _living_task(self, pid: int, tid: int) -> int:
-        task = self.tasks.find(pid, tid)
-        if task not in self.tasks.exited:
-            return task
-        return self.tasks.create(pid, tid)  # its id is in use again, and we missed the fork
+    def _disown(self, ref: ObjectRef) -> None:
+        """What was mapped from this path so far is not the file that can be found there."""
+        number = self._number(ref)
+        self._numbers.pop(ref, None)
+        self._numbers.pop(self._identified(ref), None)
+        self.objects[number] = ObjectRef(ObjectKind.UNKNOWN, ref.path, ref.name)
+        if not self._has_warned_of_rebuilds:
+            self._has_warned_of_rebuilds = True
+            log.warning(
+                "%s was replaced while recording, and only its last build can be identified;"
+                " record with --buildid-mmap",
+                ref.path,
+            )
+
+    def _rename(self, comm: Comm, is_exec: bool) -> None:
+        tasks = self.tasks
+        task = tasks.find(comm.pid, comm.tid)
+        if is_exec and self._other_threads.pop(task, 0) > 0:
+            tasks.exited.discard(task)  # the thread that execs ends the first, and takes its id
+        if task in tasks.exited:  # its id is in use again, and we missed the fork
+            task = tasks.create(comm.pid, comm.tid)
+        tasks.rename(task, comm.name)
+        if is_exec:
+            tasks.spaces[tasks.processes[task]] = EMPTY_SPACE
+
+    def _exit(self, ended: Task) -> None:
+        task = self.tasks.find(ended.pid, ended.tid)
+        self.tasks.exited.add(task)
+        if ended.pid != ended.tid:
+            self._other_threads[self.tasks.processes[task]] -= 1
 
     def _fork(self, fork: Task, was_running: bool) -> None:
         tasks = self.tasks
@@ -124,6 +152,8 @@ class Machine:
         child = tasks.create(fork.pid, fork.tid)
         if tasks.names[parent] != f":{fork.parent_tid}":
             tasks.rename(child, tasks.names[parent])
+        if fork.pid != fork.tid:
+            self._other_threads[tasks.processes[child]] += 1
         # The mappings of a process that was there before the recording are about to be listed.
         if fork.pid == fork.tid != fork.parent_pid and not was_running:
             self.spaces.freeze()
@@ -132,6 +162,9 @@ class Machine:
     def _map(self, mapping: Mmap) -> None:
         process = self.tasks.processes[self.tasks.find(mapping.pid, mapping.tid)]
         ref, offset = user_object(mapping, self._is_64_bit)
+        is_program = ref.kind is ObjectKind.FILE and mapping.protection & PROT_EXEC
+        if is_program and not ref.build_id and self._rebuilds.replaces_a_file(mapping, process):
+            self._disown(ref)
         number = self._number(ref)
         if ref.kind is ObjectKind.JITDUMP:
             self._schedule_code_loads(process, number)

@@ -11,6 +11,13 @@ from reperf.text import decode_name
 PROT_READ, PROT_WRITE, PROT_EXEC = 1, 2, 4
 
 
+class Inode(NamedTuple):
+    major: int = 0
+    minor: int = 0
+    number: int = 0
+    generation: int = 0
+
+
 class Mmap(NamedTuple):
     pid: int
     tid: int
@@ -21,7 +28,7 @@ class Mmap(NamedTuple):
     protection: int
     flags: int = 0
     build_id: BuildId | None = None
-    inode: tuple[int, int, int, int] = (0, 0, 0, 0)  # major, minor, number, generation
+    inode: Inode = Inode()
 
 
 class Comm(NamedTuple):
@@ -109,7 +116,7 @@ def _mmap2(misc: int, body: bytes, order: str) -> Mmap:
     if misc & Misc.MMAP_BUILD_ID:
         data = body[36 : 36 + min(body[32], RECORDED_SIZE)]
         return mapping._replace(build_id=BuildId(data) if data else None)
-    return mapping._replace(inode=tuple(inode))
+    return mapping._replace(inode=Inode(*inode))
 
 
 def _comm(misc: int, body: bytes, order: str) -> Comm:
