@@ -1,23 +1,26 @@
 """Every way in which the same samples can be stored."""
 
 import csv
+import struct
 from functools import reduce
 from operator import or_
 
 import pytest
 from support.perfdata_builder import BASIC, KERNEL, KERNEL_START, USER, PerfDataBuilder
 from support.samples import read_samples
-from support.tools import newest_perf, reperf, shared
+from support.tools import newest_perf, refusal, reperf, shared
 
 from reperf.perfdata.attr import EventAttr
 from reperf.perfdata.constants import (
     AttrFlag,
     BranchSampleType,
     ChainMarker,
+    Feature,
     ReadFormat,
     RecordType,
     SampleType,
 )
+from reperf.perfdata.reader import Recording
 from reperf.profile.session import ReadOptions, Session
 
 EVERY_FIELD = reduce(or_, SampleType) & ~SampleType.WEIGHT
@@ -81,6 +84,68 @@ def test_a_group_leader_samples_for_the_members_that_moved(tmp_path):
     assert [(sample.event, sample.period) for sample in read_samples(path)] == expected
     fields = ("script", "-F", "period,event,ip", "-i", path)
     assert reperf(*fields).stdout == newest_perf(*fields).stdout
+
+
+def test_a_counter_that_starts_again_adds_only_what_it_counted(tmp_path):
+    flags = AttrFlag.SAMPLE_ID_ALL | AttrFlag.INHERIT
+    data = PerfDataBuilder(BASIC | SampleType.READ, read_format=ReadFormat.ID, flags=flags)
+    data.sample(7, 1, counts=[50]).exit(7).fork(1, 7).sample(7, 1, counts=[60])
+    data.sample(7, 1, counts=[5])
+    assert [sample.period for sample in read_samples(data.write(tmp_path / "data"))] == [50, 60, 5]
+
+
+def test_a_32_bit_big_endian_machine_has_narrow_words_in_its_feature_bitmap(tmp_path):
+    data = busy_recording(big_endian=True)
+    data.features[Feature.E_MACHINE] = data.pack("II", 20, 0)
+    stored = data.build()
+    high, low = struct.unpack_from(">II", stored, 72)
+    (tmp_path / "data").write_bytes(stored[:72] + struct.pack(">II", low, high) + stored[80:])
+    with Recording.open(str(tmp_path / "data")) as recording:
+        assert recording.text(Feature.HOSTNAME) == "board"
+        assert recording.feature(Feature.E_MACHINE).u32() == 20
+
+
+def write_threaded(folder):
+    """As `perf record --threads` does. Sample `n` has the address and the time `n`."""
+    data = PerfDataBuilder().comm(7, "app", time=0).round()
+    data.features[Feature.DIR_FORMAT] = data.words(1)
+    data.write(folder / "data")
+    for number, times in enumerate([(2, 3, 6), (1, 4, 5)]):
+        part = PerfDataBuilder()
+        for time in times:
+            part.sample(7, time, time=time).round()
+        (folder / f"data.{number}").write_bytes(b"".join(part.records))
+
+
+def test_the_files_of_a_threaded_recorder_are_merged_by_time(tmp_path):
+    write_threaded(tmp_path)
+    assert [(s.comm, s.ip) for s in read_samples(tmp_path)] == [("app", n) for n in range(1, 7)]
+    assert "folder; name that" in refusal("script", "-i", tmp_path / "data")
+
+
+@pytest.mark.parametrize("was_killed", [False, True])
+def test_a_threaded_recording_that_was_cut_short_gives_its_whole_records(
+    tmp_path, caplog, was_killed
+):
+    """Case 36."""
+    write_threaded(tmp_path)
+    (tmp_path / "data.0").write_bytes((tmp_path / "data.0").read_bytes()[:-20])
+    if was_killed:
+        stored = (tmp_path / "data").read_bytes()
+        end = sum(struct.unpack_from("<QQ", stored, 40))
+        (tmp_path / "data").write_bytes(stored[:48] + bytes(8) + stored[56:end])
+    assert [sample.ip for sample in read_samples(tmp_path)] == [1, 2, 3, 4, 5]
+    assert caplog.text.count("cut short") == 1
+
+
+def test_the_folder_of_a_recording_with_kcore_is_read(tmp_path):
+    (tmp_path / "kcore_dir").mkdir()
+    assert read_samples(busy_recording().write(tmp_path / "data")) == read_samples(tmp_path)
+
+
+def test_the_counts_of_perf_stat_are_named_as_such(tmp_path):
+    path = PerfDataBuilder().tool_record(RecordType.STAT, bytes(40)).write(tmp_path / "data")
+    assert "holds the counts of `perf stat record`" in reperf("script", "-i", path).stderr
 
 
 @BYTE_ORDERS

@@ -53,7 +53,8 @@ class Recording(Metadata):
     def open(cls, path: str, force: bool = True) -> Self:
         """ "-" is standard input. Without `force`, another user's file is refused, as by perf."""
         name = "standard input" if path == "-" else path
-        first = os.path.join(path, "data") if is_threaded_recording(path) else path
+        inner = os.path.join(path, "data")  # --threads and --kcore write a folder
+        first = inner if os.path.isfile(inner) else path
         with ExitStack() as files:
             file = files.enter_context(open(0 if path == "-" else first, "rb", closefd=path != "-"))
             status = os.fstat(file.fileno())
@@ -101,13 +102,13 @@ class Recording(Metadata):
             start = header.data_offset
             end = min(end, start + header.data_size) if header.data_size else end
         recording._sources.append(FileSource(descriptor, name, start, end))
-        if Feature.DIR_FORMAT in recording.features:
+        if is_threaded_recording(name):  # a killed recorder leaves no feature that says so
             recording._add_thread_files()
+        elif Feature.DIR_FORMAT in recording.features:
+            raise ReperfError(f"{name}: part of a `perf record --threads` folder; name that")
         return recording._primed() if recording.is_pipe else recording
 
     def _add_thread_files(self) -> None:
-        if not is_threaded_recording(self.name):
-            raise ReperfError(f"{self.name}: part of a `perf record --threads` folder; name that")
         self.queue.trusts_rounds = False
         for number in itertools.count():
             path = os.path.join(self.name, f"data.{number}")
@@ -175,13 +176,23 @@ class Recording(Metadata):
         for source in self._sources:
             framer = Framer(self.arena, self.queue, self)
             yield from source.feed(self.arena, framer)
-            # A recorder that was killed may leave anything after its last record.
-            if (framer.is_stuck or framer.unframed) and self.header and self.header.is_whole:
-                offset = self.header.data_offset + source.consumed - framer.unframed
-                raise CorruptInput(f"{self.name}: damaged record at offset {offset:#x}")
+            self._check_end(source, framer)
             is_whole = is_whole and not framer.ends_mid_record
             framer.close()
         self._warn(is_whole)
+
+    def _check_end(self, source: FileSource | StreamSource, framer: Framer) -> None:
+        """A recorder that was killed may leave anything after its last record. No other may."""
+        if not self.header or not self.header.is_whole:
+            return
+        position = source.consumed - framer.unframed
+        if source is not self._sources[0]:  # no header states the size of a thread's file
+            if framer.is_stuck:
+                part = f"data.{self._sources.index(source) - 1}"
+                raise CorruptInput(f"{self.name}: damaged record at offset {position:#x} of {part}")
+        elif framer.unframed:
+            offset = self.header.data_offset + position
+            raise CorruptInput(f"{self.name}: damaged record at offset {offset:#x}")
 
     def _warn(self, is_whole: bool) -> None:
         counts = self.record_counts
@@ -197,6 +208,8 @@ class Recording(Metadata):
             log.warning(
                 "%s: skipped %d samples of no known event", self.name, self.queue.unknown_ids
             )
+        if counts[RecordType.STAT] and not counts[RecordType.SAMPLE]:
+            log.info("%s holds the counts of `perf stat record`, which are no samples", self.name)
         if traces := counts[RecordType.AUXTRACE]:
             log.info(
                 "%s: skipped %d hardware traces, which reperf does not decode", self.name, traces

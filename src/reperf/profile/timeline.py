@@ -165,15 +165,19 @@ class Timeline:
             )
             return self.add_turn(position, deferred_position, sample.event, sample.time, period)
         # The sample reads counters: each that has moved since its last reading gets a turn.
-        owner: I32 = sample.tid if self.traits.items[sample.event] & COUNTS_PER_THREAD else 0
+        owner: I32 = 0
+        if self.traits.items[sample.event] & COUNTS_PER_THREAD:
+            owner = self.tasks.find(sample.pid, sample.tid)
         index: I64
         for index in range(sample.count_total):
             at: I64 = sample.counts_at + index * sample.count_stride
             counter_id: U64 = self.data.u64_at(at + sample.count_id_offset)
             counter: I32 = self.counters.intern(owner, counter_id)
             self.last_counts.resize(self.counters.keys.count, 0)
-            moved: U64 = (self.data.u64_at(at) - self.last_counts.items[counter]) & ALL_BITS
-            self.last_counts.items[counter] = self.data.u64_at(at)
+            reading: U64 = self.data.u64_at(at)
+            last: U64 = self.last_counts.items[counter]
+            moved: U64 = reading - last if reading >= last else reading  # it may have been reset
+            self.last_counts.items[counter] = reading
             event: I32 = self.layouts.event_of(counter_id)
             if moved and event >= 0:
                 self.add_turn(position, deferred_position, event, sample.time, moved)
