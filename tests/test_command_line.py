@@ -4,7 +4,7 @@ import sys
 
 import pytest
 from support.perfdata_builder import PerfDataBuilder
-from support.tools import refusal, reperf, run
+from support.tools import REPERF, refusal, reperf, run
 
 from reperf import __version__
 from reperf.cli.dispatch import COMMANDS, command_parser
@@ -49,6 +49,25 @@ def test_an_unknown_command_is_refused_by_name():
 def test_bash_completes(typed, offered):
     ask = f"COMP_WORDS=({typed}); COMP_CWORD={typed.count(' ')}; _reperf; echo ${{COMPREPLY[@]}}"
     assert run("bash", "-c", reperf("completion", "bash").stdout + ask).stdout == f"{offered}\n"
+
+
+def test_closed_outputs_are_no_fault(tmp_path):
+    path = PerfDataBuilder().sample(7, 1).write(tmp_path / "data")
+    assert run("sh", "-c", '"$@" >&- 2>&-', "sh", *REPERF, "script", "-i", path).returncode == 0
+
+
+def test_a_name_that_the_locale_cannot_spell_is_escaped(tmp_path):
+    path = PerfDataBuilder().comm(7, "\u03bb").sample(7, 1).write(tmp_path / "data")
+    latin = {"PYTHONIOENCODING": "latin-1"}
+    assert "\\u03bb" in reperf("report", "-i", path, env=latin).stdout
+
+
+def test_a_pipe_is_never_passed_over_in_silence(tmp_path):
+    piped = {"input": PerfDataBuilder(name="piped").build(pipe=True), "text": False}
+    assert reperf("evlist", cwd=tmp_path, **piped).stdout == b"piped\n"
+    PerfDataBuilder(name="stored").sample(7, 1).write(tmp_path / "perf.data")
+    result = reperf("evlist", cwd=tmp_path, **piped)
+    assert (result.stdout, b"-i - reads the pipe" in result.stderr) == (b"stored\n", True)
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):

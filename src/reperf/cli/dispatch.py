@@ -1,6 +1,7 @@
 """Finds the command, runs it, and turns each failure into one line and an exit status."""
 
 import argparse
+import io
 import logging
 import os
 import signal
@@ -68,6 +69,7 @@ class _OneLineFormatter(logging.Formatter):
 
 
 def dispatch(arguments: list[str]) -> int:
+    _prepare_streams()
     handler = logging.StreamHandler()
     handler.setFormatter(_OneLineFormatter())
     logging.getLogger("reperf").handlers = [handler]
@@ -98,6 +100,15 @@ def command_parser(name: str) -> Parser:
     command.add_arguments(parser)
     parser.set_defaults(run=command.run)
     return parser
+
+
+def _prepare_streams() -> None:
+    """A daemon may start us with them closed, and a locale may lack the letters of a name."""
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _run(arguments: list[str]) -> int:

@@ -1,6 +1,7 @@
 """The flags that every command that reads a recording has."""
 
 import argparse
+import logging
 import os
 import re
 import stat
@@ -13,6 +14,8 @@ from reperf.profile.options import DEFAULT_MAX_STACK, ReadOptions
 from reperf.profile.session import Session
 from reperf.unwind.styles import STYLES
 from reperf.views.progress import ProgressBar
+
+log = logging.getLogger(__name__)
 
 MAX_CPU = 65535
 
@@ -90,14 +93,14 @@ def add_filter_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def input_path(chosen: str | None) -> str:
-    """The default is perf.data; without one, a pipe on standard input."""
+    """perf.data comes before a pipe on standard input, since ssh and CI jobs leave an idle one."""
     if chosen:
         return chosen
-    return (
-        "-"
-        if sys.stdin and stat.S_ISFIFO(os.fstat(0).st_mode) and not os.path.exists("perf.data")
-        else "perf.data"
-    )
+    if sys.stdin and stat.S_ISFIFO(os.fstat(0).st_mode):
+        if not os.path.exists("perf.data"):
+            return "-"
+        log.info("reading perf.data; -i - reads the pipe on standard input")
+    return "perf.data"
 
 
 def read_options(args: argparse.Namespace) -> ReadOptions:
