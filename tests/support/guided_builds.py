@@ -5,7 +5,8 @@ from support.tools import reperf, run, tool
 from support.traced import UNTIL_TRACED
 
 # `checksum` and `classify` are hot, and `complain` never runs. With an argument the program does
-# that many rounds; without, it runs until it has been traced enough.
+# that many rounds; without, it runs until it has been traced enough. Nothing is inlined in the
+# plain build, since create_llvm_prof 0.19 garbles the names of inlined functions.
 SCANNER = (
     UNTIL_TRACED
     + r"""
@@ -39,7 +40,7 @@ KEEP unsigned checksum(unsigned state) {
 int main(int count, char **arguments) {
     for (unsigned i = 0; i < SIZE; i++) text[i] = i % 61 ? 'a' + i % 26 : ' ';
     unsigned state = 1;
-    for (long left = count > 1 ? atol(arguments[1]) : 0; count > 1 ? left-- : wants_steps(4000);)
+    for (long left = count > 1 ? strtol(arguments[1], 0, 10) : 0; count > 1 ? left-- : wants_steps(4000);)
         state = checksum(state);
     printf("%u\n", state);
 }

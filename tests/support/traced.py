@@ -16,7 +16,7 @@ UNTIL_TRACED = r"""
 #include <sys/resource.h>
 #define KEEP __attribute__((noinline))
 static volatile unsigned sink;
-static int wants_steps(long steps) {
+KEEP static int wants_steps(long steps) {
     struct rusage usage;
     getrusage(RUSAGE_THREAD, &usage);
     return usage.ru_nvcsw < steps && usage.ru_utime.tv_sec < 10;
