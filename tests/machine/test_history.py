@@ -84,6 +84,7 @@ def test_a_rebuilt_program_lends_no_names_to_its_former_self(
     map_inode(data, 8, binaries["b"], second).sample(8, 0x6108)
     assert leaves(data, tmp_path) == [(":7", first_name), (":8", "b")]
     assert ("was replaced while recording" in caplog.text) == (not first_name)
+    assert ("several files at once" in caplog.text) == (first_name == "b" and second[2] == 51)
 
 
 def test_processes_that_were_running_have_their_own_mappings(tmp_path, binaries):

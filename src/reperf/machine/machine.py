@@ -37,7 +37,6 @@ class Machine:
         self._kernel = 0
         self._build_ids_seen = 0
         self._rebuilds = Rebuilds(self.tasks.exited)
-        self._has_warned_of_rebuilds = False
         self._other_threads: Counter[int] = Counter()  # how many live in each process
         # A heap of the JIT code that is yet to appear: time, turn, process, range, offset, object.
         self._code_loads: list[tuple[int, int, int, int, int, int, int]] = []
@@ -121,13 +120,6 @@ class Machine:
         self._numbers.pop(ref, None)
         self._numbers.pop(self._identified(ref), None)
         self.objects[number] = ObjectRef(ObjectKind.UNKNOWN, ref.path, ref.name)
-        if not self._has_warned_of_rebuilds:
-            self._has_warned_of_rebuilds = True
-            log.warning(
-                "%s was replaced while recording, and only its last build can be identified;"
-                " record with --buildid-mmap",
-                ref.path,
-            )
 
     def _rename(self, comm: Comm, is_exec: bool) -> None:
         tasks = self.tasks

@@ -15,7 +15,11 @@ class Inode(NamedTuple):
     major: int = 0
     minor: int = 0
     number: int = 0
-    generation: int = 0
+    generation: int = 0  # tells apart the files that had one number in turn
+
+    @property
+    def device(self) -> tuple[int, int]:
+        return self.major, self.minor
 
 
 class Mmap(NamedTuple):
