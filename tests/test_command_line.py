@@ -1,6 +1,10 @@
 """The commands as a whole: help, completion, and what each one imports."""
 
+import select
+import signal
+import subprocess
 import sys
+import tarfile
 
 import pytest
 from support.perfdata_builder import PerfDataBuilder
@@ -68,6 +72,23 @@ def test_a_pipe_is_never_passed_over_in_silence(tmp_path):
     PerfDataBuilder(name="stored").sample(7, 1).write(tmp_path / "perf.data")
     result = reperf("evlist", cwd=tmp_path, **piped)
     assert (result.stdout, b"-i - reads the pipe" in result.stderr) == (b"stored\n", True)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_ends_it_tidily_though_nobody_reads_its_output(tmp_path, number):
+    data = PerfDataBuilder()
+    for _ in range(3000):
+        data.sample(7, 1)
+    with tarfile.open(tmp_path / "bundle.tar", "w") as bundle:
+        bundle.add(data.write(tmp_path / "data"), "perf.data")
+    (scratch := tmp_path / "scratch").mkdir()
+    command = ["env", "--default-signal", f"TMPDIR={scratch}", *REPERF, "script", "-i", bundle.name]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as reader:
+        assert select.select([reader.stdout], [], [], 60)[0]
+        assert list(scratch.iterdir())
+        reader.send_signal(number)
+        assert (reader.wait(60), reader.stderr.read()) == (128 + number, b"")
+    assert not list(scratch.iterdir())
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):

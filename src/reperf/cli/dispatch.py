@@ -6,6 +6,8 @@ import logging
 import os
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import NoReturn
 
@@ -43,6 +45,13 @@ reperf report --help
 """
 
 
+class _Stopped(KeyboardInterrupt):
+    """A signal that unwinds as Ctrl-C does, so that temporary files are removed."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message} (see '{self.prog} --help')")
@@ -74,13 +83,15 @@ def dispatch(arguments: list[str]) -> int:
     handler.setFormatter(_OneLineFormatter())
     logging.getLogger("reperf").handlers = [handler]
     try:
-        status = _run(arguments)
-        sys.stdout.flush()
+        with _unwinding_on_signals():
+            status = _run(arguments)
+            sys.stdout.flush()
     except BrokenPipeError:
         _discard_output()
         return 0
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
+    except KeyboardInterrupt as stop:
+        _discard_output()
+        return 128 + (stop.number if isinstance(stop, _Stopped) else signal.SIGINT)
     except ReperfError as error:
         return _fail(str(error), error.exit_status)
     except ModuleNotFoundError as error:  # a board's Python may lack parts of the standard library
@@ -88,7 +99,10 @@ def dispatch(arguments: list[str]) -> int:
     except MemoryError:
         return _fail("out of memory")
     except OSError as error:
-        _discard_output()
+        try:
+            sys.stdout.flush()
+        except OSError:
+            _discard_output()
         place = f"{os.fsdecode(error.filename)}: " if isinstance(error.filename, str) else ""
         return _fail(f"{place}{error.strerror or error}")
     return status
@@ -109,6 +123,24 @@ def _prepare_streams() -> None:
             setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
         sys.stdout.reconfigure(errors="backslashreplace")
+
+
+@contextmanager
+def _unwinding_on_signals() -> Iterator[None]:
+    """One that is ignored, as under nohup, stays so."""
+
+    def stop(number: int, frame: object) -> NoReturn:
+        raise _Stopped(number)
+
+    fatal = (signal.SIGTERM, signal.SIGHUP)
+    numbers = [number for number in fatal if signal.getsignal(number) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, stop)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def _run(arguments: list[str]) -> int:
@@ -152,8 +184,6 @@ def _fail(message: str, status: int = 1) -> int:
 
 
 def _discard_output() -> None:
-    """Keeps the interpreter's last flush from failing on an output that has gone away."""
-    try:
-        sys.stdout.flush()
-    except OSError:
+    """Keeps the interpreter's last flush from failing, or from waiting for a pager."""
+    with suppress(io.UnsupportedOperation):
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
