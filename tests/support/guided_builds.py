@@ -40,7 +40,8 @@ KEEP unsigned checksum(unsigned state) {
 int main(int count, char **arguments) {
     for (unsigned i = 0; i < SIZE; i++) text[i] = i % 61 ? 'a' + i % 26 : ' ';
     unsigned state = 1;
-    for (long left = count > 1 ? strtol(arguments[1], 0, 10) : 0; count > 1 ? left-- : wants_steps(4000);)
+    long left = count > 1 ? strtol(arguments[1], 0, 10) : 0;
+    while (count > 1 ? left-- : wants_steps(4000))
         state = checksum(state);
     printf("%u\n", state);
 }
