@@ -125,6 +125,21 @@ def test_a_compression_bomb_is_refused(tmp_path):
         read_samples(data.tool_record(RecordType.COMPRESSED, packed).write(tmp_path / "data"))
 
 
+@pytest.mark.heavy
+@pytest.mark.parametrize("unit", ["records", "bytes"])
+def test_a_bomb_in_many_small_parts_is_refused(tmp_path, unit):
+    data = PerfDataBuilder()
+    endless_trace = data.tool_record(RecordType.AUXTRACE, data.words(2**62)).records.pop()
+    filler = data.round().records.pop() * 2**17 if unit == "records" else bytes(2**20)
+    compressor = ZSTD.require("this test").ZstdCompressor()
+    first = compressor.compress(filler if unit == "records" else endless_trace)
+    first += compressor.compress(filler, compressor.FLUSH_BLOCK)
+    for part in [first, *[compressor.compress(filler, compressor.FLUSH_BLOCK)] * 5000]:
+        data.tool_record(RecordType.COMPRESSED, part)
+    with pytest.raises(LimitExceeded, match=f"{unit} for each byte"):
+        read_samples(data.write(tmp_path / "data"))
+
+
 def test_a_file_that_shrinks_is_an_error(tmp_path):
     path = small_recording().write(tmp_path / "data")
     with Session.open(str(path), ReadOptions()) as session:

@@ -17,6 +17,11 @@ from reperf.perfdata.metadata import Metadata
 from reperf.perfdata.ordering import RecordQueue
 
 MAX_INFLATED_RECORD = 512 << 20
+# What a whole stream may hold: an allowance, and more for each of its bytes. Copies of a deep stack
+# that never changes really do shrink some thousands of times.
+INFLATED_SIZE_LIMIT = (512 << 20, 16384)
+INFLATED_RECORDS_LIMIT = (2_000_000, 16)
+_CHECK_INTERVAL = 4 << 20
 _INFLATE_STEP = 1 << 17
 
 
@@ -133,9 +138,8 @@ class Framer:
             if self._is_inflated:
                 raise CorruptInput(f"{name}: a compressed record holds another")
             if self._inflater is None:
-                self._inflater = _Inflater(
-                    Framer(self._arena, self._queue, self._metadata, True), name
-                )
+                inner = Framer(self._arena, self._queue, self._metadata, is_inflated=True)
+                self._inflater = _Inflater(inner, self._queue, name)
             if kind == RecordType.COMPRESSED2:
                 (size,) = struct.unpack_from(order + "Q", record, 8)
                 yield from self._inflater.add(record[16 : 16 + size])
@@ -148,14 +152,18 @@ class Framer:
 class _Inflater:
     """The compressed records of a file form one zstd stream, and that holds records in turn."""
 
-    def __init__(self, framer: Framer, name: str) -> None:
+    def __init__(self, framer: Framer, queue: RecordQueue, name: str) -> None:
         self.framer = framer
+        self._queue = queue
+        self._earlier_records = sum(queue.type_counts)
+        self._packed_size = self._inflated_size = self._checked_size = 0
         self._name = name
         self._zstd: Any = ZSTD.require(f"{name} is compressed: reading it")
         self._decompressor = self._zstd.ZstdDecompressor()
 
     def add(self, data: bytes) -> Iterator[None]:
-        total = 0
+        self._packed_size += len(data)
+        size_before = self._inflated_size
         while data or not (self._decompressor.needs_input or self._decompressor.eof):
             if self._decompressor.eof:
                 self._decompressor = self._zstd.ZstdDecompressor()
@@ -164,10 +172,24 @@ class _Inflater:
             except self._zstd.ZstdError as error:
                 raise CorruptInput(f"{self._name}: damaged compressed record: {error}") from None
             data = self._decompressor.unused_data if self._decompressor.eof else b""
-            total += len(piece)
-            if total > MAX_INFLATED_RECORD:
-                limit = f"{MAX_INFLATED_RECORD >> 20} MiB"
-                raise LimitExceeded(f"{self._name}: a compressed record holds more than {limit}")
+            self._inflated_size += len(piece)
+            if self._inflated_size - self._checked_size > _CHECK_INTERVAL:
+                self._check_limits(self._inflated_size - size_before)
             yield from self.framer.add(piece)
             if self.framer.is_stuck:
                 raise CorruptInput(f"{self._name}: a compressed record holds something else")
+
+    def _check_limits(self, size_of_record: int) -> None:
+        self._checked_size = self._inflated_size
+        if size_of_record > MAX_INFLATED_RECORD:
+            limit = f"{MAX_INFLATED_RECORD >> 20} MiB"
+            raise LimitExceeded(f"{self._name}: a compressed record holds more than {limit}")
+        records = sum(self._queue.type_counts) - self._earlier_records
+        for unit, amount, (allowance, ratio) in (
+            ("bytes", self._inflated_size, INFLATED_SIZE_LIMIT),
+            ("records", records, INFLATED_RECORDS_LIMIT),
+        ):
+            if amount > allowance + ratio * self._packed_size:
+                raise LimitExceeded(
+                    f"{self._name}: it decompresses to over {ratio} {unit} for each byte"
+                )
