@@ -1,11 +1,8 @@
 """Replays a recording's mappings, forks and renames, to know what each address was when."""
 
-import heapq
-import logging
-import time
 from collections import Counter
-from itertools import count
 
+from reperf.machine.code_loads import LAST_ADDRESS, CodeLoads
 from reperf.machine.naming import KERNEL_NAME, kernel_object, user_object
 from reperf.machine.rebuilds import Rebuilds
 from reperf.machine.spaces import EMPTY_SPACE, AddressSpaces
@@ -13,13 +10,10 @@ from reperf.machine.tasks import TaskTable
 from reperf.objects.code import CodeObject
 from reperf.objects.identity import UNKNOWN_OBJECT, ObjectKind, ObjectRef, RecordedHost
 from reperf.objects.store import ObjectStore, SymbolOptions
-from reperf.perfdata.constants import AttrFlag, CpuMode, Feature, Misc, RecordType
+from reperf.perfdata.constants import CpuMode, Feature, Misc, RecordType
 from reperf.perfdata.metadata import Metadata
 from reperf.perfdata.records import PROT_EXEC, Comm, KernelSymbol, Mmap, Record, Task
 
-log = logging.getLogger(__name__)
-
-NEVER = LAST_ADDRESS = 2**64 - 1
 MACHINE_RECORDS = frozenset(
     RecordType[name] for name in ("MMAP", "MMAP2", "COMM", "FORK", "EXIT", "KSYMBOL")
 )
@@ -38,10 +32,7 @@ class Machine:
         self._build_ids_seen = 0
         self._rebuilds = Rebuilds(self.tasks.exited)
         self._other_threads: Counter[int] = Counter()  # how many live in each process
-        # A heap of the JIT code that is yet to appear: time, turn, process, range, offset, object.
-        self._code_loads: list[tuple[int, int, int, int, int, int, int]] = []
-        self._turns = count()
-        self._jitdumps: set[tuple[int, int]] = set()
+        self._code_loads = CodeLoads()
         self.store = ObjectStore(symbols, self.host)
         arch = self.host.arch
         self._is_64_bit = "64" in arch or arch == "s390x"
@@ -61,7 +52,7 @@ class Machine:
 
     @property
     def next_code_load(self) -> int:
-        return self._code_loads[0][0] if self._code_loads else NEVER
+        return self._code_loads.next_time
 
     def code(self, number: int) -> CodeObject:
         return self.store.open(self.objects[number])
@@ -91,8 +82,7 @@ class Machine:
             self._map_generated(body)
 
     def load_code_until(self, now: int) -> None:
-        while self._code_loads and self._code_loads[0][0] <= now:
-            _, _, process, *mapping = heapq.heappop(self._code_loads)
+        for process, mapping in self._code_loads.take_until(now):
             self.tasks.spaces[process] = self.spaces.add(self.tasks.spaces[process], *mapping)
 
     def learn_build_ids(self) -> None:
@@ -159,10 +149,12 @@ class Machine:
             self._disown(ref)
         number = self._number(ref)
         if ref.kind is ObjectKind.JITDUMP:
-            self._schedule_code_loads(process, number)
+            if (dump := self.code(number).jitdump()) is not None:
+                self._code_loads.schedule(process, number, dump, self._metadata.events[0].attr)
             return
         # A JIT may make its pages executable after it has announced the code in them.
-        spared = ObjectKind.JITDUMP if self._jitdumps and ref.kind is ObjectKind.ANONYMOUS else None
+        may_hold_code = self._code_loads.dumps and ref.kind is ObjectKind.ANONYMOUS
+        spared = ObjectKind.JITDUMP if may_hold_code else None
         self.tasks.spaces[process] = self._add(
             self.tasks.spaces[process], mapping, offset, number, spared
         )
@@ -205,42 +197,3 @@ class Machine:
                 space = spaces.add(space, start, spaces.starts[old], offset, number)
                 offset, start = (offset + spaces.ends[old] - start) % 2**64, spaces.ends[old]
         return spaces.add(space, start, end, offset, number)
-
-    def _schedule_code_loads(self, process: int, number: int) -> None:
-        dump = self.code(number).jitdump()
-        if dump is None or (process, number) in self._jitdumps:
-            return
-        self._jitdumps.add((process, number))
-        attr = self._metadata.events[0].attr
-        monotonic = AttrFlag.USE_CLOCKID in attr.flags and attr.clockid == time.CLOCK_MONOTONIC
-        loads = [
-            (
-                load.time,
-                load.address,
-                min(load.address + load.size, LAST_ADDRESS),
-                load.offset,
-                number,
-            )
-            for load in dump.loads
-        ]
-        if monotonic == dump.has_cycle_times:
-            loads = self._without_times(loads, dump.path)
-        for load_time, start, end, offset, owner in loads:
-            heapq.heappush(
-                self._code_loads, (load_time, next(self._turns), process, start, end, offset, owner)
-            )
-
-    @staticmethod
-    def _without_times(
-        loads: list[tuple[int, int, int, int, int]], path: str
-    ) -> list[tuple[int, int, int, int, int]]:
-        """With clocks that differ, code has a name only where no other code ever lay."""
-        by_address = sorted((0, *load[1:]) for load in loads)
-        reach, reused = 0, []
-        for _, start, end, _, _ in by_address:
-            if start < reach:
-                reused.append((0, start, min(end, reach), start, 0))
-            reach = max(reach, end)
-        if reused:
-            log.warning("%s: code that shared an address has no name; record with -k mono", path)
-        return [*by_address, *reused]
