@@ -4,11 +4,13 @@ import pty
 import re
 import signal
 import subprocess
+import sys
 from contextlib import suppress
 
 import pytest
+from support.perfdata_builder import PerfDataBuilder
 from support.programs import DWARF, PRELUDE, compile_program, perf_record
-from support.tools import REPERF, reperf
+from support.tools import REPERF, reperf, tool
 
 from reperf.profile.options import ReadOptions
 from reperf.profile.rows import DEFAULT_KEYS, RowOptions, Tabulator
@@ -170,24 +172,68 @@ def test_of_50000_rows_only_the_visible_ones_are_drawn():
     assert len(drawn) <= 2 * HEIGHT
 
 
+class Terminal:
+    """A command on a terminal of its own, where Ctrl-C is a signal as it is for users."""
+
+    def __init__(self, *command):
+        self._ours, theirs = pty.openpty()
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+        self.process = subprocess.Popen(
+            [tool("setsid"), "--ctty", *command], env={**os.environ, "TERM": "xterm"}, **streams
+        )
+        os.close(theirs)
+        self.shown = b""
+
+    def wait_for(self, text):
+        while text not in self.shown:
+            self.shown += os.read(self._ours, 1 << 16)
+
+    def type(self, keys):
+        os.write(self._ours, keys)
+
+    def expect_a_clean_end(self):
+        with suppress(OSError):  # which is how a terminal ends
+            self.wait_for(b"\0never")
+        os.close(self._ours)
+        assert self.process.wait() == 0
+        assert self.shown.rfind(b"\x1b[?1049l") > self.shown.rfind(b"\x1b[?1049h") >= 0
+
+
 @pytest.mark.parametrize("ending", [b"q", b"\x03", signal.SIGTERM])
 def test_report_opens_the_browser_on_a_terminal_and_gives_the_terminal_back(recording, ending):
-    ours, theirs = pty.openpty()
-    command = [*REPERF, "report", "-i", recording]
-    streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-    with subprocess.Popen(command, env={**os.environ, "TERM": "xterm"}, **streams) as report:
-        os.close(theirs)
-        shown = b""
-        while b"for the keys" not in shown:
-            shown += os.read(ours, 1 << 16)
-        if isinstance(ending, bytes):
-            os.write(ours, ending)
-        else:
-            report.send_signal(ending)
-        with suppress(OSError):  # which is how a terminal ends
-            while True:
-                shown += os.read(ours, 1 << 16)
-    os.close(ours)
-    assert report.returncode == 0
-    assert HOSTILE.encode() in shown
-    assert shown.rfind(b"\x1b[?1049l") > shown.rfind(b"\x1b[?1049h") >= 0
+    terminal = Terminal(*REPERF, "report", "-i", recording)
+    terminal.wait_for(b"for the keys")
+    if isinstance(ending, bytes):
+        terminal.type(ending)
+    else:
+        terminal.process.send_signal(ending)
+    terminal.expect_a_clean_end()
+    assert HOSTILE.encode() in terminal.shown
+
+
+def test_ctrl_c_cuts_a_slow_key_short(recording):
+    script = """if True:
+        import os, time
+        from reperf.cli.main import main
+        from reperf.views.browser.outline import Outline
+        Outline.open_all = lambda self: (os.write(2, b"stuck"), time.sleep(3600))
+        raise SystemExit(main())"""
+    terminal = Terminal(sys.executable, "-c", script, "report", "-i", recording)
+    terminal.wait_for(b"for the keys")
+    terminal.type(b"EE")
+    terminal.wait_for(b"stuck")
+    terminal.type(b"\x03")
+    terminal.expect_a_clean_end()
+
+
+def test_warnings_from_reading_are_shown_in_the_browser_and_printed_once(tmp_path):
+    data = PerfDataBuilder().mmap(7, 0x1000, str(tmp_path / "gone")).sample(7, 0x1010)
+    data.write(recording := tmp_path / "perf.data")
+    terminal = Terminal(*REPERF, "report", "-i", recording)
+    terminal.wait_for(b"'w' for ")
+    terminal.type(b"w")
+    terminal.wait_for(b"Press 'q' to go back")
+    assert b"names are missing" in terminal.shown.partition(b"Warnings")[2]
+    terminal.type(b"\x03")
+    terminal.expect_a_clean_end()
+    assert terminal.shown.count(b"reperf: warning: names are missing") == 1

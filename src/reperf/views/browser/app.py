@@ -1,10 +1,8 @@
 """The Textual application, which lends the terminal to the browser's screens."""
 
 import asyncio
-import logging
+import os
 import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from textual.app import App
 
@@ -12,22 +10,7 @@ from reperf.errors import ReperfError
 from reperf.views.browser.rows_screen import RowsScreen
 from reperf.views.browser.screens import ListScreen
 
-_MOST_HELD_MESSAGES = 100
-
-
-class _HeldMessages(logging.Handler):
-    """A warning printed now would wreck the screen, so it waits, and shows in the status line."""
-
-    def __init__(self, browser: "Browser") -> None:
-        super().__init__()
-        self.records: list[logging.LogRecord] = []
-        self._browser = browser
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if len(self.records) < _MOST_HELD_MESSAGES:
-            self.records.append(record)
-        if record.levelno >= logging.INFO:
-            self._browser.first_screen.status = record.getMessage()
+_ENDING_SIGNALS = (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Browser(App[None], inherit_bindings=False):
@@ -42,24 +25,26 @@ class Browser(App[None], inherit_bindings=False):
 
     def show(self) -> None:
         """Returns when the user quits. The mouse stays the terminal's, for selecting text."""
-        with self._messages_held():
-            self.run(mouse=False)
+        # As a key, Ctrl-C would wait its turn behind a slow one.
+        os.environ["TEXTUAL_ALLOW_SIGNALS"] = "1"
+        usual = {number: signal.signal(number, self._end) for number in _ENDING_SIGNALS}
+        try:
+            with self.first_screen.messages.held():
+                self.run(mouse=False)
+        finally:
+            for number, handler in usual.items():
+                signal.signal(number, handler)
         if self.first_screen.failure:
             raise self.first_screen.failure
         if self.return_code:  # Textual has printed why
             raise ReperfError("the browser failed")
 
-    def on_mount(self) -> None:
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # to restore the terminal
-            asyncio.get_running_loop().add_signal_handler(number, self.exit)
-
-    @contextmanager
-    def _messages_held(self) -> Iterator[None]:
-        logger, held = logging.getLogger("reperf"), _HeldMessages(self)
-        usual, logger.handlers = logger.handlers, [held]
+    def _end(self, *_: object) -> None:
+        """Leaves by way of Textual, which restores the terminal."""
         try:
-            yield
-        finally:
-            logger.handlers = usual
-            for record in held.records:
-                logger.handle(record)
+            loop = asyncio.get_running_loop()
+        except RuntimeError:  # Textual does not have the terminal yet, or any longer
+            raise KeyboardInterrupt from None
+        loop.call_soon_threadsafe(self.exit)
+        if any(isinstance(each, ListScreen) and each.is_working for each in self.screen_stack):
+            raise KeyboardInterrupt

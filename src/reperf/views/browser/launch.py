@@ -13,6 +13,7 @@ from reperf.profile.rows import Tabulator
 from reperf.profile.selection import Measure
 from reperf.profile.session import Session
 from reperf.profile.table import Table
+from reperf.views.browser.messages import Messages
 from reperf.views.browser.pages import Tab, profile_tabs, table_tab
 from reperf.views.layout import Layout
 from reperf.views.table_text import TableStyle
@@ -26,7 +27,11 @@ def is_wanted() -> bool:
 
 
 def prepare() -> None:
-    """Imports Textual while the caller reads the recording, which seldom holds the GIL."""
+    """Call it before reading, which seldom holds the GIL: Textual is imported meanwhile.
+
+    The warnings from now on are also kept for the browser.
+    """
+    Messages.listening()
 
     def load() -> None:
         with suppress(ImportError):  # the real import will report it

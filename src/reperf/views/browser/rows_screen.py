@@ -1,6 +1,7 @@
 """The browser's main screen: one event's rows and their call trees, with perf's keys."""
 
 import os
+import textwrap
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import count
@@ -11,9 +12,10 @@ from rich.style import Style
 from reperf.errors import ReperfError
 from reperf.files import atomic_output
 from reperf.profile.table import share
+from reperf.views.browser.messages import Messages
 from reperf.views.browser.outline import Filters, Line, Outline
 from reperf.views.browser.pages import Tab
-from reperf.views.browser.screens import PLAIN, Guard, Key, ListScreen, MenuScreen, heat
+from reperf.views.browser.screens import PLAIN, Guard, Key, ListScreen, MenuScreen, TextScreen, heat
 from reperf.views.table_text import TableStyle
 
 _THREAD_COLUMNS = ("pid", "tgid", "comm")
@@ -40,12 +42,15 @@ class RowsScreen(ListScreen):
         Key("shift+tab", "previous_event", "Previous event"),
         Key("m", "menu", "Show the menu"),
         Key("P", "save", "Write these lines to perf.hist.N"),
+        Key("w", "show_warnings", "Show the warnings"),
         Key("q", "leave", "Quit"),
     )
 
     def __init__(self, tabs: Sequence[Tab], style: TableStyle, guard: Guard | None = None) -> None:
         super().__init__(guard)
         self.failure: Exception | None = None  # for the caller to raise, once the terminal is back
+        self.messages = Messages.listening()
+        self._warnings_seen = 0
         self._tabs = tabs
         self._tab = next((number for number, tab in enumerate(tabs) if tab.samples), 0)
         filters = Filters(min_percent=style.min_percent)
@@ -65,6 +70,13 @@ class RowsScreen(ListScreen):
             f"Event count (approx.): {outline.total_period}",
         )
         return ", ".join(filter(None, parts)), outline.header
+
+    def hint(self) -> str:
+        unseen = self.messages.warnings[self._warnings_seen :]
+        if not unseen:
+            return self.HINT
+        amount = f"{len(unseen)} warnings" if len(unseen) > 1 else "a warning"
+        return f"{self.HINT}, 'w' for {amount}: {unseen[0]}"
 
     def line_count(self) -> int:
         return len(self.outline.lines)
@@ -185,6 +197,12 @@ class RowsScreen(ListScreen):
             self.status = f"Wrote {path}"
         except OSError as error:
             self.status = f"{path}: {error.strerror}"
+
+    def show_warnings(self) -> None:
+        warnings, width = self.messages.warnings, max(self.app.size.width - 4, 1)
+        self._warnings_seen = len(warnings)
+        lines = [line for text in warnings for line in (*textwrap.wrap(text, width), "")]
+        self.app.push_screen(TextScreen("Warnings", lines or ["There are none."]))
 
     def leave(self) -> None:
         self.app.exit()

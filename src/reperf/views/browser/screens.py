@@ -65,6 +65,8 @@ class ListScreen(Screen[None], inherit_bindings=False):
         self.guard = guard or nullcontext()
         self.cursor = 0
         self.status = ""
+        self.is_working = False  # on a key, where a KeyboardInterrupt may cut in
+        self._was_interrupted = False  # its lines may then be half made
         self._top = 0
         self._left = 0
         self._prompt: _Prompt | None = None
@@ -80,6 +82,10 @@ class ListScreen(Screen[None], inherit_bindings=False):
     def line(self, index: int) -> tuple[str, Style]:
         raise NotImplementedError
 
+    def hint(self) -> str:
+        """What the status line says when there is no news."""
+        return self.HINT
+
     def compose(self) -> ComposeResult:
         yield self._canvas
 
@@ -92,9 +98,17 @@ class ListScreen(Screen[None], inherit_bindings=False):
     def on_key(self, event: events.Key) -> None:
         event.stop()
         event.prevent_default()
-        with self.guard:
-            self._press(event)
-        self.redraw()
+        if self._was_interrupted:
+            return
+        try:
+            self.is_working = True
+            with self.guard:
+                self._press(event)
+            self.redraw()
+        except KeyboardInterrupt:
+            self._was_interrupted = True
+        finally:
+            self.is_working = False
 
     def _press(self, event: events.Key) -> None:
         name = event.character if event.is_printable and event.key != "space" else event.key
@@ -156,8 +170,8 @@ class ListScreen(Screen[None], inherit_bindings=False):
             text, style = self.heading()[1], _HEADER
         elif y >= _LINES_ABOVE + self._height:
             typed = self._prompt and f"{self._prompt.label}: {self._prompt.text}_"
-            text, style, left = typed or self.status or self.HINT, _BAR, 0
-        elif index < self.line_count():
+            text, style, left = typed or self.status or self.hint(), _BAR, 0
+        elif index < self.line_count() and not self._was_interrupted:
             text, style = self.line(index)
             style = style + _CURSOR if index == self.cursor else style
         else:
