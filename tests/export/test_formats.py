@@ -31,6 +31,7 @@ from reperf.perfdata.constants import AttrFlag, SampleType
 
 FORMATS = ("folded", "pprof", "firefox", "speedscope", "parquet")
 CUT = "[cut: stack copy too small]"
+ONE_LEAF = "KEEP void leaf(void) { spin_for(30); } int main(void) { leaf(); return 0; }"
 heavy = pytest.mark.heavy
 
 
@@ -165,6 +166,15 @@ def test_pprof_shows_full_stacks_of_a_dwarf_recording(unwound, tmp_path):
     assert re.search(r"cut: +stack copy too small", traces)
     assert re.search(r"ms +\d+:.*return leaf\(\) \+ 2", pprof(path, "-list=wrapper"))
     assert f"of {report_total(unwound)}ns total" in pprof(path, "-top", "-unit=ns")
+
+
+@heavy
+@pytest.mark.parametrize("linking", ["-pie", "-no-pie"])
+def test_pprof_finds_the_programs_instructions(tmp_path, linking):
+    program = compile_program(tmp_path / "app", PRELUDE + ONE_LEAF, linking)
+    path = export("pprof", perf_record(tmp_path / "perf.data", program), tmp_path)
+    listing = pprof(path, "-disasm=leaf", program)
+    assert re.search(r"^ +[\d.]+ms +[\d.]+ms +[0-9a-f]+: [A-Z]+", listing, re.MULTILINE), listing
 
 
 @heavy

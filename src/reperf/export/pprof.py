@@ -6,7 +6,9 @@ from typing import BinaryIO
 
 import cython
 
-from reperf.objects.identity import ObjectKind
+from reperf.errors import ReperfError
+from reperf.objects.elf import PF_X, ElfFile
+from reperf.objects.identity import ObjectKind, ObjectRef
 from reperf.profile.model import Profile
 from reperf.profile.weighing import unit_of
 from reperf.text import printable
@@ -47,10 +49,30 @@ def write_pprof(profile: Profile, events: list[int], output: BinaryIO) -> None:
         writer.add_fields(SAMPLE_TYPE, [samples, "count"])
         writer.add_fields(SAMPLE_TYPE, [name, unit_of(profile.events[event])])
     writer.add_samples(events)
+    writer.place_objects()
     writer.add_locations()
     writer.add_functions()
     writer.add_mappings()
     writer.finish(profile.events[events[0]].name)
+
+
+def _code_place(ref: ObjectRef) -> tuple[int, int] | None:
+    """What turns its code's file offsets into link addresses, and the code's first page.
+
+    Only the file at the recorded path is tried, since that is the one which pprof opens.
+    """
+    if ref.kind is not ObjectKind.FILE:
+        return None
+    try:
+        file = ElfFile.open(ref.path)
+        if ref.build_id and not (file.build_id and ref.build_id.matches(file.build_id)):
+            return None
+    except (OSError, ReperfError):
+        return None
+    for segment in file.loads:
+        if segment.flags & PF_X and segment.address >= segment.offset:
+            return segment.address - segment.offset, segment.offset & ~_PAGE_MASK
+    return None
 
 
 @cython.final
@@ -64,7 +86,9 @@ class _Writer:
     strings: dict[str, int]
     functions: Interner  # pprof's have a file, so they are pairs of our function and file
     object_weights: WordList  # the samples that fell in each object
+    order: list[int]  # of the objects
     bases: WordList  # what is added to an object's offsets to make addresses
+    code_offsets: WordList  # where each object's mapping begins in its file
     lowest: WordList
     highest: WordList
 
@@ -77,12 +101,8 @@ class _Writer:
         self.strings = {"": 0}
         self.functions = Interner()
         self.object_weights = WordList([0] * len(profile.objects))
-        self.bases = WordList(
-            [
-                0 if ref.kind in _BY_ADDRESS else index << _RANGE_BITS
-                for index, ref in enumerate(profile.objects)
-            ]
-        )
+        self.bases = WordList([0] * len(profile.objects))
+        self.code_offsets = WordList([0] * len(profile.objects))
         self.lowest = WordList([ALL_BITS] * len(profile.objects))
         self.highest = WordList([0] * len(profile.objects))
 
@@ -149,6 +169,21 @@ class _Writer:
             owner: I32 = frames.object_of(totals.leaves.items[row])
             self.object_weights.items[owner] += totals.samples.items[row]
 
+    def place_objects(self) -> None:
+        """pprof takes the first mapping for the program, and Go's wants that one unmoved."""
+        objects = self.profile.objects
+        ranks = [
+            (ref.kind is not ObjectKind.FILE, ".so" in ref.name, -weight, index)
+            for index, (ref, weight) in enumerate(zip(objects, self.object_weights, strict=True))
+        ]
+        self.order = [index for *_, index in sorted(ranks)]
+        for index in self.order:
+            if objects[index].kind in _BY_ADDRESS:
+                continue
+            self.bases[index] = index << _RANGE_BITS
+            if index == self.order[0] and (code := _code_place(objects[index])):
+                self.bases[index], self.code_offsets[index] = code
+
     def add_locations(self) -> None:
         names = self.profile.names
         frames: FrameTable = self.profile.frames
@@ -190,18 +225,18 @@ class _Writer:
         named = {function.object for function in functions if function.name}
         pairs = zip(self.functions.owners, self.functions.keys, strict=True)
         lined = {functions[function].object for function, file in pairs if file}
-        # pprof takes the first mapping for the program.
-        ranks = [
-            (ref.kind is not ObjectKind.FILE, ".so" in ref.name, -weight, index)
-            for index, (ref, weight) in enumerate(zip(objects, self.object_weights, strict=True))
-            if self.lowest[index] <= self.highest[index]
-        ]
-        for *_, index in sorted(ranks):
-            ref = objects[index]
-            start = self.bases[index] or self.lowest[index] & ~_PAGE_MASK
+        for index in self.order:
+            if self.lowest[index] > self.highest[index]:
+                continue
+            ref, base = objects[index], self.bases[index]
+            start = self.lowest[index] & ~_PAGE_MASK
+            offset = 0
+            if ref.kind not in _BY_ADDRESS:
+                start = min(start, base + self.code_offsets[index])
+                offset = (start - base) & ALL_BITS
             limit = min((self.highest[index] | _PAGE_MASK) + 1, ALL_BITS)
-            place: list[int | str] = [index + 1, start, limit, 0, ref.path, str(ref.build_id or "")]
-            self.add_fields(MAPPING, [*place, index in named, *[index in lined] * 3])
+            place: list[int | str] = [start, limit, offset, ref.path, str(ref.build_id or "")]
+            self.add_fields(MAPPING, [index + 1, *place, index in named, *[index in lined] * 3])
 
     def finish(self, default_type: str) -> None:
         self.out.add_number(DEFAULT_SAMPLE_TYPE, self.string(default_type))
