@@ -83,6 +83,17 @@ def picture(path, *flags):
 
 
 @heavy
+def test_a_run_of_narrow_boxes_is_not_left_blank(tab, tmp_path):
+    names = [f"f{number}" for number in range(200)]
+    clock = [("x;y:z", ("main", name), [1]) for name in names]
+    clock.append(("x;y:z", ("main", "render"), [9800]))
+    recording = known_recording(tmp_path / "a.data", functions=(*FUNCTIONS, *names), clock=clock)
+    page = Page(tab, tmp_path / "page.html", "-i", recording)
+    assert page.row(2) == {"render": 98}
+    assert tab.value("page.pen.getImageData(page.width / 100, page.topOf(2) + 9, 1, 1).data[3]")
+
+
+@heavy
 def test_zooming_and_inverting(page):
     assert page.text("summary") == "10 ms in 7 samples"
     assert page.row(2) == {"parse": 47.5, "render": 52.5}

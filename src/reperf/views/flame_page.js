@@ -4,6 +4,7 @@ const ROW = 19;
 const PADDING = 8;
 const NARROWEST = 0.3;
 const INK = "#1c1e22";
+const CROWD = "#8886";
 const FONT = "12px system-ui, sans-serif";
 const HATCHING = "repeating-linear-gradient(135deg, #0007 0 1px, #ddd 1px 4px)";
 const MAX_THREAD_CHOICES = 500;
@@ -87,7 +88,7 @@ class Page {
   showLegend() {
     const changes = [["share grew", this.changeColour(0, 1)], ["share shrank", this.changeColour(1, 0)]];
     const entries = this.graph.baseline ? changes : this.graph.legend;
-    for (const [name, background] of [...entries, ["guessed", HATCHING]]) {
+    for (const [name, background] of [...entries, ["guessed", HATCHING], ["many narrow boxes", CROWD]]) {
       const entry = element("legend").appendChild(document.createElement("span"));
       entry.appendChild(document.createElement("i")).style.background = background;
       entry.append(name);
@@ -183,11 +184,13 @@ class Page {
     this.hover(null, true);
   }
 
-  // Fills `rows` with the places of the boxes at each depth, from left to right.
+  // Fills `rows` with the places of the boxes at each depth, from left to right, and `crowds` with
+  // the runs of boxes that are too narrow to draw. Left blank, those would pass for self time.
   layOut() {
     this.width = element("extent").clientWidth;
     this.viewHeight = this.scroller.clientHeight;
     this.rows = [];
+    this.crowds = [];
     for (let box = this.focus; box; box = box.parent) {
       this.rows[box.depth] = [{ box, left: 0, width: this.width }];
     }
@@ -196,13 +199,22 @@ class Page {
       const parents = row;
       row = [];
       for (let { box: parent, left } of parents) {
+        let crowd = null;
         for (const box of parent.children) {
           const width = box[this.measure] * scale;
-          if (width >= NARROWEST) row.push({ box, left, width });
+          if (width >= NARROWEST) {
+            row.push({ box, left, width });
+            crowd = null;
+          } else if (crowd) {
+            crowd.width += width;
+          } else {
+            this.crowds.push((crowd = { depth: box.depth, left, width }));
+          }
           left += width;
         }
       }
     }
+    this.crowds = this.crowds.filter(({ width }) => width >= 1);
     const fromEnd = this.height - this.scroller.scrollTop;
     this.height = Math.max((this.rows.length - 1) * ROW + 2 * PADDING, this.viewHeight);
     element("extent").style.height = `${this.height}px`;
@@ -231,6 +243,9 @@ class Page {
     pen.clearRect(0, 0, this.width, this.viewHeight);
     pen.font = FONT;
     this.ink = getComputedStyle(document.body).color;
+    pen.globalAlpha = this.matches ? 0.25 : 1;
+    pen.fillStyle = CROWD;
+    for (const { depth, left, width } of this.crowds) pen.fillRect(left, this.topOf(depth), width, ROW - 1);
     this.rows.forEach((row, depth) => {
       const top = this.topOf(depth);
       if (top > -ROW && top < this.viewHeight) row.forEach((place) => this.drawBox(place, top));
