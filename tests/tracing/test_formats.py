@@ -225,3 +225,10 @@ def test_damage_gives_text_or_a_refusal(print_format, place, junk, raw):
     with suppress(CorruptInput):
         for damaged in parse_tracing_data(bytes(blob), "x").values():
             assert "\x1b" not in damaged.text(raw) + damaged.text(record())
+
+
+def test_a_repeated_record_prints_the_same_and_a_changed_one_does_not():
+    printed = event('"%s %d %ps", REC->comm, REC->comm[7], REC->where')
+    records = [record(comm=name) for name in (b"cat", b"cat\0\0\0\0\x09", b"cat")]
+    assert list(map(printed.text, records)) == ["cat 0 0x1234", "cat 9 0x1234", "cat 0 0x1234"]
+    assert printed.text(records[0], lambda address: ("open", 4)) == "cat 0 open"

@@ -21,6 +21,10 @@ from reperf.tracing.fields import (
 MAX_FIELDS = 512
 MAX_FIELD_BYTES = 1 << 17  # twice the largest record; only fields that overlap can pass it
 
+# Records repeat, since the same few calls are made on the same few objects.
+_TEXTS_KEPT = 2048
+_LARGEST_KEPT = 512
+
 _HEADING = re.compile(rb"name: ([^\n]{1,256})\nID: (\d{1,9})\n")
 
 
@@ -39,6 +43,7 @@ class EventFormat:
         self.name = decode_name(heading[1])
         self.id = int(heading[2])
         self._kernel = kernel
+        self._texts: dict[tuple[bytes, SymbolLookup], str] = {}
         self._layout, _, self._print_format = decode_name(source).partition("\nprint fmt: ")
         if self._layout.count("\n") > MAX_FIELDS:
             raise LimitExceeded(f"{origin}: {self.name} has more than {MAX_FIELDS} fields")
@@ -50,6 +55,16 @@ class EventFormat:
 
     def text(self, raw: bytes, symbol_of: SymbolLookup = _no_symbol) -> str:
         """The record as its format prints it, or else as `name=value` pairs. Safe to print."""
+        text = self._texts.get((raw, symbol_of))
+        if text is None:
+            text = self._print(raw, symbol_of)
+            if len(self._texts) == _TEXTS_KEPT:
+                self._texts.clear()
+            if len(raw) + len(text) <= _LARGEST_KEPT:
+                self._texts[raw, symbol_of] = text
+        return text
+
+    def _print(self, raw: bytes, symbol_of: SymbolLookup) -> str:
         if self._printer:
             try:
                 return self._printer(raw, symbol_of)

@@ -237,7 +237,13 @@ class Expressions:
             kind = IntegerType(8 * size, field.signed) if size in (1, 2, 4, 8) and size else None
         if kind is None:
             raise Unprintable(f"the elements of {field.name}")
-        position, width, signed = self.number(index).read, kind.bits // 8, kind.signed
+        place, width, signed = self.number(index), kind.bits // 8, kind.signed
+        position = place.read
+        if place.constant and field.storage is Storage.ARRAY:  # a system call's arguments, say
+            skipped = position(b"") * width
+            if 0 <= skipped <= field.size - width:
+                element = field._replace(offset=field.offset + skipped, size=width, signed=signed)
+                return Number(kind, element.number_reader(kernel))
 
         def read(raw: bytes) -> int:
             start = position(raw) * width
