@@ -42,7 +42,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     layouts = parser.add_mutually_exclusive_group()
     layouts.add_argument("-x", "--field-separator", metavar="SEP", help="print CSV")
     layouts.add_argument("-j", "--json-output", action="store_true", help="print JSON lines")
-    add("--no-big-num", action="store_true", help="do not group digits as the locale does")
+    add(
+        *("-B", "--big-num"),
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="group digits as the locale does (the default)",
+    )
     add("-o", "--output", metavar="FILE", help="write here instead of to standard error")
     add("--append", action="store_true", help="add to the file of -o")
     add("command", nargs=argparse.REMAINDER, help="the command to run")
@@ -69,7 +74,7 @@ def run(args: argparse.Namespace) -> int:
     with suppress(locale.Error):
         locale.setlocale(locale.LC_NUMERIC, "")
     separator = "\t" if args.field_separator == r"\t" else args.field_separator
-    text = StatText(events, StatStyle(separator, args.json_output, not args.no_big_num))
+    text = StatText(events, StatStyle(separator, args.json_output, args.big_num))
     output = _Output(args.output, args.append, with_heading=not args.json_output)
     runs: list[Counts] = []
     for _ in range(args.repeat):
