@@ -20,7 +20,7 @@ HARMLESS = DUMMY._replace(flags=USER_ONLY | AttrFlag.DISABLED)
 
 NO_BRANCH_SAMPLING = (
     "branch sampling is unavailable: this CPU has no LBR or like hardware, as in most virtual "
-    "machines; --trace-branches records branches without it"
+    "machines; on x86-64, --trace-branches records branches without it"
 )
 NO_PMU = (
     "this machine has no PMU, as in most virtual machines; "
