@@ -22,6 +22,8 @@ BRANCHES = {
     "j": (LEAF + 24, LEAF + 32),
     "c": (COMMON + 1, LEAF),
     "x": (LEAF + 44, LEAF + 60),
+    "t": (LEAF + 12, LEAF + 19),  # into the inner loop, at its test
+    "b": (LEAF + 17, LEAF + 22),  # out of it, from its top
 }
 LETTERS = {f"{source - LEAF:+}": letter for letter, (source, _) in BRANCHES.items()} | {"+1": "c"}
 
@@ -46,12 +48,14 @@ def folded(folder, letters, word=0):
     ("letters", "expected"),
     [
         ("xjc", "xjc"),
-        ("xiiiic", "xi(iter:4)c"),
-        ("xjojojoc", "xjo(iter:3)c"),
+        ("xiiic", "xi(iter:4)c"),  # the last trip of a do-while loop takes no branch
+        ("xiiiitc", "xi(iter:4)tc"),
+        ("xbiiiic", "xbi(iter:4)c"),
+        ("xjojojoc", "xjo(iter:4)c"),
         ("xjojojc", "xjo(iter:3)c"),
-        ("xiiioiiioiiioiiic", "xi(iter:3)o(iter:4)c"),
-        ("xiioiiiioc", "xi(iter:3)o(iter:2)c"),
-        ("iioiiiiioiiiiioii", "i(iter:5)o(iter:4)"),  # runs that the sample cuts do not count
+        ("xiiioiiioiiioiiic", "xi(iter:4)o(iter:4)c"),
+        ("xiioiiiioc", "xi(iter:4)o(iter:3)c"),
+        ("iioiiiiioiiiiioii", "i(iter:6)o(iter:3)"),  # runs that the sample cuts do not count
         ("i" * 300, "i(iter:300)"),
     ],
 )
@@ -61,7 +65,7 @@ def test_loops_fold_fully_with_true_trip_counts(tmp_path, letters, expected):
 
 def test_a_loop_has_the_cycles_of_one_trip(tmp_path):
     notes = folded(tmp_path, "xjojojoc", 5 << flags.CYCLES_SHIFT)
-    assert notes == "x(cycles:5)j(cycles:5)o(cycles:5 iter:3 avg_cycles:10)c(cycles:5)"
+    assert notes == "x(cycles:5)j(cycles:5)o(cycles:5 iter:4 avg_cycles:10)c(cycles:5)"
 
 
 @pytest.mark.heavy

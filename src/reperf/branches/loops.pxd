@@ -12,10 +12,12 @@ cdef U64 CYCLES_MASK, LAST_JUMP_TYPE, MISPREDICTED, ABORTED, ALL_BITS
 cdef class LoopFolder:
     cdef Edges known
     cdef readonly IntList edges
+    cdef WordList entries
     cdef readonly WordList figures
     cdef I32 fold(self, SampleBatch batch, I64 sample) except -1 nogil
     cdef I32 load(self, SampleBatch batch, I64 sample) except -1 nogil
     cdef I32 clear_loop_figures(self, I64 at) except -1 nogil
-    cdef I32 fold_run(self, I64 start, I64 end, I64 body) except -1 nogil
+    cdef I32 fold_run(self, SampleBatch batch, I64 start, I64 end, I64 body) except -1 nogil
+    cdef I32 has_untaken_trip(self, SampleBatch batch, I64 start, I64 end, I64 closing) except -1 nogil
     cdef I32 drop_folded(self) except -1 nogil
     cdef I64 closing_branch(self, I64 start, I64 body) except -1 nogil

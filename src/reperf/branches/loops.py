@@ -38,6 +38,7 @@ class LoopFolder:
     def __init__(self, known: Edges) -> None:
         self.known = known
         self.edges = IntList()
+        self.entries = WordList()  # where each is in the batch, which has this process's addresses
         self.figures = WordList()
 
     def fold(self, batch: SampleBatch, sample: I64) -> I32:
@@ -53,7 +54,7 @@ class LoopFolder:
                 ):
                     end += 1
                 if end - start >= 2 * body:
-                    self.fold_run(start, end, body)
+                    self.fold_run(batch, start, end, body)
                     has_folded = True
                     start = end
                 else:
@@ -69,11 +70,13 @@ class LoopFolder:
         last: I64 = batch.branch_starts.items[sample + 1]
         count: I64 = 0
         self.edges.reserve(last - first)
+        self.entries.reserve(last - first)
         self.figures.reserve((last - first) * FIGURES)
         for entry in range(first, last):
             if batch.sources.items[entry] or batch.targets.items[entry]:  # else an unused slot
                 word: U64 = batch.branch_flags.items[entry]
                 self.edges.items[count] = self.known.intern(batch, entry)
+                self.entries.items[count] = entry
                 at: I64 = count * FIGURES
                 self.clear_loop_figures(at)
                 self.figures.items[at + TAKES] = 1
@@ -91,7 +94,7 @@ class LoopFolder:
             self.figures.items[index] = 0
         return 0
 
-    def fold_run(self, start: I64, end: I64, body: I64) -> I32:
+    def fold_run(self, batch: SampleBatch, start: I64, end: I64, body: I64) -> I32:
         """The last trip may be a part of one."""
         index: I64
         figure: I64
@@ -100,14 +103,36 @@ class LoopFolder:
             kept: I64 = (start + (index - start) % body) * FIGURES
             for figure in range(FIGURES):
                 self.figures.items[kept + figure] += self.figures.items[index * FIGURES + figure]
-        at: I64 = self.closing_branch(start, body) * FIGURES
+        closing: I64 = self.closing_branch(start, body)
+        at: I64 = closing * FIGURES
+        trips: I64 = (end - closing + body - 1) // body
         if start == 0 or end == self.edges.count:
             at += CUT
-        self.figures.items[at + TRIPS] += (end - start + body - 1) // body
+        else:
+            trips += self.has_untaken_trip(batch, start, end, closing)
+        self.figures.items[at + TRIPS] += trips
         self.figures.items[at + RUNS] += 1
+        cycles: U64 = 0
         for index in range(start, start + body):
-            self.figures.items[at + LOOP_CYCLES] += self.figures.items[index * FIGURES + CYCLES]
+            cycles += self.figures.items[index * FIGURES + CYCLES]
+        # The run's branches do not span a whole number of trips.
+        self.figures.items[at + LOOP_CYCLES] += cycles * trips * body // (end - start)
         return 0
+
+    def has_untaken_trip(self, batch: SampleBatch, start: I64, end: I64, closing: I64) -> I32:
+        """Whether the loop was entered at its top, and left by falling through its closing branch.
+
+        Such a loop makes one more trip than it takes that branch. One that is entered by a jump to
+        its test, or left by a jump from it, does not.
+        """
+        top: U64 = batch.targets.items[self.entries.items[closing]]
+        bottom: U64 = batch.sources.items[self.entries.items[closing]]
+        return (
+            batch.targets.items[self.entries.items[end]] <= top
+            and top <= batch.sources.items[self.entries.items[end - 1]]
+            and batch.targets.items[self.entries.items[start]] <= bottom
+            and bottom < batch.sources.items[self.entries.items[start - 1]]
+        )
 
     def drop_folded(self) -> I32:
         index: I64
@@ -118,6 +143,7 @@ class LoopFolder:
                 continue
             if count < index:
                 self.edges.items[count] = self.edges.items[index]
+                self.entries.items[count] = self.entries.items[index]
                 for figure in range(FIGURES):
                     value: U64 = self.figures.items[index * FIGURES + figure]
                     self.figures.items[count * FIGURES + figure] = value

@@ -22,12 +22,10 @@ from typing import NoReturn
 from reperf.branches.ptrace import set_process_option
 from reperf.branches.stepping import Untraceable, hold
 from reperf.branches.threads import Family, Thread
-from reperf.branches.traced_sample import EVENT_NAME, encode_sample, traced_attr
+from reperf.branches.traced_sample import encode_sample
 from reperf.errors import ReperfError
 from reperf.perfdata.attr import EventAttr
 from reperf.perfdata.constants import AttrFlag, EventType
-
-__all__ = ["EVENT_NAME", "BranchTracer", "allow_tracing", "traced_attr"]
 
 log = logging.getLogger(__name__)
 
