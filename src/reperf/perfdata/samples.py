@@ -90,6 +90,7 @@ class SampleDecoder:
         """After `read_head`, finds the fields whose size varies."""
         self.count_total = self.chain_size = self.raw_size = self.branch_count = self.stack_size = 0
         self.chain_at = self.raw_at = self.registers_at = self.stack_at = self.abi = 0
+        self.branches_at = self.branch_counters_at = 0
         if self.fields & READ:
             self.read_counts()
         if self.fields & CALLCHAIN:
