@@ -60,10 +60,10 @@ def test_closed_outputs_are_no_fault(tmp_path):
     assert run("sh", "-c", '"$@" >&- 2>&-', "sh", *REPERF, "script", "-i", path).returncode == 0
 
 
-def test_a_name_that_the_locale_cannot_spell_is_escaped(tmp_path):
+@pytest.mark.parametrize("encoding", ["latin-1", "ascii:surrogateescape"])
+def test_a_name_that_the_locale_cannot_spell_is_escaped(tmp_path, encoding):
     path = PerfDataBuilder().comm(7, "\u03bb").sample(7, 1).write(tmp_path / "data")
-    latin = {"PYTHONIOENCODING": "latin-1"}
-    assert "\\u03bb" in reperf("report", "-i", path, env=latin).stdout
+    assert "\\u03bb" in reperf("report", "-i", path, env={"PYTHONIOENCODING": encoding}).stdout
 
 
 def test_a_pipe_is_never_passed_over_in_silence(tmp_path):

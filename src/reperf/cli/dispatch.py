@@ -121,7 +121,8 @@ def _prepare_streams() -> None:
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
-    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+    spells_all = (sys.stdout.encoding, sys.stdout.errors) == ("utf-8", "surrogateescape")
+    if isinstance(sys.stdout, io.TextIOWrapper) and not spells_all:
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
