@@ -91,6 +91,9 @@ def test_a_run_of_narrow_boxes_is_not_left_blank(tab, tmp_path):
     page = Page(tab, tmp_path / "page.html", "-i", recording)
     assert page.row(2) == {"render": 98}
     assert tab.value("page.pen.getImageData(page.width / 100, page.topOf(2) + 9, 1, 1).data[3]")
+    reperf("flamegraph", "-i", recording, "-o", tmp_path / "a.svg")
+    shaded = ElementTree.parse(tmp_path / "a.svg").find(f"{SVG}rect[@fill-opacity]")
+    assert float(shaded.get("width")) == pytest.approx(0.02 * 1180)
 
 
 @heavy

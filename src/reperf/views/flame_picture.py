@@ -1,7 +1,7 @@
 """A flame graph as a static SVG picture."""
 
 import html
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -24,6 +24,7 @@ _NARROWEST = 0.25
 _LETTER = 6.7
 _ALL = Call("all", "", CallKind.PROCESS)
 _GUESS_MARK = 'stroke="#1c1e22" stroke-width="0.7" stroke-dasharray="2 2"'
+_CROWD = 'fill="#888" fill-opacity="0.4"'
 _NOT_IN_XML = {0xFFFE: "\ufffd", 0xFFFF: "\ufffd"}
 
 
@@ -32,6 +33,7 @@ class _Box(NamedTuple):
     depth: int
     left: float
     width: float
+    is_crowd: bool = False  # it stands for all the callees of `node` that are too narrow to draw
 
 
 def flame_picture(graph: FlameGraph) -> str:
@@ -67,9 +69,13 @@ class _Drawing:
         scale = _SPAN / max(self.total, 1)
         least = _NARROWEST / scale
         callees = defaultdict(list)
-        for node, period in enumerate(self._periods):
+        crowds: Counter[int] = Counter()
+        callers, periods = self._graph.table.callers, self._periods.to_array()
+        for node, (caller, period) in enumerate(zip(callers, periods, strict=True)):
             if node and period >= least:
-                callees[self._graph.table.callers[node]].append(node)
+                callees[caller].append(node)
+            elif node and periods[caller] >= least:
+                crowds[caller] += period
         pending = [_Box(0, 0, _MARGIN, _SPAN)]
         while pending:
             yield (box := pending.pop())
@@ -77,8 +83,13 @@ class _Drawing:
             for node in sorted(callees[box.node], key=self._call):
                 pending.append(_Box(node, box.depth + 1, left, self._periods[node] * scale))
                 left += pending[-1].width
+            if (width := crowds[box.node] * scale) >= 1:  # left blank, it would pass for self time
+                yield _Box(box.node, box.depth + 1, left, width, is_crowd=True)
 
     def draw(self, box: _Box, top: int) -> str:
+        if box.is_crowd:
+            size = f'width="{box.width:.2f}" height="{_ROW - 1}"'
+            return f'<rect x="{box.left:.2f}" y="{top}" {size} {_CROWD}/>'
         call, period = self._call(box.node), self._periods[box.node]
         share = period / max(self.total, 1)
         fill, notes = colour(call), [f"{period:,}", f"{share:.2%}"]
@@ -123,7 +134,8 @@ def _legend(graph: FlameGraph, top: int) -> Iterator[str]:
         entries = [("share grew", _change_colour(0, 1)), ("share shrank", _change_colour(1, 0))]
     marks = [(name, f'fill="{fill}"') for name, fill in entries]
     left = float(_MARGIN)
-    for name, mark in (*marks, ("guessed", f'fill="none" {_GUESS_MARK}')):
+    marks += [("guessed", f'fill="none" {_GUESS_MARK}'), ("many narrow boxes", _CROWD)]
+    for name, mark in marks:
         yield f'<rect x="{left:.0f}" y="{top}" width="11" height="11" {mark}/>'
         yield f'<text x="{left + 15:.0f}" y="{top + 10}">{name}</text>'
         left += 32 + _LETTER * len(name)
