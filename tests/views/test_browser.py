@@ -166,7 +166,8 @@ def test_of_50000_rows_only_the_visible_ones_are_drawn():
     rows = range(50_000)
     names = KeyColumn("Symbol", Names(f"[.] f{row}" for row in rows), rows, 10)
     table = Table([Weights("[b]\x1b[31m", sum(rows), len(rows), rows, rows)], {"symbol": names})
-    top, bottom = screens([table_tab(table, 3)], "", "end", keys=("symbol",))
+    top, bottom = screens([table_tab(table, 3)], "", "end a", keys=("symbol",))
+    assert bottom[-1].endswith("cannot be annotated")
     assert r"event '[b]\x1b[31m', Lost: 3" in top[0]
     assert (top[2].split()[-1], bottom[-2].split()[-1]) == ("f49999", "f0")
     assert len(drawn) <= 2 * HEIGHT

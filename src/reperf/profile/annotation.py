@@ -75,14 +75,14 @@ class Annotator:
         places = Places(session.options.symbols, session.machine.host)
         self._sources = SourceFiles(places, self._options.source_root)
         self._disassemblers: dict[int, Disassembler] = {}
-        self._hits: dict[object, dict[Function, dict[int, Weight]]] = {}
+        self._hits: dict[Measure, dict[Function, dict[int, Weight]]] = {}
 
     def sampled(self, measure: Measure, name: str | None = None) -> list[tuple[Function, Weight]]:
         """The symbols that have samples of their own, heaviest first.
 
         `name` chooses those that go by it, or else those in which an inlined copy of it was hit.
         """
-        hits = self._leaves(measure, None)
+        hits = self._leaves(measure)
         chosen = [function for function in hits if function.name]
         if name is not None:
             chosen = self._called(chosen, name) or [
@@ -91,13 +91,11 @@ class Annotator:
         weighed = [(function, _sum(hits[function].values())) for function in chosen]
         return sorted(weighed, key=lambda item: (-item[1].period, item[0]))
 
-    def annotate(
-        self, function: Function, measure: Measure, threads: frozenset[int] | None = None
-    ) -> Annotation:
+    def annotate(self, function: Function, measure: Measure) -> Annotation:
         """`function` is a symbol. A ReperfError says why its code is not at hand."""
         profile, code = self._profile, self._session.code(function.object)
         weights: dict[int, Weight] = {}
-        for frame, weight in self._leaves(measure, threads).get(function, {}).items():
+        for frame, weight in self._leaves(measure).get(function, {}).items():
             offset = profile.frames.offset_of(frame)
             weights[offset] = weights.get(offset, NOTHING).plus(weight)
         if function.object not in self._disassemblers:
@@ -111,21 +109,19 @@ class Annotator:
         total = Weight(measure.total_samples(profile), measure.total_period(profile))
         return Annotation(function, code.ref, measure.name, rows, _sum(weights.values()), total)
 
-    def _leaves(
-        self, measure: Measure, threads: frozenset[int] | None
-    ) -> dict[Function, dict[int, Weight]]:
+    def _leaves(self, measure: Measure) -> dict[Function, dict[int, Weight]]:
         """For each symbol, the weight of each of its sampled frames."""
-        if (measure, threads) not in self._hits:
+        if measure not in self._hits:
             totals = self._profile.totals
             by_frame: dict[int, Weight] = {}
-            columns = (totals.events, totals.threads, totals.leaves, totals.samples, totals.periods)
-            for event, thread, frame, samples, period in zip(*columns, strict=True):
-                if event in measure.events and (threads is None or thread in threads):
+            columns = (totals.events, totals.leaves, totals.samples, totals.periods)
+            for event, frame, samples, period in zip(*columns, strict=True):
+                if event in measure.events:
                     by_frame[frame] = by_frame.get(frame, NOTHING).plus(Weight(samples, period))
-            hits = self._hits[measure, threads] = {}
+            hits = self._hits[measure] = {}
             for frame, weight in by_frame.items():
                 hits.setdefault(self._profile.names.symbol(frame), {})[frame] = weight
-        return self._hits[measure, threads]
+        return self._hits[measure]
 
     def _called(self, functions: list[Function], name: str) -> list[Function]:
         if exact := [function for function in functions if function.name == name]:

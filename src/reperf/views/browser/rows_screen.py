@@ -126,7 +126,10 @@ class RowsScreen(ListScreen):
 
         line, annotate = self._selected(), self.outline.page.annotate
         symbol = self.outline.symbol(line) if line else None
-        if annotate is None or symbol is None or not symbol.name:
+        if annotate is None:
+            self.status = "Branch reports and merged recordings cannot be annotated"
+            return
+        if symbol is None or not symbol.name:
             self.status = "There is no symbol on this line to annotate"
             return
         try:
@@ -173,7 +176,7 @@ class RowsScreen(ListScreen):
     def menu(self) -> None:
         choices: list[tuple[str, Callable[[], None]]] = []
         line, outline = self._selected(), self.outline
-        if line and (symbol := outline.symbol(line)) and symbol.name:
+        if line and outline.page.annotate and (symbol := outline.symbol(line)) and symbol.name:
             choices.append((f"Annotate {symbol.name}", self.annotate))
         zooms = dict(outline.filters.zooms)
         for columns in (_THREAD_COLUMNS, _OBJECT_COLUMNS):
