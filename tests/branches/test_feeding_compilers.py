@@ -25,6 +25,8 @@ from support.programs import compile_program
 from support.tools import REPERF, refusal, reperf, run, tool
 from support.traced import UNTIL_TRACED, trace, x86_only
 
+from reperf.perfdata.constants import BranchSampleType
+
 HOT = {"checksum", "classify"}
 
 
@@ -65,6 +67,13 @@ def test_a_binary_that_never_ran_is_refused(small_recording, tmp_path):
     result = reperf("export", "-i", small_recording, *arguments, check=False)
     assert result.returncode and "no recorded branch" in result.stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_a_recording_of_calls_alone_is_refused(tmp_path):
+    data = branch_recording(tmp_path, kinds=BranchSampleType.ANY_CALL)
+    data.sample(PID, LEAF, branches=[(MAIN + 0x20, LEAF, 0), (LEAF + 9, MAIN, 0)])
+    arguments = ("--format", "autofdo", "--binary", tmp_path / "app", "-o", tmp_path / "out")
+    assert "-j any" in refusal("export", "-i", data.write(tmp_path / "perf.data"), *arguments)
 
 
 @pytest.fixture(scope="module")

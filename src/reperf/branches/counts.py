@@ -12,12 +12,21 @@ from reperf.native.lists import IntList, WordList
 from reperf.objects.elf import ElfFile
 from reperf.objects.identity import ObjectKind, ObjectRef, RecordedHost
 from reperf.objects.store import ObjectStore, SymbolOptions
+from reperf.perfdata.constants import BranchSampleType
 from reperf.profile.session import Session
 
 log = logging.getLogger(__name__)
 
 # Branches that the hardware hides, such as interrupts, make ranges that never ran.
 LONGEST_RANGE = 1 << 20
+_SOME_KINDS = (
+    BranchSampleType.ANY_CALL
+    | BranchSampleType.ANY_RETURN
+    | BranchSampleType.IND_CALL
+    | BranchSampleType.COND
+    | BranchSampleType.IND_JUMP
+    | BranchSampleType.CALL
+)
 
 
 class BranchCounts(NamedTuple):
@@ -57,7 +66,19 @@ def _read_flow(session: Session) -> FlowTotals:
     for batch in session.batches(stacks=False, branches=True):
         flow.add_batch(batch, IntList(event.has_branches for event in session.events))
     require_branches(session)
+    _require_every_kind(session)
     return flow
+
+
+def _require_every_kind(session: Session) -> None:
+    """Otherwise the code between two recorded branches did not run straight through."""
+    for event in session.events:
+        kinds = event.attr.branch_sample_type
+        if event.has_branches and kinds & _SOME_KINDS and not kinds & BranchSampleType.ANY:
+            raise ReperfError(
+                f"{session.recording.name}: has only some kinds of branch, so it cannot show "
+                "what code ran; record with -b or -j any,u"
+            )
 
 
 def _own_objects(session: Session, file: ElfFile) -> set[int]:
