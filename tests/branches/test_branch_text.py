@@ -1,5 +1,7 @@
 """`script`'s branch fields and `report -b`, beside perf."""
 
+from collections import Counter
+
 import pytest
 from support.branch_data import COMMON, EMPTY, LEAF, MAIN, PID, branch_recording, rows_of
 from support.tools import newest_perf, refusal, reperf, shared
@@ -69,6 +71,29 @@ def test_script_equals_perf_on_real_hardware_branches(name, tmp_path):
         theirs = newest_perf(*arguments, fields, *blind).stdout.split("\n")
         for line, their_line in zip(ours, theirs, strict=True):
             assert line == their_line
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("name", PUBLIC)
+def test_report_counts_equal_perfs_on_real_hardware_branches(name, tmp_path):
+    path = shared(f"recordings/public/{name}")
+    # Wide columns, or perf cuts names short.
+    arguments = ("report", "--stdio", "-f", "-i", path, "-b", "-n", "-t", "|", "-w", "0,0,99,99")
+
+    def counts(result):
+        """Summed, since perf gives nameless code a row in each process."""
+        totals = Counter()
+        for line in result.stdout.splitlines():
+            if "|" in line and line[0] != "#":
+                _, count, *keys, cycles = map(str.strip, line.split("|"))
+                if keys[2].endswith(" " + "0" * 16):  # perf may place an unused slot in the kernel
+                    keys = keys[:1]
+                totals[*keys, cycles if cycles == "-" else int(cycles) & 0xFFFF] += int(count)
+        return totals
+
+    ours = counts(reperf(*arguments))
+    assert ours
+    assert ours == counts(newest_perf(*arguments, "--symfs", tmp_path, "--kallsyms", "/dev/null"))
 
 
 def test_lbr_call_stacks_serve_as_callchains(tmp_path):
