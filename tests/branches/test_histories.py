@@ -55,8 +55,8 @@ def folded(folder, letters, word=0):
         ("xjojojc", "xjo(iter:3)c"),
         ("xiiioiiioiiioiiic", "xi(iter:4)o(iter:4)c"),
         ("xiioiiiioc", "xi(iter:4)o(iter:3)c"),
-        ("iioiiiiioiiiiioii", "i(iter:6)o(iter:3)"),  # runs that the sample cuts do not count
-        ("i" * 300, "i(iter:300)"),
+        ("iioiiiiioiiiiioii", "i(iter:6)o(iter:3+)"),  # runs that the sample cuts do not count
+        ("i" * 300, "i(iter:300+)"),
     ],
 )
 def test_loops_fold_fully_with_true_trip_counts(tmp_path, letters, expected):
@@ -99,7 +99,7 @@ def test_paths_split_by_weight_and_keep_every_caller(two_paths):
     report = reperf("report", "-i", two_paths, "--branch-history", "--no-children", "-g", "folded")
     lines = [line for line in report.stdout.splitlines() if ";" in line]
     assert lines == [
-        f"{share} leaf +16;leaf +20 (iter:5);leaf +0;{name} +1;{name} +0;main +1;"
+        f"{share} leaf +16;leaf +20 (iter:5+);leaf +0;{name} +1;{name} +0;main +1;"
         f"leaf +16 (calltrace);{name} +6 (calltrace);main +6 (calltrace)"
         for share, name in (("90.00%", "common"), ("10.00%", "rare"))
     ]
@@ -119,7 +119,7 @@ def test_caller_order_goes_forward_in_time(two_paths):
     flags = ("-g", "folded,caller,function,branch", "--sort", "sym", "--no-children")
     report = reperf("report", "-i", two_paths, *flags).stdout
     calls = "main (calltrace);rare (calltrace);leaf (calltrace)"
-    assert f"10.00% {calls};main;rare;rare;leaf;leaf (iter:5);leaf\n" in report
+    assert f"10.00% {calls};main;rare;rare;leaf;leaf (iter:5+);leaf\n" in report
 
 
 def test_without_the_flag_trees_hold_only_callers(two_paths):

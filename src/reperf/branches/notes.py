@@ -50,7 +50,7 @@ def source_note(figures: Figures) -> str:
     if not runs:  # no sample saw both ends of the loop
         trips, runs, cycles = figures.cut_trips, figures.cut_runs, figures.cut_loop_cycles
     if runs:
-        words.append(f"iter:{round(trips / runs)}")
+        words.append(f"iter:{round(trips / runs)}{'' if figures.runs else '+'}")
         if cycles:
             words.append(f"avg_cycles:{cycles // trips}")
     return _in_brackets(words)
