@@ -1,4 +1,5 @@
 import re
+import string
 
 import pytest
 from support.elf_builder import LOCAL, NOTYPE, WEAK, ElfBuilder
@@ -184,6 +185,21 @@ def test_name_that_would_fill_memory_stays_mangled():
     digits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
     name = "_Z1f1AIiiE" + "".join(f"S_IS{digit}_S{digit}_E" for digit in digits[:24])
     assert Demangler()(name) == name
+
+
+def test_template_parameters_that_would_fill_memory_stay_mangled():
+    name = "_Z" + "1fIL_Z" * 14 + "1fIiE" + "vT_T_EE" * 14 + "v"
+    assert Demangler()(name) == name
+
+
+@pytest.mark.parametrize(("levels", "is_demangled"), [(7, True), (18, False)])
+def test_rust_name_that_would_fill_memory_stays_mangled(levels, is_demangled):
+    digits = string.digits + string.ascii_letters
+    body, last = "IC1aThhE", 4
+    for _ in range(levels):
+        reference = "B" + "".join(digits[digit] for digit in divmod(last - 1, 62)) + "_"
+        body, last = f"{body}T{reference * 2}E", len(body)
+    assert Demangler()(f"_R{body}E").startswith("a::<(u8, u8), ((u8, u8), (") == is_demangled
 
 
 def test_without_the_demangler_names_stay_mangled_with_one_note(monkeypatch, caplog):

@@ -4,6 +4,7 @@ perf uses GNU's demangler for C++ and we use LLVM's, so the few spellings that d
 """
 
 import logging
+import math
 import re
 from collections.abc import Callable
 from functools import cached_property
@@ -28,6 +29,9 @@ _LAMBDA = re.compile(r"'lambda(\d*)'(?=[(<])")
 _UNNAMED = re.compile(r"'unnamed(\d*)'")
 _BACK_REFERENCE = re.compile(r"(?<=S)[0-9A-Z]{1,3}(?=_)")
 _SAFE_REFERENCES = 10
+_PARAMETER = re.compile(r"T[0-9]*_")
+_INNER_FUNCTION = re.compile(r"Z(?=[0-9A-Z]|[a-z]{2})")
+_MAX_WORST_CASE = 256 << 20
 _TRANSACTION_CLONE = "_ZGTt"
 
 
@@ -55,9 +59,9 @@ class Demangler:
             return original and f"transaction clone for {original}"
         name, dot, suffix = name.partition(".")
         if name.startswith("_R"):
-            text = self._parse(name)
+            text = None if _rust_explodes(name) else self._parse(name)
             return text and text + _LLVM_SUFFIX.sub("", dot + suffix)
-        if self._explodes(name):
+        if _parameters_explode(name) or self._explodes(name):
             return None
         text = self._parse(name) or self._template_name(name)
         clones = "".join(f" [clone {clone}]" for clone in _CLONE.findall(dot + suffix))
@@ -90,6 +94,27 @@ class Demangler:
         ends = [found.end() for found in re.finditer("E", name)][:64]
         text = next(filter(None, (self._parse(name[:end]) for end in ends)), "")
         return text if text.endswith(">") else None
+
+
+def _parameters_explode(name: str) -> bool:
+    """Each function that is named inside another can repeat its text once for each `T_`.
+
+    The worst case has these shared evenly among the functions.
+    """
+    if name.count("Z") < 3:
+        return False
+    levels = max(len(_INNER_FUNCTION.findall(name)), 1)
+    growth = levels * math.log(1 + len(_PARAMETER.findall(name)) / levels)
+    return growth > math.log(_MAX_WORST_CASE / len(name))
+
+
+def _rust_explodes(name: str) -> bool:
+    if name.count("B") <= _SAFE_REFERENCES:
+        return False
+    from reperf.objects.rust_size import expanded_size
+
+    size = expanded_size(name)
+    return size is None or size > MAX_DEMANGLED_SIZE
 
 
 def _rust_legacy(name: str) -> str | None:
