@@ -1,6 +1,7 @@
 """Against servers of our own on loopback: a mock, and the real one from elfutils."""
 
 import io
+import os
 import socket
 import subprocess
 import threading
@@ -156,6 +157,18 @@ def test_bad_download_is_neither_used_nor_kept(monkeypatch, cache, caplog, body,
         assert names_at(open_object("/gone", ID), 0x1000) == [None]
     assert cause in caplog.text
     assert [path for path in cache.rglob("*") if path.is_file()] == []
+
+
+def test_download_has_no_name_until_it_is_whole(monkeypatch, cache):
+    """So that nothing is left when the process ends in mid-download."""
+    seen = []
+    monkeypatch.setattr(
+        "reperf.objects.debuginfod._verify", lambda *_: seen.append(os.listdir(cache / ID.hex()))
+    )
+    with serving(lambda query: APP) as (url, _):
+        monkeypatch.setenv("DEBUGINFOD_URLS", url)
+        assert open_object("/gone", ID).binary()
+    assert seen == [[]]
 
 
 def test_fetches_run_side_by_side_with_unpadded_ids(monkeypatch):

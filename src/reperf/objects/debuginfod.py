@@ -3,6 +3,7 @@
 import logging
 import math
 import os
+import tempfile
 import threading
 import time
 from base64 import b64encode
@@ -109,10 +110,14 @@ class Debuginfod:
             query = f"/buildid/{build_id}/{os.path.basename(path)}"
             with server.open(query, self._timeout) as response:
                 self._make_folder(path)
-                with atomic_output(path, 0o600) as output:
-                    self._copy(response, output, title)
-                    output.flush()
-                    _verify(ElfFile.from_file(output, server.url + query), build_id)
+                # It has no name, since Ctrl-C ends this thread with no chance to clean up.
+                with tempfile.TemporaryFile(dir=os.path.dirname(path)) as download:
+                    self._copy(response, download, title)
+                    download.flush()
+                    file = ElfFile.from_file(download, server.url + query)
+                    _verify(file, build_id)
+                    with atomic_output(path, 0o600) as output:
+                        output.writelines(file.chunks())
             return True
         except HTTPError as error:
             error.close()
