@@ -1,3 +1,4 @@
+import gzip
 import lzma
 
 import pytest
@@ -107,13 +108,14 @@ def test_vmlinux_of_another_build_is_refused(tmp_path, caplog):
     assert warning.startswith("--vmlinux is not used") and str(ID) in warning
 
 
-def test_module_file_comes_before_a_cached_kallsyms_that_may_be_stale(tmp_path):
+@pytest.mark.parametrize(("suffix", "codec"), [("xz", lzma), ("gz", gzip)])
+def test_module_file_comes_before_a_cached_kallsyms_that_may_be_stale(tmp_path, suffix, codec):
     source = "int rebuilt(int n) { return n + 1; }"
     module = compile_program(tmp_path / "m.ko", source, "-r", "-nostdlib", "-Wl,--build-id")
-    (tmp_path / "m.ko.xz").write_bytes(lzma.compress(module.read_bytes(), preset=0))
+    (tmp_path / f"m.ko.{suffix}").write_bytes(codec.compress(module.read_bytes()))
     part = Part.of_bytes(KERNEL_NAME, ID, SYMBOLS, KALLSYMS.encode())
     BuildIdCache(str(tmp_path)).add(part, ID, replace=False)
-    ref = MODULE._replace(path=f"{module}.xz", build_id=BuildId(build_id_of(module)))
+    ref = MODULE._replace(path=f"{module}.{suffix}", build_id=BuildId(build_id_of(module)))
     assert names_at(opened(ref, buildid_dir=tmp_path), 1) == ["rebuilt"]
 
 
@@ -136,3 +138,21 @@ def test_any_text_gives_a_sound_table(text):
     for table in (read_kallsyms(text, b""), read_kallsyms(text, b"[m]"), read_perf_map(text)):
         assert list(table.starts) == sorted(set(table.addresses))
         assert all(place < len(text) for place in table.name_places)
+
+
+@pytest.mark.parametrize(
+    ("loaded", "live_at", "name"),
+    [(b"recorded", "c04", "pcm_new"), (b"recorded", "c09", "pcm_open"), (b"rebuilt!", "c04", None)],
+    ids=["still loaded", "after a restart", "rebuilt since"],
+)
+def test_module_rebuilt_at_the_same_address(tmp_path, monkeypatch, loaded, live_at, name):
+    BuildIdCache(str(tmp_path)).add(
+        Part.of_bytes(KERNEL_NAME, ID, SYMBOLS, KALLSYMS.encode()), ID, replace=False
+    )
+    live = saved(tmp_path, KALLSYMS.replace("pcm_open", "pcm_new").replace("c04", live_at))
+    for module in ("kernel", "kallsyms"):
+        monkeypatch.setattr(f"reperf.objects.{module}.KALLSYMS", str(live))
+    monkeypatch.setattr("reperf.objects.host.running_kernel_id", lambda: ID)
+    monkeypatch.setattr("reperf.objects.kernel.loaded_module_id", lambda _: BuildId(loaded))
+    ref = MODULE._replace(build_id=BuildId(b"recorded"))
+    assert names_at(opened(ref, buildid_dir=tmp_path), 1) == [name]

@@ -293,7 +293,5 @@ def test_foreign_recording_has_the_names_that_its_own_perf_gave(name):
     flags = ("--symfs", data.parent / "symfs", "--kallsyms", data.parent / "kallsyms.xz")
     ours = {name for stack in stacks_of(data, "-f", *flags) for name in stack}
     theirs = set(re.findall(r" ([\w.]+)\+0x", data.with_suffix(".script.txt").read_text()))
-    # These are entered by a return, so they are named by the byte before them.
-    theirs = {name for name in theirs if not name.endswith(("_sigreturn", "ret_fast_syscall"))}
     assert len(theirs) > 10 and theirs <= ours
     assert not any(name.startswith("$") for name in ours)

@@ -41,13 +41,30 @@ def test_cache_comes_before_the_recorded_path(tmp_path):
     assert names_at(code, 0x1000) == ["right"]
 
 
-def test_file_without_an_id_serves_only_a_recording_from_here(tmp_path):
+@pytest.mark.parametrize(
+    "host",
+    [
+        ELSEWHERE,
+        RecordedHost("a-container", os.uname().release),
+        RecordedHost(os.uname().nodename, "0.1"),
+        RecordedHost(ended_at=1e9),
+    ],
+    ids=["board", "container", "updated since", "rebuilt since"],
+)
+def test_file_without_an_id_serves_only_a_recording_from_here(tmp_path, host):
     path = app(tmp_path / "app", build_id=None)
     assert names_at(open_object(path), 0x1000) == ["right"]
-    foreign = open_object(path, host=ELSEWHERE)
+    foreign = open_object(path, host=host)
     assert names_at(foreign, 0x1000) == [None]
     assert "--symfs" in foreign.problem
-    assert names_at(open_object(path, host=ELSEWHERE, symfs="/"), 0x1000) == ["right"]
+    assert names_at(open_object(path, host=host, symfs="/"), 0x1000) == ["right"]
+
+
+def test_file_without_an_id_that_a_bundle_lacks_is_not_taken_from_here(tmp_path):
+    (tmp_path / "bundle/.reperf").mkdir(parents=True)
+    (tmp_path / "bundle/.reperf/manifest.json").touch()
+    path = app(tmp_path / "app", "wrong", build_id=None)
+    assert names_at(open_object(path, bundle=tmp_path / "bundle"), 0x1000) == [None]
 
 
 def test_symfs_in_both_layouts_and_through_absolute_links(tmp_path):

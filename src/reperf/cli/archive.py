@@ -49,7 +49,8 @@ def run(args: argparse.Namespace) -> int:
     if missing := sum(gap.is_missing for gap in packed.gaps):
         raise ReperfError(f"{output} is written, but lacks {missing} of the sampled binaries")
     size = f"{packed.size / 1e6:.1f} MB unpacked"
-    log.info("wrote %s: the recording and %d files, %s", output, packed.files, size)
+    files = "1 file" if packed.files == 1 else f"{packed.files} files"
+    log.info("wrote %s: the recording and %s, %s", output, files, size)
     return 0
 
 

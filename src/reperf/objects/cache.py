@@ -14,16 +14,15 @@ from reperf.errors import ReperfError
 from reperf.files import atomic_output, open_regular
 from reperf.objects.build_id import RECORDED_SIZE, BuildId
 from reperf.objects.elf import ElfFile
-from reperf.objects.host import KALLSYMS, running_kernel_id, running_vdso
 
 LINKS = ".build-id"
+COPIES = ".no-build-id"  # what `record` saved of binaries without an id; they never change
 KERNEL_NAME = "[kernel.kallsyms]"
 VDSO_NAME = "[vdso]"
 BINARY, DEBUG, VDSO, SYMBOLS = "elf", "debug", "vdso", "kallsyms"
 
 _STEP = 1 << 20
 _HEX = re.compile(r"(?:[0-9a-f]{2})+")
-_VISIBLE_ADDRESS = re.compile(rb"^0*[1-9a-f]", re.MULTILINE)
 
 
 class Part(NamedTuple):
@@ -108,22 +107,6 @@ class BuildIdCache:
         replace = replace or file.build_id not in map(_id_of, self.find(file.build_id, role))
         self.add(Part.of_elf(path, file.build_id, role, file), file.build_id, replace)
         return file.build_id
-
-    def add_vdso(self) -> BuildId | None:
-        """Keeps the running kernel's vdso."""
-        vdso = running_vdso()
-        return self.add_file(vdso, VDSO_NAME) if vdso and vdso.build_id else None
-
-    def add_kallsyms(self) -> BuildId | None:
-        """Keeps the running kernel's symbols, unless their addresses are hidden from us."""
-        build_id = running_kernel_id()
-        if build_id and not any(self.find(build_id, SYMBOLS)) and os.path.exists(KALLSYMS):
-            with open(KALLSYMS, "rb") as file:
-                text = file.read(1 << 18)
-                if _VISIBLE_ADDRESS.search(text):
-                    part = Part.of_bytes(KERNEL_NAME, build_id, SYMBOLS, text + file.read())
-                    self.add(part, build_id, replace=False)
-        return build_id
 
     def add(self, part: Part, build_id: BuildId, replace: bool) -> None:
         """Copies, since a hard link would change when somebody overwrites the original."""

@@ -12,10 +12,11 @@ MAX_RATIO = 50
 
 INPUT_STEP = 1 << 18
 _OUTPUT_STEP = 1 << 20
+_GZIP_FRAMING = 16
 
 
 def inflate(codec: str, packed: bytes | bytearray, origin: str) -> bytearray:
-    """Decompresses "zlib", "zstd" or "xz" data whose size is not known beforehand."""
+    """Decompresses "zlib", "gzip", "zstd" or "xz" data whose size is not known beforehand."""
     steps = (packed[at : at + INPUT_STEP] for at in range(0, len(packed), INPUT_STEP))
     return joined(inflated(codec, steps, len(packed), origin, None))
 
@@ -69,10 +70,11 @@ def _codec(name: str, origin: str) -> tuple[Any, type[Exception]]:
         zstd = ZSTD.require(f"{origin}: reading zstd data")
         return zstd.ZstdDecompressor, zstd.ZstdError
     try:
-        if name == "zlib":
+        if name in ("zlib", "gzip"):
             import zlib
 
-            return zlib.decompressobj, zlib.error
+            window = zlib.MAX_WBITS + (_GZIP_FRAMING if name == "gzip" else 0)
+            return lambda: zlib.decompressobj(window), zlib.error
         import lzma
     except ImportError as error:  # a board's Python may be built without them
         raise MissingLibrary(f"{origin}: this Python cannot read {name} data") from error

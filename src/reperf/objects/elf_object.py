@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -157,6 +158,9 @@ class ElfObject(CodeObject):
                 return None
             return "stripped: install the debug package, or set DEBUGINFOD_URLS"
         remedy = "pass --symfs, or run 'reperf archive' where it was recorded"
+        is_unchecked = self.ref.build_id is None and not self._finder.places.symfs
+        if is_unchecked and os.path.isfile(self.ref.path):
+            remedy = "pass --symfs DIR, or --symfs / if the file here is the one that ran"
         if objection := self._search().objection:
             return f"{objection}: {remedy}"
         if self.ref.build_id is None and not self._finder.places.trusts_own_paths:

@@ -52,6 +52,6 @@ def is_running_kernel(host: RecordedHost) -> bool:
 
 
 def is_another_machine(host: RecordedHost) -> bool:
-    """A container differs only in its name, and this machine after an update only in its kernel."""
+    """A container, or this machine after an update, has other files at the same paths too."""
     here = os.uname()
-    return host.hostname not in ("", here.nodename) and host.os_release not in ("", here.release)
+    return host.hostname not in ("", here.nodename) or host.os_release not in ("", here.release)

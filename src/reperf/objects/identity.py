@@ -46,3 +46,4 @@ class RecordedHost(NamedTuple):
     os_release: str = ""
     arch: str = ""
     kernel: ObjectRef | None = None
+    ended_at: float | None = None  # when the recording's file was last written; a stream has none

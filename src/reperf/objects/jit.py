@@ -48,6 +48,7 @@ class PerfMapObject(CodeObject):
 
     def __init__(self, ref: ObjectRef, demangle: Demangle, places: Places) -> None:
         super().__init__(ref, demangle)
+        self._places = places
         self._text = Once(lambda: _first_readable(ref, places, _read_map))
 
     def parts(self) -> Iterator[Part]:
@@ -63,6 +64,8 @@ class PerfMapObject(CodeObject):
             return None
         if self._text():
             return f"{self.ref.path} has no lines of START SIZE NAME"
+        if not self._places.trusts_own_paths and os.path.exists(self.ref.path):
+            return f"recorded elsewhere: pass --symfs / if {self.ref.path} here is its perf map"
         return "no perf map: have the JIT write one (node --perf-basic-prof, python -X perf)"
 
 

@@ -157,15 +157,36 @@ class ModuleObject(_ListedObject):
     """A module lands somewhere new on each load, so only the recorded boot's kallsyms fits."""
 
     def _listing_in(self, source: Kallsyms) -> Listing | str:
-        name, recorded = self.ref.name.replace("-", "_"), self.ref.build_id
-        # A module that is rebuilt and loaded again often lands where it was before.
-        if source.path == KALLSYMS and recorded:
-            loaded = loaded_module_id(confined(name.strip("[]")))
-            if loaded and not recorded.matches(loaded):
-                return f"the module there has build id {loaded}, but the recording needs {recorded}"
-        elif recorded and not source.is_vouched_for and self._symbols_in(self._local_search):
+        return self._doubt_of_build(source) or self._listing_by_address(source)
+
+    @property
+    def _listed_name(self) -> str:
+        return self.ref.name.replace("-", "_")
+
+    def _doubt_of_build(self, source: Kallsyms) -> str | None:
+        """A module that is rebuilt and loaded again often lands where it was before.
+
+        The cache keeps one kallsyms for each kernel, which may list an earlier or a later build.
+        """
+        recorded, is_live = self.ref.build_id, source.path == KALLSYMS
+        if recorded is None or (source.is_vouched_for and not is_live):
+            return None
+        loaded = None
+        if self._files.mismatch() is None:
+            loaded = loaded_module_id(confined(self._listed_name.strip("[]")))
+        if loaded and not recorded.matches(loaded):
+            return f"the loaded module has build id {loaded}, but the recording needs {recorded}"
+        if is_live:
+            return None
+        live = (other for other in self._files if other.path == KALLSYMS)
+        if loaded and any(isinstance(self._listing_by_address(each), Listing) for each in live):
+            return "it may list another build, and the recorded one is still loaded"
+        if self._symbols_in(self._local_search):
             return "it may list another build, and the module's own file is at hand"
-        table = read_kallsyms(source.text, name.encode(errors="surrogateescape"))
+        return None
+
+    def _listing_by_address(self, source: Kallsyms) -> Listing | str:
+        table = read_kallsyms(source.text, self._listed_name.encode(errors="surrogateescape"))
         symbols = Symbols(table, [source.text], UP_TO_BLANK)
         first = next(symbols.functions(), None)
         if first is None:

@@ -7,8 +7,8 @@ from typing import BinaryIO
 from reperf.errors import LimitExceeded, UsageError
 from reperf.files import open_regular
 from reperf.objects.build_id import BuildId
-from reperf.objects.bundle import FILES
-from reperf.objects.cache import BuildIdCache, confined, id_path
+from reperf.objects.bundle import FILES, MANIFEST
+from reperf.objects.cache import COPIES, BuildIdCache, confined, id_path
 from reperf.objects.host import is_another_machine
 from reperf.objects.identity import RecordedHost
 from reperf.objects.options import SymbolOptions
@@ -21,7 +21,10 @@ MAX_WHOLE_SIZE = 512 << 20  # of kallsyms, a perf map or a compressed module
 class Places:
     def __init__(self, options: SymbolOptions, host: RecordedHost) -> None:
         self._bundle = options.bundle
-        self._is_foreign = is_another_machine(host)
+        self._ended_at = host.ended_at
+        # Our own bundles hold every file that could be trusted when they were packed.
+        is_packed = options.bundle and os.path.isfile(os.path.join(options.bundle, MANIFEST))
+        self._is_foreign = is_packed or is_another_machine(host)
         self.symfs, self._is_flat = _split_symfs(options.symfs)
         self._caches = [BuildIdCache(options.buildid_dir)]
         if options.bundle:
@@ -33,6 +36,15 @@ class Places:
     def trusts_own_paths(self) -> bool:
         """Whether a file that we cannot verify may be taken from where the recording saw it."""
         return self.symfs is not None or not self._is_foreign
+
+    def is_newer_than_recording(self, path: str) -> bool:
+        """Under --symfs a file is a copy, whose time tells nothing."""
+        if self.symfs or self._ended_at is None or f"/{COPIES}/" in path:
+            return False
+        try:
+            return os.path.getmtime(path) > self._ended_at
+        except OSError:
+            return False
 
     def cached(self, build_id: BuildId | None, role: str) -> Iterator[str]:
         if build_id:

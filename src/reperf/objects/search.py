@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 MAX_LINK_SIZE = 8192  # of a section that only names another file
-_MODULE_CODECS = {".xz": "xz", ".zst": "zstd"}
+_MODULE_CODECS = {".gz": "gzip", ".xz": "xz", ".zst": "zstd"}
 
 
 class Finder(NamedTuple):
@@ -168,6 +168,9 @@ class Search:
     def _is_binary(self, file: ElfFile) -> bool:
         if self._ref.build_id and not self._has_id(file, self._ref.build_id):
             return False
+        is_unchecked = not self._ref.build_id and file.path == self._ref.path
+        if is_unchecked and self._places.is_newer_than_recording(file.path):
+            return self._reject(file, "has changed since the recording, which has no id for it")
         if not file.has_code:
             return self._skip(file, "it holds debug information but no code")
         if (file.type == ET_REL) != (self._ref.kind is ObjectKind.MODULE):
