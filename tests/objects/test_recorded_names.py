@@ -257,6 +257,15 @@ def test_rebuilt_program_gives_addresses_and_the_mismatch(tmp_path):
     assert re.search(r"app \(\d+\.\d% of samples\): .* but the recording needs", result.stderr)
 
 
+def test_program_without_an_id_that_was_rebuilt_gives_addresses(tmp_path):
+    data = recorded(compile_program(tmp_path / "app", BRIEF, "-Wl,--build-id=none"))
+    assert mostly(stacks_of(data), "leaf")
+    compile_program(tmp_path / "app", BRIEF.replace("leaf", "impostor"), "-Wl,--build-id=none")
+    result = reperf("report", "-i", data, "--stdio")
+    assert not re.search("leaf|impostor", result.stdout)
+    assert "app has changed since the recording" in result.stderr
+
+
 @pytest.fixture(scope="module")
 def kernel_recording(tmp_path_factory):
     source = THREE_CALLS.replace("spin_for(100);", "while (clock() < 80000);")

@@ -48,6 +48,7 @@ class Machine:
             self._metadata.text(Feature.OSRELEASE),
             self._metadata.text(Feature.ARCH),
             self.objects[self._kernel] if self._kernel else listed,
+            self._metadata.ended_at,
         )
 
     @property

@@ -38,6 +38,7 @@ class Metadata:
         self.name = name
         self.big_endian = big_endian
         self.order = ">" if big_endian else "<"
+        self.ended_at: float | None = None  # when its file was last written; a stream has none
         self.events: list[Event] = []
         self.stored_attrs: list[bytes] = []
         self.layouts = SampleLayouts()

@@ -93,6 +93,7 @@ class Recording(Metadata):
         recording = cls(name, identify(os.pread(descriptor, PIPE_HEADER_SIZE, 0), name))
         status = os.fstat(descriptor)
         start, end, recording.modified = PIPE_HEADER_SIZE, status.st_size, status.st_mtime
+        recording.ended_at = status.st_mtime
         if not recording.is_pipe:
             header = recording.header = read_file_header(descriptor, name, recording.big_endian)
             for attr, ids in header.attrs:
