@@ -18,7 +18,7 @@ def perf_map(tmp_path, text, **options):
 
 def test_perf_map_as_each_jit_spells_it(tmp_path):
     text = (
-        "1000 20 JS:*f a.js:1:2\r\n\r\njunk\n0x0000000000002000 0x00AB void B.run()\n3000 10 last"
+        "1000 20 JS:*f a.js:1:2 \r\n\r\njunk\n0x0000000000002000 0x00AB void B.run()\n3000 10 last"
     )
     found = names_at(perf_map(tmp_path, text), 0x101F, 0x1020, 0x20AA, 0x3000)
     assert found == ["JS:*f a.js:1:2", None, "void B.run()", "last"]

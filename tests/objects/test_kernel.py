@@ -47,8 +47,9 @@ def saved(tmp_path, text=KALLSYMS):
         KALLSYMS,
         "\ufeff" + KALLSYMS.replace("\n", "\r\n\r\n"),
         KALLSYMS.replace("ffff", "FFFF")[:-1],
+        KALLSYMS.replace("\n", " \n"),
     ],
-    ids=["plain", "windows", "capitals"],
+    ids=["plain", "windows", "capitals", "trailing blanks"],
 )
 def test_kernel_and_module_names_after_kaslr(tmp_path, text):
     kernel = opened(KERNEL, kallsyms=saved(tmp_path, text))

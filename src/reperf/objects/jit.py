@@ -62,7 +62,7 @@ class PerfMapObject(CodeObject):
     def _explain(self) -> str | None:
         if self._symbols():
             return None
-        if self._text():
+        if self._text() is not None:
             return f"{self.ref.path} has no lines of START SIZE NAME"
         if not self._places.trusts_own_paths and os.path.exists(self.ref.path):
             return f"recorded elsewhere: pass --symfs / if {self.ref.path} here is its perf map"

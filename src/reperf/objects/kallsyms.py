@@ -28,7 +28,7 @@ class Kallsyms(NamedTuple):
 
     def address_of(self, symbol: str) -> int | None:
         name = re.escape(symbol.encode(errors="surrogateescape"))
-        pattern = rb"^ *([0-9a-fA-F]{1,16})[ \t]+\w[ \t]+" + name + rb"\r?$"
+        pattern = rb"^ *([0-9a-fA-F]{1,16})[ \t]+\w[ \t]+" + name + rb"[ \t\r]*$"
         found = re.search(pattern, self.text, re.MULTILINE)
         return int(found[1], 16) if found else None
 

@@ -16,7 +16,7 @@ cdef bint is_assembler_note(Cursor strings, I64 at) except -1
 cdef class Lines:
     cdef bytes text
     cdef Bytes data
-    cdef I64 position, end, stop
+    cdef I64 position, end, next_line, stop
     cdef bint advance(self) except -1
     cdef bint skip_blanks(self) except -1
     cdef U64 hexadecimal(self) except? 1

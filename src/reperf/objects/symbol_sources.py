@@ -94,18 +94,19 @@ class Lines:
         self.text = text
         self.data: Bytes = text
         self.position = start
-        self.end = start - 1
+        self.end = self.next_line = start
         self.stop = stop
 
     def advance(self) -> cython.bint:
-        self.position = self.end + 1
+        self.position = self.next_line
         if self.position >= self.stop:
             return False
         self.end = self.text.find(b"\n", self.position)
         if self.end < 0:
             self.end = len(self.data)
-        while self.end > self.position and self.data[self.end - 1] == ord("\r"):
-            self.end -= 1  # what is left then reads as a blank line
+        self.next_line = self.end + 1
+        while self.end > self.position and self.data[self.end - 1] <= SPACE:
+            self.end -= 1
         self.skip_blanks()
         return True
 

@@ -29,7 +29,7 @@ MAX_ALIASES = 1000  # that are compared
 
 UP_TO_NUL = re.compile(rb"[^\0]*")
 UP_TO_BLANK = re.compile(rb"\S*")
-UP_TO_LINE_END = re.compile(rb"[^\r\n]*")
+UP_TO_LINE_END = re.compile(rb"[^\r\n]*\S")
 
 Demangle = Callable[[str], str]
 
