@@ -79,6 +79,7 @@ def test_missing_debug_file_is_a_note_and_a_missing_binary_a_failure(tmp_path):
     missing = [gap["path"] for gap in manifest["missing"] if gap["is_missing"]]
     assert (manifest["version"], missing) == (1, [f"{tmp_path}/board/libthrough.so"])
     assert "the recording itself" in refusal("archive", data, "-o", data)
+    assert ".tar.gz or .tar" in refusal("archive", data, "-o", tmp_path / "bundle.tar.xz")
 
 
 def test_what_perf_archive_packed(tmp_path, monkeypatch):

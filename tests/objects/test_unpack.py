@@ -89,7 +89,8 @@ def test_huge_size_is_refused_before_it_is_read(listing, kind):
     ("data", "cause"),
     [
         (gzip.compress(tar_of(RECORDING))[:-5], "damaged or incomplete archive"),
-        (gzip.compress(b"PERFILE2" * 100), "damaged or incomplete archive"),
+        (gzip.compress(b"PERFILE2" * 100), "a compressed recording; decompress it first"),
+        (gzip.compress(b"no tar file" * 100), "damaged or incomplete archive"),
         (tar_of(("notes.txt", tarfile.REGTYPE, b"x")), "holds no recording"),
         (tar_of(RECORDING, (bundle.MANIFEST, tarfile.REGTYPE, b"[")), "manifest is damaged"),
         (
@@ -97,7 +98,7 @@ def test_huge_size_is_refused_before_it_is_read(listing, kind):
             "a bundle of version 2; this reperf reads version 1",
         ),
     ],
-    ids=["cut", "no tar", "no recording", "manifest", "version"],
+    ids=["cut", "compressed recording", "no tar", "no recording", "manifest", "version"],
 )
 def test_unusable_archive_gets_its_cause(listing, data, cause):
     with pytest.raises(ReperfError, match=cause):

@@ -37,6 +37,8 @@ def run(args: argparse.Namespace) -> int:
     output = args.output or f"{source}.tar.gz"
     if output == "-" and sys.stdout.isatty():
         raise UsageError("-o -: standard output is a terminal")
+    if output.endswith((".xz", ".bz2", ".zst", ".zip")):
+        raise UsageError(f"-o {output}: a bundle is written as .tar.gz or .tar")
     if os.path.exists(output) and os.path.exists(source) and os.path.samefile(source, output):
         raise UsageError(f"-o {output}: that is the recording itself")
     with Session.open(source, read_options(args)) as session:

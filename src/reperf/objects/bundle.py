@@ -34,10 +34,10 @@ def codec_of(path: str) -> str | None:
     for magic, codec in _CODECS.items():
         if head.startswith(magic):
             return codec
-    return "" if head.startswith(b"ustar", _TAR_MAGIC_AT) and not _is_recording(head) else None
+    return "" if head.startswith(b"ustar", _TAR_MAGIC_AT) and not is_recording(head) else None
 
 
-def _is_recording(head: bytes) -> bool:
+def is_recording(head: bytes) -> bool:
     return head.startswith((b"PERF", b"2ELIFREP"))
 
 
@@ -89,7 +89,7 @@ def _recording_of(path: str, folder: str) -> str:
     for candidate in [*(os.path.join(folder, name) for name in names), beside]:
         if os.path.isfile(candidate):
             with open_regular(candidate) as file:
-                if _is_recording(file.read(8)):
+                if is_recording(file.read(8)):
                     return candidate
     hint = f", and there is none at {beside}" if beside else ""
     raise CorruptInput(f"{path}: this archive holds no recording{hint}")

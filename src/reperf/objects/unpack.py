@@ -13,6 +13,7 @@ from typing import Any, BinaryIO
 
 from reperf.errors import CorruptInput, LimitExceeded, MissingLibrary, ReperfError
 from reperf.files import open_regular
+from reperf.objects.bundle import is_recording
 
 MAX_ENTRIES = 100_000
 MAX_DEPTH = 64
@@ -64,6 +65,9 @@ def unpack(path: str, codec: str, folder: str, origin: str) -> None:
         stream, failures = _decompressed(file, codec, origin)
         failures += (tarfile.TarError, EOFError, ValueError, RecursionError)
         try:
+            if codec and is_recording(stream.read(8)):
+                raise ReperfError(f"{origin}: a compressed recording; decompress it first")
+            stream.seek(0)
             _Unpacker(_Metered(stream, origin), folder, origin, limit).run()
         except failures as error:
             raise CorruptInput(f"{origin}: a damaged or incomplete archive ({error})") from error
