@@ -168,7 +168,9 @@ def test_refusals_leave_the_files_alone(recording, tmp_path):
     plain = PerfDataBuilder().sample(7, 0x5000).write(tmp_path / "plain")
     assert "no stack copies" in refusal("inject", "--convert-callchain", "-i", plain, "-o", output)
     counted = PerfDataBuilder().tool_record(RecordType.STAT, bytes(40)).write(tmp_path / "counted")
-    assert "would lose" in refusal("inject", "-i", counted, "-o", output)
+    result = reperf("inject", "-i", counted, "-o", output, check=False)
+    note, error = result.stderr.splitlines()
+    assert (result.returncode, "perf stat record" in note, "would lose" in error) == (1, True, True)
     assert "--jit" in refusal("inject", "--jit", "-i", plain, "-o", output)
     assert recording.read_bytes() == before
     assert not output.exists()

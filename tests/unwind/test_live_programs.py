@@ -278,6 +278,23 @@ def test_python_functions_appear_between_the_c_frames(tmp_path):
         assert (stack.names[-1], stack.stop, stack.guessed) == ("_start", StopReason.ROOT, ())
 
 
+@pytest.mark.heavy
+def test_python_functions_from_a_perf_map_are_crossed_by_a_marked_guess(tmp_path):
+    """Case 21: these trampolines have names, but no rules."""
+    (tmp_path / "app.py").write_text(
+        PYTHON + "import os; print(os.getpid(), file=open('pid', 'w'))"
+    )
+    command = [tool("env"), "-C", tmp_path, tool("python3.13"), "-S", "-X", "perf", "app.py"]
+    stacks = named_stacks(
+        perf_record(tmp_path / "perf.data", command, "--call-graph", "dwarf,16384")
+    )
+    os.unlink(f"/tmp/perf-{int((tmp_path / 'pid').read_text())}.map")
+    stack = next(s for s, _ in stacks.most_common() if any("py::inner:" in n for n in s.names))
+    functions = [name.split(":")[2] for name in stack.names if name.startswith("py::")]
+    assert functions == ["inner", "middle", "outer", "<module>"]
+    assert (stack.stop, len(stack.guessed)) == (StopReason.ROOT, len(functions))
+
+
 SORTING = (
     PRELUDE
     + r"""
@@ -344,7 +361,7 @@ def test_threads_reach_their_root_and_nothing_is_warned_of(tmp_path):
     )
     source += """void *work(void *p) { sink = mid(); return p; }
     int main(void) { pthread_t t; pthread_create(&t, 0, work, 0); return pthread_join(t, 0); }"""
-    data = recorded(tmp_path, source)
+    data = recorded(tmp_path, source, call_graph="dwarf,32768")  # the loader's frames are large
     (stack,) = in_function(named_stacks(data), "leaf")
     assert (stack.names[:4], stack.stop) == (
         ("leaf", "mid", "work", "start_thread"),
