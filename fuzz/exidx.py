@@ -23,7 +23,7 @@ def parse(data):
         outlook = look_ahead(data[32:], address >> 7 & 2, address & 0x200 != 0)
         if outlook.shape:
             book.add_layout(*outlook.shape)
-        table.rule_at(address, outlook.unallocated)
+        table.rule_at(address, outlook.pending)
 
 
 def seeds():

@@ -11,7 +11,7 @@ from reperf.unwind.base import UserState
 from reperf.unwind.styles import make_unwinder
 from support.elf_builder import ElfBuilder
 
-TEXT_AT, FRAMES_AT = 0x1000, 0x3000
+TEXT_AT, FRAMES_AT, EXIDX_AT = 0x1000, 0x3000, 0x4000
 STACK = 0x7000_0000
 
 
@@ -64,10 +64,11 @@ class Process:
     """One binary, mapped so that its link addresses are its run-time ones.
 
     `functions` maps the start of each 0x100-byte function to its call-frame instructions, which
-    follow those for a function's entry. `code` maps addresses to machine code.
+    follow those for a function's entry. `code` maps addresses to machine code, and `exidx` to the
+    one-word entries of ARM's table.
     """
 
-    def __init__(self, folder, functions, code=None, arch=X86_64):
+    def __init__(self, folder, functions, code=None, arch=X86_64, exidx=None):
         self.arch = arch
         shape = arch.entry_shape
         initial = def_cfa(*shape[:2]) + b"".join(saved(*slot) for slot in shape.saved.items())
@@ -78,6 +79,12 @@ class Process:
         elf = ElfBuilder(bits=8 * arch.word_size, machine=arch.machine)
         elf.section(".text", text, TEXT_AT)
         elf.section(".eh_frame", eh_frame(frames, initial, shape.return_column), FRAMES_AT)
+        if exidx:
+            entries = (
+                struct.pack("<II", start - (EXIDX_AT + 8 * number) & 0x7FFF_FFFF, word)
+                for number, (start, word) in enumerate(exidx.items())
+            )
+            elf.section(".ARM.exidx", b"".join(entries), EXIDX_AT)
         self.path = elf.write(folder / "app")
         self.refs = [UNKNOWN_OBJECT, ObjectRef(ObjectKind.FILE, str(self.path), "app")]
         self.spaces = AddressSpaces()

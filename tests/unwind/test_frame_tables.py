@@ -152,7 +152,7 @@ def test_damage_never_makes_rules_depend_on_the_order_of_asking(changes, is_eh_f
     assert forward[::-1] == list(map(reader(data, is_eh_frame=is_eh_frame), addresses[::-1]))
 
 
-def exidx_rule(word, extab=b"", unallocated=0):
+def exidx_rule(word, extab=b"", pending=None):
     """One function at 0x1000. A `word` of None points at the start of `extab`."""
     index = struct.pack("<II", -0x1000 & 0x7FFF_FFFF, 0x1000 - 4 if word is None else word)
     sections = (
@@ -162,7 +162,7 @@ def exidx_rule(word, extab=b"", unallocated=0):
     book = RuleBook()
     table = ExidxTable(*sections, book)
     assert table.rule_at(0xFFF) == -1
-    return spell(book, table.rule_at(0x1004, unallocated))
+    return spell(book, table.rule_at(0x1004, pending))
 
 
 @pytest.mark.parametrize(
@@ -172,6 +172,7 @@ def exidx_rule(word, extab=b"", unallocated=0):
         (0x8002A9B0, [], {"cfa": "13+24", 4: "c-12", 5: "c-8", 14: "c-4"}),
         (0x80978408, [], {"cfa": "7+8", 7: "c-8", 14: "c-4"}),
         (0x80B20140, [], {"cfa": "13+516"}),
+        (0x80B5B4B0, [], {"cfa": "13+4"}),
         (0x80B108B0, [], {"cfa": "13+4", 3: "c-4"}),
         (None, [0x8101C981, 0xD0A8B0B0], {"cfa": "13+32", 4: "c-8", 14: "c-4"}),
         (None, [0x1234, 0x01B380B8, 0xA8B0B0B0], {"cfa": "13+32", 4: "c-8", 14: "c-4"}),
@@ -187,8 +188,8 @@ def test_arm_opcodes(word, extab, expected):
 
 
 def test_arm_rule_for_a_frame_that_is_half_built():
-    assert exidx_rule(0x8002A8B0, unallocated=12) == {"cfa": "13+8", 4: "c-8", 14: "c-4"}
-    assert exidx_rule(0x8002A8B0, unallocated=20) == {"cfa": "13+0"}
+    assert exidx_rule(0x8002A8B0, pending={13: -12}) == {"cfa": "13+8", 4: "c-8", 14: "c-4"}
+    assert exidx_rule(0x8002A8B0, pending={13: -20}) == {"cfa": "13+0"}
 
 
 @given(st.none() | st.integers(0, 2**32 - 1), st.binary(max_size=16))

@@ -127,6 +127,12 @@ def test_an_implausible_guess_is_not_made(app, pointer, caller):
     assert found == (chain(BARE), StopReason.NO_RULE)
 
 
+def test_a_zero_beyond_a_guess_is_no_root(app):
+    assert app.unwind(PLAIN, [0, 0, 0]).stop is StopReason.ROOT
+    assert app.unwind(BARE, [0, PLAIN, 0, 0, 0], {RBP: STACK}).stop is StopReason.NO_RULE
+    assert app.unwind(BARE, [0, START], {RBP: STACK}).stop is StopReason.ROOT
+
+
 def test_a_signal_trampoline_without_a_rule_is_known_by_its_code(app):
     context = [0] * 22
     context[20:22] = STACK + 8 * 23, PLAIN - 0x10
@@ -174,6 +180,23 @@ def test_a_leaf_and_its_callers_on_each_architecture(tmp_path, arch):
     else:
         found = app.unwind(0x1010, [0x1110, *stack])
     assert found == (chain(0x1010, 0x1110, 0x1120, 0x1210), StopReason.ROOT)
+
+
+@pytest.mark.parametrize(
+    ("arch", "call", "ret"),
+    [(ARM64, "00000094", "c0035fd6"), (RISCV64, "ef000000", "8280"), (S390X, "a7e50000", "07fe")],
+    ids=["arm64", "riscv64", "s390x"],
+)
+def test_a_return_instruction_that_has_the_rule_of_the_body(tmp_path, arch, call, ret):
+    column, bias = arch.entry_shape.return_column, arch.cfa_bias
+    body = def_cfa(arch.stack_pointer, bias + 16) + saved(column, -bias - 8)
+    functions = {0x1000: body, 0x1100: body, 0x1200: undefined(column)}
+    code = {0x1020: bytes.fromhex(ret), 0x110C: bytes.fromhex(call)}
+    app = Process(tmp_path, functions, code, arch)
+    in_body = app.unwind(0x1010, [0, 0x1110, 0, 0x1210])
+    assert in_body == (chain(0x1010, 0x1110, 0x1210), StopReason.ROOT)
+    at_return = app.unwind(0x1020, [0, 0x1210], {column: 0x1110})
+    assert at_return == (chain(0x1020, 0x1110, 0x1210), StopReason.ROOT)
 
 
 ARM64_FUNCTIONS = {

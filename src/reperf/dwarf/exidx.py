@@ -2,7 +2,7 @@
 
 import logging
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from reperf.dwarf.frame_index import FrameSection
 from reperf.dwarf.frame_rules import RuleBook
@@ -27,16 +27,19 @@ class ExidxTable:
         self._extab_address = extab.address
         self._book = book
 
-    def rule_at(self, address: int, unallocated: int = 0) -> int:
+    def rule_at(
+        self, address: int, pending: Mapping[int, int] | None = None, guess: bool = False
+    ) -> int:
         """The rule for a link-time address, or -1.
 
-        It is for a whole frame, less the `unallocated` bytes that the prologue has yet to add.
+        An entry is for a whole frame. `pending` has the registers that the prologue has yet to set,
+        each with how far above the present stack pointer it will point.
         """
         entry = bisect_right(range(0, len(self._index) - 7, 8), address, key=self._target) - 1
         if entry < 0:
             return -1
         try:
-            return self._decode(8 * entry + 4, unallocated)
+            return self._decode(8 * entry + 4, pending or {}, guess)
         except CorruptInput as error:
             log.debug("%s: entry %d: %s", self._index.origin, entry, error)
             return -1
@@ -46,7 +49,7 @@ class ExidxTable:
         distance = (self._index.u32_at(position) & 0x7FFF_FFFF ^ 0x4000_0000) - 0x4000_0000
         return self._index_address + position + distance & 0xFFFF_FFFF
 
-    def _decode(self, position: int, unallocated: int) -> int:
+    def _decode(self, position: int, pending: Mapping[int, int], guess: bool) -> int:
         word = self._index.u32_at(position)
         if word == _CANNOT_UNWIND:
             return -1
@@ -56,20 +59,23 @@ class ExidxTable:
             opcodes = self._extab_opcodes(self._target(position) - self._extab_address)
         frame = _Frame()
         frame.run(iter(opcodes))
-        if frame.base != _SP:
-            unallocated = 0
+        base = frame.base
+        if base in pending:
+            base = _SP
+            frame.shift(pending[frame.base])
         saved = {
             register: slot - frame.offset
             for register, slot in frame.slots.items()
-            if slot >= unallocated
+            if slot >= 0 or base != _SP  # else it has yet to be pushed
         }
         return self._book.add_layout(
-            frame.base,
-            frame.offset - unallocated,
+            base,
+            frame.offset,
             _PC if _PC in saved else _LR,
             saved,
             signal=_PC in saved and _SP in saved,
             needs_check=True,
+            guess=guess,
         )
 
     def _extab_opcodes(self, position: int) -> bytes:
@@ -115,8 +121,12 @@ class _Frame:
                 self._pop(_operand(opcodes) & 0x0F)
             elif opcode == 0xB2:
                 self.offset += 0x204 + 4 * _uleb(opcodes)
-            else:
+            elif opcode != 0xB5:  # which only says how the return address was signed
                 self.offset += _coprocessor_bytes(opcode, opcodes)
+
+    def shift(self, distance: int) -> None:
+        self.offset += distance
+        self.slots = {register: slot + distance for register, slot in self.slots.items()}
 
     def _pop(self, registers: int) -> None:
         if not registers:

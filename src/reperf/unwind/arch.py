@@ -53,7 +53,8 @@ class Architecture(NamedTuple):
     frame_pointer_shape: FrameShape | None
     trampolines: tuple[Trampoline, ...]
     calls: tuple[Instruction, ...]
-    frameless: tuple[Instruction, ...]  # found only where the entry shape holds
+    openings: tuple[Instruction, ...]  # found only where the entry shape holds
+    returns: tuple[bytes, ...]
     code_mask: int  # the bits of a return address that are neither signature nor mode
     narrower_address_bits: tuple[int, ...] = ()  # other sizes that a kernel may give addresses
     frame_record_floats: bool = False  # a frame pointer does not tell where its frame ends
@@ -80,6 +81,10 @@ def _instructions(*patterns: str) -> tuple[Instruction, ...]:
         Instruction(bytes.fromhex(value), bytes.fromhex(mask or "f" * len(value)))
         for value, _, mask in (pattern.partition("/") for pattern in patterns)
     )
+
+
+def _codes(*texts: str) -> tuple[bytes, ...]:
+    return tuple(map(bytes.fromhex, texts))
 
 
 def _trampoline(
@@ -115,9 +120,10 @@ X86_64 = Architecture(
         ),
     ),
     calls=_X86_CALLS,
-    frameless=_instructions("c3", "554889e5", "f30f1efa55"),  # ret; push %rbp; endbr64 first
+    openings=_instructions("554889e5", "f30f1efa55"),  # push %rbp; endbr64 first
+    returns=_codes("c3"),
     code_mask=2**64 - 1,
-    thread_exits=(bytes.fromhex("89c731c0b03c0f05"),),  # musl's; glibc's has a rule
+    thread_exits=_codes("89c731c0b03c0f05"),  # musl's; glibc's has a rule
 )
 
 I386 = Architecture(
@@ -132,7 +138,8 @@ I386 = Architecture(
     frame_pointer_shape=FrameShape(5, 8, 8, {8: -4, 5: -8}),
     trampolines=(),  # the vdso and libc describe theirs
     calls=_X86_CALLS,
-    frameless=_instructions("c3", "5589e5", "f30f1efb55"),
+    openings=_instructions("5589e5", "f30f1efb55"),
+    returns=_codes("c3"),
     code_mask=2**32 - 1,
 )
 
@@ -148,12 +155,12 @@ ARM64 = Architecture(
     frame_pointer_shape=FrameShape(29, 16, 30, {30: -8, 29: -16}),
     trampolines=(_trampoline("681180d2010000d4", 31, INTERRUPTED_PC, 312, 8, range(33)),),
     calls=_instructions("00000094/000000fc", "000020d6/0000e0fe"),  # bl; blr and blraa
-    # ret; paciasp; stp x29, x30, [sp, #-n]!
-    frameless=_instructions("c0035fd6", "3f2303d5", "fd7ba0a9/ff7fe0ff"),
+    openings=_instructions("3f2303d5", "fd7ba0a9/ff7fe0ff"),  # paciasp; stp x29, x30, [sp, #-n]!
+    returns=_codes("c0035fd6", "bf2303d5", "ff0b5fd6"),  # ret; autiasp; retaa
     code_mask=2**48 - 1,
     narrower_address_bits=(47, 42, 39),
     frame_record_floats=True,
-    thread_exits=(bytes.fromhex("a80b80d2010000d4"),),
+    thread_exits=_codes("a80b80d2010000d4"),
 )
 
 ARM = Architecture(
@@ -176,9 +183,10 @@ ARM = Architecture(
         *("0000000b/0000000f", "000000fa/000000fe", "30ff2f01/f0ffff0f"),  # bl, blx
         *("00f000c0/00f800c0", "8047/87ff"),  # and in Thumb
     ),
-    frameless=(),  # arm_code.py reads further than one instruction
+    openings=(),  # arm_code.py reads further than one instruction
+    returns=(),
     code_mask=2**32 - 2,
-    thread_exits=tuple(map(bytes.fromhex, ("0170a0e3000000ef", "4ff0010700df", "012700df"))),
+    thread_exits=_codes("0170a0e3000000ef", "4ff0010700df", "012700df"),
 )
 
 RISCV64 = Architecture(
@@ -195,7 +203,8 @@ RISCV64 = Architecture(
         _trampoline("9308b00873000000", 2, INTERRUPTED_PC, 304, 8, (INTERRUPTED_PC, *range(1, 32))),
     ),
     calls=_instructions("ef000000/ff0f0000", "e7000000/ff7f0000", "0290/7ff0"),  # jal, jalr, c.jalr
-    frameless=_instructions("8280", "67800000"),  # ret
+    openings=(),
+    returns=_codes("8280", "67800000"),
     code_mask=2**64 - 1,
 )
 
@@ -222,7 +231,8 @@ S390X = Architecture(
     frame_pointer_shape=None,
     trampolines=(_s390_trampoline("0a77", 184), _s390_trampoline("0aad", 344)),
     calls=_instructions("c00500000000/ff0f00000000", "a7050000/ff0f0000", "0d00/ff00"),
-    frameless=_instructions("07fe"),  # br %r14
+    openings=(),
+    returns=_codes("07fe"),  # br %r14
     code_mask=2**64 - 1,
 )
 

@@ -1,17 +1,19 @@
 """What an object's layout and instructions say about a frame, where its tables do not."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from reperf.objects.code import CodeObject
 from reperf.objects.elf import ET_EXEC, PF_X
 from reperf.objects.identity import ObjectKind
-from reperf.unwind.arch import Architecture, FrameShape
-from reperf.unwind.arm_code import REACH, Outlook, look_ahead
+from reperf.unwind.arch import ARM, Architecture, FrameShape
+from reperf.unwind.arm_code import EPILOGUE_STEPS, REACH, STEP_LIMIT, Outlook, look_ahead
 from reperf.unwind.outcome import StopReason
 
 _STUB_SECTIONS = (".plt", ".plt.sec", ".plt.got", ".iplt")
 _ENTRY_CODE_SIZE = 96  # the dynamic loader's entry code makes its last call within this
 _WINDOW = 16
+_PAGE = 4096
+_PAGES_KEPT = 512
 _DATA_AREAS = ("/", "[stack", "[heap", "[anon", "[vvar")
 _GO_STOPS = {
     "runtime.rt0_go": StopReason.ROOT,
@@ -31,6 +33,7 @@ class Landmarks:
     def __init__(self, code: CodeObject, arch: Architecture) -> None:
         self._code = code
         self._arch = arch
+        self._page = lru_cache(_PAGES_KEPT)(self._read_page)
 
     def is_data(self, offset: int) -> bool:
         """A recording lists mappings that cannot be run, too."""
@@ -54,7 +57,17 @@ class Landmarks:
         if any(offset in stubs for stubs in self._stubs):
             return True
         code = self._read(offset, _WINDOW)
-        return any(instruction.begins(code) for instruction in self._arch.frameless)
+        return code.startswith(self._arch.returns) or any(
+            instruction.begins(code) for instruction in self._arch.openings
+        )
+
+    def epilogue(self, offset: int) -> FrameShape | None:
+        """What is left of the frame of a function that is about to return."""
+        if self._arch is ARM:
+            return self.arm_outlook(offset, True, False, EPILOGUE_STEPS).shape
+        page, place = divmod(offset, _PAGE)
+        returns = self._page(page).startswith(self._arch.returns, place)
+        return self._arch.entry_shape if returns else None
 
     def is_root(self, offset: int, exact: bool) -> bool:
         """Whether this is a program's entry code, or a call after which the thread exits."""
@@ -70,10 +83,12 @@ class Landmarks:
         calls = self._arch.calls
         return not code or any(call.begins(code[-len(call.value) :]) for call in calls)
 
-    def arm_outlook(self, offset: int, exact: bool, past_calls: bool) -> Outlook:
+    def arm_outlook(
+        self, offset: int, exact: bool, past_calls: bool, steps: int = STEP_LIMIT
+    ) -> Outlook:
         place = offset if exact else offset + 1
         first = max(place - REACH, 0) & ~3
-        return look_ahead(self._read(first, 2 * REACH), place - first, past_calls, not exact)
+        return look_ahead(self._read(first, 2 * REACH), place - first, past_calls, not exact, steps)
 
     def go_stop(self, offset: int) -> StopReason | None:
         """Why a stack must end in this part of Go's runtime, whatever its rule says."""
@@ -88,6 +103,10 @@ class Landmarks:
     def _read(self, offset: int, size: int) -> bytes:
         """Empty if it cannot be read."""
         return (self._code.code(offset, size) or b"") if offset >= 0 else b""
+
+    def _read_page(self, number: int) -> bytes:
+        """With a little more, since an instruction may lie across its end."""
+        return bytes(self._read(number * _PAGE, _PAGE + _WINDOW))
 
     @cached_property
     def _stubs(self) -> list[range]:

@@ -34,6 +34,8 @@ class ObjectRules:
         self.is_missing = sections.is_missing(code)
         # Some kernels give the signal trampoline no rule, or one that skips a frame.
         self.signals_first = code.ref.kind is ObjectKind.VDSO
+        # For these architectures, some releases of clang give an epilogue the rule of the body.
+        self.epilogues_first = arch.has_link_register
         index = sections.eh_frame(code)
         self.eh_frame = FrameTable(index, book) if index is not None else None
         self.other_tables: tuple[FrameTable | None, ExidxTable | None] | None = None
@@ -42,6 +44,8 @@ class ObjectRules:
     def rule_at(self, offset: U64, exact: cython.bint) -> I32:
         """The rule, or a stand-in. `offset` is a return address less one, unless it is `exact`."""
         rule: I32 = self.signal_rule(offset, exact) if self.signals_first else NONE
+        if rule < 0 and exact and self.epilogues_first:
+            rule = self.epilogue_rule(offset)
         if rule < 0 and self.enter_segment(offset):
             address: U64 = offset - self.segment_offset + self.segment_address
             if self.eh_frame is not None:
@@ -58,9 +62,10 @@ class ObjectRules:
             rule = self.fallback_rule(offset, exact)
         return rule
 
-    def known_rule(self, offset: U64) -> I32:
+    def known_rule(self, offset: U64, exact: cython.bint) -> I32:
         """What `rule_at` would give, if that can be told without the GIL. Else NONE."""
-        if self.signals_first or self.eh_frame is None or not self.in_segment(offset):
+        reads_code: cython.bint = self.signals_first or (exact and self.epilogues_first)
+        if reads_code or self.eh_frame is None or not self.in_segment(offset):
             return NONE
         return self.eh_frame.known_rule(offset - self.segment_offset + self.segment_address)
 
@@ -80,7 +85,7 @@ class ObjectRules:
         return False
 
     def other_rule(self, offset: int, address: int, exact: bool) -> int:
-        """`.debug_frame` comes before ARM's table, since it holds at every instruction."""
+        """`.debug_frame` comes before ARM's table, since it holds in a prologue too."""
         if stop := self.landmarks.go_stop(offset):
             return STOP - stop
         if self.other_tables is None:
@@ -102,7 +107,17 @@ class ObjectRules:
         outlook = self.landmarks.arm_outlook(offset, exact=True, past_calls=False)
         if outlook.shape:
             return self.book.add_layout(*outlook.shape, needs_check=True)
-        return exidx.rule_at(address, outlook.unallocated)
+        return exidx.rule_at(address, outlook.pending, guess=outlook.pending is None)
+
+    def epilogue_rule(self, offset: int) -> int:
+        shape = self.landmarks.epilogue(offset)
+        if shape is None or self.landmarks.signal_frame(offset, True):
+            return NONE
+        return (
+            NONE
+            if self.landmarks.go_stop(offset)
+            else self.book.add_layout(*shape, needs_check=True)
+        )
 
     def jit_rule(self, offset: int) -> int:
         index = sections.jit_frames(self.code, offset, self.arch.word_size)

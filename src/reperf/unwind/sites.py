@@ -73,7 +73,7 @@ class Sites:
         return UNMAPPED if self.rules.items[site] == NOT_CODE else site
 
     def learn(self, owner: I32, offset: U64, exact: cython.bint) -> I32:
-        rule: I32 = self.recent.known_rule(offset) if owner == self.recent_owner else -1
+        rule: I32 = self.recent.known_rule(offset, exact) if owner == self.recent_owner else -1
         if rule < 0:
             with cython.gil:
                 self.recent = self.rules_of(owner)

@@ -226,8 +226,9 @@ class Walker:
             rule = self.link_register_guess
         status: I32 = self.stepper.step(rule)
         notes: I32 = self.stepper.rule_flags
-        if status == AT_ROOT:
-            return ROOT
+        if status == AT_ROOT:  # beyond a guess, a return address of zero may be any zero
+            is_declared: cython.bint = self.sites.shortcuts.items[site] == ROOT_SHORTCUT
+            return ROOT if is_declared or not self.flag & GUESSED else failure
         if status == PAST_STACK_COPY and (failure == NO_RULE or self.flag & GUESSED):
             return STACK_TOO_SMALL
         if status != DONE:
