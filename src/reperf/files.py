@@ -26,13 +26,13 @@ def atomic_output(path: str | os.PathLike[str], mode: int = 0o666) -> Iterator[B
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
         return
-    if os.path.exists(path) and not os.path.isfile(path):  # such as /dev/null: never replace it
-        with open(path, "wb") as device:
-            yield device
-        return
     target = os.path.realpath(path)
     partial = os.path.join(os.path.dirname(target), f".reperf-{os.urandom(6).hex()}.part")
     try:
+        if os.path.exists(path) and not os.path.isfile(path):  # such as /dev/null: never replace it
+            with open(path, "wb") as device:
+                yield device
+            return
         with open(os.open(partial, os.O_RDWR | os.O_CREAT | os.O_EXCL, mode), "w+b") as output:
             yield output
         os.replace(partial, target)

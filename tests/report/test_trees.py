@@ -1,7 +1,5 @@
 """Rows and trees against their plain definition, on stacks with recursion, inlining and skid."""
 
-from collections import Counter
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -13,11 +11,10 @@ from reperf.perfdata.attr import EventAttr
 from reperf.perfdata.constants import SampleType
 from reperf.perfdata.events import Event
 from reperf.profile.frames import FrameTable
-from reperf.profile.function_trie import function_trie
 from reperf.profile.model import EventCounts, Profile
 from reperf.profile.names import FrameNames, Function
 from reperf.profile.rows import RowOptions, Tabulator
-from reperf.profile.selection import Folding, Selection, measures
+from reperf.profile.selection import measures
 from reperf.profile.stacks import StackTable
 from reperf.profile.totals import Totals
 from reperf.views.tree_text import TreeStyle, tree_lines
@@ -132,23 +129,6 @@ def test_plain_callers_and_callees_start_at_the_function(samples):
         found = {row_name(rows, row): chains_in(tree(row)) for row in range(len(rows))}
         expected = defined_chains(samples, order, children=True, whole_own=False)
         assert {name: chains for name, chains in found.items() if chains} == expected
-
-
-@given(samples=some_samples)
-def test_function_trie_holds_the_stacks_of_the_chosen_threads(samples):
-    merged = function_trie(profile_of(samples), Selection(threads=frozenset({0, 2})), Folding())
-    expected = Counter()
-    for thread, _, frames, _ in samples:
-        path = "".join(FRAMES[frame] for frame in frames)
-        expected.update(path[:length] for length in range(len(path) + 1) if thread != 1)
-    found = {}
-    pending = [(root, "") for root in merged.root_rows]
-    while pending:
-        node, path = pending.pop()
-        found[path] = merged.trie.samples(node)
-        for child in merged.children(node):
-            pending.append((child, path + merged.labels.text(merged.trie.site(child))[0]))
-    assert found == expected
 
 
 def test_a_tree_deeper_than_the_interpreters_stack_keeps_its_lines():

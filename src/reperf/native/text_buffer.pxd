@@ -12,7 +12,6 @@ cdef class TextBuffer:
     cdef public I64 size
     cdef I64 extend(self, I64 size) except -1 nogil
     cpdef I32 add_byte(self, U8 byte) except -1 nogil
-    cpdef I32 add_spaces(self, I64 count) except -1 nogil
     cpdef I32 add_hex(self, U64 value, I32 width) except -1 nogil
     cpdef I32 add_decimal(self, U64 value, I32 width, U8 padding) except -1 nogil
     cpdef I32 add_text(self, TextTable table, I32 text) except -1 nogil

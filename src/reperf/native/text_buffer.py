@@ -41,12 +41,6 @@ class TextBuffer:
         self.items[start] = byte
         return 0
 
-    def add_spaces(self, count: I64) -> I32:
-        while count > 0:
-            self.add_byte(SPACE)
-            count -= 1
-        return 0
-
     def add_hex(self, value: U64, width: I32) -> I32:
         """Right-aligned in `width` columns, with no prefix."""
         digits: I32 = 1

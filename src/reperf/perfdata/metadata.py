@@ -2,7 +2,6 @@
 
 import logging
 import struct
-from typing import TYPE_CHECKING
 
 from reperf.errors import CorruptInput, LimitExceeded
 from reperf.objects.build_id import BuildId
@@ -14,9 +13,6 @@ from reperf.perfdata.features import BuildIdEntry, FeatureReader
 from reperf.perfdata.header import MAX_EVENTS
 from reperf.perfdata.layouts import SampleLayouts
 from reperf.text import decode_name
-
-if TYPE_CHECKING:
-    from reperf.perfdata.encoding import StoredEvent
 
 log = logging.getLogger(__name__)
 
@@ -61,13 +57,6 @@ class Metadata:
         """Those of the recorded machine, by event type."""
         reader = self.feature(Feature.PMU_MAPPINGS)
         return {reader.u32(): reader.string() for _ in range(reader.u32())} if reader else {}
-
-    def stored_events(self) -> "list[StoredEvent]":
-        """The events as a writer takes them."""
-        from reperf.perfdata.encoding import StoredEvent
-
-        pairs = zip(self.stored_attrs, self.events, strict=False)
-        return [StoredEvent(attr, event.ids) for attr, event in pairs]
 
     def add_event(self, stored_attr: bytes, ids: tuple[int, ...]) -> None:
         if len(self.events) >= MAX_EVENTS:
