@@ -1,6 +1,6 @@
 cimport cython
 from reperf.branches.edges cimport Contexts, Edges
-from reperf.branches.loops cimport ABORTS, CYCLES, FIGURES, JUDGED_TAKES, MISPREDICTIONS, TAKES, LoopFolder
+from reperf.branches.loops cimport CYCLES, FIGURES, JUDGED_TAKES, PLAIN, TAKES, LoopFolder
 from reperf.native.interner cimport Interner
 from reperf.native.lists cimport IntList, WordList
 from reperf.native.types cimport *

@@ -8,15 +8,7 @@ from reperf.branches import flags
 
 if not cython.compiled:
     from reperf.branches.edges import Contexts, Edges
-    from reperf.branches.loops import (
-        ABORTS,
-        CYCLES,
-        FIGURES,
-        JUDGED_TAKES,
-        MISPREDICTIONS,
-        TAKES,
-        LoopFolder,
-    )
+    from reperf.branches.loops import CYCLES, FIGURES, JUDGED_TAKES, PLAIN, TAKES, LoopFolder
     from reperf.native.interner import Interner
     from reperf.native.lists import IntList, WordList
     from reperf.native.types import I32, I64, U64
@@ -45,8 +37,7 @@ class Histories:
         self.path_edges = IntList()
         self.chain_starts = IntList([0])
         self.chains = IntList()
-        # Most branches are taken once and predicted, so only the others get all their figures.
-        self.cycles = WordList()
+        self.cycles = WordList()  # of the PLAIN takes; only the others need all their figures
         self.unusual = Interner()
         self.unusual_figures = WordList()
 
@@ -71,16 +62,11 @@ class Histories:
         figure: I64
         for index in range(self.folder.edges.count):
             entry: I64 = self.branch_starts.items[path] + index
-            at: I64 = index * FIGURES
-            self.cycles.items[entry] += self.folder.figures.items[at + CYCLES]
-            self.folder.figures.items[at + CYCLES] = 0
-            self.folder.figures.items[at + TAKES] -= 1
-            # A loop's figures come with further takes, so these three tell.
-            if (
-                self.folder.figures.items[at + TAKES]
-                or self.folder.figures.items[at + MISPREDICTIONS]
-                or self.folder.figures.items[at + ABORTS]
-            ):
+            at: I64 = self.folder.figure_starts.items[index]
+            if at == PLAIN:
+                self.cycles.items[entry] += self.folder.newest_cycles(batch, index)
+            else:
+                self.folder.figures.items[at + TAKES] -= 1  # the path's samples count the first
                 row: I64 = self.unusual.intern(0, entry)
                 self.unusual_figures.resize(self.unusual.keys.count * FIGURES, 0)
                 for figure in range(FIGURES):

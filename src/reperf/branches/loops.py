@@ -22,6 +22,7 @@ JUDGED_TAKES = 10  # left at zero here: the edge tells whether its takes have a 
 FIGURES = 11
 
 FOLDED = -1  # in place of an edge
+PLAIN = -1  # in place of the start of its figures
 LONGEST_BODY = 128
 CYCLES_SHIFT = flags.CYCLES_SHIFT
 CYCLES_MASK = flags.CYCLES_MASK
@@ -33,12 +34,17 @@ ALL_BITS = 0xFFFF_FFFF_FFFF_FFFF
 
 
 class LoopFolder:
-    """After `fold`, `edges` is the sample's history, newest first, with FIGURES words for each."""
+    """After `fold`, `edges` is the sample's history, newest first.
+
+    Most branches are PLAIN: taken once, and neither mispredicted nor aborted. For each of the
+    others, `figure_starts` says where its FIGURES words are.
+    """
 
     def __init__(self, known: Edges) -> None:
         self.known = known
         self.edges = IntList()
         self.entries = WordList()  # where each is in the batch, which has this process's addresses
+        self.figure_starts = IntList()
         self.figures = WordList()
 
     def fold(self, batch: SampleBatch, sample: I64) -> I32:
@@ -49,6 +55,10 @@ class LoopFolder:
             has_folded: cython.bint = False
             while start + 2 * body <= self.edges.count:
                 end: I64 = start + body
+                # Any run that starts before `end` has this pair.
+                if self.edges.items[end + body - 1] != self.edges.items[end - 1]:
+                    start = end
+                    continue
                 while (
                     end < self.edges.count and self.edges.items[end] == self.edges.items[end - body]
                 ):
@@ -71,28 +81,35 @@ class LoopFolder:
         count: I64 = 0
         self.edges.reserve(last - first)
         self.entries.reserve(last - first)
-        self.figures.reserve((last - first) * FIGURES)
+        self.figure_starts.reserve(last - first)
+        self.figures.count = 0
         for entry in range(first, last):
             if batch.sources.items[entry] or batch.targets.items[entry]:  # else an unused slot
-                word: U64 = batch.branch_flags.items[entry]
                 self.edges.items[count] = self.known.intern(batch, entry)
                 self.entries.items[count] = entry
-                at: I64 = count * FIGURES
-                self.clear_loop_figures(at)
-                self.figures.items[at + TAKES] = 1
-                self.figures.items[at + CYCLES] = word >> CYCLES_SHIFT & CYCLES_MASK
-                self.figures.items[at + MISPREDICTIONS] = 1 if word & MISPREDICTED else 0
-                self.figures.items[at + ABORTS] = 1 if word & ABORTED else 0
+                self.figure_starts.items[count] = PLAIN
+                if batch.branch_flags.items[entry] & (MISPREDICTED | ABORTED):
+                    self.figures_of(batch, count)
                 count += 1
         self.edges.count = count
         return 0
 
-    @cython.boundscheck(False)  # `load` has made room, and with checks this is no memset
-    def clear_loop_figures(self, at: I64) -> I32:
-        index: I64
-        for index in range(at + TRIPS, at + FIGURES):
-            self.figures.items[index] = 0
-        return 0
+    def newest_cycles(self, batch: SampleBatch, index: I64) -> I32:
+        """Of the branch's newest take alone."""
+        return batch.branch_flags.items[self.entries.items[index]] >> CYCLES_SHIFT & CYCLES_MASK
+
+    def figures_of(self, batch: SampleBatch, index: I64) -> I64:
+        """Where they start. The branch is PLAIN no longer."""
+        if self.figure_starts.items[index] == PLAIN:
+            at: I64 = self.figures.count
+            word: U64 = batch.branch_flags.items[self.entries.items[index]]
+            self.figures.resize(at + FIGURES, 0)
+            self.figures.items[at + TAKES] = 1
+            self.figures.items[at + CYCLES] = self.newest_cycles(batch, index)
+            self.figures.items[at + MISPREDICTIONS] = 1 if word & MISPREDICTED else 0
+            self.figures.items[at + ABORTS] = 1 if word & ABORTED else 0
+            self.figure_starts.items[index] = at
+        return self.figure_starts.items[index]
 
     def fold_run(self, batch: SampleBatch, start: I64, end: I64, body: I64) -> I32:
         """The last trip may be a part of one."""
@@ -100,11 +117,16 @@ class LoopFolder:
         figure: I64
         for index in range(start + body, end):
             self.edges.items[index] = FOLDED
-            kept: I64 = (start + (index - start) % body) * FIGURES
-            for figure in range(FIGURES):
-                self.figures.items[kept + figure] += self.figures.items[index * FIGURES + figure]
+            kept: I64 = self.figures_of(batch, start + (index - start) % body)
+            own: I64 = self.figure_starts.items[index]
+            if own == PLAIN:
+                self.figures.items[kept + TAKES] += 1
+                self.figures.items[kept + CYCLES] += self.newest_cycles(batch, index)
+            else:
+                for figure in range(FIGURES):
+                    self.figures.items[kept + figure] += self.figures.items[own + figure]
         closing: I64 = self.closing_branch(start, body)
-        at: I64 = closing * FIGURES
+        at: I64 = self.figure_starts.items[closing]
         trips: I64 = (end - closing + body - 1) // body
         if start == 0 or end == self.edges.count:
             at += CUT
@@ -114,7 +136,7 @@ class LoopFolder:
         self.figures.items[at + RUNS] += 1
         cycles: U64 = 0
         for index in range(start, start + body):
-            cycles += self.figures.items[index * FIGURES + CYCLES]
+            cycles += self.figures.items[self.figure_starts.items[index] + CYCLES]
         # The run's branches do not span a whole number of trips.
         self.figures.items[at + LOOP_CYCLES] += cycles * trips * body // (end - start)
         return 0
@@ -136,18 +158,13 @@ class LoopFolder:
 
     def drop_folded(self) -> I32:
         index: I64
-        figure: I64
         count: I64 = 0
         for index in range(self.edges.count):
-            if self.edges.items[index] == FOLDED:
-                continue
-            if count < index:
+            if self.edges.items[index] != FOLDED:
                 self.edges.items[count] = self.edges.items[index]
                 self.entries.items[count] = self.entries.items[index]
-                for figure in range(FIGURES):
-                    value: U64 = self.figures.items[index * FIGURES + figure]
-                    self.figures.items[count * FIGURES + figure] = value
-            count += 1
+                self.figure_starts.items[count] = self.figure_starts.items[index]
+                count += 1
         self.edges.count = count
         return 0
 
@@ -160,7 +177,7 @@ class LoopFolder:
         best: I64 = start + body - 1
         shortest: U64 = ALL_BITS
         for index in range(start, start + body):
-            at: I64 = index * FIGURES + RUNS
+            at: I64 = self.figure_starts.items[index] + RUNS
             if not self.figures.items[at] and not self.figures.items[at + CUT]:
                 edge: I32 = self.edges.items[index]
                 source: U64 = self.known.sources.items[edge]
