@@ -11,12 +11,10 @@ from typing import BinaryIO
 from reperf.errors import ReperfError
 from reperf.files import atomic_output
 from reperf.objects.build_id import BuildId
-from reperf.objects.cache import KERNEL_NAME, SYMBOLS, BuildIdCache, Part
+from reperf.objects.cache import COPIES, KERNEL_NAME, SYMBOLS, BuildIdCache, Part
 from reperf.objects.elf import ElfFile
 
 log = logging.getLogger(__name__)
-
-_COPIES = ".no-build-id"
 
 
 class CacheFiller:
@@ -45,7 +43,7 @@ class CacheFiller:
 
     def path_for_copy(self, key: str, name: str) -> str:
         """Where a binary without a build id goes."""
-        return os.path.abspath(os.path.join(self._cache.root, _COPIES, key, name))
+        return os.path.abspath(os.path.join(self._cache.root, COPIES, key, name))
 
     def copy(self, file: BinaryIO, path: str) -> None:
         def copy() -> None:
