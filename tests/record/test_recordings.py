@@ -7,7 +7,9 @@ import re
 import stat
 import struct
 import subprocess
+import threading
 from collections import Counter
+from contextlib import ExitStack
 
 import pytest
 from support.programs import DWARF, PRELUDE, compile_program
@@ -27,8 +29,10 @@ from support.tools import REPERF, newest_perf, perf, refusal, reperf, run, tool
 from support.tracefs import traced_reperf, with_tracefs
 
 from reperf.perfdata.constants import RecordType
+from reperf.record import event_set
 from reperf.record.event_names import parse_events
 from reperf.record.live import live_stream
+from reperf.record.open_events import OpenGroup
 from reperf.record.options import RecordOptions
 from reperf.record.targets import Target
 
@@ -312,6 +316,38 @@ def test_an_earlier_file_becomes_old_but_only_if_we_start(data, can_record):
     assert "command not found" in refusal("record", *QUICK, "-o", data, "no-such-command")
     files = {path.name: path.read_bytes() for path in data.parent.iterdir()}
     assert files == {"perf.data": second, "perf.data.old": b"first"}
+
+
+@pytest.mark.heavy
+def test_a_file_named_through_proc_is_a_file_like_any_other(data, can_record):
+    """As when it goes into a container, by /proc/PID/root."""
+    old = data.with_suffix(".data.old")
+    old.write_text("first")
+    data.write_text("second")
+    record(f"/proc/self/root{data}", *QUICK, "true")
+    assert old.read_text() == "second"
+    assert stat.S_IMODE(data.stat().st_mode) == 0o600
+
+
+def test_a_thread_that_starts_while_we_attach_gets_its_events(monkeypatch, can_record):
+    finished = threading.Event()
+    late = threading.Thread(target=finished.wait)
+    watched = []
+
+    def open_group(group, threads, *rest):
+        if not late.is_alive():
+            late.start()
+        watched.append(threads)
+        return OpenGroup(group, threads, *rest)
+
+    monkeypatch.setattr(event_set, "OpenGroup", open_group)
+    events = tuple(parse_events("cpu-clock:u"))
+    with ExitStack() as cleanup:
+        cleanup.callback(finished.set)
+        options = RecordOptions(target=Target(pids=(os.getpid(),)), events=events)
+        opened = event_set.EventSet(options, None, cleanup)
+        assert late.native_id in watched[-1]
+        assert len(opened.sampling[0].ids[0]) == len(watched[-1]) * len(opened.rings.samples)
 
 
 @pytest.mark.heavy

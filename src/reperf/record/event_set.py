@@ -15,6 +15,7 @@ from reperf.record.targets import allow_open_files, online_cpus, threads_of
 
 _SPARE_DESCRIPTORS = 256
 _LEAST_RING_SIZE = 64 << 10
+_ATTACH_ATTEMPTS = 3
 
 
 class EventSet:
@@ -45,10 +46,7 @@ class EventSet:
         groups = list(self.groups) if options.traced_branches is None else []
         if merged:
             groups[0] = attributes.with_leader_flags(groups[0], self._side_band_request())
-        # Listed at the last moment: a thread that starts before its parent has events gets none.
-        threads = options.target.threads(command_pid)
-        self.sampling = [self._open_sampling(group, threads) for group in groups]
-        self.side_band = self.sampling[0] if merged else self._open_side_band(first, threads)
+        self.sampling, self.side_band = self._open_on_all_threads(groups, merged, command_pid)
         self.ids = [ids for group in self.sampling for ids in group.ids] or [[]]
         if not merged:
             self.ids[0] = self.ids[0] + self.side_band.ids[0]
@@ -108,17 +106,38 @@ class EventSet:
             return self.side_band_flags | AttrFlag.BUILD_ID
         return self.side_band_flags
 
-    def _open_sampling(self, group: EventGroup, threads: list[int]) -> OpenGroup:
-        rings = {cpu: self.rings.samples[cpu] for cpu in self._cpus_of(group)}
-        return OpenGroup(group, threads, rings, self._cleanup)
+    def _open_on_all_threads(
+        self, groups: list[EventGroup], merged: bool, command_pid: int | None
+    ) -> tuple[list[OpenGroup], OpenGroup]:
+        """The sampling groups and the side band.
 
-    def _open_side_band(self, first: EventAttr, threads: list[int]) -> OpenGroup:
+        A thread that starts meanwhile may have inherited all of its events, some or none, and
+        nothing tells which. Opening them on it could count it twice, so we start afresh.
+        """
+        attempts_left = _ATTACH_ATTEMPTS
+        while True:
+            attempts_left -= 1
+            with ExitStack() as opened:
+                threads = self._options.target.threads(command_pid)
+                sampling = [self._open_sampling(group, threads, opened) for group in groups]
+                side_band = sampling[0] if merged else self._open_side_band(threads, opened)
+                now = {tid for pid in self._options.target.pids for tid in threads_of(pid)}
+                if now.issubset(threads) or not attempts_left:
+                    self._cleanup.enter_context(opened.pop_all())
+                    return sampling, side_band
+
+    def _open_sampling(self, group: EventGroup, threads: list[int], opened: ExitStack) -> OpenGroup:
+        rings = {cpu: self.rings.samples[cpu] for cpu in self._cpus_of(group)}
+        return OpenGroup(group, threads, rings, opened)
+
+    def _open_side_band(self, threads: list[int], opened: ExitStack) -> OpenGroup:
         """On every CPU and sibling thread, since any of them may map a file that we sample."""
         siblings = [each for tid in self._options.target.tids for each in threads_of(tid)]
         threads = list(dict.fromkeys(threads + siblings))
+        first = self.events[0].attr
         attr = attributes.side_band_attr(first, self._side_band_request(), self._options)
         group = EventGroup((Event(self.events[0].name, attr),))
-        return OpenGroup(group, threads, self.rings.side_band, self._cleanup)
+        return OpenGroup(group, threads, self.rings.side_band, opened)
 
 
 def _as_stored(attr: EventAttr) -> EventAttr:

@@ -1,8 +1,10 @@
 """Runs a recorder into a file or a pipe, until its target ends or a signal says to stop."""
 
 import os
+import re
 import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import BinaryIO, NamedTuple
@@ -16,7 +18,7 @@ from reperf.record.recorder import Recorder, Write
 
 _STALLED_PIPE_SECONDS = 0.8
 _STANDARD_OUTPUT = ("-", "/dev/stdout")
-_DESCRIPTOR_LINKS = ("/dev/std", "/dev/fd/", "/proc/")
+_DESCRIPTOR_LINK = re.compile(r"/dev/std(in|out|err)|(/dev|/proc/[^/]+(/task/\d+)?)/fd/\d+")
 
 
 class Outcome(NamedTuple):
@@ -49,7 +51,7 @@ def save_recording(options: RecordOptions, path: str, compression_level: int = 0
 
 
 def _is_stream(path: str) -> bool:
-    if path == "-" or os.path.abspath(path).startswith(_DESCRIPTOR_LINKS):
+    if path == "-" or _DESCRIPTOR_LINK.fullmatch(os.path.abspath(path)):
         return True
     return os.path.exists(path) and not os.path.isfile(path)
 
@@ -163,7 +165,7 @@ def _replacing(path: str, cleanup: ExitStack) -> Iterator[BinaryIO]:
         descriptor = os.open(partial, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
         yield cleanup.enter_context(os.fdopen(descriptor, "r+b", buffering=0))
         if os.path.exists(path) and os.path.getsize(path):
-            os.replace(path, f"{path}.old")
+            _replace_without_waiting(path, f"{path}.old")
         os.replace(partial, path)
     except BaseException as error:
         with suppress(OSError):
@@ -171,3 +173,16 @@ def _replacing(path: str, cleanup: ExitStack) -> Iterator[BinaryIO]:
         if isinstance(error, OSError) and error.filename in (None, partial):
             raise OSError(error.errno, error.strerror, path) from error
         raise
+
+
+def _replace_without_waiting(source: str, target: str) -> None:
+    """Freeing a large file takes longer than filling a ring, so a thread lets go of it last."""
+    try:
+        held = os.open(target, os.O_PATH | os.O_NOFOLLOW)
+    except FileNotFoundError:
+        os.replace(source, target)
+        return
+    try:
+        os.replace(source, target)
+    finally:
+        threading.Thread(target=os.close, args=[held]).start()

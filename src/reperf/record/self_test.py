@@ -4,6 +4,7 @@ import sys
 import tempfile
 
 from reperf.errors import ReperfError
+from reperf.objects.elf import EM_ARM
 from reperf.objects.options import SymbolOptions
 from reperf.perfdata.reader import Recording
 from reperf.profile.options import ReadOptions
@@ -12,6 +13,7 @@ from reperf.profile.unwind_quality import remedy, unwind_stats
 from reperf.record.event_names import parse_events
 from reperf.record.live import live_stream
 from reperf.record.options import BuildIdOptions, CallGraph, RecordOptions
+from reperf.record.syscall import own_machine
 from reperf.unwind.outcome import StopReason
 
 _SPIN = """\
@@ -44,5 +46,8 @@ def record_and_unwind() -> str:
     outcome = f"{whole} of {stats.samples()} stacks of this Python reach their root"
     if whole < _ENOUGH_WHOLE * stats.samples():
         reason = max((reason for reason in StopReason if reason.is_early), key=stats.samples)
+        # There, C has no unwind tables by default: that is no fault of the machine or of ours.
+        if reason is StopReason.NO_RULE and own_machine() == EM_ARM:
+            return f"{outcome}; on 32-bit ARM, code needs -funwind-tables or -g to be unwound"
         raise ReperfError(f"only {outcome} ({reason.label}): {remedy(reason, profile, stats)}")
     return outcome

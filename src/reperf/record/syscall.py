@@ -70,15 +70,18 @@ def event_id(descriptor: int) -> int:
 
 
 @cache
+def own_machine() -> int:
+    """This Python's ELF machine. `uname` misleads a 32-bit process on a 64-bit kernel."""
+    with open("/proc/self/exe", "rb") as python:
+        return int(_ELF_MACHINE.unpack(python.read(_ELF_MACHINE.size))[0])
+
+
+@cache
 def _libc() -> ctypes.CDLL:
     return ctypes.CDLL(None, use_errno=True)
 
 
-@cache
 def _system_call_number() -> int:
-    # Python's own ABI decides: `uname` misleads a 32-bit process on a 64-bit kernel.
-    with open("/proc/self/exe", "rb") as python:
-        (machine,) = _ELF_MACHINE.unpack(python.read(_ELF_MACHINE.size))
-    if machine not in SYSTEM_CALL_NUMBERS:
+    if own_machine() not in SYSTEM_CALL_NUMBERS:
         raise ReperfError(f"reperf cannot open events on {os.uname().machine}")
-    return SYSTEM_CALL_NUMBERS[machine]
+    return SYSTEM_CALL_NUMBERS[own_machine()]
