@@ -11,6 +11,9 @@ from support.programs import compile_program
 from support.tools import REPERF, perf, reperf
 from support.traced import UNTIL_TRACED, trace, x86_only
 
+from reperf.branches.stepping import hold
+from reperf.branches.threads import Thread
+
 pytestmark = x86_only
 
 CHECKS = (
@@ -245,3 +248,10 @@ def test_the_program_outlives_a_killed_recorder(tmp_path):
         finally:
             os.kill(program, signal.SIGUSR1)
         assert recorder.stdout.read() == "finished\n"
+
+
+def test_a_thread_that_has_just_exited_is_no_refusal():
+    with subprocess.Popen(["true"]) as child:
+        os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
+        with pytest.raises(ProcessLookupError), hold(Thread(child.pid, child.pid), None):
+            pass

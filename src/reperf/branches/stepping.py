@@ -12,7 +12,7 @@ import signal
 import struct
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from reperf.branches import x86
@@ -119,10 +119,7 @@ def hold(thread: Thread, open_timer: Callable[[int], int]) -> Iterator[HeldThrea
     if thread.has_signal(signal.SIGCONT, "SigPnd", "ShdPnd"):  # our SIGSTOP would discard it
         yield None
         return
-    try:
-        tracee = Tracee(thread.tid)
-    except PermissionError:
-        raise Untraceable(_REFUSED) from None
+    tracee = _attach(thread)
     if not _catch(thread, tracee, open_timer):
         yield None
         return
@@ -143,6 +140,16 @@ def hold(thread: Thread, open_timer: Callable[[int], int]) -> Iterator[HeldThrea
                 stop = tracee.wait()
         tracee.set_blocked_signals(blocked)
         tracee.detach(0 if stop == _STEP_STOP else stop.signal)
+
+
+def _attach(thread: Thread) -> Tracee:
+    """A thread that has just ended refuses too, and after an exec another one has its id."""
+    for _ in range(2):
+        with suppress(PermissionError):
+            return Tracee(thread.tid)
+        if thread.has_exited():
+            raise ProcessLookupError(thread.tid)
+    raise Untraceable(_REFUSED)
 
 
 def _check_steppable(held: HeldThread) -> None:

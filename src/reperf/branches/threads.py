@@ -24,6 +24,9 @@ class Thread(NamedTuple):
     def is_running(self) -> bool:
         return self._stat()[0] == b"R"
 
+    def has_exited(self) -> bool:
+        return self._stat()[0] in b"ZX"
+
     def parent(self) -> int:
         return int(self._stat()[1])
 

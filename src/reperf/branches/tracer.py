@@ -34,6 +34,7 @@ _SET_PTRACER = 0x5961_6D61
 _DEFAULT_REST = 7  # times the cost of a round; so the program is held for an eighth of its time
 _FIRST_INTERVAL_SECONDS = 0.004
 _CLOSE_SECONDS = 0.7
+_EXIT_POLL_SECONDS = 0.0001
 _MESSAGE = struct.Struct("=?I")  # whether it is a warning rather than a record, and its size
 
 OpenEvent = Callable[[EventAttr, int], int]
@@ -144,13 +145,16 @@ class _Sampler:
         worker = threading.Thread(target=self._trace, args=(thread, family, records))
         worker.start()
         worker.join()
+        # `join` returns before the kernel ends the thread, and until then it holds its tracee.
+        while os.path.exists(f"/proc/self/task/{worker.native_id}"):
+            time.sleep(_EXIT_POLL_SECONDS)
         for record in records:
             self.taken += 1
             self._send(record, is_warning=False)
 
     def report_skipped(self) -> None:
         for reason, count in self.skipped.items():
-            if count > 2 or not self.taken:  # an exiting thread refuses us too
+            if count > 2 or not self.taken:  # a few are not worth a warning
                 self._send(f"{count} samples were skipped: {reason}".encode(), is_warning=True)
 
     def _trace(self, thread: Thread, family: Family, records: list[bytes]) -> None:
