@@ -13,9 +13,9 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def cost(*command):
+def cost(*command, stdin=None):
     """Its output is thrown away, and it starts with an empty cache folder."""
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    quiet = {"stdin": stdin, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with tempfile.TemporaryDirectory() as cache:
         environment = {**os.environ, "XDG_CACHE_HOME": cache, "DEBUGINFOD_URLS": ""}
         start = time.perf_counter()

@@ -9,5 +9,4 @@ ctypedef int64_t I64
 ctypedef const U8[::1] Bytes
 ctypedef U8[::1] U8s
 ctypedef I32[::1] I32s
-ctypedef I64[::1] I64s
 ctypedef U64[::1] U64s

@@ -14,5 +14,4 @@ Buffer: TypeAlias = bytes | bytearray | memoryview | mmap  # stays a Python obje
 Bytes: TypeAlias = Buffer
 U8s: TypeAlias = bytearray | memoryview | mmap
 I32s: TypeAlias = "array[int]"
-I64s: TypeAlias = "array[int]"
 U64s: TypeAlias = "array[int]"

@@ -1,14 +1,18 @@
 """Where the bytes come from: a plain file, which threads read ahead, or a stream."""
 
+import fcntl
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 
 from reperf.errors import CorruptInput
 from reperf.parallel import thread_count
 from reperf.perfdata.arena import CHUNK_SIZE, HEADROOM, Arena
 from reperf.perfdata.framing import Framer
+
+_PIECE_SIZE = 1 << 20
 
 
 class FileSource:
@@ -64,5 +68,7 @@ class StreamSource:
 
 
 def read_pieces(descriptor: int) -> Iterator[bytes]:
-    while piece := os.read(descriptor, 1 << 20):
+    with suppress(OSError):  # not a pipe, or more than this user's pipes may hold
+        fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, _PIECE_SIZE)
+    while piece := os.read(descriptor, _PIECE_SIZE):
         yield piece

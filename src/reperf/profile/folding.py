@@ -85,7 +85,6 @@ def _contexts(totals: Totals, rows: IntList, folding: Folding) -> WordList:
     """For each row, a number that it shares with the rows that go under the same root."""
     thread_groups: IntList = IntList(folding.thread_groups)
     by_cpu: cython.bint = folding.by_cpu
-    by_stop: cython.bint = folding.by_stop
     numbers: Interner = Interner()
     contexts: WordList = WordList()
     contexts.reserve(rows.count)
@@ -94,8 +93,7 @@ def _contexts(totals: Totals, rows: IntList, folding: Folding) -> WordList:
         row: I32 = rows.items[index]
         group: I32 = thread_groups.items[totals.threads.items[row]] if thread_groups.count else 0
         cpu: I64 = totals.cpus.items[row] if by_cpu else -1
-        stop: I64 = totals.stops.items[row] if by_stop else 0
-        contexts.append(numbers.intern(group, (cpu + 1) << 8 | stop))
+        contexts.append(numbers.intern(group, cpu + 1))
     return contexts
 
 

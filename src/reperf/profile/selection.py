@@ -19,7 +19,6 @@ class Folding(NamedTuple):
 
     thread_groups: Sequence[int] = ()  # a number for each thread; empty puts them all together
     by_cpu: bool = False
-    by_stop: bool = False
     stacks: bool = True
 
 
