@@ -318,6 +318,11 @@ def test_an_earlier_file_becomes_old_but_only_if_we_start(data, can_record):
     assert files == {"perf.data": second, "perf.data.old": b"first"}
 
 
+def test_an_empty_file_name_is_refused_before_the_command_runs(data):
+    assert "-o needs a file name" in refusal("record", "-o", "", "touch", data)
+    assert not data.exists()
+
+
 @pytest.mark.heavy
 def test_a_file_named_through_proc_is_a_file_like_any_other(data, can_record):
     """As when it goes into a container, by /proc/PID/root."""

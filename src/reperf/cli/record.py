@@ -150,6 +150,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _refuse_conflicts(args: argparse.Namespace) -> None:
+    if not args.output:
+        raise UsageError("-o needs a file name")
     if args.freq and args.count:
         raise UsageError("-F and -c both set the rate of samples; give one")
     if args.trace_branches:
