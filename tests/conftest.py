@@ -1,4 +1,6 @@
+import logging
 import os
+import signal
 
 import pytest
 from hypothesis import settings
@@ -16,3 +18,19 @@ def private_home(tmp_path_factory):
         for name in ("DEBUGINFOD_URLS", "DEBUGINFOD_CACHE_PATH", "XDG_CACHE_HOME"):
             patch.delenv(name, raising=False)
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ordinary_signals():
+    """A job in the background ignores these, and so would every program that a test starts."""
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)  # unlike ignoring, this ends at exec
+
+
+@pytest.fixture(autouse=True)
+def no_leftover_logging():
+    """A command that ran in this process leaves its handler behind, on a stream that is closed."""
+    yield
+    logging.getLogger("reperf").handlers = []
+    logging.getLogger("reperf").setLevel(logging.NOTSET)

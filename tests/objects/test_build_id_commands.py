@@ -191,8 +191,8 @@ def test_writers_side_by_side_leave_whole_files(tmp_path):
 
 @pytest.mark.heavy
 def test_perfs_own_test_of_the_cache(tmp_path):
-    folders = [os.environ.get("PERF_EXEC_PATH", ""), "/usr/lib/perf-core", "/usr/libexec/perf-core"]
-    suite = tool(*(f"{folder}/tests/shell/buildid.sh" for folder in folders if folder))
+    folders = [Path(tool("perf-new")).parents[1], "/usr/lib", "/usr/libexec"]
+    suite = tool(*(f"{folder}/perf-core/tests/shell/buildid.sh" for folder in folders))
     stand_in = tmp_path / "perf"
     stand_in.write_text(
         f'#!/bin/sh\ncase " $* " in *" record "*) exec {tool("perf")} "$@";; esac\n'

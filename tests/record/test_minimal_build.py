@@ -44,7 +44,8 @@ def test_it_records_packs_and_reports(minimal, tmp_path, can_record):
     source = THREE_CALLS.replace("KEEP int leaf", "namespace deep { KEEP int leaf")
     source = source.replace("KEEP int mid", '} using deep::leaf; extern "C" KEEP int mid')
     program = compile_program(tmp_path / "app", source, compiler="g++", suffix=".cc")
-    minimal("record", "-e", "cpu-clock,page-faults/period=20/", "-F", 299, *DWARF, program)
+    # Exec always takes some page faults in the kernel.
+    minimal("record", "-e", "cpu-clock,page-faults/period=1/", "-F", 299, *DWARF, program)
     (digits,) = re.findall(rf"(\w+) +{program}", minimal("buildid-list").stdout)
     assert digits in minimal("buildid-cache", "-l").stdout
     minimal("archive", "perf.data", "-o", "bundle.tar.gz")
