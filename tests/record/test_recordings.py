@@ -270,6 +270,15 @@ def test_filtered_tracepoints_carry_their_formats_to_perf(piped, data):
 
 
 @pytest.mark.heavy
+def test_a_killed_recorder_leaves_the_formats_of_its_tracepoints(data):
+    script = f'until grep -qa "/bin/tru[e]" {data}; do /bin/tru?; done; kill -9 $PPID'
+    flags = ("-e", "sched:sched_process_exec", "-o", data)
+    with_tracefs(*REPERF, "record", *flags, "/bin/sh", "-c", script, check=False)
+    text = reperf("script", "-i", data, "-F", "event,trace").stdout
+    assert "sched:sched_process_exec: filename=/bin/" in text
+
+
+@pytest.mark.heavy
 def test_a_filter_that_the_kernel_rejects_is_named(data):
     flags = ("-e", "sched:sched_switch", "--filter", "colour == 3", "-o", data)
     result = with_tracefs(*REPERF, "record", *flags, "true", check=False)

@@ -15,7 +15,7 @@ from reperf.errors import CorruptInput, ReperfError
 from reperf.files import open_regular
 from reperf.native.lists import WordList
 from reperf.perfdata.arena import Arena
-from reperf.perfdata.constants import PIPE_HEADER_SIZE, Feature, RecordType
+from reperf.perfdata.constants import PIPE_HEADER_SIZE, EventType, Feature, RecordType
 from reperf.perfdata.framing import Framer
 from reperf.perfdata.header import FileHeader, Layout, identify, read_file_header
 from reperf.perfdata.metadata import Metadata
@@ -107,7 +107,12 @@ class Recording(Metadata):
             recording._add_thread_files()
         elif Feature.DIR_FORMAT in recording.features:
             raise ReperfError(f"{name}: part of a `perf record --threads` folder; name that")
-        return recording._primed() if recording.is_pipe else recording
+        return recording._primed() if recording.is_pipe or recording._lacks_formats() else recording
+
+    def _lacks_formats(self) -> bool:
+        """A file that `reperf record` did not finish has its tracing data in its first record."""
+        has_tracepoints = any(event.attr.type == EventType.TRACEPOINT for event in self.events)
+        return has_tracepoints and self.header is not None and not self.header.data_size
 
     def _add_thread_files(self) -> None:
         self.queue.trusts_rounds = False

@@ -47,6 +47,12 @@ class _Writer:
                 self.size += taken
                 piece = memoryview(piece)[taken:] if taken < len(piece) else b""
 
+    def _tracing_record(self, tracing_data: bytes) -> bytes:
+        """The data follows its record, uncounted in the record's size. Nothing if there is none."""
+        data = padded(tracing_data, 8)
+        size = self._encoder.pack("I", len(data))
+        return self._encoder.record(RecordType.TRACING_DATA, size) + data if data else b""
+
 
 class FileWriter(_Writer):
     """The seekable layout. Until `finish`, the header says that the data runs to the file's end."""
@@ -66,6 +72,15 @@ class FileWriter(_Writer):
         self._data_offset = self._attrs_offset + len(self._attrs)
         self._checkpoints = [self._data_offset] * 2  # recent places where a record starts
         self.write(self._header(self._data_offset, {}), ids, self._attrs)
+
+    def write_provisional(self, tracing_data: bytes) -> None:
+        """Lets an unfinished file explain its tracepoints. Call it before any record is written.
+
+        Other tools expect no such record in a file, so the finished header leaves it out.
+        """
+        super().write(self._tracing_record(tracing_data))
+        self._data_offset = self.size
+        self._checkpoints = [self.size] * 2
 
     def write(self, *pieces: bytes | bytearray | memoryview) -> None:
         if self.size - self._checkpoints[1] > _CHECKPOINT_DISTANCE:
@@ -167,9 +182,7 @@ class PipeWriter(_Writer):
                 yield self._encoder.record(RecordType.FEATURE, body)
             else:
                 log.debug("header feature %d is too large for a pipe, and is left out", number)
-        if tracing := padded(features.get(Feature.TRACING_DATA, b""), 8):
-            size = self._encoder.pack("I", len(tracing))
-            yield self._encoder.record(RecordType.TRACING_DATA, size) + tracing
+        yield self._tracing_record(features.get(Feature.TRACING_DATA, b""))
         yield from self._build_id_records(features.get(Feature.BUILD_ID, b""))
 
     def _build_id_records(self, table: bytes) -> Iterator[bytes]:

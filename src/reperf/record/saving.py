@@ -131,6 +131,7 @@ def _save_to_file(
     with ExitStack() as cleanup:
         with _replacing(path, cleanup) as file:
             writer = recorder.file_writer(file)
+            writer.write_provisional(early_features.get(Feature.TRACING_DATA, b""))
             write = compressor.writing_to(writer.write) if compressor else writer.write
             recorder.start(write)
         data_end = None
