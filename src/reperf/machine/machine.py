@@ -26,6 +26,8 @@ class Machine:
         self.tasks = TaskTable()
         self.kernel_space = EMPTY_SPACE
         self.objects = [UNKNOWN_OBJECT]
+        # Programs map data all the time, and each change of space empties the workers' caches.
+        self.maps_data = False
         self._metadata = metadata
         self._numbers = {UNKNOWN_OBJECT: 0}
         self._kernel = 0
@@ -153,12 +155,19 @@ class Machine:
             if (dump := self.code(number).jitdump()) is not None:
                 self._code_loads.schedule(process, number, dump, self._metadata.events[0].attr)
             return
+        is_code = mapping.protection & PROT_EXEC
+        if not (is_code or self.maps_data or self._covers_something(process, mapping)):
+            return
         # A JIT may make its pages executable after it has announced the code in them.
         may_hold_code = self._code_loads.dumps and ref.kind is ObjectKind.ANONYMOUS
         spared = ObjectKind.JITDUMP if may_hold_code else None
         self.tasks.spaces[process] = self._add(
             self.tasks.spaces[process], mapping, offset, number, spared
         )
+
+    def _covers_something(self, process: int, mapping: Mmap) -> bool:
+        end = min(mapping.start + mapping.size, LAST_ADDRESS)
+        return bool(self.spaces.overlapping(self.tasks.spaces[process], mapping.start, end))
 
     def _map_kernel(self, mapping: Mmap) -> None:
         if mapping.path == _SYSCALL_TRAMPOLINE:  # a second view of some of the kernel's text

@@ -45,6 +45,10 @@ class Arena:
         self.spill: IO[bytes] | None = None
         self.scratch_used = 0
 
+    def __len__(self) -> int:
+        """How many full chunks it holds."""
+        return len(self.filled)
+
     def new_chunk(self) -> int:
         if not self.free_slots:
             self.recycle()

@@ -42,6 +42,9 @@ class RecordQueue:
         self.trusts_rounds = True
         self.unknown_ids = 0
 
+    def __len__(self) -> int:
+        return self.times.count
+
     def scan(self, chunk: I64, position: I64, end: I64) -> I64:
         """Queues records up to the first that is unfinished or the tool's, and returns where."""
         with cython.nogil:

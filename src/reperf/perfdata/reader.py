@@ -26,6 +26,8 @@ from reperf.perfdata.sources import FileSource, StreamSource, read_pieces
 
 log = logging.getLogger(__name__)
 
+_RECORDS_IN_A_RUN = 16384
+_CHUNKS_IN_A_RUN = 10
 _KNOWN_TYPES = frozenset(RecordType)
 
 
@@ -152,6 +154,11 @@ class Recording(Metadata):
         )
 
     @property
+    def is_live(self) -> bool:
+        """Whether it is a stream, whose next bytes may be long in coming."""
+        return isinstance(self._sources[0], StreamSource)
+
+    @property
     def record_counts(self) -> Counter[int]:
         """How many records of each type have been seen. Types past 255 count as type 0."""
         return Counter({kind: count for kind, count in enumerate(self.queue.type_counts) if count})
@@ -159,6 +166,10 @@ class Recording(Metadata):
     def windows(self) -> Iterator[WordList]:
         """Runs of records in time order, as places to claim from the arena. Some are empty."""
         for _ in itertools.chain([None], self._feeding):  # opening a pipe has queued some already
+            # Threads gain more from a few long runs than from many short ones.
+            is_short = len(self.queue) < _RECORDS_IN_A_RUN and len(self.arena) < _CHUNKS_IN_A_RUN
+            if is_short and not self.is_live:
+                continue
             self.queue.release(False)
             yield self.queue.ready
             self.arena.recycle()

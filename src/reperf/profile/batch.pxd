@@ -2,6 +2,7 @@ cimport cython
 from reperf.native.cursor cimport Cursor
 from reperf.native.lists cimport IntList, WordList
 from reperf.native.types cimport *
+from reperf.profile.frames cimport FrameTable
 
 @cython.final
 cdef class SampleBatch:
@@ -13,6 +14,7 @@ cdef class SampleBatch:
     cdef readonly WordList addresses
     cdef readonly IntList branch_starts, source_frames, target_frames
     cdef readonly WordList sources, targets, branch_flags, branch_counters
+    cdef FrameTable new_frames
     cdef public list side_records
     cpdef I32 clear(self) except -1
     cdef I64 reserve_branches(self, I64 count) except -1 nogil

@@ -10,6 +10,7 @@ if not cython.compiled:
     from reperf.native.cursor import Cursor
     from reperf.native.lists import IntList, WordList
     from reperf.native.types import I32, I64
+    from reperf.profile.frames import FrameTable
 
 
 class SampleBatch:
@@ -48,6 +49,9 @@ class SampleBatch:
         self.target_frames = IntList()
         self.branch_flags = WordList()  # as a little-endian machine lays them out
         self.branch_counters = WordList()
+
+        # While a worker fills it: the frames that the session has yet to number.
+        self.new_frames = FrameTable()
 
         # The other records that were asked for: the sample each precedes, its thread, and itself.
         self.side_records: list[tuple[int, int, Record]] = []

@@ -1,49 +1,71 @@
-"""Spreads runs of samples over worker threads, and hands their batches back in order."""
+"""Spreads runs of samples over threads, and hands their batches back in order."""
 
 from bisect import bisect_left
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
 
+from reperf.native.cursor import Cursor
 from reperf.parallel import thread_count
 from reperf.profile.batch import SampleBatch
+from reperf.profile.frames import FrameTable
+from reperf.profile.locator import settle
 from reperf.profile.turns import Turns
 from reperf.profile.worker import Worker
 
-_SAMPLES_WORTH_A_THREAD = 64
+_SMALLEST_SHARE = 64
+_SHARES_FOR_A_THREAD = 4  # so that one which comes late still finds work
+
+_Share = tuple[SampleBatch, int, int]
 
 
 def decode_runs(
-    runs: Iterable[Turns], hire: Callable[[int], list[Worker]], reads_ahead: bool
+    runs: Iterable[Turns],
+    hire: Callable[[int], list[Worker]],
+    data: Cursor,
+    frames: FrameTable,
+    reads_ahead: bool,
 ) -> Iterator[SampleBatch]:
     """`hire` gives so many workers. Tables that they share change only while none of them runs.
 
-    With `reads_ahead`, the caller works on one run's batches while the next run is decoded. By then
-    the records behind those batches are gone.
+    With `reads_ahead`, the caller works on one run's batches while the other threads start on the
+    next run. By then the records behind those batches are gone.
     """
     threads = thread_count()
+    spare: list[SampleBatch] = []
     finished: list[SampleBatch] = []
     with ThreadPoolExecutor(threads, "worker") as pool:
         for turns in runs:
             if not turns and not turns.side_records:
                 continue
-            count = max(1, min(threads, len(turns) // _SAMPLES_WORTH_A_THREAD))
-            shares = list(pairwise(len(turns) * index // count for index in range(count + 1)))
-            workers = hire(count)
-            work = list(zip(workers, shares, strict=True))
-            own = [] if finished else [work.pop()]  # with nothing to hand back, this thread helps
-            jobs = [pool.submit(worker.run, turns, *share) for worker, share in work]
+            count = max(1, min(threads * _SHARES_FOR_A_THREAD, len(turns) // _SMALLEST_SHARE))
+            batches = [spare.pop() if spare else SampleBatch(data) for _ in range(count)]
+            bounds = [len(turns) * index // count for index in range(count + 1)]
+            shares = deque(zip(batches, bounds, bounds[1:], strict=False))
+            own, *others = hire(min(threads, count))
+            jobs = [pool.submit(_work, worker, turns, shares) for worker in others]
             yield from finished
-            for worker, share in own:
-                worker.run(turns, *share)
+            _work(own, turns, shares)
             for job in jobs:
                 job.result()
-            finished = [worker.finish() for worker in workers]
-            _deal_side_records(turns, finished)
-            if not reads_ahead or threads == 1:
+            for batch in batches:
+                settle(batch, frames)
+            _deal_side_records(turns, batches)
+            spare += finished
+            finished = batches
+            if not reads_ahead:
                 yield from finished
-                finished = []
+                spare, finished = spare + finished, []
     yield from finished
+
+
+def _work(worker: Worker, turns: Turns, shares: deque[_Share]) -> None:
+    while True:
+        try:
+            share = shares.popleft()
+        except IndexError:
+            return
+        worker.fill(turns, *share)
 
 
 def _deal_side_records(turns: Turns, batches: list[SampleBatch]) -> None:

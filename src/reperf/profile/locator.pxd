@@ -2,6 +2,7 @@ cimport cython
 from reperf.machine.spaces cimport AddressSpaces
 from reperf.native.lists cimport IntList, WordList
 from reperf.native.types cimport *
+from reperf.profile.batch cimport SampleBatch
 from reperf.profile.frames cimport FrameTable
 
 cdef I32 FLAG_BITS, CACHE_BITS
@@ -12,6 +13,5 @@ cdef class FrameLocator:
     cdef AddressSpaces spaces
     cdef FrameTable frames, fresh
     cdef WordList cache
-    cdef IntList settled
     cdef I32 locate(self, I32 space, U64 address, I32 flags) except? -1000000007 nogil
     cdef I32 look_up(self, I32 space, U64 address, I32 flags) except? -1000000007 nogil

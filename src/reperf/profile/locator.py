@@ -10,6 +10,7 @@ if not cython.compiled:
     from reperf.machine.spaces import AddressSpaces
     from reperf.native.lists import IntList, WordList
     from reperf.native.types import I32, I64, U64
+    from reperf.profile.batch import SampleBatch
     from reperf.profile.frames import FrameTable
 
 FLAG_BITS = len(FrameFlag)
@@ -23,8 +24,7 @@ class FrameLocator:
     def __init__(self, spaces: AddressSpaces, frames: FrameTable) -> None:
         self.spaces = spaces
         self.frames = frames
-        self.fresh = FrameTable()  # the frames that the shared table lacks
-        self.settled = IntList()
+        self.fresh = FrameTable()  # those of the batch in hand that the shared table lacks
         # Pairs of words: an address; then its space and flags above its frame.
         self.cache = WordList()
         self.cache.resize(2 << CACHE_BITS, ALL_BITS)
@@ -49,24 +49,29 @@ class FrameLocator:
         frame: I32 = self.frames.find(owner, offset, flags)
         return frame if frame >= 0 else -1 - self.fresh.intern(owner, offset, flags)
 
-    def settle(self, columns: list[IntList]) -> None:
-        """Adds the new frames to the shared table, which no worker may be reading."""
-        count: I32 = len(self.fresh)
-        if not count:
-            return
-        fresh: FrameTable = self.fresh
-        frame: I32
-        self.settled.count = 0
-        for frame in range(count):
-            self.settled.append(
-                self.frames.intern(
-                    fresh.object_of(frame), fresh.offset_of(frame), fresh.flags_of(frame)
-                )
-            )
-        column: IntList
-        index: I64
-        for column in columns:
-            for index in range(column.count):
-                if column.items[index] < 0:
-                    column.items[index] = self.settled.items[-1 - column.items[index]]
-        self.fresh = FrameTable()
+
+def settle(batch: SampleBatch, frames: FrameTable) -> None:
+    """Adds a batch's new frames to the shared table, which no worker may be reading."""
+    fresh: FrameTable = batch.new_frames
+    count: I32 = len(fresh)
+    if not count:
+        return
+    numbers: IntList = IntList()
+    frame: I32
+    for frame in range(count):
+        numbers.append(
+            frames.intern(fresh.object_of(frame), fresh.offset_of(frame), fresh.flags_of(frame))
+        )
+    column: IntList
+    index: I64
+    for column in (
+        batch.leaves,
+        batch.data_frames,
+        batch.frames,
+        batch.source_frames,
+        batch.target_frames,
+    ):
+        for index in range(column.count):
+            if column.items[index] < 0:
+                column.items[index] = numbers.items[-1 - column.items[index]]
+    batch.new_frames = FrameTable()

@@ -153,6 +153,7 @@ class Session:
         With `waits`, a recording of all context switches gains the event of waiting time, which one
         made by `record --off-cpu` always has. With `verbatim`, each record is one sample, in place.
         """
+        self.machine.maps_data = data_frames
         timeline = Timeline(self.recording, self.machine, self._selector, side_records, verbatim)
         self._timeline = timeline
         if not verbatim:
@@ -160,10 +161,9 @@ class Session:
         hire = partial(self._hire, Wanted(stacks, branches, data_frames))
         # A live stream's samples must not wait for later ones, and raw fields lie in the records.
         has_raw = any(SampleType.RAW in event.attr.sample_type for event in self.events)
-        is_live = not self.recording.progress[1]
-        yield from decode_runs(
-            self._watched(timeline.runs()), hire, not (verbatim or has_raw or is_live)
-        )
+        reads_ahead = not (verbatim or has_raw or self.recording.is_live)
+        runs = self._watched(timeline.runs())
+        yield from decode_runs(runs, hire, self.recording.arena.data, self.frames, reads_ahead)
 
     def profile(
         self,

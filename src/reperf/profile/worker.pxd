@@ -24,7 +24,7 @@ cdef class Worker:
     cdef FrameLocator locator
     cdef Unwinder unwinder
     cdef UserState state
-    cdef SampleBatch batch, last_batch
+    cdef SampleBatch batch
     cdef IntList branch_objects
     cdef bint wants_stacks, wants_branches, wants_data_frames, unwinds, filters_branches
     cdef I32 max_stack, space, kernel_space, mode

@@ -79,8 +79,6 @@ class Worker:
         self.unwinder = unwinder
         self.unwinds = options.unwind_style != "none"
         self.state = UserState(self.data)
-        self.batch = SampleBatch(self.data)
-        self.last_batch = SampleBatch(self.data)  # which may still be in use
         self.near_start = self.near_end = 0
         self.near_space = -1
         self.max_stack = options.max_stack
@@ -91,20 +89,15 @@ class Worker:
         self.wants_stacks, self.wants_branches, self.wants_data_frames = wanted
         self.branch_objects = branch_objects
 
-    def run(self, turns: Turns, first: I64, last: I64) -> None:
+    def fill(self, turns: Turns, batch: SampleBatch, first: I64, last: I64) -> None:
+        """The batch is of use once its new frames are settled."""
         turn: I64
-        self.batch, self.last_batch = self.last_batch, self.batch
-        self.batch.clear()
+        batch.clear()
+        self.batch = batch
+        self.locator.fresh = batch.new_frames
         with cython.nogil:
             for turn in range(first, last):
                 self.add_sample(turns, turn)
-
-    def finish(self) -> SampleBatch:
-        """Call it once every worker has run, and for each in turn."""
-        batch: SampleBatch = self.batch
-        ends = [batch.source_frames, batch.target_frames]
-        self.locator.settle([batch.leaves, batch.data_frames, batch.frames, *ends])
-        return batch
 
     def add_sample(self, turns: Turns, turn: I64) -> I32:
         self.sample.read_head(turns.positions.items[turn])

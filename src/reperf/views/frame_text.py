@@ -86,36 +86,39 @@ class FrameText:
 
     def describe(self, style: FrameStyle, frame: I32) -> list[str]:
         """What follows the address, for each of its lines."""
-        fields = style.fields
-        sites = self.session.names.sites(frame)
-        symbol = sites[len(sites) - 1].function
+        fields, names = style.fields, self.session.names
+        site_starts: IntList = names.site_starts
+        site_functions: IntList = names.site_functions
+        innermost: I64 = site_starts.items[frame]
+        outermost: I64 = site_starts.items[frame + 1] - 1
+        symbol = names.functions[site_functions.items[outermost]]
         offset: U64 = self.frames.offset_of(frame)
-        distance = f"+{offset - symbol.offset:#x}" if "symoff" in fields else ""
-        if not style.in_chain:
-            sites = [sites[0]._replace(function=symbol)]
+        distance = f"+{hex(offset - symbol.offset)}" if symbol.name and "symoff" in fields else ""
+        ending = (
+            " (guessed)" if self.frames.flags_of(frame) & GUESSED and "unwind" in fields else ""
+        )
+        if style.in_chain:
+            ending += "\n"
         lines = []
-        for site in sites:
-            function, text = site.function, ""
+        site: I64
+        for site in range(innermost if style.in_chain else outermost, outermost + 1):
+            text = ""
             if "sym" in fields:
-                name = printable(function.name) + (distance if symbol.name else "")
-                text = f" {name or '[unknown]'}"
-            if "dso" in fields and not function.inlined:
-                text += self._object_text(function.object, offset if "dsoff" in fields else 0)
-            if "srcline" in fields and function.object:
-                text += f"\n  {printable(self._line_text(site, offset, style.full_source_paths))}"
-            if function.inlined:
-                text += " (inlined)"
-            if "unwind" in fields and self.frames.flags_of(frame) & GUESSED:
-                text += " (guessed)"
-            lines.append(text + "\n" if style.in_chain else text)
+                name = names.functions[site_functions.items[site]].name
+                text = f" {printable(name) or '[unknown]'}{distance}"
+            if site == outermost and "dso" in fields:
+                text += self._object_text(symbol.object, offset if "dsoff" in fields else 0)
+            if "srcline" in fields and symbol.object:
+                place = names.sites(frame)[site - innermost if style.in_chain else 0]
+                text += f"\n  {printable(self._line_text(place, offset, style.full_source_paths))}"
+            lines.append(f"{text}{ending}" if site == outermost else f"{text} (inlined){ending}")
         return lines
 
     def _object_text(self, owner: int, offset: int) -> str:
-        ref = self.session.objects[owner]
         if owner not in self.paths:
-            self.paths[owner] = printable(shown_path(ref))
-        suffix = f"+{offset:#x}" if offset and owner and not ref.in_kernel else ""
-        return f" ({self.paths[owner]}{suffix})"
+            self.paths[owner] = printable(shown_path(self.session.objects[owner]))
+        has_offset = offset and owner and not self.session.objects[owner].in_kernel
+        return f" ({self.paths[owner]}{f'+{offset:#x}' if has_offset else ''})"
 
     def _line_text(self, site: Site, offset: int, full_path: bool) -> str:
         if site.file:
