@@ -14,7 +14,6 @@ cdef class FrameState:
     cdef public I64 stack_start, stack_size, steps_left
     cdef public I32 word_size
     cpdef I32 begin(self, U64 stack_address, I64 stack_start, I64 stack_size) except -1 nogil
-    cdef I32 preload(self) except -1 nogil
     cdef I32 load(self, U64 address, I32 size) except -1 nogil
     cdef I32 fetch(self, I32 column) except -1 nogil
 

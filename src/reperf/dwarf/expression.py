@@ -42,15 +42,6 @@ class FrameState:
         self.steps_left = STEP_LIMIT
         return 0
 
-    def preload(self) -> I32:
-        """Touches each cache line of the copy. The misses then overlap, which a walk's cannot."""
-        touched: U64 = 0
-        position: I64
-        for position in range(self.stack_start, self.stack_start + self.stack_size, 64):
-            touched |= self.memory.data[position]
-        self.value = touched  # or the compiler would drop the reads
-        return 0
-
     def load(self, address: U64, size: I32) -> I32:
         if address < self.stack_address:
             return FAILED

@@ -1,6 +1,9 @@
 cimport cython
 from reperf.native.types cimport *
 
+cdef extern from *:
+    void prefetch_line "__builtin_prefetch" (const void *address) nogil
+
 cdef U64 ALL_BITS, SIGN_BIT
 
 cdef I64 to_signed(U64 value, I32 size) except? -77 nogil
@@ -13,6 +16,7 @@ cdef class Cursor:
     cdef readonly bint big_endian
     cdef public I64 position
     cdef I32 overrun(self, I64 at, I64 size) except -1 nogil
+    cdef I32 prefetch(self, I64 at, I64 size) except -1 nogil
     cpdef U32 u16_at(self, I64 at) except? 77 nogil
     cpdef U32 u32_at(self, I64 at) except? 77 nogil
     cpdef U64 u64_at(self, I64 at) except? 77 nogil

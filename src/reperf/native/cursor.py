@@ -39,6 +39,14 @@ class Cursor:
         with cython.gil:
             raise CorruptInput(f"{self.origin}+{at:#x}: {size} bytes run past the end")
 
+    def prefetch(self, at: I64, size: I64) -> I32:
+        """Starts these bytes on their way into the CPU's cache, without waiting for them."""
+        position: I64
+        if cython.compiled:
+            for position in range(max(at, 0), min(at + size, len(self.data)), 64):
+                prefetch_line(cython.address(self.data[position]))  # noqa: F821
+        return 0
+
     def u16_at(self, at: I64) -> U32:
         if at < 0 or at > len(self.data) - 2:
             self.overrun(at, 2)

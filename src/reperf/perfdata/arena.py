@@ -19,7 +19,7 @@ from reperf.errors import CorruptInput
 if not cython.compiled:
     from reperf.native.cursor import Cursor
     from reperf.native.lists import IntList
-    from reperf.native.types import I64, U64
+    from reperf.native.types import I32, I64, U64
 
 SLOT_BITS = 22
 SLOT_SIZE = 1 << SLOT_BITS
@@ -78,6 +78,11 @@ class Arena:
         """Keeps a record until it is claimed, and returns the place to claim it from."""
         self.waiting.items[chunk] += 1
         return chunk << SLOT_BITS | position & SLOT_SIZE - 1
+
+    def prefetch(self, place: U64) -> I32:
+        """For a record that will soon be claimed."""
+        slot: I64 = self.slots.items[place >> SLOT_BITS]
+        return self.data.prefetch(slot * SLOT_SIZE + (place & SLOT_SIZE - 1), 65)
 
     def claim(self, place: U64) -> I64:
         """The record's position."""

@@ -57,6 +57,7 @@ class RecordQueue:
             size: I64 = self.data.u16_at(position + 6)
             if size < 8 or position + size > end:
                 break
+            self.data.prefetch(position + 8 * size, 65)  # a guess: most records are of one size
             if kind < FIRST_TOOL_TYPE:
                 self.enqueue(chunk, position, kind)
             elif kind != FINISHED_ROUND:

@@ -112,6 +112,7 @@ class Timeline:
                 continue
             if start == window.count or len(self.turns.side_records) == MAX_TURNS:
                 break
+            self.arena.prefetch(window.items[min(start + 8, window.count - 1)])
             position: I64 = self.arena.claim(window.items[start])
             kind: I32 = self.data.u32_at(position)
             start += 1

@@ -97,6 +97,7 @@ class Worker:
         self.locator.fresh = batch.new_frames
         with cython.nogil:
             for turn in range(first, last):
+                self.data.prefetch(turns.positions.items[min(turn + 2, last - 1)], 512)
                 self.add_sample(turns, turn)
 
     def add_sample(self, turns: Turns, turn: I64) -> I32:

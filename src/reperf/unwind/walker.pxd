@@ -23,7 +23,7 @@ cdef class Walker:
     cdef WordList addresses, narrower_masks
     cdef IntList flags, places
     cdef U64s cache
-    cdef U64 register_mask, code_mask, address, stack, pointer
+    cdef U64 register_mask, code_mask, address, stack, pointer, root_stack
     cdef I64 first_slot, pc_place, limit, restored
     cdef I32 space, flag, stack_pointer, frame_pointer, link_register, link_register_guess
     cdef bint has_pointer, registers_loaded

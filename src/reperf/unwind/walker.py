@@ -75,6 +75,7 @@ class Walker:
         cache = array("Q", bytes((32 << 14) + 32))
         self.cache: U64s = cache
         self.first_slot = -cache.buffer_info()[0] % 32 // 8  # so that none spans two cache lines
+        self.root_stack = 0
         self.places = IntList()
         self.use_mask(0)
 
@@ -116,7 +117,10 @@ class Walker:
         self.has_pointer = self.read_register(state, self.places.items[self.frame_pointer])
         self.pointer = self.frame.value
         self.frame.begin(self.stack, state.stack_at, state.stack_size)
-        self.frame.preload()
+        # Asked for together, the cache misses overlap, which a walk's cannot. Past the root, where
+        # the last whole stack ended, lie only arguments and the environment.
+        to_root: U64 = (self.root_stack - self.stack) & ALL_BITS
+        state.data.prefetch(state.stack_at, min(to_root, cython.cast(U64, state.stack_size)))
         self.stepper.stack_pointer_is_rough = self.registers_loaded = False
         first: I64 = self.addresses.count
         self.restored = first
@@ -129,6 +133,8 @@ class Walker:
                 stop = self.take_shortcuts()
             if stop == GO_ON:
                 stop = self.take_step(state, first)
+        if stop == ROOT:
+            self.root_stack = self.stack
         is_far: cython.bint = (self.stack - self.frame.stack_address) & ALL_BITS > FARTHEST_FRAME
         return OTHER_STACK if stop == STACK_TOO_SMALL and is_far else stop
 
