@@ -11,7 +11,7 @@ from support.tools import ROOT, run
 from support.tracefs import format_file, tracing_data
 
 import reperf
-from reperf.perfdata.constants import AttrFlag, EventType, Feature, SampleType
+from reperf.perfdata.constants import AttrFlag, BranchSampleType, EventType, Feature, SampleType
 
 
 @pytest.fixture(scope="module")
@@ -67,14 +67,14 @@ def test_branches(tmp_path):
         .function("g", 0x1010)
         .write(tmp_path / "app")
     )
-    data = PerfDataBuilder(BASIC | SampleType.BRANCH_STACK).mmap(
-        7, 0x5000, str(app), build_id=b"12345678"
-    )
+    data = PerfDataBuilder(
+        BASIC | SampleType.BRANCH_STACK, branch_sample_type=BranchSampleType.COUNTERS
+    ).mmap(7, 0x5000, str(app), build_id=b"12345678")
     data.sample(7, 0x6010, branches=[(0x6004, 0x6010, 1 | 9 << 4), (0x6014, 0x6000, 0)])
     (sample,) = reperf.open(data.write(tmp_path / "perf.data")).samples()
     assert [(b.source.name, b.target.name, *b[2:]) for b in sample.branches] == [
-        ("f", "g", 0x6004, 0x6010, True, 9),
-        ("g", "f", 0x6014, 0x6000, None, None),
+        ("f", "g", 0x6004, 0x6010, True, 9, 0),
+        ("g", "f", 0x6014, 0x6000, None, None, 1),
     ]
 
 

@@ -86,6 +86,7 @@ class Branch(NamedTuple):
     target_address: int
     mispredicted: bool | None
     cycles: int | None
+    counters: int  # as recorded by `-j counter`: a few bits for each counter
 
 
 class Sample(NamedTuple):
@@ -331,4 +332,5 @@ def _branch(log: SampleLog, branch: int, frames_of: Callable[[int], list[Frame]]
         log.targets[branch],
         bool(flags & MISPREDICTED) if flags & (MISPREDICTED | PREDICTED) else None,
         cycles_of(flags) or None,
+        log.branch_counters[branch],
     )

@@ -153,6 +153,8 @@ def test_a_hardware_event_without_a_pmu_says_so(data, can_record):
         ("-p one", "-p takes ids"),
         ("-p 4194304", "no process or thread 4194304"),
         ("--filter x true", "must follow an -e"),
+        ("--trace-branches=5000 true", "not from 1 to 1024"),
+        ("-gF 99 -z99 true", "not from 0 to 22"),
         ("--trace-branches=8 -e cs true", "cannot go with -e"),
         ("-o missing/perf.data true", "No such file.*missing/perf.data"),
         ("--aio true", "--aio"),

@@ -57,18 +57,33 @@ class Parser(argparse.ArgumentParser):
         raise UsageError(f"{message} (see '{self.prog} --help')")
 
     def bind_values(self, arguments: list[str]) -> list[str]:
-        """As with getopt, a flag takes the next word even if that starts with a dash: `-F -sym`."""
+        """Settles, as getopt would, which words are the values of flags.
+
+        A flag takes the next word even if that starts with a dash: `-F -sym`. Before a command to
+        run, an optional value must be attached: `-z3 ./app`, but `-z ./app`.
+        """
+        runs_command = any(action.nargs == argparse.REMAINDER for action in self._actions)
         bound, rest = [], list(arguments)
         while rest and rest[0].startswith("-") and rest[0] != "--":
             word = rest.pop(0)
-            action = self._option_string_actions.get(word)
+            action, joint = self._last_action(word), "=" if word.startswith("--") else ""
             if action and action.nargs is None and rest:
-                bound += (
-                    [f"{word}={rest.pop(0)}"] if rest[0].startswith("-") else [word, rest.pop(0)]
-                )
+                value = rest.pop(0)
+                bound += [f"{word}{joint}{value}"] if value.startswith("-") else [word, value]
+            elif action and action.nargs == argparse.OPTIONAL and runs_command:
+                bound.append(f"{word}{joint}{action.const}")
             else:
                 bound.append(word)
         return bound + rest
+
+    def _last_action(self, word: str) -> argparse.Action | None:
+        """That of a flag without its value, or of the last in a cluster such as `-agF`."""
+        actions = self._option_string_actions
+        if word in actions or word.startswith("--"):
+            return actions.get(word)
+        switches = [actions.get(f"-{letter}") for letter in word[1:-1]]
+        is_cluster = all(switch and switch.nargs == 0 for switch in switches)
+        return actions.get(f"-{word[-1]}") if is_cluster else None
 
 
 class _OneLineFormatter(logging.Formatter):

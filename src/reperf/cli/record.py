@@ -51,16 +51,6 @@ class _InOrder(argparse.Action):
         setattr(args, self.dest, [*getattr(args, self.dest), (self.const, value)])
 
 
-class _AttachedNumber(argparse.Action):
-    """The spellings of a flag with its optional number, such as -z3.
-
-    With `nargs="?"`, argparse would take the command that follows for the number.
-    """
-
-    def __call__(self, parser: object, args: object, value: Any, flag: str | None = None) -> None:
-        setattr(args, self.dest, self.const[flag])
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.allow_abbrev = False
     parser.usage = "reperf record [FLAGS] [--] [COMMAND ...]"
@@ -128,14 +118,12 @@ def _add_output_arguments(parser: argparse.ArgumentParser) -> None:
 def _add_optional_number(
     group: Any, flags: Sequence[str], numbers: range, implied: int, summary: str
 ) -> None:
-    plain = group.add_argument(*flags, action="store_const", const=implied, help=summary)
-    spellings = {
-        f"{flag}={number}" if flag.startswith("--") else f"{flag}{number}": number
-        for flag in flags
-        for number in numbers
-    }
-    hidden = {"nargs": 0, "const": spellings, "help": argparse.SUPPRESS}
-    group.add_argument(*spellings, dest=plain.dest, action=_AttachedNumber, **hidden)
+    def number(text: str) -> int:
+        if not text.isdecimal() or int(text) not in numbers:
+            raise argparse.ArgumentTypeError(f"'{text}' is not from {numbers[0]} to {numbers[-1]}")
+        return int(text)
+
+    group.add_argument(*flags, nargs="?", const=implied, type=number, metavar="=N", help=summary)
 
 
 def _frequency(text: str) -> int:

@@ -5,7 +5,7 @@ from reperf.native.types cimport *
 from reperf.profile.batch cimport SampleBatch
 from reperf.profile.frames cimport FrameTable
 
-cdef I32 FLAG_BITS, CACHE_BITS
+cdef I32 FLAG_BITS, CACHE_BITS, KERNEL, EITHER_SIDE
 cdef U64 ALL_BITS, GOLDEN_RATIO, LOW_HALF
 
 @cython.final
@@ -13,5 +13,7 @@ cdef class FrameLocator:
     cdef AddressSpaces spaces
     cdef FrameTable frames, fresh
     cdef WordList cache
+    cdef I32 kernel_space
     cdef I32 locate(self, I32 space, U64 address, I32 flags) except? -1000000007 nogil
+    cdef I32 use_kernel(self, I32 space) except -1 nogil
     cdef I32 look_up(self, I32 space, U64 address, I32 flags) except? -1000000007 nogil

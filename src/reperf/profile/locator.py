@@ -14,6 +14,9 @@ if not cython.compiled:
     from reperf.profile.frames import FrameTable
 
 FLAG_BITS = len(FrameFlag)
+KERNEL = int(FrameFlag.KERNEL)
+# In place of flags, for an address that may be the kernel's or not, such as an end of a branch.
+EITHER_SIDE = int(FrameFlag.RETURN | FrameFlag.IN_CALL)
 CACHE_BITS = 14
 ALL_BITS = 0xFFFF_FFFF_FFFF_FFFF
 GOLDEN_RATIO = 0x9E37_79B9_7F4A_7C15
@@ -28,6 +31,14 @@ class FrameLocator:
         # Pairs of words: an address; then its space and flags above its frame.
         self.cache = WordList()
         self.cache.resize(2 << CACHE_BITS, ALL_BITS)
+        self.kernel_space = 0
+
+    def use_kernel(self, space: I32) -> I32:
+        if space != self.kernel_space:
+            self.kernel_space = space
+            self.cache.count = 0
+            self.cache.resize(2 << CACHE_BITS, ALL_BITS)
+        return 0
 
     def locate(self, space: I32, address: U64, flags: I32) -> I32:
         """The frame; or, for one that is new, a negative stand-in that `settle` replaces."""
@@ -44,6 +55,11 @@ class FrameLocator:
 
     def look_up(self, space: I32, address: U64, flags: I32) -> I32:
         mapping: I32 = self.spaces.find(space, address)
+        if flags == EITHER_SIDE:
+            flags = 0
+            if not mapping:
+                mapping = self.spaces.find(self.kernel_space, address)
+                flags = KERNEL if mapping else 0
         owner: I32 = self.spaces.objects.items[mapping]
         offset: U64 = self.spaces.offset_of(mapping, address)
         frame: I32 = self.frames.find(owner, offset, flags)

@@ -10,7 +10,7 @@ cdef class SampleLog:
     cdef readonly IntList events, threads, stops, stacks, cpus, leaves
     cdef readonly WordList times, periods, ips
     cdef readonly IntList branch_starts, source_frames, target_frames
-    cdef readonly WordList sources, targets, branch_flags
+    cdef readonly WordList sources, targets, branch_flags, branch_counters
     cdef readonly dict raw
     cdef bint detailed
     cdef I32 add_details(self, SampleBatch batch, I64 sample) except -1

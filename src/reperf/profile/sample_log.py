@@ -38,6 +38,7 @@ class SampleLog:
         self.source_frames = IntList()
         self.target_frames = IntList()
         self.branch_flags = WordList()
+        self.branch_counters = WordList()
         self.raw: dict[int, bytes] = {}
 
     def __len__(self) -> int:
@@ -69,6 +70,7 @@ class SampleLog:
             self.source_frames.append(batch.source_frames.items[branch])
             self.target_frames.append(batch.target_frames.items[branch])
             self.branch_flags.append(batch.branch_flags.items[branch])
+            self.branch_counters.append(batch.branch_counters.items[branch])
         self.branch_starts.append(self.sources.count)
         return 0
 

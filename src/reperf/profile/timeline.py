@@ -28,7 +28,7 @@ ALL_BITS = 0xFFFF_FFFF_FFFF_FFFF
 USER_DEFERRED = int(ChainMarker.USER_DEFERRED)
 SAMPLE = int(RecordType.SAMPLE)
 KERNEL_MODE = int(CpuMode.KERNEL)
-MAX_TURNS = 16384
+MAX_TURNS = 24576
 # What sets an event's samples apart from plain ones.
 HAS_COUNTS, COUNTS_PER_THREAD, DEFERS = 1, 2, 4
 
@@ -89,28 +89,30 @@ class Timeline:
     def runs(self) -> Iterator[Turns]:
         """The same object each time, filled anew. It may be empty."""
         for window in self.recording.windows():
+            # Runs of one size overlap best with the work on the run before.
+            size = len(window) // (len(window) // MAX_TURNS + 1) + 1
             position = 0
             while True:
-                position = self._advance(window, position)
+                position = self._advance(window, position, min(position + size, len(window)))
                 yield self.turns
                 if position == len(window) and not self.due:
                     break
         self._stop_waiting()
         while self.due:
-            self._advance(WordList(), 0)
+            self._advance(WordList(), 0, 0)
             yield self.turns
             self._stop_waiting()
 
-    def _advance(self, window: WordList, start: I64) -> int:
-        """Fills `turns` from the records of `window` at `start`, and returns where it stopped."""
+    def _advance(self, window: WordList, start: I64, end: I64) -> int:
+        """Fills `turns` from this range of `window`, and returns where it stopped."""
         self._learn_events()
         self.turns.clear()
         self.arena.scratch_used = 0
-        while self.turns.positions.count < MAX_TURNS and not self.arena.scratch_is_low():
+        while self.turns.positions.count <= MAX_TURNS and not self.arena.scratch_is_low():
             if self.due:
                 self._take_held(self.due.popleft())
                 continue
-            if start == window.count or len(self.turns.side_records) == MAX_TURNS:
+            if start == end:
                 break
             self.arena.prefetch(window.items[min(start + 8, window.count - 1)])
             position: I64 = self.arena.claim(window.items[start])

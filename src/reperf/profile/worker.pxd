@@ -5,7 +5,7 @@ from reperf.native.lists cimport IntList
 from reperf.native.types cimport *
 from reperf.perfdata.samples cimport SampleDecoder
 from reperf.profile.batch cimport SampleBatch
-from reperf.profile.locator cimport FrameLocator
+from reperf.profile.locator cimport EITHER_SIDE, FrameLocator
 from reperf.profile.turns cimport Turns
 from reperf.unwind.base cimport Unwinder, UserState
 
@@ -29,8 +29,6 @@ cdef class Worker:
     cdef bint wants_stacks, wants_branches, wants_data_frames, unwinds, filters_branches
     cdef I32 max_stack, space, kernel_space, mode
     cdef I64 first_entry
-    cdef I32 near_space
-    cdef U64 near_start, near_end
     cdef I32 add_sample(self, Turns turns, I64 turn) except -1 nogil
     cdef I32 add_stack(self, I64 deferred_position) except -1 nogil
     cdef I32 add_chain(self, I64 start, I64 size, I64 user_frames) except -1 nogil

@@ -19,7 +19,7 @@ if not cython.compiled:
     from reperf.native.types import I32, I64, U64
     from reperf.perfdata.samples import SampleDecoder
     from reperf.profile.batch import SampleBatch
-    from reperf.profile.locator import FrameLocator
+    from reperf.profile.locator import EITHER_SIDE, FrameLocator
     from reperf.profile.turns import Turns
     from reperf.unwind.base import Unwinder, UserState
 
@@ -79,8 +79,6 @@ class Worker:
         self.unwinder = unwinder
         self.unwinds = options.unwind_style != "none"
         self.state = UserState(self.data)
-        self.near_start = self.near_end = 0
-        self.near_space = -1
         self.max_stack = options.max_stack
         self.filters_branches = bool(options.filters.branch_dso)
 
@@ -105,6 +103,7 @@ class Worker:
         self.sample.read_rest()
         self.space = turns.spaces.items[turn]
         self.kernel_space = turns.kernel_spaces.items[turn]
+        self.locator.use_kernel(self.kernel_space)
         self.batch.count += 1
         self.batch.positions.append(turns.positions.items[turn])
         self.batch.events.append(turns.events.items[turn])
@@ -120,7 +119,7 @@ class Worker:
         self.batch.leaves.append(self.frame_of(self.sample.mode, self.sample.ip, 0))
         if self.wants_data_frames:
             address: U64 = self.sample.data_address
-            self.batch.data_frames.append(self.frame_of(self.mode_of(address), address, 0))
+            self.batch.data_frames.append(self.locator.locate(self.space, address, EITHER_SIDE))
 
         self.first_entry = self.batch.frames.count
         deferred: I64 = turns.deferred_positions.items[turn]
@@ -245,8 +244,12 @@ class Worker:
             flags: U64 = self.data.u64_at(at + 16)
             self.batch.sources.items[entry] = source
             self.batch.targets.items[entry] = target
-            self.batch.source_frames.items[entry] = self.frame_of(self.mode_of(source), source, 0)
-            self.batch.target_frames.items[entry] = self.frame_of(self.mode_of(target), target, 0)
+            self.batch.source_frames.items[entry] = self.locator.locate(
+                self.space, source, EITHER_SIDE
+            )
+            self.batch.target_frames.items[entry] = self.locator.locate(
+                self.space, target, EITHER_SIDE
+            )
             self.batch.branch_flags.items[entry] = (
                 little_endian_flags(flags) if self.data.big_endian else flags
             )
@@ -267,18 +270,12 @@ class Worker:
         return self.locator.locate(self.space if mode == USER_MODE else 0, address, flags)
 
     def mode_of(self, address: U64) -> I32:
-        """For an address that may lie on either side, such as an end of a branch."""
-        if self.near_space == self.space and self.near_start <= address < self.near_end:
-            return USER_MODE
-        mapping: I32 = self.spaces.find(self.space, address)
-        if not mapping:
-            return KERNEL_MODE if self.spaces.find(self.kernel_space, address) else USER_MODE
-        # The next address is most likely in the same mapping. The kernel's is not kept, since in
-        # old recordings it spans the user's too.
-        self.near_space = self.space
-        self.near_start = self.spaces.starts.items[mapping]
-        self.near_end = self.spaces.ends.items[mapping]
-        return USER_MODE
+        is_mapped: cython.bint = self.spaces.find(self.space, address) != 0
+        return (
+            KERNEL_MODE
+            if not is_mapped and self.spaces.find(self.kernel_space, address)
+            else USER_MODE
+        )
 
     def is_in_branch_object(self, address: U64) -> bool:
         space: I32 = self.kernel_space if self.mode_of(address) == KERNEL_MODE else self.space
