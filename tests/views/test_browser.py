@@ -104,7 +104,7 @@ def test_callees_and_callers_open_and_close(tabs):
 
 
 def test_whole_trees_open_and_stay_open_through_a_search(tabs):
-    opened, searched, closed = screens(tabs, "E", search("_start") + " end", "escape C home")
+    opened, searched, closed = screens(tabs, "E", search("mid") + " end", "escape C home")
     assert opened[2].startswith("-")
     assert any(re.search(r"% hot$", line) for line in searched)
     assert all(line.startswith("+") for line in closed[2:-1])

@@ -1,4 +1,5 @@
 cimport cython
+from reperf.native.lists cimport WordList
 from reperf.native.types cimport *
 
 cdef extern from *:
@@ -20,6 +21,7 @@ cdef class Cursor:
     cpdef U32 u16_at(self, I64 at) except? 77 nogil
     cpdef U32 u32_at(self, I64 at) except? 77 nogil
     cpdef U64 u64_at(self, I64 at) except? 77 nogil
+    cdef I32 gather(self, I64 at, I64 stride, I64 count, WordList words) except -1 nogil
     cpdef U64 unsigned_at(self, I64 at, I32 size) except? 77 nogil
     cpdef I64 skip(self, U64 size) except -1 nogil
     cpdef I32 u8(self) except -1 nogil

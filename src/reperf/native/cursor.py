@@ -8,6 +8,7 @@ from reperf.errors import CorruptInput
 from reperf.native.types import Buffer
 
 if not cython.compiled:
+    from reperf.native.lists import WordList
     from reperf.native.types import I32, I64, U32, U64, Bytes
 
 ALL_BITS = 0xFFFF_FFFF_FFFF_FFFF
@@ -83,6 +84,16 @@ class Cursor:
             | cython.cast(U64, self.data[at + 6]) << 48
             | cython.cast(U64, self.data[at + 7]) << 56
         )
+
+    def gather(self, at: I64, stride: I64, count: I64, words: WordList) -> I32:
+        """Appends to `words` the u64 at `at`, and those at each `stride` after it."""
+        first: I64 = words.count
+        index: I64
+        words.reserve(first + count)
+        for index in range(count):
+            words.items[first + index] = self.u64_at(at + stride * index)
+        words.count += count
+        return 0
 
     def unsigned_at(self, at: I64, size: I32) -> U64:
         """An integer of up to eight bytes."""

@@ -17,5 +17,3 @@ cdef class SampleBatch:
     cdef FrameTable new_frames
     cdef public list side_records
     cpdef I32 clear(self) except -1
-    cdef I64 reserve_branches(self, I64 count) except -1 nogil
-    cdef I32 count_branches(self, I64 count) except -1 nogil

@@ -68,22 +68,8 @@ class SampleBatch:
         self.raw_positions.count = self.raw_sizes.count = self.data_frames.count = 0
         self.frames.count = self.addresses.count = 0
         self.side_records = []
-        return self.count_branches(0)
-
-    def reserve_branches(self, count: I64) -> I64:
-        if count <= len(self.sources.items):  # the columns grow alike
-            return count
-        self.sources.reserve(count)
-        self.targets.reserve(count)
-        self.source_frames.reserve(count)
-        self.target_frames.reserve(count)
-        self.branch_flags.reserve(count)
-        self.branch_counters.reserve(count)
-        return count
-
-    def count_branches(self, count: I64) -> I32:
-        self.sources.count = self.targets.count = self.branch_flags.count = count
-        self.source_frames.count = self.target_frames.count = self.branch_counters.count = count
+        self.sources.count = self.targets.count = self.branch_flags.count = 0
+        self.source_frames.count = self.target_frames.count = self.branch_counters.count = 0
         return 0
 
     def raw(self, sample: I64) -> bytes:

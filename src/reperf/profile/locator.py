@@ -53,6 +53,15 @@ class FrameLocator:
             self.cache.items[slot + 1] = (tag << 32 | frame) & ALL_BITS
         return frame
 
+    def locate_rest(self, space: I32, addresses: WordList, frames: IntList) -> I32:
+        """Extends `frames` to all of `addresses`, which may lie on either side."""
+        index: I64
+        frames.reserve(addresses.count)
+        for index in range(frames.count, addresses.count):
+            frames.items[index] = self.locate(space, addresses.items[index], EITHER_SIDE)
+        frames.count = addresses.count
+        return 0
+
     def look_up(self, space: I32, address: U64, flags: I32) -> I32:
         mapping: I32 = self.spaces.find(space, address)
         if flags == EITHER_SIDE:

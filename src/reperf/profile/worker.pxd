@@ -36,6 +36,7 @@ cdef class Worker:
     cdef I32 add_unwound(self) except -1 nogil
     cdef I32 add_call_stack(self) except -1 nogil
     cdef I32 add_branches(self) except -1 nogil
+    cdef I32 filter_branches(self, I64 first) except -1 nogil
     cdef I32 add_frame(self, I32 mode, U64 address, I32 flags) except -1 nogil
     cdef I32 frame_of(self, I32 mode, U64 address, I32 flags) except? -1000000007 nogil
     cdef I32 mode_of(self, U64 address) except -1 nogil

@@ -229,35 +229,39 @@ class Worker:
         return RECORDED
 
     def add_branches(self) -> I32:
-        index: I64
-        entry: I64 = self.batch.sources.count
-        self.batch.reserve_branches(entry + self.sample.branch_count)
-        counters_at: I64 = self.sample.branch_counters_at
-        for index in range(self.sample.branch_count):
-            at: I64 = self.sample.branches_at + 24 * index
-            source: U64 = self.data.u64_at(at)
-            target: U64 = self.data.u64_at(at + 8)
-            if self.filters_branches and not (
-                self.is_in_branch_object(source) and self.is_in_branch_object(target)
-            ):
-                continue
-            flags: U64 = self.data.u64_at(at + 16)
-            self.batch.sources.items[entry] = source
-            self.batch.targets.items[entry] = target
-            self.batch.source_frames.items[entry] = self.locator.locate(
-                self.space, source, EITHER_SIDE
+        first: I64 = self.batch.sources.count
+        count: I64 = self.sample.branch_count
+        self.data.gather(self.sample.branches_at, 24, count, self.batch.sources)
+        self.data.gather(self.sample.branches_at + 8, 24, count, self.batch.targets)
+        self.data.gather(self.sample.branches_at + 16, 24, count, self.batch.branch_flags)
+        if count and self.sample.branch_counters_at:
+            self.data.gather(self.sample.branch_counters_at, 8, count, self.batch.branch_counters)
+        self.batch.branch_counters.resize(first + count, 0)
+        entry: I64
+        for entry in range(first, first + count if self.data.big_endian else first):
+            self.batch.branch_flags.items[entry] = little_endian_flags(
+                self.batch.branch_flags.items[entry]
             )
-            self.batch.target_frames.items[entry] = self.locator.locate(
-                self.space, target, EITHER_SIDE
-            )
-            self.batch.branch_flags.items[entry] = (
-                little_endian_flags(flags) if self.data.big_endian else flags
-            )
-            self.batch.branch_counters.items[entry] = (
-                self.data.u64_at(counters_at + 8 * index) if counters_at else 0
-            )
-            entry += 1
-        return self.batch.count_branches(entry)
+        if self.filters_branches:
+            self.filter_branches(first)
+        self.locator.locate_rest(self.space, self.batch.sources, self.batch.source_frames)
+        return self.locator.locate_rest(self.space, self.batch.targets, self.batch.target_frames)
+
+    def filter_branches(self, first: I64) -> I32:
+        kept: I64 = first
+        entry: I64
+        for entry in range(first, self.batch.sources.count):
+            source: U64 = self.batch.sources.items[entry]
+            target: U64 = self.batch.targets.items[entry]
+            if self.is_in_branch_object(source) and self.is_in_branch_object(target):
+                self.batch.sources.items[kept] = source
+                self.batch.targets.items[kept] = target
+                self.batch.branch_flags.items[kept] = self.batch.branch_flags.items[entry]
+                self.batch.branch_counters.items[kept] = self.batch.branch_counters.items[entry]
+                kept += 1
+        self.batch.sources.count = self.batch.targets.count = kept
+        self.batch.branch_flags.count = self.batch.branch_counters.count = kept
+        return 0
 
     def add_frame(self, mode: I32, address: U64, flags: I32) -> I32:
         self.batch.addresses.append(address)
