@@ -44,6 +44,20 @@ def shapes(folder, only):
             )
 
 
+def debug_sizes(folder):
+    """One unit, linked many times over, stands in for a large program."""
+    unit = folder / "service.o"
+    subprocess.run(["g++", "-O2", "-g", "-c", WORKLOADS / "service.cpp", "-o", unit], check=True)
+    for copies in (20, 200):
+        program, data = folder / f"service-{copies}", folder / f"service-{copies}.data"
+        linking = ["g++", "-pthread", "-Wl,--allow-multiple-definition", *[unit] * copies]
+        subprocess.run([*linking, "-o", program], check=True)
+        recording = [REPERF, "record", "-q", "-N", "-o", data, *DWARF, program, 2]
+        subprocess.run(list(map(str, recording)), check=True)
+        title = f"A program of {program.stat().st_size / 1e6:.0f} MB, mostly debug information"
+        yield title, data.stat().st_size, cost(REPERF, "report", "--stdio", "-i", data)
+
+
 def sizes(data):
     for times in (0.1, 1, 10):
         feed = [sys.executable, __file__, data, "--repeat", str(times)]
@@ -70,9 +84,7 @@ def repeat(data, times):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=lambda text: Path(text).resolve())
-    parser.add_argument(
-        "--only", default="", help="the shapes whose name has this text, or 'piped'"
-    )
+    parser.add_argument("--only", default="", help="the rows whose title has this text")
     parser.add_argument("--repeat", type=float, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.repeat:
@@ -80,7 +92,8 @@ def main():
         return
     print("| Input | Size | Time | Memory |\n|---|--:|--:|--:|")
     piped = sizes(args.folder / "interp.data") if args.only in "piped" else ()
-    for rows in (piped, shapes(args.folder, args.only)):
+    debug = debug_sizes(args.folder) if args.only in "debug information" else ()
+    for rows in (piped, shapes(args.folder, args.only), debug):
         for title, size, spent in rows:
             cells = f"{size / 1e6:,.0f} MB | {spent.seconds:.2f} s | {spent.megabytes:,.0f} MB"
             print(f"| {title} | {cells} |", flush=True)
