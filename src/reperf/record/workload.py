@@ -65,8 +65,9 @@ class Workload:
 
     def stop(self) -> None:
         """Sends SIGTERM. A command that takes long over it is left to end by itself."""
+        has_started = not self._held  # a child that is still held leaves once its pipe closes
         self._close_pipes()
-        if self.poll() is None:
+        if has_started and self.poll() is None:
             with suppress(PermissionError):  # it changed its user
                 os.kill(self.pid, signal.SIGTERM)
         deadline = time.monotonic() + _GRACE_SECONDS
