@@ -85,6 +85,13 @@ def test_huge_size_is_refused_before_it_is_read(listing, kind):
         listing(gzip.compress(member.tobuf(tarfile.GNU_FORMAT) + bytes(4096)))
 
 
+def test_a_pax_record_of_absurd_length_is_damage(listing):
+    member, record = tarfile.TarInfo("pax"), b"9" * 30 + b" a=b\n"
+    member.type, member.size = tarfile.XHDTYPE, len(record)
+    with pytest.raises(ReperfError, match="damaged"):
+        listing(member.tobuf(tarfile.USTAR_FORMAT) + record.ljust(2048, b"\0"))
+
+
 @pytest.mark.parametrize(
     ("data", "cause"),
     [

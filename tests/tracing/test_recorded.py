@@ -21,8 +21,15 @@ WORKLOAD = (
     PRELUDE
     + r"""
 #include <fcntl.h>
+#include <netinet/in.h>
 #include <unistd.h>
 int main(int argc, char **argv) {
+    /* A datagram to ourselves is sure to raise a softirq in this thread. */
+    struct sockaddr_in self = { AF_INET, 0, { htonl(INADDR_LOOPBACK) } };
+    socklen_t size = sizeof self;
+    int port = socket(AF_INET, SOCK_DGRAM, 0);
+    if (!bind(port, (void *)&self, size) && !getsockname(port, (void *)&self, &size))
+        sendto(port, "!", 1, 0, (void *)&self, size);
     int file = open(argv[1], O_WRONLY | O_CREAT | O_SYNC, 0600);
     spin_for(30);
     return write(file, "some bytes", 10) != 10 || usleep(1000);

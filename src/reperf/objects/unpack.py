@@ -63,7 +63,7 @@ def unpack(path: str, codec: str, folder: str, origin: str) -> None:
     with open_regular(path) as file:
         limit = max(FREE_SIZE, MAX_RATIO * os.fstat(file.fileno()).st_size)
         stream, failures = _decompressed(file, codec, origin)
-        failures += (tarfile.TarError, EOFError, ValueError, RecursionError)
+        failures += (tarfile.TarError, EOFError, ValueError, OverflowError, RecursionError)
         try:
             if codec and is_recording(stream.read(8)):
                 raise ReperfError(f"{origin}: a compressed recording; decompress it first")
