@@ -19,7 +19,7 @@ cdef class SampleDecoder:
     cdef U64 fields
     cdef readonly I32 event, mode, pid, tid, cpu
     cdef readonly bint has_period
-    cdef readonly U64 ip, time, data_address, period, abi, register_mask, weight
+    cdef readonly U64 ip, time, data_address, period, abi, register_mask
     cdef readonly I64 counts_at, count_total, count_stride, count_id_offset
     cdef readonly I64 chain_at, chain_size, raw_at, raw_size
     cdef readonly I64 branches_at, branch_count, branch_counters_at

@@ -107,7 +107,8 @@ class SampleDecoder:
             self.registers_at = self.skip_registers(self.abi, self.register_mask)
         if self.fields & STACK_USER:
             self.read_stack()
-        self.weight = self.word() if self.fields & WEIGHTS else 0
+        if self.fields & WEIGHTS:
+            self.skip(1, 8)
         self.skip(count_bits(self.fields & AFTER_WEIGHT), 8)
         if self.fields & REGS_INTR:
             self.skip_registers(self.word(), self.layouts.interrupt_masks.items[self.event])

@@ -8,7 +8,7 @@ from reperf.profile.frames cimport FrameTable
 cdef class SampleBatch:
     cdef readonly Cursor data
     cdef public I64 count
-    cdef readonly IntList events, threads, cpus, modes, leaves, data_frames, stops, raw_sizes
+    cdef readonly IntList events, threads, cpus, leaves, data_frames, stops, raw_sizes
     cdef readonly WordList times, periods, ips, data_addresses, positions, raw_positions
     cdef readonly IntList stack_starts, frames
     cdef readonly WordList addresses

@@ -23,7 +23,6 @@ class SampleBatch:
         self.events = IntList()  # indexes into the session's events
         self.threads = IntList()  # and into its threads
         self.cpus = IntList()  # -1 if not recorded
-        self.modes = IntList()  # CpuMode
         self.times = WordList()
         self.periods = WordList()
         self.ips = WordList()
@@ -62,7 +61,7 @@ class SampleBatch:
     def clear(self) -> I32:
         self.count = 0
         self.stack_starts.count = self.branch_starts.count = 1
-        self.events.count = self.threads.count = self.cpus.count = self.modes.count = 0
+        self.events.count = self.threads.count = self.cpus.count = 0
         self.times.count = self.periods.count = self.ips.count = self.leaves.count = 0
         self.data_addresses.count = self.stops.count = self.positions.count = 0
         self.raw_positions.count = self.raw_sizes.count = self.data_frames.count = 0

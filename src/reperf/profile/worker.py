@@ -111,7 +111,6 @@ class Worker:
         self.batch.times.append(turns.times.items[turn])
         self.batch.periods.append(turns.periods.items[turn])
         self.batch.cpus.append(self.sample.cpu)
-        self.batch.modes.append(self.sample.mode)
         self.batch.ips.append(self.sample.ip)
         self.batch.data_addresses.append(self.sample.data_address)
         self.batch.raw_positions.append(self.sample.raw_at)
