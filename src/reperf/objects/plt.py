@@ -11,6 +11,7 @@ from array import array
 from collections.abc import Callable, Iterator
 from itertools import compress, count
 
+from reperf.native.bits import sign_extend
 from reperf.objects.elf import (
     EM_386,
     EM_AARCH64,
@@ -131,10 +132,6 @@ def _stored_word(file: ElfFile, address: int) -> int:
     return 0 if offset is None else int(word.unpack(file.read(offset, word.size))[0])
 
 
-def _signed(value: int, bits: int) -> int:
-    return (value & ((1 << bits) - 1) ^ 1 << (bits - 1)) - (1 << (bits - 1))
-
-
 def _words(code: bytes) -> list[int]:
     """Instructions are little-endian on ARM and RISC-V, whatever the data is. Ends in padding."""
     return [word for (word,) in struct.iter_unpack("<I", code + bytes(-len(code) % 4 + 16))]
@@ -166,7 +163,7 @@ def _arm64_stubs(file: ElfFile, code: bytes, address: int) -> Stubs:
     for index, word in enumerate(words[:-1]):
         load = words[index + 1]
         if word & 0x9F00001F == 0x90000010 and load & 0xFFC003FF == 0xF9400211:
-            pages = _signed((word >> 5 & 0x7FFFF) << 2 | word >> 29 & 3, 21)
+            pages = sign_extend((word >> 5 & 0x7FFFF) << 2 | word >> 29 & 3, 21)
             slot = ((address + 4 * index >> 12) + pages << 12) + 8 * (load >> 10 & 0xFFF)
             yield 4 * (index - (words[index - 1] == _ARM64_BTI)), slot
 
@@ -199,7 +196,7 @@ def _riscv_stubs(file: ElfFile, code: bytes, address: int) -> Stubs:
     for index, word in enumerate(words[:-1]):
         load = words[index + 1]
         if word & 0xFFF == 0xE17 and load & 0xF8FFF == 0xE0E03:
-            distance = _signed(word & 0xFFFFF000, 32) + _signed(load >> 20, 12)
+            distance = sign_extend(word & 0xFFFFF000, 32) + sign_extend(load >> 20, 12)
             yield 4 * index, address + 4 * index + distance
 
 

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from reperf.native.bits import sign_extend
+
 SP, LR, PC = 13, 14, 15
 
 
@@ -42,7 +44,7 @@ def arm_effect(word: int) -> Effect:
     if word & 0x0E00_0000 == 0x0A00_0000:  # bl, blx and b
         if condition == 0xF or word & 0x0100_0000:
             return Effect(calls=True)
-        return Effect(jumps=condition == 0xE, distance=8 + 4 * _signed(word, 24))
+        return Effect(jumps=condition == 0xE, distance=8 + 4 * sign_extend(word, 24))
     if word & 0x0E10_0000 == 0x0810_0000:  # an ldm that is not a pop
         return Effect(is_opaque=bool(word & (1 << SP | 1 << PC)), moves_link=bool(word >> LR & 1))
     is_transfer = word & 0x0C00_0000 == 0x0400_0000 or word & 0x0E00_0090 == 0x90
@@ -66,9 +68,9 @@ def narrow_thumb_effect(half: int) -> Effect:
     if half & 0xFF00 == 0x4700:  # blx or bx to a register
         return Effect(calls=True) if half & 0x80 else Effect(jumps=True)
     if half & 0xF800 == 0xE000:
-        return Effect(jumps=True, distance=4 + 2 * _signed(half, 11))
+        return Effect(jumps=True, distance=4 + 2 * sign_extend(half, 11))
     if 0xD000 <= half < 0xDE00:
-        return Effect(distance=4 + 2 * _signed(half, 8))
+        return Effect(distance=4 + 2 * sign_extend(half, 8))
     if half & 0xF500 == 0xB100:  # cbz, cbnz
         return Effect(distance=4 + (half >> 3 & 0x40 | half >> 2 & 0x3E))
     return Effect(is_opaque=half >> 8 == 0xDE or half & 0xFD85 == 0x4485)  # udf; into sp or pc
@@ -109,7 +111,7 @@ def _wide_branch(word: int) -> Effect:
     if not word & 0x1000 and word & 0x0380_0000 == 0x0380_0000:  # barriers and hints
         return Effect()
     # Only a near target is of use, and there the scattered upper bits all equal the sign.
-    distance = 4 + 2 * _signed(word >> 5 & 0x1_F800 | word & 0x7FF, 17)
+    distance = 4 + 2 * sign_extend(word >> 5 & 0x1_F800 | word & 0x7FF, 17)
     is_backward = bool(word & 0x0400_0000)
     if word & 0x1000:
         is_near = word & 0x03C0_2800 == (0x03C0_2800 if is_backward else 0x2800)
@@ -134,8 +136,3 @@ def _multiple_transfer(word: int) -> Effect | None:
 
 def _rotated(value: int, right: int) -> int:
     return (value >> right | value << 32 - right) & 0xFFFF_FFFF
-
-
-def _signed(value: int, bits: int) -> int:
-    sign = 1 << bits - 1
-    return (value & 2 * sign - 1 ^ sign) - sign

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
+from reperf.native.bits import sign_extend
 from reperf.perfdata.constants import Feature
 from reperf.perfdata.features import FeatureReader
 from reperf.perfdata.reader import Recording
@@ -14,20 +15,20 @@ def _cpus(reader: FeatureReader, recording: Recording) -> Iterator[str]:
     cpus = range(counts.u32() if counts else 0)
     sockets, threads = reader.strings(), reader.strings()
     has_ids = reader.remaining >= 8 * len(cpus) > 0
-    ids = [(_signed(reader), _signed(reader)) for _ in cpus] if has_ids else []
+    ids = (
+        [(sign_extend(reader.u32(), 32), sign_extend(reader.u32(), 32)) for _ in cpus]
+        if has_ids
+        else []
+    )
     dies = reader.strings() if has_ids and reader.remaining >= 4 else []
     yield from (f"sibling sockets : {siblings}" for siblings in sockets)
     yield from (f"sibling dies    : {siblings}" for siblings in dies)
     yield from (f"sibling threads : {siblings}" for siblings in threads)
     for cpu, (core, socket) in enumerate(ids):
-        die = f"Die ID {_signed(reader)}, " if dies else ""
+        die = f"Die ID {sign_extend(reader.u32(), 32)}, " if dies else ""
         yield f"CPU {cpu}: Core ID {core}, {die}Socket ID {socket}"
     if not has_ids:
         yield "Core ID and Socket ID information is not available"
-
-
-def _signed(reader: FeatureReader) -> int:
-    return (reader.u32() ^ 1 << 31) - (1 << 31)
 
 
 def _nodes(reader: FeatureReader, recording: Recording) -> Iterator[str]:
