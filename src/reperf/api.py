@@ -10,11 +10,11 @@ from functools import cache, cached_property, partial
 from itertools import chain
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
-from reperf.branches.flags import MISPREDICTED, PREDICTED, cycles_of
 from reperf.errors import UsageError
 from reperf.export.arrow import arrow_table
 from reperf.native.lists import IntList
 from reperf.objects.options import SymbolOptions
+from reperf.perfdata.branch_flags import MISPREDICTED, PREDICTED, cycles_of
 from reperf.profile import model
 from reperf.profile.call_weights import CallWeights
 from reperf.profile.calls import frame_symbols, function_call

@@ -6,7 +6,7 @@ import pytest
 from support.branch_data import COMMON, EMPTY, LEAF, MAIN, PID, branch_recording, rows_of
 from support.tools import newest_perf, refusal, reperf, shared
 
-from reperf.branches import flags
+from reperf.perfdata import branch_flags
 from reperf.perfdata.constants import BranchSampleType, SampleType
 
 FIELDS = ["brstack", "brstack,dso", "brstacksym", "brstacksym,dso", "brstackoff", "brstackoff,dso"]
@@ -18,8 +18,8 @@ PUBLIC = [
     "perf_data_converter/perf.data.callgraph_and_branch-3.8",
     "perf_data_converter/perf.data.raw_callgraph_branch-3.4",
 ]
-PREDICTED = flags.PREDICTED | 3 << flags.CYCLES_SHIFT
-FAULT = 15 << flags.TYPE_SHIFT | 1 << flags.EXTENDED_TYPE_SHIFT
+PREDICTED = branch_flags.PREDICTED | 3 << branch_flags.CYCLES_SHIFT
+FAULT = 15 << branch_flags.TYPE_SHIFT | 1 << branch_flags.EXTENDED_TYPE_SHIFT
 
 
 @pytest.fixture(scope="module")
@@ -31,10 +31,18 @@ def recording(tmp_path_factory):
         PID,
         MAIN + 9,
         branches=[
-            (EMPTY, MAIN + 9, PREDICTED | 6 << flags.TYPE_SHIFT | 2 << flags.SPECULATION_SHIFT),
-            (MAIN + 4, EMPTY, flags.MISPREDICTED | flags.IN_TRANSACTION | flags.ABORTED),
-            (LEAF + 1, COMMON + 2, PREDICTED | flags.NOT_TAKEN),
-            (0x99, LEAF, FAULT | flags.MISPREDICTED | 0xFFFF << flags.CYCLES_SHIFT),
+            (
+                EMPTY,
+                MAIN + 9,
+                PREDICTED | 6 << branch_flags.TYPE_SHIFT | 2 << branch_flags.SPECULATION_SHIFT,
+            ),
+            (
+                MAIN + 4,
+                EMPTY,
+                branch_flags.MISPREDICTED | branch_flags.IN_TRANSACTION | branch_flags.ABORTED,
+            ),
+            (LEAF + 1, COMMON + 2, PREDICTED | branch_flags.NOT_TAKEN),
+            (0x99, LEAF, FAULT | branch_flags.MISPREDICTED | 0xFFFF << branch_flags.CYCLES_SHIFT),
         ],
     )
     data.sample(PID, EMPTY, branches=[(MAIN + 4, EMPTY, PREDICTED)] * 4)

@@ -7,9 +7,9 @@ from support.branch_data import COMMON, LEAF, MAIN, PID, RARE, branch_recording,
 from support.perfdata_builder import PerfDataBuilder
 from support.tools import refusal, reperf
 
-from reperf.branches import flags
-from reperf.branches.flags import BranchType
 from reperf.branches.history_table import history_tables
+from reperf.perfdata import branch_flags
+from reperf.perfdata.branch_flags import BranchType
 from reperf.perfdata.constants import SampleType
 from reperf.profile.options import ReadOptions
 from reperf.profile.rows import RowOptions
@@ -64,7 +64,7 @@ def test_loops_fold_fully_with_true_trip_counts(tmp_path, letters, expected):
 
 
 def test_a_loop_has_the_cycles_of_one_trip(tmp_path):
-    notes = folded(tmp_path, "xjojojoc", 5 << flags.CYCLES_SHIFT)
+    notes = folded(tmp_path, "xjojojoc", 5 << branch_flags.CYCLES_SHIFT)
     assert notes == "x(cycles:5)j(cycles:5)o(cycles:5 iter:4 avg_cycles:10)c(cycles:5)"
 
 
@@ -78,8 +78,10 @@ def test_folding_keeps_the_newest_branch_and_loses_none(tmp_path_factory, letter
 
 def test_notes_sum_over_the_samples_of_a_path(tmp_path):
     data = branch_recording(tmp_path)
-    call = BranchType.CALL << flags.TYPE_SHIFT
-    for word in [flags.PREDICTED] * 3 + [flags.MISPREDICTED | flags.ABORTED | 40 << 4]:
+    call = BranchType.CALL << branch_flags.TYPE_SHIFT
+    for word in [branch_flags.PREDICTED] * 3 + [
+        branch_flags.MISPREDICTED | branch_flags.ABORTED | 40 << 4
+    ]:
         data.sample(PID, LEAF, branches=[(COMMON + 1, LEAF, word | call), (0, 0, 0)])
     assert paths(data, tmp_path) == [
         ["leaf +0 (CALL predicted:75.0% abort:25.0%)", "common +1 (cycles:10)"]

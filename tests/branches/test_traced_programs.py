@@ -11,7 +11,7 @@ from support.tools import newest_perf, reperf, run, tool
 from support.traced import UNTIL_TRACED, trace, x86_only
 
 from reperf.branches import x86
-from reperf.branches.flags import BranchType
+from reperf.perfdata.branch_flags import BranchType
 
 pytestmark = x86_only
 

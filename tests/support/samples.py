@@ -27,7 +27,7 @@ def read_samples(path, **options):
     options.setdefault("symbols", SymbolOptions(symfs="/"))
     samples = []
     with Session.open(str(path), ReadOptions(**options)) as session:
-        for batch in session.batches(branches=True):
+        for batch in session.batches(branches=True, branch_details=True):
             session.name_frames()
             samples += [_sample(session, batch, index) for index in range(len(batch))]
     return samples

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
-from reperf.branches import flags
 from reperf.branches.columns import (
     context_groups,
     named_profile,
@@ -14,6 +13,8 @@ from reperf.branches.columns import (
 )
 from reperf.branches.counts import require_branches
 from reperf.branches.tally import BranchTotals
+from reperf.perfdata import branch_flags
+from reperf.profile.edges import EdgeTable
 from reperf.profile.model import Profile
 from reperf.profile.rows import RowOptions
 from reperf.profile.session import Session
@@ -46,17 +47,17 @@ _END_KEYS = {
 _FLAG_KEYS = {
     "mispredict": _FlagKey(
         "Branch Mispredicted",
-        flags.PREDICTED | flags.MISPREDICTED,
-        lambda bits: "N" if bits & flags.PREDICTED else "Y" if bits else "N/A",
+        branch_flags.PREDICTED | branch_flags.MISPREDICTED,
+        lambda bits: "N" if bits & branch_flags.PREDICTED else "Y" if bits else "N/A",
     ),
-    "abort": _FlagKey("Transaction abort", flags.ABORTED, lambda bits: "A" if bits else "."),
+    "abort": _FlagKey("Transaction abort", branch_flags.ABORTED, lambda bits: "A" if bits else "."),
     "in_tx": _FlagKey(
-        "Branch in transaction", flags.IN_TRANSACTION, lambda bits: "T" if bits else "."
+        "Branch in transaction", branch_flags.IN_TRANSACTION, lambda bits: "T" if bits else "."
     ),
     "cycles": _FlagKey(
         "Basic Block Cycles",
-        flags.CYCLES_MASK << flags.CYCLES_SHIFT,
-        lambda bits: str(flags.cycles_of(bits) or "-"),
+        branch_flags.CYCLES_MASK << branch_flags.CYCLES_SHIFT,
+        lambda bits: str(branch_flags.cycles_of(bits) or "-"),
         order=-1,
     ),
 }
@@ -78,14 +79,17 @@ def branch_report(session: Session, options: RowOptions) -> BranchReport:
         totals.add_batch(batch)
     require_branches(session)
     profile = named_profile(session, lines=any(name.startswith("src") for name in options.keys))
-    tabulator = _Tabulator(profile, totals, options)
+    tabulator = _Tabulator(profile, session.edges, totals, options)
     tables = [tabulator.table(event) for event in sampled_events(profile)]
-    return BranchReport(tables, _statistics(totals))
+    return BranchReport(tables, _statistics(session.edges, totals))
 
 
 class _Tabulator:
-    def __init__(self, profile: Profile, totals: BranchTotals, options: RowOptions) -> None:
+    def __init__(
+        self, profile: Profile, edges: EdgeTable, totals: BranchTotals, options: RowOptions
+    ) -> None:
         self.profile = profile
+        self.edges = edges
         self.totals = totals
         self.options = options
         ends = [_END_KEYS.get(name, _EndKey(name, "", False)) for name in options.keys]
@@ -100,7 +104,7 @@ class _Tabulator:
         )
 
     def table(self, event: int) -> Table:
-        profile, edges, contexts = self.profile, self.totals.edges, self.totals.contexts
+        profile, edges, contexts = self.profile, self.edges, self.totals.contexts
         groups = context_groups(profile, contexts, event, self.options.keys)
         source_keys = [self.sources.leaf_keys[frame] for frame in edges.source_frames]
         target_keys = [self.targets.leaf_keys[frame] for frame in edges.target_frames]
@@ -149,18 +153,18 @@ def _end_column(end: _EndKey, places: RowPlaces) -> KeyColumn:
     return column
 
 
-def _statistics(totals: BranchTotals) -> str:
+def _statistics(edges: EdgeTable, totals: BranchTotals) -> str:
     edge_counts: Counter[int] = Counter()
     for _, edge, _, count in totals.rows():
         edge_counts[edge] += count
     counts: Counter[str] = Counter()
     total = 0
     for edge, count in edge_counts.items():
-        if traits := totals.edges.traits(edge):
+        if traits := edges.traits(edge):
             total += count
             counts.update(dict.fromkeys(traits, count))
     if not total:
         return ""
-    order = sorted(flags.TRAITS, key=lambda trait: trait not in flags.DERIVED_TRAITS)
+    order = sorted(branch_flags.TRAITS, key=lambda trait: trait not in branch_flags.DERIVED_TRAITS)
     lines = [f"{trait:>8}: {100 * counts[trait] / total:5.1f}%" for trait in order if counts[trait]]
     return "\n".join(["", "#", "# Branch Statistics:", "#", *lines, ""])

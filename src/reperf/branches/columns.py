@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from reperf.branches.edges import Contexts
+from reperf.branches.contexts import Contexts
 from reperf.profile.model import Profile
 from reperf.profile.session import Session
 from reperf.profile.sites import Spots

@@ -62,7 +62,7 @@ def require_branches(session: Session) -> None:
 
 
 def _read_flow(session: Session) -> FlowTotals:
-    flow = FlowTotals()
+    flow = FlowTotals(session.edges)
     for batch in session.batches(stacks=False, branches=True):
         flow.add_batch(batch, IntList(event.has_branches for event in session.events))
     require_branches(session)

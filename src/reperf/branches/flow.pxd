@@ -3,10 +3,12 @@ from reperf.branches.tally cimport Tally
 from reperf.native.lists cimport IntList, WordList
 from reperf.native.types cimport *
 from reperf.profile.batch cimport SampleBatch
+from reperf.profile.edges cimport EdgeTable
 
 cdef U64 MISPREDICTED, NOT_TAKEN
 
 @cython.final
 cdef class FlowTotals:
+    cdef EdgeTable edges
     cdef readonly Tally branches, mispredictions, runs, leaves
     cdef I32 add_sample(self, SampleBatch batch, I64 sample) except -1 nogil

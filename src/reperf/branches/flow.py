@@ -4,22 +4,24 @@ from __future__ import annotations
 
 import cython
 
-from reperf.branches import flags
+from reperf.perfdata import branch_flags
 
 if not cython.compiled:
     from reperf.branches.tally import Tally
     from reperf.native.lists import IntList
     from reperf.native.types import I32, I64, U64
     from reperf.profile.batch import SampleBatch
+    from reperf.profile.edges import EdgeTable
 
-MISPREDICTED = flags.MISPREDICTED
-NOT_TAKEN = flags.NOT_TAKEN
+MISPREDICTED = branch_flags.MISPREDICTED
+NOT_TAKEN = branch_flags.NOT_TAKEN
 
 
 class FlowTotals:
     """Counts by frame."""
 
-    def __init__(self) -> None:
+    def __init__(self, edges: EdgeTable) -> None:
+        self.edges = edges
         self.branches = Tally()
         self.mispredictions = Tally()
         self.runs = Tally()  # see `ranges`
@@ -45,8 +47,8 @@ class FlowTotals:
             word: U64 = batch.branch_flags.items[entry]
             if word & NOT_TAKEN:
                 continue
-            source: I32 = batch.source_frames.items[entry]
-            target: I32 = batch.target_frames.items[entry]
+            source: I32 = self.edges.source_frames.items[batch.branch_edges.items[entry]]
+            target: I32 = self.edges.target_frames.items[batch.branch_edges.items[entry]]
             self.branches.add(source, target)
             if word & MISPREDICTED:
                 self.mispredictions.add(source, target)

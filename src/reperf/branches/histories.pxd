@@ -1,23 +1,28 @@
 cimport cython
-from reperf.branches.edges cimport Contexts, Edges
+from reperf.branches.contexts cimport Contexts
 from reperf.branches.loops cimport CYCLES, FIGURES, JUDGED_TAKES, PLAIN, TAKES, LoopFolder
 from reperf.native.interner cimport Interner
 from reperf.native.lists cimport IntList, WordList
 from reperf.native.types cimport *
 from reperf.profile.batch cimport SampleBatch
+from reperf.profile.edges cimport EdgeTable
+from reperf.profile.frames cimport FrameTable
 
-cdef U64 ALL_BITS, HASH_FACTOR, PREDICTED
+cdef U64 ALL_BITS, HASH_FACTOR, PREDICTED, CYCLES_MASK
+cdef I32 CYCLES_SHIFT
 
 @cython.final
 cdef class Histories:
-    cdef readonly Edges edges
+    cdef readonly EdgeTable edges
     cdef readonly Contexts contexts
     cdef LoopFolder folder
-    cdef Interner hashes, unusual
+    cdef Interner hashes
+    cdef IntList unusual_starts
     cdef readonly IntList path_contexts, leaves, branch_starts, path_edges, chain_starts, chains
     cdef readonly WordList samples, periods
     cdef WordList cycles, unusual_figures
     cdef I32 add_sample(self, SampleBatch batch, I64 sample, I64 chain_end) except -1 nogil
+    cdef I32 add_unusual(self, I64 entry, I64 at) except -1 nogil
     cdef I32 path_of(self, SampleBatch batch, I64 sample, I64 chain_end) except -1 nogil
     cdef I32 matches(self, I32 path, SampleBatch batch, I64 sample, I64 chain_end) except -1 nogil
     cdef I32 add_figures(self, I32 path, I64 entry, WordList totals) except -1

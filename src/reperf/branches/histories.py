@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import cython
 
-from reperf.branches import flags
+from reperf.perfdata import branch_flags
 
 if not cython.compiled:
-    from reperf.branches.edges import Contexts, Edges
+    from reperf.branches.contexts import Contexts
     from reperf.branches.loops import CYCLES, FIGURES, JUDGED_TAKES, PLAIN, TAKES, LoopFolder
     from reperf.native.interner import Interner
     from reperf.native.lists import IntList, WordList
     from reperf.native.types import I32, I64, U64
     from reperf.profile.batch import SampleBatch
+    from reperf.profile.edges import EdgeTable
+    from reperf.profile.frames import FrameTable
 
 ALL_BITS = 0xFFFF_FFFF_FFFF_FFFF
 HASH_FACTOR = 0x0000_0100_0000_01B3
-PREDICTED = flags.PREDICTED
+PREDICTED = branch_flags.PREDICTED
+CYCLES_SHIFT = branch_flags.CYCLES_SHIFT
+CYCLES_MASK = branch_flags.CYCLES_MASK
 
 
 class Histories:
@@ -24,10 +28,10 @@ class Histories:
     newest first, and likewise its frames in `chains`, leaf first.
     """
 
-    def __init__(self, by_cpu: cython.bint) -> None:
-        self.edges = Edges()
+    def __init__(self, frames: FrameTable, edges: EdgeTable, by_cpu: cython.bint) -> None:
+        self.edges = edges
         self.contexts = Contexts(by_cpu)
-        self.folder = LoopFolder(self.edges)
+        self.folder = LoopFolder(frames, edges)
         self.hashes = Interner()
         self.path_contexts = IntList()
         self.leaves = IntList()
@@ -38,7 +42,7 @@ class Histories:
         self.chain_starts = IntList([0])
         self.chains = IntList()
         self.cycles = WordList()  # of the PLAIN takes; only the others need all their figures
-        self.unusual = Interner()
+        self.unusual_starts = IntList()
         self.unusual_figures = WordList()
 
     def __len__(self) -> int:
@@ -47,6 +51,7 @@ class Histories:
     def add_batch(self, batch: SampleBatch, with_chains: IntList) -> None:
         """`with_chains` says for each event whether its callchains count."""
         sample: I64
+        self.folder.learn_edges()
         with cython.nogil:
             for sample in range(batch.count):
                 chained: I32 = with_chains.items[batch.events.items[sample]]
@@ -58,20 +63,29 @@ class Histories:
         self.samples.items[path] += 1
         period: U64 = self.periods.items[path] + batch.periods.items[sample]
         self.periods.items[path] = period & ALL_BITS
+        first: I64 = self.branch_starts.items[path]
         index: I64
-        figure: I64
+        if not self.folder.has_cycles and not self.folder.figures.count:
+            return 0
         for index in range(self.folder.edges.count):
-            entry: I64 = self.branch_starts.items[path] + index
             at: I64 = self.folder.figure_starts.items[index]
             if at == PLAIN:
-                self.cycles.items[entry] += self.folder.newest_cycles(batch, index)
+                word: U64 = batch.branch_flags.items[self.folder.entries.items[index]]
+                self.cycles.items[first + index] += word >> CYCLES_SHIFT & CYCLES_MASK
             else:
-                self.folder.figures.items[at + TAKES] -= 1  # the path's samples count the first
-                row: I64 = self.unusual.intern(0, entry)
-                self.unusual_figures.resize(self.unusual.keys.count * FIGURES, 0)
-                for figure in range(FIGURES):
-                    value: U64 = self.folder.figures.items[at + figure]
-                    self.unusual_figures.items[row * FIGURES + figure] += value
+                self.add_unusual(first + index, at)
+        return 0
+
+    def add_unusual(self, entry: I64, at: I64) -> I32:
+        """Adds the figures at `at` in the folder's to those of an entry of `path_edges`."""
+        figure: I64
+        self.folder.figures.items[at + TAKES] -= 1  # the path's samples count the first
+        if self.unusual_starts.items[entry] == PLAIN:
+            self.unusual_starts.items[entry] = self.unusual_figures.count
+            self.unusual_figures.resize(self.unusual_figures.count + FIGURES, 0)
+        start: I64 = self.unusual_starts.items[entry]
+        for figure in range(FIGURES):
+            self.unusual_figures.items[start + figure] += self.folder.figures.items[at + figure]
         return 0
 
     def path_of(self, batch: SampleBatch, sample: I64, chain_end: I64) -> I32:
@@ -93,6 +107,7 @@ class Histories:
         for index in range(edges):
             self.path_edges.append(self.folder.edges.items[index])
             self.cycles.append(0)
+            self.unusual_starts.append(PLAIN)
         for index in range(chain_start, chain_end):
             self.chains.append(batch.frames.items[index])
         self.branch_starts.append(self.path_edges.count)
@@ -127,11 +142,11 @@ class Histories:
         takes: U64 = self.samples.items[path]
         totals.items[TAKES] += takes
         totals.items[CYCLES] += self.cycles.items[entry]
-        row: I64 = self.unusual.find(0, entry)
-        if row >= 0:
-            takes += self.unusual_figures.items[row * FIGURES + TAKES]
+        start: I64 = self.unusual_starts.items[entry]
+        if start != PLAIN:
+            takes += self.unusual_figures.items[start + TAKES]
             for figure in range(FIGURES):
-                totals.items[figure] += self.unusual_figures.items[row * FIGURES + figure]
+                totals.items[figure] += self.unusual_figures.items[start + figure]
         if self.edges.kinds.items[self.path_edges.items[entry]] & PREDICTED:
             totals.items[JUDGED_TAKES] += takes
         return 0

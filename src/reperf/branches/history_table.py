@@ -37,7 +37,7 @@ DEFAULT_HISTORY_KEYS = ("srcline", "symbol", "dso", *_FIGURE_KEYS)
 
 def history_tables(session: Session, options: RowOptions) -> list[Table]:
     """A callee tree goes back in time from the sample, and ends with its callchain."""
-    histories = Histories(by_cpu="cpu" in options.keys)
+    histories = Histories(session.frames, session.edges, by_cpu="cpu" in options.keys)
     for batch in session.batches(branches=True):
         histories.add_batch(batch, IntList(event.has_callchains for event in session.events))
     require_branches(session)

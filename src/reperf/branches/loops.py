@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import cython
 
-from reperf.branches import flags
+from reperf.perfdata import branch_flags
 
 if not cython.compiled:
-    from reperf.branches.edges import Edges
     from reperf.native.lists import IntList, WordList
     from reperf.native.types import I32, I64, U64
     from reperf.profile.batch import SampleBatch
+    from reperf.profile.edges import EdgeTable
+    from reperf.profile.frames import FrameTable
 
 # The figures of a branch that is left, summed over all that were folded into it. The branch that
 # closes a loop also has the loop's trips, runs and cycles. Runs that reach either end of the
@@ -24,12 +25,13 @@ FIGURES = 11
 FOLDED = -1  # in place of an edge
 PLAIN = -1  # in place of the start of its figures
 LONGEST_BODY = 128
-CYCLES_SHIFT = flags.CYCLES_SHIFT
-CYCLES_MASK = flags.CYCLES_MASK
-TYPE_SHIFT = flags.TYPE_SHIFT
-LAST_JUMP_TYPE = int(flags.BranchType.IND)
-MISPREDICTED = flags.MISPREDICTED
-ABORTED = flags.ABORTED
+UNUSED = 0xFFFF_FFFF_FFFF_FFFF  # in place of when an edge was last seen: an empty slot of the LBR
+CYCLES_SHIFT = branch_flags.CYCLES_SHIFT
+CYCLES_MASK = branch_flags.CYCLES_MASK
+TYPE_SHIFT = branch_flags.TYPE_SHIFT
+LAST_JUMP_TYPE = int(branch_flags.BranchType.IND)
+MISPREDICTED = branch_flags.MISPREDICTED
+ABORTED = branch_flags.ABORTED
 ALL_BITS = 0xFFFF_FFFF_FFFF_FFFF
 
 
@@ -40,16 +42,29 @@ class LoopFolder:
     others, `figure_starts` says where its FIGURES words are.
     """
 
-    def __init__(self, known: Edges) -> None:
+    def __init__(self, frames: FrameTable, known: EdgeTable) -> None:
+        self.frames = frames
         self.known = known
         self.edges = IntList()
-        self.entries = WordList()  # where each is in the batch, which has this process's addresses
+        self.entries = IntList()  # where each is in the batch
         self.figure_starts = IntList()
         self.figures = WordList()
+        self.has_cycles = False
+        self.clock = LONGEST_BODY  # it ticks for each branch, and jumps between samples
+        self.last_seen = WordList()  # by edge
+
+    def learn_edges(self) -> None:
+        """Call it before the samples of each batch."""
+        edge: I32
+        for edge in range(self.last_seen.count, len(self.known)):
+            is_used: cython.bint = (
+                self.known.sources.items[edge] | self.known.targets.items[edge] != 0
+            )
+            self.last_seen.append(0 if is_used else UNUSED)
 
     def fold(self, batch: SampleBatch, sample: I64) -> I32:
-        self.load(batch, sample)
-        body: I64 = 1  # inner loops go first, so that the trips of an outer one come out alike
+        # Inner loops go first, so that the trips of an outer one come out alike.
+        body: I64 = self.load(batch, sample)
         while 2 * body <= self.edges.count and body <= LONGEST_BODY:
             start: I64 = 0
             has_folded: cython.bint = False
@@ -74,25 +89,38 @@ class LoopFolder:
             body += 1
         return 0
 
-    def load(self, batch: SampleBatch, sample: I64) -> I32:
+    def load(self, batch: SampleBatch, sample: I64) -> I64:
+        """Returns the least distance between two takes of one edge: no loop is shorter."""
         entry: I64
         first: I64 = batch.branch_starts.items[sample]
         last: I64 = batch.branch_starts.items[sample + 1]
+        if last - first > self.entries.count:
+            self.edges.reserve(last - first)
+            self.entries.resize(last - first, 0)
+            self.figure_starts.resize(last - first, 0)
         count: I64 = 0
-        self.edges.reserve(last - first)
-        self.entries.reserve(last - first)
-        self.figure_starts.reserve(last - first)
-        self.figures.count = 0
+        start: U64 = self.clock + LONGEST_BODY
+        nearest: U64 = LONGEST_BODY + 1
+        any_flags: U64 = 0
         for entry in range(first, last):
-            if batch.sources.items[entry] or batch.targets.items[entry]:  # else an unused slot
-                self.edges.items[count] = self.known.intern(batch, entry)
+            edge: I32 = batch.branch_edges.items[entry]
+            seen: U64 = self.last_seen.items[edge]
+            if seen != UNUSED:
+                nearest = min(nearest, start + count - seen)
+                self.last_seen.items[edge] = start + count
+                any_flags |= batch.branch_flags.items[entry]
+                self.edges.items[count] = edge
                 self.entries.items[count] = entry
                 self.figure_starts.items[count] = PLAIN
-                if batch.branch_flags.items[entry] & (MISPREDICTED | ABORTED):
-                    self.figures_of(batch, count)
                 count += 1
+        self.clock = start + count
         self.edges.count = count
-        return 0
+        self.figures.count = 0
+        self.has_cycles = any_flags >> CYCLES_SHIFT & CYCLES_MASK != 0
+        for entry in range(count if any_flags & (MISPREDICTED | ABORTED) else 0):
+            if batch.branch_flags.items[self.entries.items[entry]] & (MISPREDICTED | ABORTED):
+                self.figures_of(batch, entry)
+        return nearest
 
     def newest_cycles(self, batch: SampleBatch, index: I64) -> I32:
         """Of the branch's newest take alone."""
@@ -147,13 +175,34 @@ class LoopFolder:
         Such a loop makes one more trip than it takes that branch. One that is entered by a jump to
         its test, or left by a jump from it, does not.
         """
-        top: U64 = batch.targets.items[self.entries.items[closing]]
-        bottom: U64 = batch.sources.items[self.entries.items[closing]]
+        loop: I32 = self.edge_at(batch, closing)
+        return self.runs_through(
+            self.edge_at(batch, end),
+            self.known.target_frames.items[loop],
+            self.edge_at(batch, end - 1),
+            0,
+        ) and self.runs_through(
+            self.edge_at(batch, start),
+            self.known.source_frames.items[loop],
+            self.edge_at(batch, start - 1),
+            1,
+        )
+
+    def edge_at(self, batch: SampleBatch, index: I64) -> I32:
+        """Even if it has been folded."""
+        return batch.branch_edges.items[self.entries.items[index]]
+
+    def runs_through(self, arrival: I32, frame: I32, departure: I32, margin: U64) -> bool:
+        """Whether the code between two branches holds the frame, and `margin` bytes after it."""
+        first: I32 = self.known.target_frames.items[arrival]
+        last: I32 = self.known.source_frames.items[departure]
+        offset: U64 = self.frames.offset_of(frame)
         return (
-            batch.targets.items[self.entries.items[end]] <= top
-            and top <= batch.sources.items[self.entries.items[end - 1]]
-            and batch.targets.items[self.entries.items[start]] <= bottom
-            and bottom < batch.sources.items[self.entries.items[start - 1]]
+            self.frames.object_of(first)
+            == self.frames.object_of(frame)
+            == self.frames.object_of(last)
+            and self.frames.offset_of(first) <= offset
+            and offset + margin <= self.frames.offset_of(last)
         )
 
     def drop_folded(self) -> I32:

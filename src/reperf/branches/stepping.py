@@ -16,9 +16,9 @@ from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from reperf.branches import x86
-from reperf.branches.flags import BranchType
 from reperf.branches.ptrace import Registers, Stop, Tracee
 from reperf.branches.threads import Thread
+from reperf.perfdata.branch_flags import BranchType
 
 _SET_OWNING_THREAD = 15  # F_SETOWN_EX
 _ENABLE_FOR_OVERFLOWS = 0x2402  # PERF_EVENT_IOC_REFRESH

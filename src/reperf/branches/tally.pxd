@@ -1,5 +1,5 @@
 cimport cython
-from reperf.branches.edges cimport Contexts, Edges
+from reperf.branches.contexts cimport Contexts
 from reperf.native.interner cimport Interner
 from reperf.native.lists cimport IntList, WordList
 from reperf.native.types cimport *
@@ -13,7 +13,6 @@ cdef class Tally:
 
 @cython.final
 cdef class BranchTotals:
-    cdef readonly Edges edges
     cdef readonly Contexts contexts
     cdef U64 kept_flags
     cdef Tally tally

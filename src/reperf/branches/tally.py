@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import cython
 
 if not cython.compiled:
-    from reperf.branches.edges import Contexts, Edges
+    from reperf.branches.contexts import Contexts
     from reperf.native.interner import Interner
     from reperf.native.lists import WordList
     from reperf.native.types import I32, I64, U64
@@ -36,7 +36,6 @@ class BranchTotals:
     """Branches, told apart by context, edge and those of their low 32 flags that are kept."""
 
     def __init__(self, kept_flags: U64, by_cpu: cython.bint) -> None:
-        self.edges = Edges()
         self.contexts = Contexts(by_cpu)
         self.kept_flags = kept_flags
         self.tally = Tally()
@@ -54,4 +53,4 @@ class BranchTotals:
                 first: I64 = batch.branch_starts.items[sample]
                 for entry in range(first, batch.branch_starts.items[sample + 1]):
                     kept: U64 = batch.branch_flags.items[entry] & self.kept_flags
-                    self.tally.add(context, kept << 32 | self.edges.intern(batch, entry))
+                    self.tally.add(context, kept << 32 | batch.branch_edges.items[entry])

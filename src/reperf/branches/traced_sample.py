@@ -3,9 +3,9 @@
 import struct
 import time
 
-from reperf.branches.flags import TYPE_SHIFT
 from reperf.branches.stepping import Branch, HeldThread
 from reperf.perfdata.attr import EventAttr
+from reperf.perfdata.branch_flags import TYPE_SHIFT
 from reperf.perfdata.constants import (
     MAX_RECORD_SIZE,
     RECORD_HEADER_SIZE,

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from reperf.branches.flags import BranchType
+from reperf.perfdata.branch_flags import BranchType
 
 LONGEST_INSTRUCTION = 15
 

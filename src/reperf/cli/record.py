@@ -6,7 +6,6 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from reperf.branches.flags import DEFAULT_TRACE_DEPTH, MAX_TRACE_DEPTH
 from reperf.cli.numbers import positive, whole
 from reperf.errors import UsageError
 from reperf.perfdata.constants import BranchSampleType, EventType, SampleType
@@ -26,6 +25,9 @@ from reperf.record.targets import Target
 from reperf.text import printable
 
 log = logging.getLogger(__name__)
+
+DEFAULT_TRACE_DEPTH = 16  # as many as an older LBR holds
+MAX_TRACE_DEPTH = 1024
 
 EXAMPLES = """\
 reperf record --call-graph dwarf -- ./app --its-flag

@@ -48,66 +48,55 @@ class Cursor:
                 prefetch_line(cython.address(self.data[position]))  # noqa: F821
         return 0
 
+    @cython.boundscheck(False)  # the first line covers all the bytes
+    def load(self, at: I64, size: I32) -> U64:
+        if at < 0 or at > len(self.data) - size:
+            self.overrun(at, size)
+        word: U64 = 0
+        if cython.compiled:  # gcc does not merge the loads of single bytes
+            memcpy(cython.address(word), cython.address(self.data[at]), size)  # noqa: F821
+            word = be64toh(word) >> 64 - 8 * size if self.big_endian else le64toh(word)  # noqa: F821
+        else:
+            word = int.from_bytes(self.data[at : at + size], "big" if self.big_endian else "little")
+        return word
+
     def u16_at(self, at: I64) -> U32:
-        if at < 0 or at > len(self.data) - 2:
-            self.overrun(at, 2)
-        if self.big_endian:
-            return self.data[at] << 8 | self.data[at + 1]
-        return self.data[at + 1] << 8 | self.data[at]
+        return self.load(at, 2)
 
-    @cython.boundscheck(False)  # the first line covers all four bytes
     def u32_at(self, at: I64) -> U32:
-        if at < 0 or at > len(self.data) - 4:
-            self.overrun(at, 4)
-        first: U32 = self.data[at]
-        second: U32 = self.data[at + 1]
-        third: U32 = self.data[at + 2]
-        fourth: U32 = self.data[at + 3]
-        if self.big_endian:
-            return first << 24 | second << 16 | third << 8 | fourth
-        return fourth << 24 | third << 16 | second << 8 | first
+        return self.load(at, 4)
 
-    @cython.boundscheck(False)  # the first line covers all eight bytes
     def u64_at(self, at: I64) -> U64:
-        if at < 0 or at > len(self.data) - 8:
-            self.overrun(at, 8)
-        if self.big_endian:
-            return cython.cast(U64, self.u32_at(at)) << 32 | self.u32_at(at + 4)
-        # Spelled out, so that the C compiler makes one load of it.
-        return (
-            cython.cast(U64, self.data[at])
-            | cython.cast(U64, self.data[at + 1]) << 8
-            | cython.cast(U64, self.data[at + 2]) << 16
-            | cython.cast(U64, self.data[at + 3]) << 24
-            | cython.cast(U64, self.data[at + 4]) << 32
-            | cython.cast(U64, self.data[at + 5]) << 40
-            | cython.cast(U64, self.data[at + 6]) << 48
-            | cython.cast(U64, self.data[at + 7]) << 56
-        )
-
-    def gather(self, at: I64, stride: I64, count: I64, words: WordList) -> I32:
-        """Appends to `words` the u64 at `at`, and those at each `stride` after it."""
-        first: I64 = words.count
-        index: I64
-        words.reserve(first + count)
-        for index in range(count):
-            words.items[first + index] = self.u64_at(at + stride * index)
-        words.count += count
-        return 0
+        return self.load(at, 8)
 
     def unsigned_at(self, at: I64, size: I32) -> U64:
         """An integer of up to eight bytes."""
+        # A size that the C compiler knows takes one instruction.
         if size == 8:
-            return self.u64_at(at)
+            return self.load(at, 8)
         if size == 4:
-            return self.u32_at(at)
-        if at < 0 or not 0 <= size < 8 or at > len(self.data) - size:
+            return self.load(at, 4)
+        if size == 2:
+            return self.load(at, 2)
+        if size == 1:
+            return self.load(at, 1)
+        if at < 0 or not 0 <= size < 8 or at > len(self.data):
             self.overrun(at, size)
-        value: U64 = 0
-        index: I32
-        for index in range(size):
-            value = value << 8 | self.data[at + (index if self.big_endian else size - 1 - index)]
-        return value
+        return self.load(at, size) if size else 0
+
+    def copy_words(self, at: I64, count: I64, words: WordList) -> I32:
+        """Fills `words` with the `count` u64s at `at`."""
+        index: I64
+        if at < 0 or not 0 <= count <= (len(self.data) - at) >> 3:
+            self.overrun(at, 8 * count)
+        words.reserve(count)
+        words.count = count
+        if cython.compiled and count and self.big_endian == (be64toh(1) == 1):  # noqa: F821
+            memcpy(cython.address(words.items[0]), cython.address(self.data[at]), 8 * count)  # noqa: F821
+            return 0
+        for index in range(count):
+            words.items[index] = self.load(at + 8 * index, 8)
+        return 0
 
     def skip(self, size: U64) -> I64:
         """Returns the position before the move."""

@@ -1,6 +1,6 @@
 cimport cython
 from libc.string cimport memcpy
-from reperf.native.lists cimport WordList
+from reperf.native.lists cimport IntList, WordList
 from reperf.native.types cimport *
 
 cdef I32 SPACE, ZERO, LETTER_A
@@ -15,6 +15,7 @@ cdef class TextBuffer:
     cpdef I32 add_hex(self, U64 value, I32 width) except -1 nogil
     cpdef I32 add_decimal(self, U64 value, I32 width, U8 padding) except -1 nogil
     cpdef I32 add_text(self, TextTable table, I32 text) except -1 nogil
+    cdef I32 add_texts(self, TextTable table, IntList texts) except -1 nogil
     cpdef I32 add_bytes(self, bytes text) except -1
 
 @cython.final

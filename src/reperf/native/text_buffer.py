@@ -5,7 +5,7 @@ from __future__ import annotations
 import cython
 
 if not cython.compiled:
-    from reperf.native.lists import WordList
+    from reperf.native.lists import IntList, WordList
     from reperf.native.types import I32, I64, U8, U64, U8s
 
 SPACE, ZERO, LETTER_A = b" 0a"
@@ -83,6 +83,12 @@ class TextBuffer:
             memcpy(target, cython.address(table.texts.items[first]), size)  # noqa: F821
         else:
             self.items[start : start + size] = table.texts.items[first : first + size]
+        return 0
+
+    def add_texts(self, table: TextTable, texts: IntList) -> I32:
+        index: I64
+        for index in range(texts.count):
+            self.add_text(table, texts.items[index])
         return 0
 
     def add_bytes(self, text: bytes) -> I32:

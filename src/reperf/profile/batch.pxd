@@ -2,6 +2,7 @@ cimport cython
 from reperf.native.cursor cimport Cursor
 from reperf.native.lists cimport IntList, WordList
 from reperf.native.types cimport *
+from reperf.profile.edges cimport EdgeTable
 from reperf.profile.frames cimport FrameTable
 
 @cython.final
@@ -12,8 +13,8 @@ cdef class SampleBatch:
     cdef readonly WordList times, periods, ips, data_addresses, positions, raw_positions
     cdef readonly IntList stack_starts, frames
     cdef readonly WordList addresses
-    cdef readonly IntList branch_starts, source_frames, target_frames
+    cdef readonly IntList branch_starts, branch_edges
     cdef readonly WordList sources, targets, branch_flags, branch_counters
     cdef FrameTable new_frames
+    cdef EdgeTable new_edges
     cdef public list side_records
-    cpdef I32 clear(self) except -1

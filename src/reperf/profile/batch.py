@@ -9,7 +9,8 @@ from reperf.perfdata.records import Record
 if not cython.compiled:
     from reperf.native.cursor import Cursor
     from reperf.native.lists import IntList, WordList
-    from reperf.native.types import I32, I64
+    from reperf.native.types import I64
+    from reperf.profile.edges import EdgeTable
     from reperf.profile.frames import FrameTable
 
 
@@ -42,15 +43,16 @@ class SampleBatch:
 
         # Its branches are laid out in the same way, newest first, if they were asked for.
         self.branch_starts = IntList([0])
+        self.branch_edges = IntList()
+        self.branch_flags = WordList()  # as a little-endian machine lays them out
+        # These three are filled only if details were asked for.
         self.sources = WordList()
         self.targets = WordList()
-        self.source_frames = IntList()
-        self.target_frames = IntList()
-        self.branch_flags = WordList()  # as a little-endian machine lays them out
         self.branch_counters = WordList()
 
-        # While a worker fills it: the frames that the session has yet to number.
+        # While a worker fills it: the frames and edges that the session has yet to number.
         self.new_frames = FrameTable()
+        self.new_edges = EdgeTable()
 
         # The other records that were asked for: the sample each precedes, its thread, and itself.
         self.side_records: list[tuple[int, int, Record]] = []
@@ -58,18 +60,30 @@ class SampleBatch:
     def __len__(self) -> int:
         return self.count
 
-    def clear(self) -> I32:
-        self.count = 0
-        self.stack_starts.count = self.branch_starts.count = 1
-        self.events.count = self.threads.count = self.cpus.count = 0
-        self.times.count = self.periods.count = self.ips.count = self.leaves.count = 0
-        self.data_addresses.count = self.stops.count = self.positions.count = 0
-        self.raw_positions.count = self.raw_sizes.count = self.data_frames.count = 0
-        self.frames.count = self.addresses.count = 0
+    def reset(self, count: I64) -> None:
+        """Makes room for `count` samples, whose stacks and branches are then appended."""
+        numbers: IntList
+        words: WordList
+        self.count = count
+        for numbers in (
+            self.events,
+            self.threads,
+            self.cpus,
+            self.leaves,
+            self.stops,
+            self.raw_sizes,
+        ):
+            numbers.resize(count, 0)
+        for words in (self.times, self.periods, self.ips, self.data_addresses):
+            words.resize(count, 0)
+        self.positions.resize(count, 0)
+        self.raw_positions.resize(count, 0)
+        self.stack_starts.resize(count + 1, 0)
+        self.branch_starts.resize(count + 1, 0)
+        self.data_frames.count = self.frames.count = self.addresses.count = 0
+        self.branch_edges.count = self.branch_flags.count = 0
+        self.sources.count = self.targets.count = self.branch_counters.count = 0
         self.side_records = []
-        self.sources.count = self.targets.count = self.branch_flags.count = 0
-        self.source_frames.count = self.target_frames.count = self.branch_counters.count = 0
-        return 0
 
     def raw(self, sample: I64) -> bytes:
         """A tracepoint's fields."""

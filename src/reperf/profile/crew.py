@@ -8,8 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from reperf.native.cursor import Cursor
 from reperf.parallel import thread_count
 from reperf.profile.batch import SampleBatch
-from reperf.profile.frames import FrameTable
-from reperf.profile.locator import settle
 from reperf.profile.turns import Turns
 from reperf.profile.worker import Worker
 
@@ -23,10 +21,11 @@ def decode_runs(
     runs: Iterable[Turns],
     hire: Callable[[int], list[Worker]],
     data: Cursor,
-    frames: FrameTable,
+    settle: Callable[[SampleBatch], None],
     reads_ahead: bool,
 ) -> Iterator[SampleBatch]:
-    """`hire` gives so many workers. Tables that they share change only while none of them runs.
+    """`hire` gives so many workers. `settle` changes the tables that they share, so it is called
+    only while none of them runs.
 
     With `reads_ahead`, the caller works on one run's batches while the other threads start on the
     next run. By then the records behind those batches are gone.
@@ -49,7 +48,7 @@ def decode_runs(
             for job in jobs:
                 job.result()
             for batch in batches:
-                settle(batch, frames)
+                settle(batch)
             _deal_side_records(turns, batches)
             spare += finished
             finished = batches

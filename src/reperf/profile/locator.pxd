@@ -1,8 +1,7 @@
 cimport cython
 from reperf.machine.spaces cimport AddressSpaces
-from reperf.native.lists cimport IntList, WordList
+from reperf.native.lists cimport WordList
 from reperf.native.types cimport *
-from reperf.profile.batch cimport SampleBatch
 from reperf.profile.frames cimport FrameTable
 
 cdef I32 FLAG_BITS, CACHE_BITS, KERNEL, EITHER_SIDE
@@ -16,5 +15,6 @@ cdef class FrameLocator:
     cdef I32 kernel_space
     cdef I32 locate(self, I32 space, U64 address, I32 flags) except? -1000000007 nogil
     cdef I32 use_kernel(self, I32 space) except -1 nogil
-    cdef I32 locate_rest(self, I32 space, WordList addresses, IntList frames) except -1 nogil
+    cdef bint is_in_kernel(self, I32 space, U64 address) except -1 nogil
+    cdef I32 object_at(self, I32 space, U64 address) except -1 nogil
     cdef I32 look_up(self, I32 space, U64 address, I32 flags) except? -1000000007 nogil

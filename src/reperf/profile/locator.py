@@ -8,9 +8,8 @@ from reperf.unwind.outcome import FrameFlag
 
 if not cython.compiled:
     from reperf.machine.spaces import AddressSpaces
-    from reperf.native.lists import IntList, WordList
+    from reperf.native.lists import WordList
     from reperf.native.types import I32, I64, U64
-    from reperf.profile.batch import SampleBatch
     from reperf.profile.frames import FrameTable
 
 FLAG_BITS = len(FrameFlag)
@@ -53,50 +52,26 @@ class FrameLocator:
             self.cache.items[slot + 1] = (tag << 32 | frame) & ALL_BITS
         return frame
 
-    def locate_rest(self, space: I32, addresses: WordList, frames: IntList) -> I32:
-        """Extends `frames` to all of `addresses`, which may lie on either side."""
-        index: I64
-        frames.reserve(addresses.count)
-        for index in range(frames.count, addresses.count):
-            frames.items[index] = self.locate(space, addresses.items[index], EITHER_SIDE)
-        frames.count = addresses.count
-        return 0
+    def is_in_kernel(self, space: I32, address: U64) -> bool:
+        """For an address that may lie on either side."""
+        return (
+            not self.spaces.find(space, address)
+            and self.spaces.find(self.kernel_space, address) != 0
+        )
+
+    def object_at(self, space: I32, address: U64) -> I32:
+        """On either side."""
+        if self.is_in_kernel(space, address):
+            space = self.kernel_space
+        return self.spaces.objects.items[self.spaces.find(space, address)]
 
     def look_up(self, space: I32, address: U64, flags: I32) -> I32:
-        mapping: I32 = self.spaces.find(space, address)
         if flags == EITHER_SIDE:
             flags = 0
-            if not mapping:
-                mapping = self.spaces.find(self.kernel_space, address)
-                flags = KERNEL if mapping else 0
+            if self.is_in_kernel(space, address):
+                space, flags = self.kernel_space, KERNEL
+        mapping: I32 = self.spaces.find(space, address)
         owner: I32 = self.spaces.objects.items[mapping]
         offset: U64 = self.spaces.offset_of(mapping, address)
         frame: I32 = self.frames.find(owner, offset, flags)
         return frame if frame >= 0 else -1 - self.fresh.intern(owner, offset, flags)
-
-
-def settle(batch: SampleBatch, frames: FrameTable) -> None:
-    """Adds a batch's new frames to the shared table, which no worker may be reading."""
-    fresh: FrameTable = batch.new_frames
-    count: I32 = len(fresh)
-    if not count:
-        return
-    numbers: IntList = IntList()
-    frame: I32
-    for frame in range(count):
-        numbers.append(
-            frames.intern(fresh.object_of(frame), fresh.offset_of(frame), fresh.flags_of(frame))
-        )
-    column: IntList
-    index: I64
-    for column in (
-        batch.leaves,
-        batch.data_frames,
-        batch.frames,
-        batch.source_frames,
-        batch.target_frames,
-    ):
-        for index in range(column.count):
-            if column.items[index] < 0:
-                column.items[index] = numbers.items[-1 - column.items[index]]
-    batch.new_frames = FrameTable()

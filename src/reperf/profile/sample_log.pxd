@@ -3,6 +3,7 @@ from reperf.native.lists cimport IntList, WordList
 from reperf.native.sorting cimport sorted_order
 from reperf.native.types cimport *
 from reperf.profile.batch cimport SampleBatch
+from reperf.profile.edges cimport EdgeTable
 from reperf.profile.totals cimport Totals
 
 @cython.final
@@ -12,6 +13,6 @@ cdef class SampleLog:
     cdef readonly IntList branch_starts, source_frames, target_frames
     cdef readonly WordList sources, targets, branch_flags, branch_counters
     cdef readonly dict raw
-    cdef bint detailed
-    cdef I32 add_details(self, SampleBatch batch, I64 sample) except -1
+    cdef EdgeTable edges
+    cdef I32 add_details(self, SampleBatch batch, I64 sample, EdgeTable edges) except -1
     cdef IntList in_time_order(self, IntList samples)

@@ -13,13 +13,15 @@ if not cython.compiled:
     from reperf.native.sorting import sorted_order
     from reperf.native.types import I32, I64, U64
     from reperf.profile.batch import SampleBatch
+    from reperf.profile.edges import EdgeTable
     from reperf.profile.totals import Totals
 
 
 class SampleLog:
     """`add_batch` is an observer for `Session.profile`, whose result the numbers refer to."""
 
-    def __init__(self, detailed: bool = False) -> None:
+    def __init__(self, edges: EdgeTable | None = None) -> None:
+        """With the session's `edges`, it keeps each sample's details too."""
         self.events = IntList()
         self.threads = IntList()
         self.stops = IntList()
@@ -27,8 +29,8 @@ class SampleLog:
         self.times = WordList()
         self.periods = WordList()
 
-        # These are filled only if it is detailed, and laid out as in a batch.
-        self.detailed = detailed
+        # The details, laid out as in a batch.
+        self.edges = edges
         self.cpus = IntList()
         self.leaves = IntList()
         self.ips = WordList()
@@ -47,8 +49,8 @@ class SampleLog:
     def add_batch(self, batch: SampleBatch, stacks: IntList) -> None:
         sample: I64
         for sample in range(batch.count):
-            if self.detailed:
-                self.add_details(batch, sample)
+            if self.edges is not None:
+                self.add_details(batch, sample, self.edges)
             self.events.append(batch.events.items[sample])
             self.threads.append(batch.threads.items[sample])
             self.stops.append(batch.stops.items[sample])
@@ -56,7 +58,7 @@ class SampleLog:
             self.times.append(batch.times.items[sample])
             self.periods.append(batch.periods.items[sample])
 
-    def add_details(self, batch: SampleBatch, sample: I64) -> I32:
+    def add_details(self, batch: SampleBatch, sample: I64, edges: EdgeTable) -> I32:
         if batch.raw_sizes.items[sample] > 0:
             self.raw[self.events.count] = batch.raw(sample)
         self.cpus.append(batch.cpus.items[sample])
@@ -67,8 +69,8 @@ class SampleLog:
         for branch in range(first, batch.branch_starts.items[sample + 1]):
             self.sources.append(batch.sources.items[branch])
             self.targets.append(batch.targets.items[branch])
-            self.source_frames.append(batch.source_frames.items[branch])
-            self.target_frames.append(batch.target_frames.items[branch])
+            self.source_frames.append(edges.source_frames.items[batch.branch_edges.items[branch]])
+            self.target_frames.append(edges.target_frames.items[batch.branch_edges.items[branch]])
             self.branch_flags.append(batch.branch_flags.items[branch])
             self.branch_counters.append(batch.branch_counters.items[branch])
         self.branch_starts.append(self.sources.count)

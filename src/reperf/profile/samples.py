@@ -28,7 +28,7 @@ class Samples(NamedTuple):
 def read_samples(
     session: Session, lines: bool = False, detailed: bool = False, branches: bool = False
 ) -> Samples:
-    log = SampleLog(detailed)
+    log = SampleLog(session.edges if detailed else None)
     profile = session.profile(lines, observer=log.add_batch, branches=branches)
     formats = {
         index: session.tracepoint_formats[event.attr.config]

@@ -18,6 +18,7 @@ from reperf.perfdata.reader import Recording
 from reperf.profile.batch import SampleBatch
 from reperf.profile.coverage import NamelessSamples
 from reperf.profile.crew import decode_runs
+from reperf.profile.edges import EdgeTable
 from reperf.profile.filters import time_ranges
 from reperf.profile.frames import FrameTable
 from reperf.profile.model import EventCounts, Profile
@@ -25,6 +26,7 @@ from reperf.profile.names import FrameNames
 from reperf.profile.options import ReadOptions
 from reperf.profile.resolver import NameResolver
 from reperf.profile.selector import Selector
+from reperf.profile.settling import settle
 from reperf.profile.stacks import StackTable
 from reperf.profile.timeline import Timeline
 from reperf.profile.totals import Totals, intern_stacks
@@ -43,7 +45,7 @@ log = logging.getLogger(__name__)
 
 
 class Session:
-    """`threads`, `objects` and `frames` grow as batches are read."""
+    """`threads`, `objects`, `frames` and `edges` grow as batches are read."""
 
     def __init__(self, recording: Recording, options: ReadOptions) -> None:
         self.recording = recording
@@ -54,6 +56,7 @@ class Session:
         self.task_names = self.machine.tasks.names
         self.objects = self.machine.objects
         self.frames = FrameTable()
+        self.edges = EdgeTable()
         self._resolver = NameResolver(self.frames, self.machine, options.inline, lines=False)
         self._selector = Selector(
             options.filters, time_ranges(options.filters.time, recording), self.machine
@@ -143,6 +146,7 @@ class Session:
         *,
         stacks: bool = True,
         branches: bool = False,
+        branch_details: bool = False,
         data_frames: bool = False,
         side_records: frozenset[int] = frozenset(),
         waits: bool = False,
@@ -158,12 +162,13 @@ class Session:
         self._timeline = timeline
         if not verbatim:
             self._weigh_waits(timeline, waits)
-        hire = partial(self._hire, Wanted(stacks, branches, data_frames))
+        hire = partial(self._hire, Wanted(stacks, branches, branch_details, data_frames))
         # A live stream's samples must not wait for later ones, and raw fields lie in the records.
         has_raw = any(SampleType.RAW in event.attr.sample_type for event in self.events)
         reads_ahead = not (verbatim or has_raw or self.recording.is_live)
         runs = self._watched(timeline.runs())
-        yield from decode_runs(runs, hire, self.recording.arena.data, self.frames, reads_ahead)
+        number = partial(settle, frames=self.frames, edges=self.edges)
+        yield from decode_runs(runs, hire, self.recording.arena.data, number, reads_ahead)
 
     def profile(
         self,
@@ -178,7 +183,9 @@ class Session:
         The `observer` sees each batch, with the stack of each of its samples.
         """
         trie, totals, sample_stacks = StackTable(), Totals(), IntList()
-        for batch in self.batches(stacks=stacks, branches=branches, waits=True):
+        for batch in self.batches(
+            stacks=stacks, branches=branches, branch_details=branches, waits=True
+        ):
             intern_stacks(batch, trie, sample_stacks)
             totals.add_batch(batch, sample_stacks, by_cpu)
             if observer:
@@ -223,12 +230,15 @@ class Session:
                 self.options.unwind_style, machine, self.machine.spaces, self.code
             )
             self._workers.append(
-                Worker(self.recording, self.machine, self.frames, unwinder, self.options)
+                Worker(
+                    self.recording, self.machine, self.frames, self.edges, unwinder, self.options
+                )
             )
+        chosen = self.options.filters.branch_dso
         for ref in self.objects[len(self._branch_objects) :]:
-            self._branch_objects.append(self.options.filters.branch_dso in (ref.name, ref.path))
+            self._branch_objects.append(chosen in (ref.name, ref.path))
         for worker in self._workers:
-            worker.want(wanted, self._branch_objects)
+            worker.want(wanted, self._branch_objects if chosen else None)
         return self._workers[:count]
 
     def _weigh_waits(self, timeline: Timeline, derive: bool) -> None:

@@ -1,10 +1,10 @@
 cimport cython
-from reperf.machine.spaces cimport AddressSpaces
 from reperf.native.cursor cimport Cursor
 from reperf.native.lists cimport IntList
 from reperf.native.types cimport *
 from reperf.perfdata.samples cimport SampleDecoder
 from reperf.profile.batch cimport SampleBatch
+from reperf.profile.branch_reader cimport BranchReader
 from reperf.profile.locator cimport EITHER_SIDE, FrameLocator
 from reperf.profile.turns cimport Turns
 from reperf.unwind.base cimport Unwinder, UserState
@@ -13,31 +13,23 @@ cdef U64 LOWEST_MARKER, KERNEL_MARKER, USER_MARKER, HYPERVISOR_MARKER
 cdef U64 GUEST_MARKER, GUEST_KERNEL_MARKER, GUEST_USER_MARKER, CALL_STACK
 cdef I32 KERNEL_MODE, USER_MODE, FOREIGN_MODE, RETURN, KERNEL, RECORDED, ROOT, DEPTH_LIMIT
 
-cdef U64 little_endian_flags(U64 word) except? 77 nogil
-cdef U64 move_field(U64 word, I32 start, I32 width) except? 77 nogil
-
 @cython.final
 cdef class Worker:
     cdef Cursor data
     cdef SampleDecoder sample
-    cdef AddressSpaces spaces
     cdef FrameLocator locator
     cdef Unwinder unwinder
     cdef UserState state
     cdef SampleBatch batch
-    cdef IntList branch_objects
-    cdef bint wants_stacks, wants_branches, wants_data_frames, unwinds, filters_branches
+    cdef BranchReader branches
+    cdef bint wants_stacks, wants_branches, wants_data_frames, unwinds
     cdef I32 max_stack, space, kernel_space, mode
     cdef I64 first_entry
-    cdef I32 add_sample(self, Turns turns, I64 turn) except -1 nogil
+    cdef I32 add_sample(self, Turns turns, I64 turn, I64 index) except -1 nogil
     cdef I32 add_stack(self, I64 deferred_position) except -1 nogil
     cdef I32 add_chain(self, I64 start, I64 size, I64 user_frames) except -1 nogil
     cdef I32 add_leaf_caller(self, U64 leaf, U64 next_address) except -1 nogil
     cdef I32 add_unwound(self) except -1 nogil
     cdef I32 add_call_stack(self) except -1 nogil
-    cdef I32 add_branches(self) except -1 nogil
-    cdef I32 filter_branches(self, I64 first) except -1 nogil
     cdef I32 add_frame(self, I32 mode, U64 address, I32 flags) except -1 nogil
     cdef I32 frame_of(self, I32 mode, U64 address, I32 flags) except? -1000000007 nogil
-    cdef I32 mode_of(self, U64 address) except -1 nogil
-    cdef bint is_in_branch_object(self, U64 address) except -1 nogil

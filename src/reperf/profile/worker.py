@@ -9,16 +9,17 @@ import cython
 from reperf.machine.machine import Machine
 from reperf.perfdata.constants import BranchSampleType, ChainMarker, CpuMode
 from reperf.perfdata.reader import Recording
+from reperf.profile.edges import EdgeTable
 from reperf.profile.frames import FrameTable
 from reperf.profile.options import ReadOptions
 from reperf.unwind.outcome import FrameFlag, StopReason
 
 if not cython.compiled:
-    from reperf.machine.spaces import AddressSpaces
     from reperf.native.lists import IntList
     from reperf.native.types import I32, I64, U64
     from reperf.perfdata.samples import SampleDecoder
     from reperf.profile.batch import SampleBatch
+    from reperf.profile.branch_reader import BranchReader
     from reperf.profile.locator import EITHER_SIDE, FrameLocator
     from reperf.profile.turns import Turns
     from reperf.unwind.base import Unwinder, UserState
@@ -41,25 +42,12 @@ ROOT = int(StopReason.ROOT)
 DEPTH_LIMIT = int(StopReason.DEPTH_LIMIT)
 
 
-def move_field(word: U64, start: I32, width: I32) -> U64:
-    return (word >> 64 - start - width & (1 << width) - 1) << start
-
-
-def little_endian_flags(word: U64) -> U64:
-    """A big-endian machine lays a branch's bit fields out from the top of the word."""
-    flags: U64 = move_field(word, 4, 16) | move_field(word, 20, 4) | move_field(word, 24, 2)
-    flags |= move_field(word, 26, 4) | move_field(word, 30, 3)
-    bit: I32
-    for bit in range(4):
-        flags |= move_field(word, bit, 1)
-    return flags
-
-
 class Wanted(NamedTuple):
     """Which of the costly columns of a batch to fill."""
 
     stacks: bool
     branches: bool
+    branch_details: bool
     data_frames: bool
 
 
@@ -69,66 +57,67 @@ class Worker:
         recording: Recording,
         machine: Machine,
         frames: FrameTable,
+        edges: EdgeTable,
         unwinder: Unwinder,
         options: ReadOptions,
     ) -> None:
         self.data = recording.arena.data
         self.sample = SampleDecoder(self.data, recording.layouts)
-        self.spaces: AddressSpaces = machine.spaces
         self.locator = FrameLocator(machine.spaces, frames)
+        self.branches = BranchReader(self.sample, self.locator, edges)
         self.unwinder = unwinder
         self.unwinds = options.unwind_style != "none"
         self.state = UserState(self.data)
         self.max_stack = options.max_stack
-        self.filters_branches = bool(options.filters.branch_dso)
 
-    def want(self, wanted: Wanted, branch_objects: IntList) -> None:
+    def want(self, wanted: Wanted, branch_objects: IntList | None) -> None:
         """`branch_objects` says, for each object, whether the branch filter keeps it."""
-        self.wants_stacks, self.wants_branches, self.wants_data_frames = wanted
-        self.branch_objects = branch_objects
+        self.wants_stacks, self.wants_branches, details, self.wants_data_frames = wanted
+        self.branches.want(details, branch_objects)
 
     def fill(self, turns: Turns, batch: SampleBatch, first: I64, last: I64) -> None:
-        """The batch is of use once its new frames are settled."""
+        """The batch is of use once it is settled."""
         turn: I64
-        batch.clear()
+        batch.reset(last - first)
         self.batch = batch
         self.locator.fresh = batch.new_frames
         with cython.nogil:
             for turn in range(first, last):
-                self.data.prefetch(turns.positions.items[min(turn + 2, last - 1)], 512)
-                self.add_sample(turns, turn)
+                self.data.prefetch(turns.positions.items[min(turn + 4, last - 1)], 512)
+                self.add_sample(turns, turn, turn - first)
 
-    def add_sample(self, turns: Turns, turn: I64) -> I32:
+    def add_sample(self, turns: Turns, turn: I64, index: I64) -> I32:
         self.sample.read_head(turns.positions.items[turn])
         self.sample.read_rest()
         self.space = turns.spaces.items[turn]
         self.kernel_space = turns.kernel_spaces.items[turn]
         self.locator.use_kernel(self.kernel_space)
-        self.batch.count += 1
-        self.batch.positions.append(turns.positions.items[turn])
-        self.batch.events.append(turns.events.items[turn])
-        self.batch.threads.append(turns.threads.items[turn])
-        self.batch.times.append(turns.times.items[turn])
-        self.batch.periods.append(turns.periods.items[turn])
-        self.batch.cpus.append(self.sample.cpu)
-        self.batch.ips.append(self.sample.ip)
-        self.batch.data_addresses.append(self.sample.data_address)
-        self.batch.raw_positions.append(self.sample.raw_at)
-        self.batch.raw_sizes.append(self.sample.raw_size)
-        self.batch.leaves.append(self.frame_of(self.sample.mode, self.sample.ip, 0))
+        self.batch.positions.items[index] = turns.positions.items[turn]
+        self.batch.events.items[index] = turns.events.items[turn]
+        self.batch.threads.items[index] = turns.threads.items[turn]
+        self.batch.times.items[index] = turns.times.items[turn]
+        self.batch.periods.items[index] = turns.periods.items[turn]
+        self.batch.cpus.items[index] = self.sample.cpu
+        self.batch.ips.items[index] = self.sample.ip
+        self.batch.data_addresses.items[index] = self.sample.data_address
+        self.batch.raw_positions.items[index] = self.sample.raw_at
+        self.batch.raw_sizes.items[index] = self.sample.raw_size
+        leaf: I32 = self.frame_of(self.sample.mode, self.sample.ip, 0)
+        self.batch.leaves.items[index] = leaf
         if self.wants_data_frames:
             address: U64 = self.sample.data_address
             self.batch.data_frames.append(self.locator.locate(self.space, address, EITHER_SIDE))
 
         self.first_entry = self.batch.frames.count
         deferred: I64 = turns.deferred_positions.items[turn]
-        self.batch.stops.append(self.add_stack(deferred) if self.wants_stacks else RECORDED)
+        self.batch.stops.items[index] = self.add_stack(deferred) if self.wants_stacks else RECORDED
         if self.batch.frames.count == self.first_entry:
-            self.add_frame(self.sample.mode, self.sample.ip, 0)
-        self.batch.stack_starts.append(self.batch.frames.count)
+            self.batch.addresses.append(self.sample.ip)
+            self.batch.frames.append(leaf)
+        self.batch.stack_starts.items[index + 1] = self.batch.frames.count
         if self.wants_branches:
-            self.add_branches()
-        self.batch.branch_starts.append(self.batch.sources.count)
+            self.branches.add(self.batch, self.space)
+        self.batch.branch_starts.items[index + 1] = self.batch.branch_edges.count
         return 0
 
     def add_stack(self, deferred_position: I64) -> I32:
@@ -224,43 +213,9 @@ class Worker:
                 return DEPTH_LIMIT
             source: U64 = self.data.u64_at(self.sample.branches_at + 24 * index)
             if source:
-                self.add_frame(self.mode_of(source), source, 0)
+                in_kernel: cython.bint = self.locator.is_in_kernel(self.space, source)
+                self.add_frame(KERNEL_MODE if in_kernel else USER_MODE, source, 0)
         return RECORDED
-
-    def add_branches(self) -> I32:
-        first: I64 = self.batch.sources.count
-        count: I64 = self.sample.branch_count
-        self.data.gather(self.sample.branches_at, 24, count, self.batch.sources)
-        self.data.gather(self.sample.branches_at + 8, 24, count, self.batch.targets)
-        self.data.gather(self.sample.branches_at + 16, 24, count, self.batch.branch_flags)
-        if count and self.sample.branch_counters_at:
-            self.data.gather(self.sample.branch_counters_at, 8, count, self.batch.branch_counters)
-        self.batch.branch_counters.resize(first + count, 0)
-        entry: I64
-        for entry in range(first, first + count if self.data.big_endian else first):
-            self.batch.branch_flags.items[entry] = little_endian_flags(
-                self.batch.branch_flags.items[entry]
-            )
-        if self.filters_branches:
-            self.filter_branches(first)
-        self.locator.locate_rest(self.space, self.batch.sources, self.batch.source_frames)
-        return self.locator.locate_rest(self.space, self.batch.targets, self.batch.target_frames)
-
-    def filter_branches(self, first: I64) -> I32:
-        kept: I64 = first
-        entry: I64
-        for entry in range(first, self.batch.sources.count):
-            source: U64 = self.batch.sources.items[entry]
-            target: U64 = self.batch.targets.items[entry]
-            if self.is_in_branch_object(source) and self.is_in_branch_object(target):
-                self.batch.sources.items[kept] = source
-                self.batch.targets.items[kept] = target
-                self.batch.branch_flags.items[kept] = self.batch.branch_flags.items[entry]
-                self.batch.branch_counters.items[kept] = self.batch.branch_counters.items[entry]
-                kept += 1
-        self.batch.sources.count = self.batch.targets.count = kept
-        self.batch.branch_flags.count = self.batch.branch_counters.count = kept
-        return 0
 
     def add_frame(self, mode: I32, address: U64, flags: I32) -> I32:
         self.batch.addresses.append(address)
@@ -271,18 +226,3 @@ class Worker:
         if mode == KERNEL_MODE:
             return self.locator.locate(self.kernel_space, address, flags | KERNEL)
         return self.locator.locate(self.space if mode == USER_MODE else 0, address, flags)
-
-    def mode_of(self, address: U64) -> I32:
-        is_mapped: cython.bint = self.spaces.find(self.space, address) != 0
-        return (
-            KERNEL_MODE
-            if not is_mapped and self.spaces.find(self.kernel_space, address)
-            else USER_MODE
-        )
-
-    def is_in_branch_object(self, address: U64) -> bool:
-        space: I32 = self.kernel_space if self.mode_of(address) == KERNEL_MODE else self.space
-        return (
-            self.branch_objects.items[self.spaces.objects.items[self.spaces.find(space, address)]]
-            != 0
-        )

@@ -2,78 +2,83 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import TYPE_CHECKING
 
 import cython
 
-from reperf.branches import flags
 from reperf.machine.naming import shown_path
 from reperf.objects.identity import ObjectKind
+from reperf.perfdata import branch_flags
 from reperf.text import printable
 
 if TYPE_CHECKING:
     from reperf.profile.session import Session
 
 if not cython.compiled:
+    from reperf.native.interner import Interner
     from reperf.native.lists import IntList, WordList
     from reperf.native.text_buffer import TextBuffer, TextTable
     from reperf.native.types import I32, I64, U64
     from reperf.profile.batch import SampleBatch
+    from reperf.profile.edges import EdgeTable
     from reperf.profile.frames import FrameTable
 
 FIELDS = ("brstack", "brstacksym", "brstackoff")  # as in perf, only the first one asked for shows
 ADDRESSES, SYMBOLS, OFFSETS = 0, 1, 2
 NEVER = 0x7FFF_FFFF
-SOURCE, TARGET = 0, 1  # a frame's two texts, and the first two in `texts`
-FEW_CYCLES = 1 << 10  # flags below this have all their low bits, cycles included, in one text
+# Flags with no other bits, such as a high count of cycles, find their text without a search.
+LOW_BITS = 10
+COMMON_FLAGS = (1 << LOW_BITS) - 1 | 0xF << branch_flags.TYPE_SHIFT
 ALL_BITS = 0xFFFF_FFFF_FFFF_FFFF
-CYCLES_SHIFT = flags.CYCLES_SHIFT
-CYCLES_MASK = flags.CYCLES_MASK
-TYPE_SHIFT = flags.TYPE_SHIFT
-NOT_TAKEN = flags.NOT_TAKEN
+TYPE_SHIFT = branch_flags.TYPE_SHIFT
+SHOWN_FLAGS = branch_flags.SHOWN
+
+
+def needs_addresses(fields: frozenset[str]) -> bool:
+    return FIELDS[ADDRESSES] in fields or (
+        FIELDS[OFFSETS] in fields and FIELDS[SYMBOLS] not in fields
+    )
 
 
 class BranchText:
-    """`prepare` each batch once its frames are named; `add` may then run on several threads."""
+    """`prepare` each batch once its frames are named, and then `add` its samples."""
 
     def __init__(self, session: Session, fields: frozenset[str]) -> None:
         self.session = session
         self.frames: FrameTable = session.frames
+        self.edges: EdgeTable = session.edges
         self.style = min(FIELDS.index(name) for name in fields.intersection(FIELDS))
         self.with_objects = "dso" in fields
         self.with_chains = "ip" in fields
+        self.frame_text = cache(self.format_frame)
         self.texts = TextTable()
-        self.texts.add(b" 0x")
-        self.texts.add(b"/0x")
-        self.frame_texts = IntList()  # all that is printed for the frame, but a number
-        self.before_cycles = TextTable()
-        for bits in range(32):
-            word = bits & 15 | (flags.NOT_TAKEN if bits & 16 else 0)
-            self.before_cycles.add(flags.text_before_cycles(word).encode())
-        self.with_cycles = TextTable()
-        for word in range(FEW_CYCLES):
-            text = f"{flags.text_before_cycles(word)}{flags.cycles_of(word)}"
-            self.with_cycles.add(text.encode())
-        self.after_cycles = TextTable()
-        for bits in range(1024):
-            self.after_cycles.add(flags.text_after_cycles(bits << flags.TYPE_SHIFT).encode())
+        # All that is printed for an edge. With numbers, there are two texts: one after each.
+        self.edge_texts = IntList()
+        self.flag_texts = IntList([-1] * (16 << LOW_BITS))
+        self.rare_flags = Interner()
+        self.rare_flag_texts = IntList()
+        self.pieces = IntList()
+        self.number_prefix = self.texts.add(b" 0x")
         # By object, for brstackoff: what its offsets count from, and from which sample of this
         # batch on perf has read its symbols. From then on perf prints its addresses as they are.
         self.bases = WordList()
         self.first_samples = IntList()
 
     def prepare(self, batch: SampleBatch) -> None:
-        entry: I64
-        self.frame_texts.resize(len(self.frames), -1)
-        for entry in range(batch.source_frames.count):
-            if self.frame_texts.items[batch.source_frames.items[entry]] < 0:
-                self.format_frame(batch.source_frames.items[entry])
-            if self.frame_texts.items[batch.target_frames.items[entry]] < 0:
-                self.format_frame(batch.target_frames.items[entry])
+        edge: I32
+        for edge in range(self.edge_texts.count, len(self.edges)):
+            source = self.frame_text(self.edges.source_frames.items[edge])
+            target = self.frame_text(self.edges.target_frames.items[edge])
+            if self.style == SYMBOLS:
+                self.edge_texts.append(self.texts.add(b"%s/%s" % (source, target)))
+            else:
+                self.edge_texts.append(self.texts.add(source + b"/0x"))
+                self.texts.add(target)
         if self.style == OFFSETS:
             self.prepare_offsets(batch)
 
-    def format_frame(self, frame: I32) -> None:
+    def format_frame(self, frame: I32) -> bytes:
         text = ""
         if self.style == SYMBOLS:
             symbol = self.session.names.symbol(frame)
@@ -81,9 +86,7 @@ class BranchText:
             text = f"{symbol.name}+{distance:#x}" if symbol.name else "[unknown]"
         if self.with_objects:
             text += f" ({shown_path(self.session.objects[self.frames.object_of(frame)])})"
-        encoded = printable(text).encode()
-        self.frame_texts.items[frame] = self.texts.add(encoded)
-        self.texts.add(b"/" + encoded if self.style == SYMBOLS else encoded)
+        return printable(text).encode()
 
     def prepare_offsets(self, batch: SampleBatch) -> None:
         index: I64
@@ -110,31 +113,52 @@ class BranchText:
         return 0
 
     def add(self, out: TextBuffer, batch: SampleBatch, sample: I64) -> I32:
-        entry: I64
+        index: I64
         first: I64 = batch.branch_starts.items[sample]
-        for entry in range(first, batch.branch_starts.items[sample + 1]):
-            source: I32 = batch.source_frames.items[entry]
-            target: I32 = batch.target_frames.items[entry]
-            if self.style != SYMBOLS:
-                self.add_number(out, SOURCE, source, batch.sources.items[entry], sample)
-            out.add_text(self.texts, self.frame_texts.items[source] + SOURCE)
-            if self.style != SYMBOLS:
-                self.add_number(out, TARGET, target, batch.targets.items[entry], sample)
-            out.add_text(self.texts, self.frame_texts.items[target] + TARGET)
-            word: U64 = batch.branch_flags.items[entry]
-            low_bits: U64 = word & (NOT_TAKEN | CYCLES_MASK << CYCLES_SHIFT | 15)
-            if low_bits < FEW_CYCLES:
-                out.add_text(self.with_cycles, low_bits)
-            else:
-                out.add_text(self.before_cycles, word & 15 | (16 if word & NOT_TAKEN else 0))
-                out.add_decimal(word >> CYCLES_SHIFT & CYCLES_MASK, 0, 0)
-            out.add_text(self.after_cycles, word >> TYPE_SHIFT & 1023)
-        return 0
+        count: I64 = batch.branch_starts.items[sample + 1] - first
+        if self.style != SYMBOLS:
+            for index in range(first, first + count):
+                self.add_numbers(out, batch, index, sample)
+            return 0
+        if self.pieces.count != 2 * count:
+            self.pieces.resize(2 * count, 0)
+        for index in range(count):
+            edge: I32 = batch.branch_edges.items[first + index]
+            self.pieces.items[2 * index] = self.edge_texts.items[edge]
+            self.pieces.items[2 * index + 1] = self.flag_text(
+                batch.branch_flags.items[first + index]
+            )
+        return out.add_texts(self.texts, self.pieces)
 
-    def add_number(self, out: TextBuffer, end: I32, frame: I32, address: U64, sample: I64) -> I32:
+    def add_numbers(self, out: TextBuffer, batch: SampleBatch, entry: I64, sample: I64) -> I32:
+        edge: I32 = batch.branch_edges.items[entry]
+        source: I32 = self.edges.source_frames.items[edge]
+        target: I32 = self.edges.target_frames.items[edge]
+        out.add_text(self.texts, self.number_prefix)
+        out.add_hex(self.number(source, batch.sources.items[entry], sample), 0)
+        out.add_text(self.texts, self.edge_texts.items[edge])
+        out.add_hex(self.number(target, batch.targets.items[entry], sample), 0)
+        out.add_text(self.texts, self.edge_texts.items[edge] + 1)
+        return out.add_text(self.texts, self.flag_text(batch.branch_flags.items[entry]))
+
+    def number(self, frame: I32, address: U64, sample: I64) -> U64:
         if self.style == OFFSETS:
             owner: I32 = self.frames.object_of(frame)
             if not 0 <= self.first_samples.items[owner] <= sample:
-                address = (self.frames.offset_of(frame) - self.bases.items[owner]) & ALL_BITS
-        out.add_text(self.texts, end)
-        return out.add_hex(address, 0)
+                return (self.frames.offset_of(frame) - self.bases.items[owner]) & ALL_BITS
+        return address
+
+    def flag_text(self, word: U64) -> I32:
+        if word & ~COMMON_FLAGS:
+            return self.rare_flag_text(word)
+        slot: I64 = word & (1 << LOW_BITS) - 1 | word >> TYPE_SHIFT << LOW_BITS
+        if self.flag_texts.items[slot] < 0:
+            self.flag_texts.items[slot] = self.rare_flag_text(word)
+        return self.flag_texts.items[slot]
+
+    def rare_flag_text(self, word: U64) -> I32:
+        number: I32 = self.rare_flags.intern(0, word & SHOWN_FLAGS)
+        if number == self.rare_flag_texts.count:
+            with cython.gil:
+                self.rare_flag_texts.append(self.texts.add(branch_flags.text(word).encode()))
+        return self.rare_flag_texts.items[number]

@@ -7,6 +7,7 @@ from reperf.native.text_buffer import TextBuffer
 from reperf.profile.coverage import NamelessSamples
 from reperf.profile.session import Session
 from reperf.views.branch_text import FIELDS as BRANCH_FIELDS
+from reperf.views.branch_text import needs_addresses
 from reperf.views.sample_text import SampleText, ScriptOptions, names_data_addresses
 from reperf.views.script_fields import choose_fields
 
@@ -32,6 +33,7 @@ def write_script(session: Session, options: ScriptOptions, output: BinaryIO) -> 
     for batch in session.batches(
         stacks=(options.chains and "ip" in shown) or "unwind" in shown,
         branches=not shown.isdisjoint(BRANCH_FIELDS),
+        branch_details=any(map(needs_addresses, fields)),
         data_frames=any(map(names_data_addresses, session.events, fields)),
         side_records=options.side_records,
     ):

@@ -1,9 +1,6 @@
-"""The numbers of a branch stack. Flags are in the bit order of a little-endian machine."""
+"""The flags of an entry in a branch stack, in the bit order of a little-endian machine."""
 
 from enum import IntEnum
-
-DEFAULT_TRACE_DEPTH = 16  # as many as an older LBR holds
-MAX_TRACE_DEPTH = 1024
 
 MISPREDICTED = 1 << 0
 PREDICTED = 1 << 1
@@ -15,6 +12,7 @@ TYPE_SHIFT = 20
 SPECULATION_SHIFT = 24
 EXTENDED_TYPE_SHIFT = 26
 NOT_TAKEN = 1 << 33
+SHOWN = (1 << EXTENDED_TYPE_SHIFT + 4) - 1 | NOT_TAKEN  # the bits that `text` reads
 
 
 class BranchType(IntEnum):
@@ -74,14 +72,13 @@ def traits(flags: int, source: int, target: int) -> list[str]:
     return found
 
 
-def text_before_cycles(flags: int) -> str:
-    """What `script` prints between a branch's target and its cycles."""
+def text(flags: int) -> str:
+    """What `script` prints after a branch's target."""
     prediction = "-"
     if flags & (PREDICTED | MISPREDICTED | NOT_TAKEN):
         prediction = ("P" if flags & PREDICTED else "M") + ("N" if flags & NOT_TAKEN else "")
     transaction = "X" if flags & IN_TRANSACTION else "-"
-    return f"/{prediction}/{transaction}/{'A' if flags & ABORTED else '-'}/"
-
-
-def text_after_cycles(flags: int) -> str:
-    return f"/{type_name(flags)}/{SPECULATION_OUTCOMES[flags >> SPECULATION_SHIFT & 3]} "
+    abort = "A" if flags & ABORTED else "-"
+    speculation = SPECULATION_OUTCOMES[flags >> SPECULATION_SHIFT & 3]
+    kind = type_name(flags)
+    return f"/{prediction}/{transaction}/{abort}/{cycles_of(flags)}/{kind}/{speculation} "

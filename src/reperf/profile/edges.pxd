@@ -1,0 +1,16 @@
+cimport cython
+from reperf.native.interner cimport Interner
+from reperf.native.lists cimport IntList, WordList
+from reperf.native.types cimport *
+
+cdef U64 LOW_HALF
+
+cdef U64 key_of(I32 target_frame, U64 kind) except? 77 nogil
+
+@cython.final
+cdef class EdgeTable:
+    cdef Interner numbers
+    cdef readonly IntList source_frames, target_frames
+    cdef readonly WordList kinds, sources, targets
+    cdef I32 find(self, I32 source_frame, I32 target_frame, U64 kind) except -2 nogil
+    cdef I32 intern(self, I32 source_frame, I32 target_frame, U64 kind, U64 source, U64 target) except -1 nogil

@@ -1,0 +1,49 @@
+"""An edge is a branch from one frame to another, whichever process took it, as one integer."""
+
+from __future__ import annotations
+
+import cython
+
+from reperf.perfdata import branch_flags
+
+if not cython.compiled:
+    from reperf.native.interner import Interner
+    from reperf.native.lists import IntList, WordList
+    from reperf.native.types import I32, U64
+
+LOW_HALF = 0xFFFF_FFFF
+
+
+def key_of(target_frame: I32, kind: U64) -> U64:
+    return kind << 32 | target_frame & LOW_HALF
+
+
+class EdgeTable:
+    def __init__(self) -> None:
+        self.numbers = Interner()
+        self.source_frames = self.numbers.owners
+        self.target_frames = IntList()
+        self.kinds = WordList()  # its type's flags, and PREDICTED if predictions are recorded
+        self.sources = WordList()  # the addresses at which it was first seen
+        self.targets = WordList()
+
+    def __len__(self) -> int:
+        return self.kinds.count
+
+    def find(self, source_frame: I32, target_frame: I32, kind: U64) -> I32:
+        """The edge, or -1."""
+        return self.numbers.find(source_frame, key_of(target_frame, kind))
+
+    def intern(
+        self, source_frame: I32, target_frame: I32, kind: U64, source: U64, target: U64
+    ) -> I32:
+        edge: I32 = self.numbers.intern(source_frame, key_of(target_frame, kind))
+        if edge == self.kinds.count:
+            self.target_frames.append(target_frame)
+            self.kinds.append(kind)
+            self.sources.append(source)
+            self.targets.append(target)
+        return edge
+
+    def traits(self, edge: I32) -> list[str]:
+        return branch_flags.traits(self.kinds[edge], self.sources[edge], self.targets[edge])
