@@ -1,8 +1,14 @@
-"""How many threads to work with."""
+"""How many threads to work with, and work that they share."""
 
 import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from threading import RLock, Thread
+from typing import Generic, TypeVar
 
-from reperf.errors import UsageError
+from reperf.errors import ReperfError, UsageError
+
+T = TypeVar("T")
 
 
 def thread_count() -> int:
@@ -13,3 +19,31 @@ def thread_count() -> int:
     if not chosen.isdecimal() or not 1 <= int(chosen) <= 1024:
         raise UsageError(f"REPERF_THREADS={chosen}: not a number from 1 to 1024")
     return int(chosen)
+
+
+class Once(Generic[T]):
+    """A value that is worked out on first use, by whichever thread comes first."""
+
+    def __init__(self, make: Callable[[], T]) -> None:
+        self._make = make
+        self._lock = RLock()
+        self._made: list[T] = []
+
+    def __call__(self) -> T:
+        if not self._made:
+            with self._lock:
+                if not self._made:
+                    self._made.append(self._make())
+        return self._made[0]
+
+
+def work_out_early(values: Sequence[Once[T]]) -> None:
+    """On a thread that nothing waits for. A failure is met again by whoever needs the value."""
+
+    def work() -> None:
+        for value in values:
+            with suppress(ReperfError, OSError, MemoryError):
+                value()
+
+    if values:
+        Thread(target=work, name="early", daemon=True).start()

@@ -39,6 +39,7 @@ def history_tables(session: Session, options: RowOptions) -> list[Table]:
     """A callee tree goes back in time from the sample, and ends with its callchain."""
     histories = Histories(session.frames, session.edges, by_cpu="cpu" in options.keys)
     for batch in session.batches(branches=True):
+        session.prepare_names(options.needs_lines)
         histories.add_batch(batch, IntList(event.has_callchains for event in session.events))
     require_branches(session)
     tabulator = _Tabulator(named_profile(session, options.needs_lines), histories, options)

@@ -9,6 +9,7 @@ cdef U64 DWARF64_MARK
 cdef class Section:
     cdef object file, cache, fetch
     cdef readonly str name
+    cdef readonly object contents
     cdef I64 size
     cdef dict pages
     cdef Cursor page

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections import deque
+from functools import partial
 
 import cython
 
 from reperf.dwarf.inputs import DwarfFile
 from reperf.dwarf.section_bytes import open_section
 from reperf.errors import CorruptInput, LimitExceeded
+from reperf.parallel import Once
 
 if not cython.compiled:
     from reperf.native.cursor import Cursor
@@ -42,6 +44,7 @@ class Section:
         self.file = file
         self.name = name
         self.cache = cache
+        self.contents = Once(partial(open_section, file, name))
         self.size = -1
         self.pages: dict[int, Cursor] = {}
         self.page = NO_PAGE
@@ -55,7 +58,7 @@ class Section:
 
     def length(self) -> I64:
         if self.size < 0:
-            size, self.fetch = open_section(self.file, self.name)
+            size, self.fetch = self.contents()
             if size >> 48:
                 raise self.damage(f"a section of {size} bytes")
             self.size = size

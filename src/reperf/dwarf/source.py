@@ -10,9 +10,11 @@ from reperf.dwarf.entries import Entry
 from reperf.dwarf.inputs import Companions, DwarfFile
 from reperf.dwarf.names import Strings
 from reperf.dwarf.resolver import Resolver
+from reperf.dwarf.section_bytes import SectionBytes
 from reperf.dwarf.sections import PageCache, Section
 from reperf.dwarf.units import DebugSections, UnitList
 from reperf.native.lists import IntList, WordList
+from reperf.parallel import Once
 
 SHF_EXECINSTR = 0x4
 
@@ -48,7 +50,9 @@ class DebugInfo:
 
     def __init__(self, file: DwarfFile, companions: Companions) -> None:
         self._file = file
-        self._companions = companions
+        self._cache, root = PageCache(), Entry()
+        self._outside = outside = OutsideUnits(file, companions, self._cache, root)
+        self._sections = DebugSections(file, self._cache, root, open_shared=lambda: outside.shared)
         self._strings = Strings(file.path)
         self.strings = self._strings.texts
 
@@ -58,6 +62,11 @@ class DebugInfo:
             link_addresses, lines
         )
         return SourceSites(starts, names, files, numbers, discriminators, self.strings)
+
+    def compressed_sections(self, lines: bool) -> list[Once[SectionBytes]]:
+        """Those that `sites` will have to inflate. Any thread may do that for it."""
+        packed = {section.name for section in self._file.sections if section.compressed}
+        return [each.contents for each in self._sections.usual(lines) if each.name in packed]
 
     def addresses_of_line(self, file: str, line: int) -> list[int]:
         """The line's first link address in each function and inlined copy that has code for it.
@@ -88,9 +97,6 @@ class DebugInfo:
 
     @cached_property
     def _resolver(self) -> Resolver:
-        file, cache, root = self._file, PageCache(), Entry()
-        outside = OutsideUnits(file, self._companions, cache, root)
-        units = UnitList(DebugSections(file, cache, root, open_shared=lambda: outside.shared))
-        maps = AddressMaps(*_code_bounds(file), file.path)
-        aranges = Section(file, ".debug_aranges", cache)
-        return Resolver(units, aranges, maps, self._strings, outside.split)
+        maps = AddressMaps(*_code_bounds(self._file), self._file.path)
+        aranges = Section(self._file, ".debug_aranges", self._cache)
+        return Resolver(UnitList(self._sections), aranges, maps, self._strings, self._outside.split)

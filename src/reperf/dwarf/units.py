@@ -90,6 +90,11 @@ class DebugSections:
         self.open_shared = open_shared
         self.number = next(_file_numbers)
 
+    def usual(self, lines: bool) -> list[Section]:
+        """Those that nearly any lookup reads."""
+        for_names = [self.info, self.abbreviations.section, self.range_lists, self.strings]
+        return [*for_names, self.lines] if lines else for_names
+
 
 class UnitList:
     """The units of one file, or of one part of a package. Each is opened when first asked for."""

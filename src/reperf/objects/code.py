@@ -5,8 +5,7 @@ from __future__ import annotations
 import logging
 import re
 from collections.abc import Callable, Iterator
-from threading import RLock
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from reperf.errors import ReperfError
 from reperf.native.lists import IntList, WordList
@@ -14,6 +13,7 @@ from reperf.objects.elf import ElfFile
 from reperf.objects.identity import ObjectRef
 from reperf.objects.symbol_table import translated
 from reperf.objects.symbols import Demangle, Symbols
+from reperf.parallel import Once
 
 if TYPE_CHECKING:
     from reperf.dwarf.source import DebugInfo, SourceSites
@@ -42,22 +42,6 @@ class Span(NamedTuple):
     offset: int
     size: int
     address: int
-
-
-class Once(Generic[T]):
-    """A value that is worked out on first use, by whichever thread comes first."""
-
-    def __init__(self, make: Callable[[], T]) -> None:
-        self._make = make
-        self._lock = RLock()
-        self._made: list[T] = []
-
-    def __call__(self) -> T:
-        if not self._made:
-            with self._lock:
-                if not self._made:
-                    self._made.append(self._make())
-        return self._made[0]
 
 
 class CodeObject:

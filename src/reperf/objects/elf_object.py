@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING
 from reperf.errors import ReperfError
 from reperf.native.lists import IntList, WordList
 from reperf.objects.cache import BINARY, DEBUG, VDSO, Part
-from reperf.objects.code import NO_SYMBOLS, CodeObject, Once, Span, Symbol
+from reperf.objects.code import NO_SYMBOLS, CodeObject, Span, Symbol
 from reperf.objects.compression import inflate
 from reperf.objects.elf import PF_X, ElfFile
 from reperf.objects.identity import ObjectKind, ObjectRef
 from reperf.objects.plt import plt_ranges, plt_sections
 from reperf.objects.search import DebugFiles, Finder, Search
 from reperf.objects.symbols import Demangle, NamedRange, Symbols, elf_symbols, table_contents
+from reperf.parallel import Once
 
 if TYPE_CHECKING:
     from reperf.dwarf.source import DebugInfo, SourceSites

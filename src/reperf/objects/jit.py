@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, TypeVar
 from reperf.errors import ReperfError
 from reperf.native.lists import IntList, WordList
 from reperf.objects.cache import BINARY, Part
-from reperf.objects.code import CodeObject, Once
+from reperf.objects.code import CodeObject
 from reperf.objects.identity import ObjectRef
 from reperf.objects.jitdump import JitDump, SourceLine
 from reperf.objects.places import Places, read_whole
 from reperf.objects.symbol_sources import read_perf_map
 from reperf.objects.symbols import UP_TO_LINE_END, Demangle, NamedRange, Symbols, checked_lines
+from reperf.parallel import Once
 
 if TYPE_CHECKING:
     from reperf.dwarf.source import SourceSites

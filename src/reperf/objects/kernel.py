@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from reperf.native.lists import IntList, WordList
 from reperf.objects.cache import KERNEL_NAME, SYMBOLS, Part, confined
-from reperf.objects.code import EVERYWHERE, CodeObject, Once, Span, Symbol
+from reperf.objects.code import EVERYWHERE, CodeObject, Span, Symbol
 from reperf.objects.elf import ElfFile
 from reperf.objects.elf_object import ElfObject
 from reperf.objects.host import KALLSYMS, loaded_module_id
@@ -16,6 +16,7 @@ from reperf.objects.search import Finder, Search
 from reperf.objects.symbol_sources import read_kallsyms
 from reperf.objects.symbol_table import translated
 from reperf.objects.symbols import UP_TO_BLANK, NamedRange, Symbols, symbol_address
+from reperf.parallel import Once
 
 log = logging.getLogger(__name__)
 

@@ -3,11 +3,13 @@ from reperf.native.interner cimport Interner
 from reperf.native.lists cimport IntList, WordList
 from reperf.native.types cimport *
 
+cdef I32 IP_WORD, TID_WORD, TIME_WORD, ADDR_WORD, CPU_WORD, PERIOD_WORD, HEAD_END, HEAD_STRIDE
+
 @cython.final
 cdef class SampleLayouts:
     cdef WordList sample_types, read_formats, branch_types, user_masks, interrupt_masks
     cdef Interner ids
-    cdef IntList id_events
+    cdef IntList heads, id_events
     cdef I32 id_word, id_word_from_end
     cdef readonly bint has_stamps
     cpdef I32 event_of(self, U64 event_id) except -2 nogil

@@ -5,7 +5,7 @@ from __future__ import annotations
 import cython
 
 from reperf.perfdata.attr import EventAttr
-from reperf.perfdata.constants import AttrFlag, SampleType
+from reperf.perfdata.constants import RECORD_HEADER_SIZE, AttrFlag, SampleType
 
 if not cython.compiled:
     from reperf.native.interner import Interner
@@ -14,11 +14,20 @@ if not cython.compiled:
 
 _BEFORE_ID = SampleType.IP | SampleType.TID | SampleType.TIME | SampleType.ADDR
 _AFTER_ID_IN_STAMP = SampleType.STREAM_ID | SampleType.CPU
+# The words that start a sample, in their order.
+_HEAD = (
+    *(SampleType.IDENTIFIER, SampleType.IP, SampleType.TID, SampleType.TIME, SampleType.ADDR),
+    *(SampleType.ID, SampleType.STREAM_ID, SampleType.CPU, SampleType.PERIOD),
+)
+IP_WORD, TID_WORD, TIME_WORD, ADDR_WORD, CPU_WORD, PERIOD_WORD, HEAD_END = 1, 2, 3, 4, 7, 8, 9
+HEAD_STRIDE = HEAD_END + 1
 
 
 class SampleLayouts:
     def __init__(self) -> None:
         self.sample_types = WordList()
+        # For each event: the offset of each word of the head, or 0 if it is absent; then the end.
+        self.heads = IntList()
         self.read_formats = WordList()
         self.branch_types = WordList()
         self.user_masks = WordList()
@@ -39,6 +48,11 @@ class SampleLayouts:
                 self.id_word = 1 + (attr.sample_type & _BEFORE_ID).bit_count()
                 self.id_word_from_end = 1 + (attr.sample_type & _AFTER_ID_IN_STAMP).bit_count()
         self.sample_types.append(attr.sample_type)
+        offset = RECORD_HEADER_SIZE
+        for field in _HEAD:
+            self.heads.append(offset if field in attr.sample_type else 0)
+            offset += 8 * (field in attr.sample_type)
+        self.heads.append(offset)
         self.read_formats.append(attr.read_format)
         self.branch_types.append(attr.branch_sample_type)
         self.user_masks.append(attr.sample_regs_user)

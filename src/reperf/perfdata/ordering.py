@@ -57,7 +57,7 @@ class RecordQueue:
             size: I64 = self.data.u16_at(position + 6)
             if size < 8 or position + size > end:
                 break
-            self.data.prefetch(position + 8 * size, 65)  # a guess: most records are of one size
+            self.data.prefetch(position + 16 * size, 65)  # a guess: most records are of one size
             if kind < FIRST_TOOL_TYPE:
                 self.enqueue(chunk, position, kind)
             elif kind != FINISHED_ROUND:
@@ -72,7 +72,7 @@ class RecordQueue:
     def enqueue(self, chunk: I64, position: I64, kind: U32) -> I32:
         if kind != SAMPLE:
             self.decoder.read_stamp(position)
-        elif self.decoder.read_head(position) < 0:
+        elif self.decoder.read_time(position) < 0:
             self.unknown_ids += 1
             return 0
         # If mappings carry no times, sorting the samples would only tear the two apart.
@@ -96,15 +96,17 @@ class RecordQueue:
         if self.earliest > limit:
             return False
         order: IntList = sorted_order(self.times)
+        self.ready.reserve(order.count)
         self.spare_times.count = self.spare_places.count = 0
         rank: I64
         for rank in range(order.count):
             index: I64 = order.items[rank]
             if self.times.items[index] <= limit:
-                self.ready.append(self.places.items[index])
+                self.ready.items[rank] = self.places.items[index]
             else:
                 self.spare_times.append(self.times.items[index])
                 self.spare_places.append(self.places.items[index])
+        self.ready.count = order.count - self.spare_times.count
         self.times, self.spare_times = self.spare_times, self.times
         self.places, self.spare_places = self.spare_places, self.places
         self.earliest = self.times.items[0] if self.times.count else NO_TIME

@@ -1,10 +1,13 @@
 cimport cython
 from reperf.native.cursor cimport Cursor, to_signed
 from reperf.native.types cimport *
-from reperf.perfdata.layouts cimport SampleLayouts
+from reperf.perfdata.layouts cimport (
+    ADDR_WORD, CPU_WORD, HEAD_END, HEAD_STRIDE, IP_WORD, PERIOD_WORD, TID_WORD, TIME_WORD,
+    SampleLayouts,
+)
 
-cdef U64 IP, TID, TIME, ADDR, READ, CALLCHAIN, ID, CPU, PERIOD, STREAM_ID, RAW, BRANCH_STACK
-cdef U64 REGS_USER, STACK_USER, IDENTIFIER, REGS_INTR, AUX, WEIGHTS, AFTER_WEIGHT, BEFORE_AUX
+cdef U64 TID, TIME, READ, CALLCHAIN, ID, CPU, PERIOD, STREAM_ID, RAW, BRANCH_STACK
+cdef U64 REGS_USER, STACK_USER, IDENTIFIER, REGS_INTR, AUX, WEIGHTS, AFTER_WEIGHT, BEFORE_AUX, TAIL
 cdef U64 READ_TIMES, READ_ID, READ_GROUP, READ_LOST, HW_INDEX, BRANCH_COUNTERS
 cdef U64 ABI_WIDTHS, ABI_SIMD
 cdef I32 MAX_CPU
@@ -24,14 +27,19 @@ cdef class SampleDecoder:
     cdef readonly I64 chain_at, chain_size, raw_at, raw_size
     cdef readonly I64 branches_at, branch_count, branch_counters_at
     cdef readonly I64 registers_at, stack_at, stack_size
+    cdef I32 read_time(self, I64 start) except -2 nogil
+    cdef inline I64 head_offset(self, I32 word) except -1 nogil
+    cdef inline U64 head_word(self, I32 word) except? 77 nogil
+    cdef I32 skip_tail(self) except -1 nogil
+    cdef I32 overrun(self) except -1 nogil
     cpdef I32 read_head(self, I64 start) except -2 nogil
     cpdef I32 read_rest(self) except -1 nogil
     cpdef I32 read_stamp(self, I64 start) except -1 nogil
-    cdef I32 begin(self, I64 start) except -1 nogil
-    cdef I64 skip(self, U64 count, I64 size) except -1 nogil
-    cdef U64 word(self) except? 77 nogil
-    cdef I32 read_thread(self) except -1 nogil
-    cdef I32 read_cpu(self) except -1 nogil
+    cdef inline I32 begin(self, I64 start) except -1 nogil
+    cdef inline I64 skip(self, U64 count, I64 size) except -1 nogil
+    cdef inline U64 word(self) except? 77 nogil
+    cdef I32 read_thread(self, I64 at) except -1 nogil
+    cdef I32 read_cpu(self, I64 at) except -1 nogil
     cdef I32 read_counts(self) except -1 nogil
     cdef I32 read_branches(self) except -1 nogil
     cdef I64 skip_registers(self, U64 abi, U64 mask) except -1 nogil

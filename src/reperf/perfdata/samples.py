@@ -10,12 +10,20 @@ from reperf.perfdata.constants import BranchSampleType, ReadFormat, SampleType
 if not cython.compiled:
     from reperf.native.cursor import Cursor, to_signed
     from reperf.native.types import I32, I64, U64
-    from reperf.perfdata.layouts import SampleLayouts
+    from reperf.perfdata.layouts import (
+        ADDR_WORD,
+        CPU_WORD,
+        HEAD_END,
+        HEAD_STRIDE,
+        IP_WORD,
+        PERIOD_WORD,
+        TID_WORD,
+        TIME_WORD,
+        SampleLayouts,
+    )
 
-IP = int(SampleType.IP)
 TID = int(SampleType.TID)
 TIME = int(SampleType.TIME)
-ADDR = int(SampleType.ADDR)
 READ = int(SampleType.READ)
 CALLCHAIN = int(SampleType.CALLCHAIN)
 ID = int(SampleType.ID)
@@ -34,6 +42,7 @@ AFTER_WEIGHT = int(SampleType.DATA_SRC | SampleType.TRANSACTION)
 BEFORE_AUX = int(
     SampleType.PHYS_ADDR | SampleType.CGROUP | SampleType.DATA_PAGE_SIZE | SampleType.CODE_PAGE_SIZE
 )
+TAIL = WEIGHTS | AFTER_WEIGHT | REGS_INTR | BEFORE_AUX | AUX
 
 READ_TIMES = int(ReadFormat.TOTAL_TIME_ENABLED | ReadFormat.TOTAL_TIME_RUNNING)
 READ_ID = int(ReadFormat.ID)
@@ -61,30 +70,41 @@ class SampleDecoder:
         self.data = data
         self.layouts = layouts
 
-    def read_head(self, start: I64) -> I32:
-        """Reads the fixed fields of the sample at `start`. Returns its event, or -1 for none."""
+    def read_time(self, start: I64) -> I32:
+        """Reads only the time of the sample at `start`. Returns its event, or -1 for none."""
         self.begin(start)
-        self.event = self.layouts.event_of(0)
+        self.event = 0 if self.layouts.sample_types.count else -1
         if self.layouts.sample_types.count > 1 and self.layouts.id_word:
             self.skip(self.layouts.id_word - 1, 8)
             self.event = self.layouts.event_of(self.word())
-            self.position = start + 8
-        if self.event < 0:
+        if self.event >= 0:
+            self.position = start + self.head_offset(HEAD_END)
+            if self.position > self.end:
+                self.overrun()
+            self.time = self.head_word(TIME_WORD)
+        return self.event
+
+    def read_head(self, start: I64) -> I32:
+        """Reads all its fixed fields, and returns the same."""
+        if self.read_time(start) < 0:
             return -1
         self.fields = self.layouts.sample_types.items[self.event]
-        if self.fields & IDENTIFIER:
-            self.skip(1, 8)
-        self.ip = self.word() if self.fields & IP else 0
+        self.ip = self.head_word(IP_WORD)
         if self.fields & TID:
-            self.read_thread()
-        self.time = self.word() if self.fields & TIME else 0
-        self.data_address = self.word() if self.fields & ADDR else 0
-        self.skip(count_bits(self.fields & (ID | STREAM_ID)), 8)
+            self.read_thread(start + self.head_offset(TID_WORD))
+        self.data_address = self.head_word(ADDR_WORD)
         if self.fields & CPU:
-            self.read_cpu()
+            self.read_cpu(start + self.head_offset(CPU_WORD))
         self.has_period = self.fields & PERIOD != 0
-        self.period = self.word() if self.has_period else 0
+        self.period = self.head_word(PERIOD_WORD)
         return self.event
+
+    def head_offset(self, word: I32) -> I64:
+        return self.layouts.heads.items[self.event * HEAD_STRIDE + word]
+
+    def head_word(self, word: I32) -> U64:
+        offset: I64 = self.head_offset(word)
+        return self.data.u64_at(self.start + offset) if offset else 0
 
     def read_rest(self) -> I32:
         """After `read_head`, finds the fields whose size varies."""
@@ -107,6 +127,10 @@ class SampleDecoder:
             self.registers_at = self.skip_registers(self.abi, self.register_mask)
         if self.fields & STACK_USER:
             self.read_stack()
+        return self.skip_tail() if self.fields & TAIL else 0
+
+    def skip_tail(self) -> I32:
+        """Nothing reads these fields, but they must fit in the record."""
         if self.fields & WEIGHTS:
             self.skip(1, 8)
         self.skip(count_bits(self.fields & AFTER_WEIGHT), 8)
@@ -132,11 +156,11 @@ class SampleDecoder:
             return 0
         self.position = self.end - 8 * words
         if self.fields & TID:
-            self.read_thread()
+            self.read_thread(self.skip(1, 8))
         self.time = self.word() if self.fields & TIME else 0
         self.skip(count_bits(self.fields & (ID | STREAM_ID)), 8)
         if self.fields & CPU:
-            self.read_cpu()
+            self.read_cpu(self.skip(1, 8))
         return 0
 
     def begin(self, start: I64) -> I32:
@@ -150,22 +174,24 @@ class SampleDecoder:
     def skip(self, count: U64, size: I64) -> I64:
         """Moves past `count` items, and returns where they start."""
         if count > 0xFFFF or cython.cast(I64, count) * size > self.end - self.position:
-            with cython.gil:
-                raise CorruptInput(f"{self.data.origin}: a sample's fields run past its record")
+            self.overrun()
         self.position += count * size
         return self.position - count * size
+
+    def overrun(self) -> I32:
+        with cython.gil:
+            raise CorruptInput(f"{self.data.origin}: a sample's fields run past its record")
 
     def word(self) -> U64:
         return self.data.u64_at(self.skip(1, 8))
 
-    def read_thread(self) -> I32:
-        at: I64 = self.skip(2, 4)
+    def read_thread(self, at: I64) -> I32:
         self.pid = to_signed(self.data.u32_at(at), 4)
         self.tid = to_signed(self.data.u32_at(at + 4), 4)
         return 0
 
-    def read_cpu(self) -> I32:
-        cpu: I64 = self.data.u32_at(self.skip(2, 4))
+    def read_cpu(self, at: I64) -> I32:
+        cpu: I64 = self.data.u32_at(at)
         self.cpu = cpu if cpu < MAX_CPU else -1
         return 0
 

@@ -12,11 +12,12 @@ if not cython.compiled:
     from reperf.perfdata.samples import SampleDecoder
     from reperf.profile.batch import SampleBatch
     from reperf.profile.edges import EdgeTable
-    from reperf.profile.locator import EITHER_SIDE, FrameLocator
+    from reperf.profile.locator import BIAS, EITHER_SIDE, FrameLocator
 
 TYPE_BITS = 0xF << branch_flags.TYPE_SHIFT | 0xF << branch_flags.EXTENDED_TYPE_SHIFT
 PREDICTED = branch_flags.PREDICTED
-CACHE_BITS = 13
+CACHE_BITS = 15
+EMPTY = 0xFFFF_FFFF_FFFF_FFFF  # in place of a slot's space and kind
 ALL_BITS = 0xFFFF_FFFF_FFFF_FFFF
 GOLDEN_RATIO = 0x9E37_79B9_7F4A_7C15
 
@@ -43,7 +44,16 @@ class BranchReader:
         self.entries = WordList()  # three words each: source, target and flags
         # Four words a slot: source; target; space above kind; edge.
         self.cache = WordList()
+        self.free_slots = 0  # how many more may be filled; the rest keep searches short
+        self.stand_in_slots = IntList()
         self.kernel_space = -1
+
+    def begin(self) -> None:
+        """Starts on another batch, in which the stand-ins of the last mean nothing."""
+        index: I64
+        for index in range(self.stand_in_slots.count):
+            self.cache.items[self.stand_in_slots.items[index] + 2] = EMPTY
+        self.stand_in_slots.count = 0
 
     def want(self, details: cython.bint, kept_objects: IntList | None) -> None:
         """`kept_objects` says for each object whether its own branches are kept. None keeps all."""
@@ -61,20 +71,20 @@ class BranchReader:
             )
         if self.wants_details or self.kept_objects is not None:
             count = self.sift(batch, space)
-        if self.kernel_space != self.locator.kernel_space:
+        if self.free_slots < count or self.kernel_space != self.locator.kernel_space:
             self.kernel_space = self.locator.kernel_space
-            self.cache.count = 0
-            self.cache.resize(4 << CACHE_BITS, ALL_BITS)
+            self.cache.count = self.stand_in_slots.count = 0
+            self.cache.resize(4 << CACHE_BITS, EMPTY)
+            self.free_slots = 1 << CACHE_BITS - 1  # a record holds far fewer branches
         first: I64 = batch.branch_edges.count
         batch.branch_edges.reserve(first + count)
         batch.branch_flags.reserve(first + count)
         batch.branch_edges.count = batch.branch_flags.count = first + count
         return self.add_edges(batch, space, first, count)
 
-    @cython.boundscheck(False)  # `add` has made room for `count`, and a slot is CACHE_BITS wide
+    @cython.boundscheck(False)  # `add` has made room for `count`, and slots are masked
     def add_edges(self, batch: SampleBatch, space: I32, first: I64, count: I64) -> I32:
         index: I64
-        edge: I32
         for index in range(count):
             source: U64 = self.entries.items[3 * index]
             target: U64 = self.entries.items[3 * index + 1]
@@ -83,21 +93,30 @@ class BranchReader:
             tag: U64 = cython.cast(U64, space) << 32 | kind
             key: U64 = source + (target << 20) + tag
             slot: I64 = 4 * ((key * GOLDEN_RATIO & ALL_BITS) >> 64 - CACHE_BITS)
-            if (
+            while not (
                 self.cache.items[slot] == source
                 and self.cache.items[slot + 1] == target
                 and self.cache.items[slot + 2] == tag
             ):
-                edge = self.cache.items[slot + 3]
-            else:
-                edge = self.look_up(batch, space, source, target, kind)
-                if edge >= 0:
-                    self.cache.items[slot] = source
-                    self.cache.items[slot + 1] = target
-                    self.cache.items[slot + 2] = tag
-                    self.cache.items[slot + 3] = edge
-            batch.branch_edges.items[first + index] = edge
+                if self.cache.items[slot + 2] == EMPTY:
+                    edge: I32 = self.look_up(batch, space, source, target, kind)
+                    self.remember(slot, source, target, tag, edge)
+                else:
+                    slot = (slot + 4) & (4 << CACHE_BITS) - 1
+            batch.branch_edges.items[first + index] = (
+                cython.cast(I64, self.cache.items[slot + 3]) - BIAS
+            )
             batch.branch_flags.items[first + index] = word
+        return 0
+
+    def remember(self, slot: I64, source: U64, target: U64, tag: U64, edge: I32) -> I32:
+        self.cache.items[slot] = source
+        self.cache.items[slot + 1] = target
+        self.cache.items[slot + 2] = tag
+        self.cache.items[slot + 3] = edge + BIAS
+        self.free_slots -= 1
+        if edge < 0:
+            self.stand_in_slots.append(slot)
         return 0
 
     def look_up(self, batch: SampleBatch, space: I32, source: U64, target: U64, kind: U64) -> I32:

@@ -8,7 +8,7 @@ from reperf.unwind.outcome import FrameFlag
 
 if not cython.compiled:
     from reperf.machine.spaces import AddressSpaces
-    from reperf.native.lists import WordList
+    from reperf.native.lists import IntList, WordList
     from reperf.native.types import I32, I64, U64
     from reperf.profile.frames import FrameTable
 
@@ -20,6 +20,7 @@ CACHE_BITS = 14
 ALL_BITS = 0xFFFF_FFFF_FFFF_FFFF
 GOLDEN_RATIO = 0x9E37_79B9_7F4A_7C15
 LOW_HALF = 0xFFFF_FFFF
+BIAS = 1 << 31  # lets an unsigned word hold a stand-in
 
 
 class FrameLocator:
@@ -30,13 +31,21 @@ class FrameLocator:
         # Pairs of words: an address; then its space and flags above its frame.
         self.cache = WordList()
         self.cache.resize(2 << CACHE_BITS, ALL_BITS)
+        self.stand_in_slots = IntList()
         self.kernel_space = 0
 
+    def begin(self, fresh: FrameTable) -> None:
+        """Starts on another batch, in which the stand-ins of the last mean nothing."""
+        index: I64
+        self.fresh = fresh
+        for index in range(self.stand_in_slots.count):
+            self.cache.items[self.stand_in_slots.items[index] + 1] = ALL_BITS
+        self.stand_in_slots.count = 0
+
     def use_kernel(self, space: I32) -> I32:
-        if space != self.kernel_space:
-            self.kernel_space = space
-            self.cache.count = 0
-            self.cache.resize(2 << CACHE_BITS, ALL_BITS)
+        self.kernel_space = space
+        self.cache.count = 0
+        self.cache.resize(2 << CACHE_BITS, ALL_BITS)
         return 0
 
     def locate(self, space: I32, address: U64, flags: I32) -> I32:
@@ -45,11 +54,12 @@ class FrameLocator:
         slot: I64 = 2 * (((address + tag) * GOLDEN_RATIO & ALL_BITS) >> 64 - CACHE_BITS)
         entry: U64 = self.cache.items[slot + 1]
         if self.cache.items[slot] == address and entry >> 32 == tag:
-            return entry & LOW_HALF
+            return cython.cast(I64, entry & LOW_HALF) - BIAS
         frame: I32 = self.look_up(space, address, flags)
-        if frame >= 0:
-            self.cache.items[slot] = address
-            self.cache.items[slot + 1] = (tag << 32 | frame) & ALL_BITS
+        self.cache.items[slot] = address
+        self.cache.items[slot + 1] = (tag << 32 | frame + BIAS) & ALL_BITS
+        if frame < 0:
+            self.stand_in_slots.append(slot)
         return frame
 
     def is_in_kernel(self, space: I32, address: U64) -> bool:

@@ -14,6 +14,8 @@ cdef class NameResolver:
     cdef bint inline_frames
     cdef readonly bint lines
     cdef Interner seen
+    cdef I32 foreseen_frames
+    cdef IntList foreseen_objects
     cdef IntList numbers, site_functions, site_files, site_lines, site_discriminators
     cdef dict inlined_functions, files
     cdef I32 add_sites(self, _Answers answers) except -1

@@ -8,6 +8,7 @@ import cython
 
 from reperf.machine.machine import Machine
 from reperf.objects.code import CodeObject
+from reperf.parallel import work_out_early
 from reperf.profile.names import FrameNames, Function
 
 if not cython.compiled:
@@ -36,6 +37,26 @@ class NameResolver:
         self.numbers = IntList()
         self.inlined_functions: dict[tuple[int, str], int] = {}
         self.files = {"": 0}
+        self.foreseen_frames = 0
+        self.foreseen_objects = IntList()
+
+    def look_ahead(self, lines: bool) -> None:
+        """Has another thread inflate the debug sections that the frames so far will need."""
+        frame: I32
+        fresh = []
+        self.foreseen_objects.resize(len(self.machine.objects), False)
+        for frame in range(self.foreseen_frames, len(self.frames)):
+            owner: I32 = self.frames.object_of(frame)
+            if not self.foreseen_objects.items[owner]:
+                self.foreseen_objects.items[owner] = True
+                fresh.append(owner)
+        self.foreseen_frames = len(self.frames)
+        if fresh and (lines or self.inline_frames):
+            self.machine.store.prefetch([self.machine.objects[number] for number in fresh])
+            readers = [self.machine.code(number).debug_info() for number in fresh]
+            work_out_early(
+                [section for each in readers if each for section in each.compressed_sections(lines)]
+            )
 
     def catch_up(self) -> None:
         """Extends `names` to every frame in the table."""

@@ -12,6 +12,7 @@ from reperf.native.lists import IntList
 from reperf.objects import bundle
 from reperf.objects.code import CodeObject
 from reperf.objects.summary import missing_names_summary
+from reperf.parallel import thread_count
 from reperf.perfdata.constants import Feature, SampleType
 from reperf.perfdata.events import OFF_CPU_NAME, Event
 from reperf.perfdata.reader import Recording
@@ -130,6 +131,12 @@ class Session:
         self._resolver.catch_up()
         return self.names
 
+    def prepare_names(self, lines: bool) -> None:
+        """Between batches, starts on the slow part of a later `name_frames`."""
+        # A stream's build ids may come last, and its writer must not wait for a download.
+        if thread_count() > 1 and not self.recording.is_pipe:
+            self._resolver.look_ahead(lines)
+
     def counts(self) -> list[EventCounts]:
         """For each event, what has been read so far."""
         counts = [EventCounts()] * len(self.events)
@@ -186,6 +193,7 @@ class Session:
         for batch in self.batches(
             stacks=stacks, branches=branches, branch_details=branches, waits=True
         ):
+            self.prepare_names(lines)
             intern_stacks(batch, trie, sample_stacks)
             totals.add_batch(batch, sample_stacks, by_cpu)
             if observer:

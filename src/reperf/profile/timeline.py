@@ -108,13 +108,13 @@ class Timeline:
         self._learn_events()
         self.turns.clear()
         self.arena.scratch_used = 0
-        while self.turns.positions.count <= MAX_TURNS and not self.arena.scratch_is_low():
+        while self.turns.count <= MAX_TURNS and not self.arena.scratch_is_low():
             if self.due:
                 self._take_held(self.due.popleft())
                 continue
             if start == end:
                 break
-            self.arena.prefetch(window.items[min(start + 8, window.count - 1)])
+            self.arena.prefetch(window.items[min(start + 16, window.count - 1)])
             position: I64 = self.arena.claim(window.items[start])
             kind: I32 = self.data.u32_at(position)
             start += 1
@@ -201,14 +201,15 @@ class Timeline:
             sampled_space, self.sample.ip
         ):
             self.spaces.freeze()
-            self.turns.positions.append(position)
-            self.turns.deferred_positions.append(deferred_position)
-            self.turns.events.append(event)
-            self.turns.threads.append(thread)
-            self.turns.spaces.append(space)
-            self.turns.kernel_spaces.append(self.kernel_space)
-            self.turns.times.append(time)
-            self.turns.periods.append(period)
+            turn: I64 = self.turns.add()
+            self.turns.positions.items[turn] = position
+            self.turns.deferred_positions.items[turn] = deferred_position
+            self.turns.events.items[turn] = event
+            self.turns.threads.items[turn] = thread
+            self.turns.spaces.items[turn] = space
+            self.turns.kernel_spaces.items[turn] = self.kernel_space
+            self.turns.times.items[turn] = time
+            self.turns.periods.items[turn] = period
         return 0
 
     def copy_of(self, position: I64) -> bytes:

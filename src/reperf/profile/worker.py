@@ -69,6 +69,7 @@ class Worker:
         self.unwinds = options.unwind_style != "none"
         self.state = UserState(self.data)
         self.max_stack = options.max_stack
+        self.kernel_space = 0
 
     def want(self, wanted: Wanted, branch_objects: IntList | None) -> None:
         """`branch_objects` says, for each object, whether the branch filter keeps it."""
@@ -80,7 +81,8 @@ class Worker:
         turn: I64
         batch.reset(last - first)
         self.batch = batch
-        self.locator.fresh = batch.new_frames
+        self.locator.begin(batch.new_frames)
+        self.branches.begin()
         with cython.nogil:
             for turn in range(first, last):
                 self.data.prefetch(turns.positions.items[min(turn + 4, last - 1)], 512)
@@ -90,8 +92,9 @@ class Worker:
         self.sample.read_head(turns.positions.items[turn])
         self.sample.read_rest()
         self.space = turns.spaces.items[turn]
-        self.kernel_space = turns.kernel_spaces.items[turn]
-        self.locator.use_kernel(self.kernel_space)
+        if self.kernel_space != turns.kernel_spaces.items[turn]:
+            self.kernel_space = turns.kernel_spaces.items[turn]
+            self.locator.use_kernel(self.kernel_space)
         self.batch.positions.items[index] = turns.positions.items[turn]
         self.batch.events.items[index] = turns.events.items[turn]
         self.batch.threads.items[index] = turns.threads.items[turn]
