@@ -3,11 +3,14 @@
     python benchmarks/branches.py [--samples 500000] [--perf perf-new] [reading] [tracing] [gains]
 
 `reading` traces this Python, and repeats the samples that have 16 branches into a large recording.
+A second recording also has cycles and predictions as hardware gives them.
 """
 
 import argparse
 import itertools
 import os
+import random
+import statistics
 import struct
 import sys
 import tempfile
@@ -20,6 +23,7 @@ from support.guided_builds import bolt_profile, bolted, build_scanner, llvm_prof
 from support.tools import REPERF, reperf, tool
 from support.traced import trace
 
+from reperf.perfdata import branch_flags
 from reperf.perfdata.constants import RecordType
 from reperf.perfdata.encoding import Encoder, StoredEvent
 from reperf.perfdata.header import read_file_header
@@ -28,7 +32,7 @@ from reperf.perfdata.writer import FileWriter
 PYTHON_WORK = """
 import json, re, time
 rows = [{"id": n, "name": f"item {n}", "tags": ["a", "b", n / 7]} for n in range(500)]
-while time.process_time() < 6:
+while time.process_time() < 40:
     text = json.dumps(sorted(rows, key=lambda row: row["name"]))
     sum(len(word) for word in re.findall(r"[a-z]+", text)) + len(json.loads(text))
 """
@@ -38,6 +42,7 @@ SCANNER_ROUNDS = "30000"
 # A traced sample is a header, ip, pid and tid, time, period, and its number of branches.
 TIME_OFFSET, BRANCHES_OFFSET = 24, 40
 SAMPLES_PER_ROUND = 2000
+REPEATS = 5
 
 
 def records_of(data):
@@ -48,23 +53,36 @@ def records_of(data):
         start += size
 
 
-def repeat_samples(source, target, count):
+def add_timing(sample, chance):
+    """Most blocks take a few cycles and some take hundreds. One branch in 30 is mispredicted."""
+    for at in range(BRANCHES_OFFSET + 24, BRANCHES_OFFSET + 24 * 17, 24):
+        (flags,) = struct.unpack_from("=Q", sample, at)
+        cycles = min(int(chance.lognormvariate(1.5, 1.2)) + 1, branch_flags.CYCLES_MASK)
+        flags |= branch_flags.MISPREDICTED if chance.randrange(30) == 0 else branch_flags.PREDICTED
+        struct.pack_into("=Q", sample, at, flags | cycles << branch_flags.CYCLES_SHIFT)
+
+
+def repeat_samples(source, target, count, timed=False):
     with open(source, "rb") as file:
         header = read_file_header(file.fileno(), str(source), big_endian=False)
         records = list(records_of(os.pread(file.fileno(), header.data_size, header.data_offset)))
     samples = [
-        bytearray(record)
+        record
         for kind, record in records
         if kind == RecordType.SAMPLE and struct.unpack_from("=Q", record, BRANCHES_OFFSET)[0] >= 16
     ]
     (last_time,) = struct.unpack_from("=Q", samples[-1], TIME_OFFSET)
     left_out = (RecordType.SAMPLE, RecordType.EXIT, RecordType.FINISHED_ROUND)
+    chance = random.Random(1)
     with open(target, "wb") as file:
         writer = FileWriter(file, [StoredEvent(*attr) for attr in header.attrs], big_endian=False)
         writer.write(*(record for kind, record in records if kind not in left_out))
         for number, sample in zip(range(count), itertools.cycle(samples)):
-            struct.pack_into("=Q", sample, TIME_OFFSET, last_time + 1000 * number)
-            writer.write(sample)
+            record = bytearray(sample)
+            struct.pack_into("=Q", record, TIME_OFFSET, last_time + 1000 * number)
+            if timed:
+                add_timing(record, chance)
+            writer.write(record)
             if number % SAMPLES_PER_ROUND == 0:
                 writer.write(Encoder(big_endian=False).record(RecordType.FINISHED_ROUND))
         writer.finish(header.features)
@@ -72,19 +90,29 @@ def repeat_samples(source, target, count):
 
 
 def reading(folder, arguments):
-    traced = trace(folder / "traced.data", [sys.executable, "-c", PYTHON_WORK])
     large = folder / "large.data"
-    distinct = repeat_samples(traced, large, arguments.samples)
-    print(f"{arguments.samples} samples of 16 branches, repeated from {distinct} traced ones")
-    for command in READINGS:
-        ours = cost(*REPERF, *command, "-i", large)
-        theirs = cost(tool(arguments.perf), *command, "-i", large)
-        print(
-            f"  {' '.join(command)}: {theirs.seconds / ours.seconds:.1f} times faster"
-            f" ({theirs.cpu_seconds / ours.cpu_seconds:.1f} by CPU time);"
-            f" reperf {ours.seconds:.2f} s, {ours.megabytes:.0f} MB;"
-            f" perf {theirs.seconds:.2f} s, {theirs.megabytes:.0f} MB"
-        )
+    traced = trace(folder / "traced.data", [sys.executable, "-c", PYTHON_WORK])
+    for timed in (False, True):
+        distinct = repeat_samples(traced, large, arguments.samples, timed)
+        timing = ", with cycles and predictions" if timed else ""
+        print(f"{arguments.samples} samples of 16 branches, from {distinct} traced ones{timing}")
+        for command in READINGS:
+            compare([*command, "-i", large], tool(arguments.perf))
+
+
+def compare(command, perf):
+    """The two take turns, so that both meet the same load on the machine."""
+    pairs = [(cost(*REPERF, *command), cost(perf, *command)) for _ in range(REPEATS)]
+    ratios = sorted(theirs.seconds / ours.seconds for ours, theirs in pairs)
+    ours, theirs = (
+        f"{statistics.median(run.seconds for run in runs):.2f} s,"
+        f" {max(run.megabytes for run in runs):.0f} MB"
+        for runs in zip(*pairs, strict=True)
+    )
+    print(
+        f"  {' '.join(command[:-2])}: {statistics.median(ratios):.1f} times faster"
+        f" ({ratios[0]:.1f} to {ratios[-1]:.1f}); reperf {ours}; perf {theirs}"
+    )
 
 
 def tracing(folder, arguments):

@@ -75,10 +75,14 @@ class BranchReport(NamedTuple):
 def branch_report(session: Session, options: RowOptions) -> BranchReport:
     kept_flags = sum(key.mask for name, key in _FLAG_KEYS.items() if name in options.keys)
     totals = BranchTotals(kept_flags, by_cpu="cpu" in options.keys)
+    lines = any(name.startswith("src") for name in options.keys)
+    if not lines:
+        session.forgo_inline_frames()
     for batch in session.batches(stacks=False, branches=True):
+        session.prepare_names(lines)
         totals.add_batch(batch)
     require_branches(session)
-    profile = named_profile(session, lines=any(name.startswith("src") for name in options.keys))
+    profile = named_profile(session, lines)
     tabulator = _Tabulator(profile, session.edges, totals, options)
     tables = [tabulator.table(event) for event in sampled_events(profile)]
     return BranchReport(tables, _statistics(session.edges, totals))

@@ -3,14 +3,16 @@ from libc.string cimport memcpy
 from reperf.native.lists cimport IntList, WordList
 from reperf.native.types cimport *
 
-cdef I32 SPACE, ZERO, LETTER_A
+cdef I32 SPACE, ZERO, LETTER_A, SHORT
 
 @cython.final
 cdef class TextBuffer:
     cdef bytearray storage
     cdef U8s items
     cdef public I64 size
-    cdef I64 extend(self, I64 size) except -1 nogil
+    cdef inline I64 extend(self, I64 size) except -1 nogil
+    cdef I32 grow(self) except -1 nogil
+    cdef inline I32 copy(self, TextBuffer source, I64 first, I64 end) except -1 nogil
     cpdef I32 add_byte(self, U8 byte) except -1 nogil
     cpdef I32 add_hex(self, U64 value, I32 width) except -1 nogil
     cpdef I32 add_decimal(self, U64 value, I32 width, U8 padding) except -1 nogil

@@ -9,6 +9,7 @@ if not cython.compiled:
     from reperf.native.types import I32, I64, U8, U64, U8s
 
 SPACE, ZERO, LETTER_A = b" 0a"
+SHORT = 32  # a buffer has this many bytes to spare, so that a short text is copied as one block
 
 
 class TextBuffer:
@@ -27,14 +28,18 @@ class TextBuffer:
     def extend(self, size: I64) -> I64:
         """Makes room for `size` more bytes, and returns where they start."""
         self.size += size
-        if self.size > len(self.items):
-            with cython.gil:
-                self.items = bytearray()  # a bytearray cannot grow while it is viewed
-                try:
-                    self.storage += bytes(self.size + self.size // 4 - len(self.storage))
-                finally:
-                    self.items = self.storage
+        if self.size + SHORT > len(self.items):
+            self.grow()
         return self.size - size
+
+    def grow(self) -> I32:
+        with cython.gil:
+            self.items = bytearray()  # a bytearray cannot grow while it is viewed
+            try:
+                self.storage += bytes(self.size + self.size // 4 + SHORT - len(self.storage))
+            finally:
+                self.items = self.storage
+        return 0
 
     def add_byte(self, byte: U8) -> I32:
         start: I64 = self.extend(1)
@@ -73,22 +78,28 @@ class TextBuffer:
         return 0
 
     def add_text(self, table: TextTable, text: I32) -> I32:
-        first: I64 = table.starts.items[text]
-        size: I64 = cython.cast(I64, table.starts.items[text + 1]) - first
-        if size <= 0:
-            return 0
-        start: I64 = self.extend(size)
-        if cython.compiled:  # copying between views costs ten times as much
-            target = cython.address(self.items[start])
-            memcpy(target, cython.address(table.texts.items[first]), size)  # noqa: F821
-        else:
-            self.items[start : start + size] = table.texts.items[first : first + size]
-        return 0
+        return self.copy(table.texts, table.starts.items[text], table.starts.items[text + 1])
 
     def add_texts(self, table: TextTable, texts: IntList) -> I32:
         index: I64
         for index in range(texts.count):
-            self.add_text(table, texts.items[index])
+            text: I32 = texts.items[index]
+            self.copy(table.texts, table.starts.items[text], table.starts.items[text + 1])
+        return 0
+
+    @cython.boundscheck(False)  # the first line covers the source, and `extend` the target
+    def copy(self, source: TextBuffer, first: I64, end: I64) -> I32:
+        if not 0 <= first < end <= len(source.items) - SHORT:
+            return 0
+        start: I64 = self.extend(end - first)
+        if cython.compiled:  # copying between views costs ten times as much
+            target = cython.address(self.items[start])
+            if end - first <= 32:  # SHORT, spelled out for the C compiler
+                memcpy(target, cython.address(source.items[first]), 32)  # noqa: F821
+            else:
+                memcpy(target, cython.address(source.items[first]), end - first)  # noqa: F821
+        else:
+            self.items[start : self.size] = source.items[first:end]
         return 0
 
     def add_bytes(self, text: bytes) -> I32:
