@@ -1,6 +1,8 @@
 cimport cython
 from reperf.branches.contexts cimport Contexts
-from reperf.branches.loops cimport CYCLES, FIGURES, JUDGED_TAKES, PLAIN, TAKES, LoopFolder
+from reperf.branches.loops cimport (
+    CYCLES, FIGURES, JUDGED_TAKES, MISPREDICTIONS, PLAIN, TAKES, LoopFolder
+)
 from reperf.native.interner cimport Interner
 from reperf.native.lists cimport IntList, WordList
 from reperf.native.types cimport *
@@ -8,7 +10,7 @@ from reperf.profile.batch cimport SampleBatch
 from reperf.profile.edges cimport EdgeTable
 from reperf.profile.frames cimport FrameTable
 
-cdef U64 ALL_BITS, HASH_FACTOR, PREDICTED, CYCLES_MASK
+cdef U64 ALL_BITS, HASH_FACTOR, PREDICTED, MISPREDICTED, ABORTED, CYCLES_MASK
 cdef I32 CYCLES_SHIFT
 
 @cython.final
@@ -20,7 +22,7 @@ cdef class Histories:
     cdef IntList unusual_starts
     cdef readonly IntList path_contexts, leaves, branch_starts, path_edges, chain_starts, chains
     cdef readonly WordList samples, periods
-    cdef WordList cycles, unusual_figures
+    cdef WordList cycles, mispredictions, unusual_figures
     cdef I32 add_sample(self, SampleBatch batch, I64 sample, I64 chain_end) except -1 nogil
     cdef I32 add_unusual(self, I64 entry, I64 at) except -1 nogil
     cdef I32 path_of(self, SampleBatch batch, I64 sample, I64 chain_end) except -1 nogil

@@ -8,7 +8,15 @@ from reperf.perfdata import branch_flags
 
 if not cython.compiled:
     from reperf.branches.contexts import Contexts
-    from reperf.branches.loops import CYCLES, FIGURES, JUDGED_TAKES, PLAIN, TAKES, LoopFolder
+    from reperf.branches.loops import (
+        CYCLES,
+        FIGURES,
+        JUDGED_TAKES,
+        MISPREDICTIONS,
+        PLAIN,
+        TAKES,
+        LoopFolder,
+    )
     from reperf.native.interner import Interner
     from reperf.native.lists import IntList, WordList
     from reperf.native.types import I32, I64, U64
@@ -19,6 +27,8 @@ if not cython.compiled:
 ALL_BITS = 0xFFFF_FFFF_FFFF_FFFF
 HASH_FACTOR = 0x0000_0100_0000_01B3
 PREDICTED = branch_flags.PREDICTED
+MISPREDICTED = branch_flags.MISPREDICTED
+ABORTED = branch_flags.ABORTED
 CYCLES_SHIFT = branch_flags.CYCLES_SHIFT
 CYCLES_MASK = branch_flags.CYCLES_MASK
 
@@ -41,7 +51,9 @@ class Histories:
         self.path_edges = IntList()
         self.chain_starts = IntList([0])
         self.chains = IntList()
-        self.cycles = WordList()  # of the PLAIN takes; only the others need all their figures
+        # By entry. Only one that was folded or aborted needs all its figures.
+        self.cycles = WordList()
+        self.mispredictions = WordList()
         self.unusual_starts = IntList()
         self.unusual_figures = WordList()
 
@@ -65,15 +77,14 @@ class Histories:
         self.periods.items[path] = period & ALL_BITS
         first: I64 = self.branch_starts.items[path]
         index: I64
-        if not self.folder.has_cycles and not self.folder.figures.count:
-            return 0
         for index in range(self.folder.edges.count):
-            at: I64 = self.folder.figure_starts.items[index]
-            if at == PLAIN:
-                word: U64 = batch.branch_flags.items[self.folder.entries.items[index]]
+            word: U64 = batch.branch_flags.items[self.folder.entries.items[index]]
+            if self.folder.figure_starts.items[index] != PLAIN or word & ABORTED:
+                self.add_unusual(first + index, self.folder.figures_of(batch, index))
+            elif word & (CYCLES_MASK << CYCLES_SHIFT | MISPREDICTED):
                 self.cycles.items[first + index] += word >> CYCLES_SHIFT & CYCLES_MASK
-            else:
-                self.add_unusual(first + index, at)
+                if word & MISPREDICTED:
+                    self.mispredictions.items[first + index] += 1
         return 0
 
     def add_unusual(self, entry: I64, at: I64) -> I32:
@@ -107,6 +118,7 @@ class Histories:
         for index in range(edges):
             self.path_edges.append(self.folder.edges.items[index])
             self.cycles.append(0)
+            self.mispredictions.append(0)
             self.unusual_starts.append(PLAIN)
         for index in range(chain_start, chain_end):
             self.chains.append(batch.frames.items[index])
@@ -142,6 +154,7 @@ class Histories:
         takes: U64 = self.samples.items[path]
         totals.items[TAKES] += takes
         totals.items[CYCLES] += self.cycles.items[entry]
+        totals.items[MISPREDICTIONS] += self.mispredictions.items[entry]
         start: I64 = self.unusual_starts.items[entry]
         if start != PLAIN:
             takes += self.unusual_figures.items[start + TAKES]

@@ -16,11 +16,10 @@ cdef class LoopFolder:
     cdef readonly IntList edges, entries, figure_starts
     cdef WordList last_seen
     cdef U64 clock
-    cdef bint has_cycles
     cdef readonly WordList figures
     cdef I32 fold(self, SampleBatch batch, I64 sample) except -1 nogil
     cdef I64 load(self, SampleBatch batch, I64 sample) except -1 nogil
-    cdef I32 newest_cycles(self, SampleBatch batch, I64 index) except -1 nogil
+    cdef I32 add_take(self, SampleBatch batch, I64 index, I64 at) except -1 nogil
     cdef I64 figures_of(self, SampleBatch batch, I64 index) except -1 nogil
     cdef I32 fold_run(self, SampleBatch batch, I64 start, I64 end, I64 body) except -1 nogil
     cdef I32 has_untaken_trip(self, SampleBatch batch, I64 start, I64 end, I64 closing) except -1 nogil

@@ -38,8 +38,8 @@ ALL_BITS = 0xFFFF_FFFF_FFFF_FFFF
 class LoopFolder:
     """After `fold`, `edges` is the sample's history, newest first.
 
-    Most branches are PLAIN: taken once, and neither mispredicted nor aborted. For each of the
-    others, `figure_starts` says where its FIGURES words are.
+    Most branches are PLAIN: taken once, so that their flags say all. For each of the others,
+    `figure_starts` says where its FIGURES words are.
     """
 
     def __init__(self, frames: FrameTable, known: EdgeTable) -> None:
@@ -49,7 +49,6 @@ class LoopFolder:
         self.entries = IntList()  # where each is in the batch
         self.figure_starts = IntList()
         self.figures = WordList()
-        self.has_cycles = False
         self.clock = LONGEST_BODY  # it ticks for each branch, and jumps between samples
         self.last_seen = WordList()  # by edge
 
@@ -101,14 +100,12 @@ class LoopFolder:
         count: I64 = 0
         start: U64 = self.clock + LONGEST_BODY
         nearest: U64 = LONGEST_BODY + 1
-        any_flags: U64 = 0
         for entry in range(first, last):
             edge: I32 = batch.branch_edges.items[entry]
             seen: U64 = self.last_seen.items[edge]
             if seen != UNUSED:
                 nearest = min(nearest, start + count - seen)
                 self.last_seen.items[edge] = start + count
-                any_flags |= batch.branch_flags.items[entry]
                 self.edges.items[count] = edge
                 self.entries.items[count] = entry
                 self.figure_starts.items[count] = PLAIN
@@ -116,28 +113,23 @@ class LoopFolder:
         self.clock = start + count
         self.edges.count = count
         self.figures.count = 0
-        self.has_cycles = any_flags >> CYCLES_SHIFT & CYCLES_MASK != 0
-        for entry in range(count if any_flags & (MISPREDICTED | ABORTED) else 0):
-            if batch.branch_flags.items[self.entries.items[entry]] & (MISPREDICTED | ABORTED):
-                self.figures_of(batch, entry)
         return nearest
-
-    def newest_cycles(self, batch: SampleBatch, index: I64) -> I32:
-        """Of the branch's newest take alone."""
-        return batch.branch_flags.items[self.entries.items[index]] >> CYCLES_SHIFT & CYCLES_MASK
 
     def figures_of(self, batch: SampleBatch, index: I64) -> I64:
         """Where they start. The branch is PLAIN no longer."""
         if self.figure_starts.items[index] == PLAIN:
-            at: I64 = self.figures.count
-            word: U64 = batch.branch_flags.items[self.entries.items[index]]
-            self.figures.resize(at + FIGURES, 0)
-            self.figures.items[at + TAKES] = 1
-            self.figures.items[at + CYCLES] = self.newest_cycles(batch, index)
-            self.figures.items[at + MISPREDICTIONS] = 1 if word & MISPREDICTED else 0
-            self.figures.items[at + ABORTS] = 1 if word & ABORTED else 0
-            self.figure_starts.items[index] = at
+            self.figure_starts.items[index] = self.figures.count
+            self.figures.resize(self.figures.count + FIGURES, 0)
+            self.add_take(batch, index, self.figure_starts.items[index])
         return self.figure_starts.items[index]
+
+    def add_take(self, batch: SampleBatch, index: I64, at: I64) -> I32:
+        word: U64 = batch.branch_flags.items[self.entries.items[index]]
+        self.figures.items[at + TAKES] += 1
+        self.figures.items[at + CYCLES] += word >> CYCLES_SHIFT & CYCLES_MASK
+        self.figures.items[at + MISPREDICTIONS] += 1 if word & MISPREDICTED else 0
+        self.figures.items[at + ABORTS] += 1 if word & ABORTED else 0
+        return 0
 
     def fold_run(self, batch: SampleBatch, start: I64, end: I64, body: I64) -> I32:
         """The last trip may be a part of one."""
@@ -148,8 +140,7 @@ class LoopFolder:
             kept: I64 = self.figures_of(batch, start + (index - start) % body)
             own: I64 = self.figure_starts.items[index]
             if own == PLAIN:
-                self.figures.items[kept + TAKES] += 1
-                self.figures.items[kept + CYCLES] += self.newest_cycles(batch, index)
+                self.add_take(batch, index, kept)
             else:
                 for figure in range(FIGURES):
                     self.figures.items[kept + figure] += self.figures.items[own + figure]
