@@ -3,7 +3,17 @@
 from collections import Counter
 
 import pytest
-from support.branch_data import COMMON, EMPTY, LEAF, MAIN, PID, branch_recording, rows_of
+from support.branch_data import (
+    APP_ID,
+    APP_START,
+    COMMON,
+    EMPTY,
+    LEAF,
+    MAIN,
+    PID,
+    branch_recording,
+    rows_of,
+)
 from support.tools import newest_perf, refusal, reperf, shared
 
 from reperf.perfdata import branch_flags
@@ -104,6 +114,20 @@ def test_report_counts_equal_perfs_on_real_hardware_branches(name, tmp_path):
     assert ours == counts(newest_perf(*arguments, "--symfs", tmp_path, "--kallsyms", "/dev/null"))
 
 
+@pytest.mark.heavy
+@pytest.mark.parametrize("name", [PUBLIC[0], PUBLIC[2]])
+def test_report_text_equals_perfs_but_for_ties(name, tmp_path):
+    """On the other recordings perf cuts names short, or prints a negative number of cycles."""
+    arguments = ("report", "--stdio", "-f", "-b", "-i", shared(f"recordings/public/{name}"))
+
+    def lines(result):
+        table = result.stdout.partition("# (Tip")[0].splitlines()
+        return [line[:10] for line in table], sorted(table)
+
+    theirs = newest_perf(*arguments, "--symfs", tmp_path, "--kallsyms", "/dev/null")
+    assert lines(reperf(*arguments)) == lines(theirs)
+
+
 def test_lbr_call_stacks_serve_as_callchains(tmp_path):
     kinds = BranchSampleType.USER | BranchSampleType.CALL_STACK
     data = branch_recording(tmp_path, SampleType.CALLCHAIN, kinds)
@@ -116,6 +140,44 @@ def test_lbr_call_stacks_serve_as_callchains(tmp_path):
 def test_one_object_can_be_chosen(recording):
     text = reperf("script", "-i", recording, "-F", "brstacksym", "--branch-dso", "app").stdout
     assert text.split() == ["leaf+0x1/common+0x2/PN/-/-/3//-"]
+
+
+def test_an_object_that_never_ran_is_named(recording):
+    result = reperf("script", "-i", recording, "-F", "brstack", "--branch-dso", "libemtpy.so")
+    assert not result.stdout.strip()
+    assert "no object named libemtpy.so" in result.stderr
+
+
+def test_the_same_addresses_are_named_by_what_was_mapped_there(tmp_path):
+    data = branch_recording(tmp_path)
+    call = [(MAIN + 4, EMPTY, 0)]
+    for _ in range(200):  # enough for several batches
+        data.sample(PID, MAIN, branches=call)
+    data.mmap(PID, EMPTY - 0x1100, tmp_path / "app", build_id=APP_ID)
+    data.sample(PID, MAIN, branches=call).sample(PID + 1, MAIN, branches=call)
+    text = reperf("script", "-i", data.write(tmp_path / "perf.data"), "-F", "brstacksym").stdout
+    assert [branch.partition("/-/")[0] for branch in text.split()] == [
+        *["main+0x4/empty+0x0"] * 200,
+        "main+0x4/rare+0x0",
+        "[unknown]/[unknown]",
+    ]
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("threads", ["1", "5"])
+def test_more_distinct_branches_than_are_remembered(tmp_path, threads):
+    data = branch_recording(tmp_path)
+    pairs = [(source, target) for source in range(256) for target in range(256)] * 2
+    for start in range(0, len(pairs), 32):
+        some = [(MAIN + source, LEAF + target, 0) for source, target in pairs[start : start + 32]]
+        data.sample(PID, APP_START, branches=some)
+        if start % 8192 == 0:
+            data.round()
+    path = data.write(tmp_path / "perf.data")
+    result = reperf("script", "-i", path, "-F", "brstacksym", env={"REPERF_THREADS": threads})
+    assert result.stdout.split() == [
+        f"main+{source:#x}/leaf+{target:#x}/-/-/-/0//-" for source, target in pairs
+    ]
 
 
 def test_dso_alone_names_the_fields_that_it_needs(recording):

@@ -3,7 +3,17 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.branch_data import COMMON, LEAF, MAIN, PID, RARE, branch_recording, rows_of
+from support.branch_data import (
+    APP_ID,
+    APP_START,
+    COMMON,
+    LEAF,
+    MAIN,
+    PID,
+    RARE,
+    branch_recording,
+    rows_of,
+)
 from support.perfdata_builder import PerfDataBuilder
 from support.tools import refusal, reperf
 
@@ -86,6 +96,27 @@ def test_notes_sum_over_the_samples_of_a_path(tmp_path):
     assert paths(data, tmp_path) == [
         ["leaf +0 (CALL predicted:75.0% abort:25.0%)", "common +1 (cycles:10)"]
     ]
+
+
+def test_a_misprediction_counts_once_whether_or_not_its_loop_is_folded(tmp_path):
+    data = branch_recording(tmp_path)
+    right, wrong = (
+        (*BRANCHES["i"], word) for word in (branch_flags.PREDICTED, branch_flags.MISPREDICTED)
+    )
+    for branches in ([wrong], [right], [wrong, right, wrong], [right] * 3):
+        data.sample(PID, LEAF, branches=branches)
+    ((target, _),) = paths(data, tmp_path)
+    assert target.endswith("(predicted:62.5%)")
+
+
+def test_trips_are_counted_alike_wherever_the_program_was_loaded(tmp_path):
+    data = branch_recording(tmp_path)
+    shift = 0x10_0000
+    data.mmap(PID + 1, APP_START - shift, tmp_path / "app", build_id=APP_ID)
+    data.sample(PID, MAIN, branches=[(*BRANCHES["i"], 0)])
+    moved = [(BRANCHES[letter][0] - shift, BRANCHES[letter][1] - shift, 0) for letter in "xiiic"]
+    data.sample(PID + 1, LEAF - shift, branches=moved)
+    assert any("(iter:4)" in line for path in paths(data, tmp_path) for line in path)
 
 
 @pytest.fixture

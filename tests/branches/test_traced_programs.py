@@ -102,6 +102,17 @@ def test_text_equals_perfs(recording, fields):
     assert script(recording, fields) == newest_perf("script", "-i", recording, "-F", fields).stdout
 
 
+@pytest.mark.heavy
+def test_report_rows_equal_perfs(recording):
+    arguments = ("report", "--stdio", "-b", "-g", "none", "--no-children", "-i", recording)
+    ours, theirs = (
+        sorted(rows_of(run_one(*arguments).stdout.partition("# (Tip")[0]))
+        for run_one in (reperf, newest_perf)
+    )
+    assert any("empty" in row for row in ours)
+    assert ours == theirs
+
+
 def test_the_header_says_that_branches_were_traced(recording):
     assert "name = traced-branches" in reperf("report", "-i", recording, "--header-only").stdout
 

@@ -21,6 +21,7 @@ from support.objects import (
 from support.programs import DWARF, PRELUDE, THREE_CALLS, compile_program, perf_record
 from support.tools import newest_perf, reperf, run, shared, tool, unavailable
 
+from reperf.objects.elf import ElfFile
 from reperf.objects.host import running_kernel_id
 
 pytestmark = pytest.mark.heavy
@@ -120,6 +121,22 @@ def test_compressed_debug_sections_give_the_same_lines(tmp_path):
     bare = script(data, "--inline", env={"PYTHONPATH": path})
     assert mostly(stacks_in(bare.stdout), *FULL_STACK)
     assert bare.stderr.count("reading zstd data needs backports.zstd") == 1
+
+
+def test_sections_that_are_inflated_early_give_the_same_report_or_warning(tmp_path):
+    app = compile_program(tmp_path / "app", BRIEF, "-Wl,--compress-debug-sections=zlib")
+    command = ("report", "--stdio", "--sort", "srcline", "-i", recorded(app, "-N"))
+
+    def report():
+        alone, early = (reperf(*command, env={"REPERF_THREADS": count}) for count in "12")
+        assert (alone.stdout, alone.stderr) == (early.stdout, early.stderr)
+        return early
+
+    assert "app.c:" in report().stdout
+    with open(app, "r+b") as file:
+        file.seek(ElfFile.open(str(app)).section(".debug_info").offset + 30)
+        file.write(bytes(32))
+    assert report().stderr.count(".debug_info: ") == 1
 
 
 RUST = """

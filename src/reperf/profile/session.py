@@ -176,6 +176,9 @@ class Session:
         runs = self._watched(timeline.runs())
         number = partial(settle, frames=self.frames, edges=self.edges)
         yield from decode_runs(runs, hire, self.recording.arena.data, number, reads_ahead)
+        if branches and self.options.filters.branch_dso and not any(self._branch_objects):
+            chosen = self.options.filters.branch_dso
+            log.warning("--branch-dso: %s has no object named %s", self.recording.name, chosen)
 
     def profile(
         self,
