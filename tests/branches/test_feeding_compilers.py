@@ -61,6 +61,16 @@ def test_bolt_text_tells_where_control_came_from(small_recording, tmp_path):
     ]
 
 
+def test_no_range_spans_a_branch_that_the_filter_dropped(tmp_path):
+    inside = [(MAIN + 0x40, MAIN, 0), (MAIN + 0x30, MAIN + 0x38, 0), (LEAF, MAIN + 4, 0)]
+    outside = [(EMPTY + 1, MAIN + 0x28, 0), (MAIN + 0x10, EMPTY, 0)]
+    data = branch_recording(tmp_path).sample(PID, MAIN, branches=inside[:2] + outside + inside[2:])
+    arguments = ("--format", "bolt", "--binary", tmp_path / "app", "-o", tmp_path / "out")
+    reperf("export", "-i", data.write(tmp_path / "perf.data"), *arguments, "--branch-dso", "app")
+    lines = (tmp_path / "out").read_text().splitlines()
+    assert [line for line in lines if line[0] != "B"] == ["F 1038 1040 1"]
+
+
 def test_a_binary_that_never_ran_is_refused(small_recording, tmp_path):
     other = compile_program(tmp_path / "other")
     arguments = ("--format", "bolt", "--binary", other, "-o", tmp_path / "out")

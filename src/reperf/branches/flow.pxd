@@ -5,7 +5,7 @@ from reperf.native.types cimport *
 from reperf.profile.batch cimport SampleBatch
 from reperf.profile.edges cimport EdgeTable
 
-cdef U64 MISPREDICTED, NOT_TAKEN
+cdef U64 MISPREDICTED, NOT_TAKEN, BEFORE_GAP
 
 @cython.final
 cdef class FlowTotals:

@@ -15,6 +15,7 @@ if not cython.compiled:
 
 MISPREDICTED = branch_flags.MISPREDICTED
 NOT_TAKEN = branch_flags.NOT_TAKEN
+BEFORE_GAP = branch_flags.BEFORE_GAP
 
 
 class FlowTotals:
@@ -45,6 +46,8 @@ class FlowTotals:
         first: I64 = batch.branch_starts.items[sample]
         for entry in range(first, batch.branch_starts.items[sample + 1]):
             word: U64 = batch.branch_flags.items[entry]
+            if word & BEFORE_GAP:
+                next_source = -1
             if word & NOT_TAKEN:
                 continue
             source: I32 = self.edges.source_frames.items[batch.branch_edges.items[entry]]

@@ -12,6 +12,7 @@ TYPE_SHIFT = 20
 SPECULATION_SHIFT = 24
 EXTENDED_TYPE_SHIFT = 26
 NOT_TAKEN = 1 << 33
+BEFORE_GAP = 1 << 62  # our own: a filter dropped the branch that came next
 SHOWN = (1 << EXTENDED_TYPE_SHIFT + 4) - 1 | NOT_TAKEN  # the bits that `text` reads
 
 

@@ -7,7 +7,7 @@ from reperf.profile.edges cimport EdgeTable
 from reperf.profile.locator cimport BIAS, EITHER_SIDE, FrameLocator
 
 cdef I32 CACHE_BITS
-cdef U64 TYPE_BITS, PREDICTED, ALL_BITS, EMPTY, GOLDEN_RATIO
+cdef U64 TYPE_BITS, PREDICTED, BEFORE_GAP, ALL_BITS, EMPTY, GOLDEN_RATIO
 
 cdef U64 little_endian_flags(U64 word) except? 77 nogil
 cdef U64 move_field(U64 word, I32 start, I32 width) except? 77 nogil

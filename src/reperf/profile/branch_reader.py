@@ -16,6 +16,7 @@ if not cython.compiled:
 
 TYPE_BITS = 0xF << branch_flags.TYPE_SHIFT | 0xF << branch_flags.EXTENDED_TYPE_SHIFT
 PREDICTED = branch_flags.PREDICTED
+BEFORE_GAP = branch_flags.BEFORE_GAP
 CACHE_BITS = 15
 EMPTY = 0xFFFF_FFFF_FFFF_FFFF  # in place of a slot's space and kind
 ALL_BITS = 0xFFFF_FFFF_FFFF_FFFF
@@ -64,6 +65,8 @@ class BranchReader:
         """Appends the branches of the sample that the decoder holds."""
         index: I64
         count: I64 = self.sample.branch_count
+        if not count:
+            return 0
         self.sample.data.copy_words(self.sample.branches_at, 3 * count, self.entries)
         for index in range(count if self.sample.data.big_endian else 0):
             self.entries.items[3 * index + 2] = little_endian_flags(
@@ -135,16 +138,19 @@ class BranchReader:
         """
         index: I64
         kept: I64 = 0
+        gap: U64 = 0
         counters_at: I64 = self.sample.branch_counters_at
         for index in range(self.sample.branch_count):
             source: U64 = self.entries.items[3 * index]
             target: U64 = self.entries.items[3 * index + 1]
             if not (self.keeps(space, source) and self.keeps(space, target)):
+                gap = BEFORE_GAP
                 continue
             self.entries.items[3 * kept] = source
             self.entries.items[3 * kept + 1] = target
-            self.entries.items[3 * kept + 2] = self.entries.items[3 * index + 2]
+            self.entries.items[3 * kept + 2] = self.entries.items[3 * index + 2] | gap
             kept += 1
+            gap = 0
             if self.wants_details:
                 batch.sources.append(source)
                 batch.targets.append(target)
