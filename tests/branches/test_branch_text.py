@@ -146,6 +146,18 @@ def test_an_object_that_never_ran_is_named(recording):
     result = reperf("script", "-i", recording, "-F", "brstack", "--branch-dso", "libemtpy.so")
     assert not result.stdout.strip()
     assert "no object named libemtpy.so" in result.stderr
+    no_samples = ("--branch-dso", "app", "--comms", "other")
+    assert not reperf("script", "-i", recording, "-F", "brstack", *no_samples).stderr
+
+
+def test_crossing_a_large_page_depends_on_where_a_program_was_loaded(tmp_path):
+    data = branch_recording(tmp_path)
+    call = branch_flags.BranchType.CALL << branch_flags.TYPE_SHIFT
+    data.mmap(PID + 1, 0x1F_E000, tmp_path / "app", build_id=APP_ID)
+    for pid, start in [(PID + 1, 0x1F_E000)] + [(PID, APP_START)] * 3:
+        data.sample(pid, start, branches=[(start + 0x1000, start + 0x2300, call)])
+    report = reperf("report", "-i", data.write(tmp_path / "perf.data")).stdout
+    assert "CROSS_4K:  75.0%\nCROSS_2M:  25.0%" in report
 
 
 def test_the_same_addresses_are_named_by_what_was_mapped_there(tmp_path):

@@ -7,6 +7,7 @@ from support.branch_data import (
     APP_ID,
     APP_START,
     COMMON,
+    EMPTY,
     LEAF,
     MAIN,
     PID,
@@ -117,6 +118,16 @@ def test_trips_are_counted_alike_wherever_the_program_was_loaded(tmp_path):
     moved = [(BRANCHES[letter][0] - shift, BRANCHES[letter][1] - shift, 0) for letter in "xiiic"]
     data.sample(PID + 1, LEAF - shift, branches=moved)
     assert any("(iter:4)" in line for path in paths(data, tmp_path) for line in path)
+
+
+@pytest.mark.parametrize(
+    ("letters", "note"), [("x_j_j_j_c", None), ("x_iii_c", "(iter:3+)"), ("_xiiic_", "(iter:4)")]
+)
+def test_a_filter_makes_no_loops(tmp_path, letters, note):
+    branches = [(*BRANCHES.get(letter, (EMPTY + 1, EMPTY)), 0) for letter in letters]
+    path = branch_recording(tmp_path).sample(PID, LEAF, branches=branches).write(tmp_path / "data")
+    report = reperf("report", "-i", path, "--branch-history", "--branch-dso", "app").stdout
+    assert [word for word in report.split() if "iter" in word] == ([note] if note else [])
 
 
 @pytest.fixture

@@ -21,8 +21,9 @@ from support.objects import (
     split_debug,
     stacks_in,
 )
+from support.perfdata_builder import PerfDataBuilder
 from support.programs import DWARF, THREE_CALLS, compile_program, perf_record
-from support.tools import run, tool
+from support.tools import reperf, run, tool
 
 from reperf.objects.build_id import BuildId
 from reperf.objects.identity import ObjectKind, ObjectRef
@@ -184,6 +185,26 @@ def test_fetches_run_side_by_side_with_unpadded_ids(monkeypatch):
         open_store().prefetch(ObjectRef(ObjectKind.FILE, "/gone", "gone", each) for each in ids)
     assert not together.broken
     assert {path.split("/")[2] for path in asked} == {each.data[:8].hex() for each in ids}
+
+
+@pytest.mark.heavy
+def test_a_report_fetches_an_early_and_a_late_object_side_by_side(tmp_path):
+    together = threading.Barrier(2)
+
+    def answer(query):
+        if query.path.endswith("executable"):
+            together.wait(30)
+
+    data = PerfDataBuilder()
+    for start in (0x10_0000, 0x20_0000):
+        data.mmap(7, start, f"/gone/{start}", build_id=start.to_bytes(20))
+        for _ in range(30_000):
+            data.sample(7, start)
+    with serving(answer) as (url, _):
+        settings = {"DEBUGINFOD_URLS": url, "DEBUGINFOD_TIMEOUT": "60", "REPERF_THREADS": "2"}
+        result = reperf("report", "-i", data.write(tmp_path / "perf.data"), env=settings)
+    assert "50.00%" in result.stdout
+    assert not together.broken
 
 
 @pytest.mark.heavy

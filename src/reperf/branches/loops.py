@@ -32,6 +32,7 @@ TYPE_SHIFT = branch_flags.TYPE_SHIFT
 LAST_JUMP_TYPE = int(branch_flags.BranchType.IND)
 MISPREDICTED = branch_flags.MISPREDICTED
 ABORTED = branch_flags.ABORTED
+BEFORE_GAP = branch_flags.BEFORE_GAP
 ALL_BITS = 0xFFFF_FFFF_FFFF_FFFF
 
 
@@ -47,6 +48,7 @@ class LoopFolder:
         self.known = known
         self.edges = IntList()
         self.entries = IntList()  # where each is in the batch
+        self.last_entry = 0  # where the sample ends there
         self.figure_starts = IntList()
         self.figures = WordList()
         self.clock = LONGEST_BODY  # it ticks for each branch, and jumps between samples
@@ -111,6 +113,7 @@ class LoopFolder:
                 self.figure_starts.items[count] = PLAIN
                 count += 1
         self.clock = start + count
+        self.last_entry = last
         self.edges.count = count
         self.figures.count = 0
         return nearest
@@ -144,13 +147,34 @@ class LoopFolder:
             else:
                 for figure in range(FIGURES):
                     self.figures.items[kept + figure] += self.figures.items[own + figure]
+        # Where a filter dropped branches, the loop may have been among those.
+        newest: I64 = self.entries.items[start]
+        beyond: I64 = self.entries.items[end] if end < self.edges.count else self.last_entry
+        if self.has_gap(batch, newest + 1, beyond):
+            return 0
+        is_whole: cython.bint = (
+            start > 0 and end < self.edges.count and not self.has_gap(batch, newest, beyond + 1)
+        )
+        return self.count_trips(batch, start, end, body, is_whole)
+
+    def has_gap(self, batch: SampleBatch, first_entry: I64, last_entry: I64) -> bool:
+        entry: I64
+        any_flags: U64 = 0
+        for entry in range(first_entry, last_entry):
+            any_flags |= batch.branch_flags.items[entry]
+        return any_flags & BEFORE_GAP != 0
+
+    def count_trips(
+        self, batch: SampleBatch, start: I64, end: I64, body: I64, is_whole: cython.bint
+    ) -> I32:
+        index: I64
         closing: I64 = self.closing_branch(start, body)
         at: I64 = self.figure_starts.items[closing]
         trips: I64 = (end - closing + body - 1) // body
-        if start == 0 or end == self.edges.count:
-            at += CUT
-        else:
+        if is_whole:
             trips += self.has_untaken_trip(batch, start, end, closing)
+        else:
+            at += CUT
         self.figures.items[at + TRIPS] += trips
         self.figures.items[at + RUNS] += 1
         cycles: U64 = 0
@@ -166,34 +190,27 @@ class LoopFolder:
         Such a loop makes one more trip than it takes that branch. One that is entered by a jump to
         its test, or left by a jump from it, does not.
         """
-        loop: I32 = self.edge_at(batch, closing)
-        return self.runs_through(
-            self.edge_at(batch, end),
-            self.known.target_frames.items[loop],
-            self.edge_at(batch, end - 1),
-            0,
-        ) and self.runs_through(
-            self.edge_at(batch, start),
-            self.known.source_frames.items[loop],
-            self.edge_at(batch, start - 1),
-            1,
+        top: I32 = self.known.target_frames.items[self.edge_at(batch, closing)]
+        bottom: I32 = self.known.source_frames.items[self.edge_at(batch, closing)]
+        return (
+            self.runs_through(batch, end, top)
+            and self.runs_through(batch, start, bottom)
+            and self.known.source_frames.items[self.edge_at(batch, start - 1)] != bottom
         )
 
     def edge_at(self, batch: SampleBatch, index: I64) -> I32:
         """Even if it has been folded."""
         return batch.branch_edges.items[self.entries.items[index]]
 
-    def runs_through(self, arrival: I32, frame: I32, departure: I32, margin: U64) -> bool:
-        """Whether the code between two branches holds the frame, and `margin` bytes after it."""
-        first: I32 = self.known.target_frames.items[arrival]
-        last: I32 = self.known.source_frames.items[departure]
-        offset: U64 = self.frames.offset_of(frame)
+    def runs_through(self, batch: SampleBatch, index: I64, frame: I32) -> bool:
+        """Whether the frame lies in the code from this branch up to the one that came next."""
+        first: I32 = self.known.target_frames.items[self.edge_at(batch, index)]
+        last: I32 = self.known.source_frames.items[self.edge_at(batch, index - 1)]
         return (
-            self.frames.object_of(first)
-            == self.frames.object_of(frame)
-            == self.frames.object_of(last)
-            and self.frames.offset_of(first) <= offset
-            and offset + margin <= self.frames.offset_of(last)
+            self.frames.object_of(first) == self.frames.object_of(frame)
+            and self.frames.object_of(last) == self.frames.object_of(frame)
+            and self.frames.offset_of(first) <= self.frames.offset_of(frame)
+            and self.frames.offset_of(frame) <= self.frames.offset_of(last)
         )
 
     def drop_folded(self) -> I32:

@@ -87,10 +87,13 @@ class TextBuffer:
             self.copy(table.texts, table.starts.items[text], table.starts.items[text + 1])
         return 0
 
-    @cython.boundscheck(False)  # the first line covers the source, and `extend` the target
+    @cython.boundscheck(False)  # the check covers the source, and `extend` the target
     def copy(self, source: TextBuffer, first: I64, end: I64) -> I32:
-        if not 0 <= first < end <= len(source.items) - SHORT:
+        if first == end:
             return 0
+        if not 0 <= first < end <= len(source.items) - SHORT:
+            with cython.gil:
+                raise IndexError(end)
         start: I64 = self.extend(end - first)
         if cython.compiled:  # copying between views costs ten times as much
             target = cython.address(self.items[start])

@@ -43,6 +43,10 @@ class ObjectStore:
         self._fetched: set[ObjectRef] = set()
         self._lock = Lock()
 
+    @property
+    def downloads(self) -> bool:
+        return self._finder.debuginfod is not None
+
     def learn_host(self, host: RecordedHost) -> None:
         """For a stream, which describes its machine bit by bit. Open objects do not change."""
         if host != self._finder.host:
@@ -58,7 +62,7 @@ class ObjectStore:
 
     def prefetch(self, refs: Iterable[ObjectRef]) -> None:
         """Downloads what these objects lack, side by side. Does nothing without debuginfod."""
-        if self._finder.debuginfod is None:
+        if not self.downloads:
             return
         fresh = [ref for ref in dict.fromkeys(refs) if ref not in self._fetched]
         self._fetched.update(fresh)

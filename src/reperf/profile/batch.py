@@ -62,22 +62,13 @@ class SampleBatch:
 
     def reset(self, count: I64) -> None:
         """Makes room for `count` samples, whose stacks and branches are then appended."""
-        numbers: IntList
-        words: WordList
         self.count = count
-        for numbers in (
-            self.events,
-            self.threads,
-            self.cpus,
-            self.leaves,
-            self.stops,
-            self.raw_sizes,
+        for column in (
+            *(self.events, self.threads, self.cpus, self.times, self.periods, self.ips),
+            *(self.leaves, self.data_addresses, self.stops),
+            *(self.positions, self.raw_positions, self.raw_sizes),
         ):
-            numbers.resize(count, 0)
-        for words in (self.times, self.periods, self.ips, self.data_addresses):
-            words.resize(count, 0)
-        self.positions.resize(count, 0)
-        self.raw_positions.resize(count, 0)
+            column.resize(count, 0)
         self.stack_starts.resize(count + 1, 0)
         self.branch_starts.resize(count + 1, 0)
         self.data_frames.count = self.frames.count = self.addresses.count = 0

@@ -3,7 +3,7 @@ from reperf.native.lists cimport IntList, WordList
 from reperf.native.types cimport *
 from reperf.perfdata.samples cimport SampleDecoder
 from reperf.profile.batch cimport SampleBatch
-from reperf.profile.edges cimport EdgeTable
+from reperf.profile.edges cimport EdgeTable, with_placement
 from reperf.profile.locator cimport BIAS, EITHER_SIDE, FrameLocator
 
 cdef I32 CACHE_BITS

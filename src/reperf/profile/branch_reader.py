@@ -11,14 +11,14 @@ if not cython.compiled:
     from reperf.native.types import I32, I64, U64
     from reperf.perfdata.samples import SampleDecoder
     from reperf.profile.batch import SampleBatch
-    from reperf.profile.edges import EdgeTable
+    from reperf.profile.edges import EdgeTable, with_placement
     from reperf.profile.locator import BIAS, EITHER_SIDE, FrameLocator
 
 TYPE_BITS = 0xF << branch_flags.TYPE_SHIFT | 0xF << branch_flags.EXTENDED_TYPE_SHIFT
 PREDICTED = branch_flags.PREDICTED
 BEFORE_GAP = branch_flags.BEFORE_GAP
 CACHE_BITS = 15
-EMPTY = 0xFFFF_FFFF_FFFF_FFFF  # in place of a slot's space and kind
+EMPTY = 0xFFFF_FFFF_FFFF_FFFF  # in place of a slot's tag
 ALL_BITS = 0xFFFF_FFFF_FFFF_FFFF
 GOLDEN_RATIO = 0x9E37_79B9_7F4A_7C15
 
@@ -43,11 +43,12 @@ class BranchReader:
         self.locator = locator
         self.edges = edges
         self.entries = WordList()  # three words each: source, target and flags
-        # Four words a slot: source; target; space above kind; edge.
+        # A slot is four words: source, target, tag (the space above the kind) and edge.
         self.cache = WordList()
         self.free_slots = 0  # how many more may be filled; the rest keep searches short
         self.stand_in_slots = IntList()
         self.kernel_space = -1
+        self.want(False, None)
 
     def begin(self) -> None:
         """Starts on another batch, in which the stand-ins of the last mean nothing."""
@@ -126,6 +127,7 @@ class BranchReader:
         """The edge; or, for one that is new, a negative stand-in that `settle` replaces."""
         source_frame: I32 = self.locator.locate(space, source, EITHER_SIDE)
         target_frame: I32 = self.locator.locate(space, target, EITHER_SIDE)
+        kind = with_placement(kind, source, target)
         edge: I32 = self.edges.find(source_frame, target_frame, kind)
         if edge >= 0:
             return edge

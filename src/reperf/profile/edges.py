@@ -12,6 +12,13 @@ if not cython.compiled:
     from reperf.native.types import I32, U64
 
 LOW_HALF = 0xFFFF_FFFF
+NO_SOURCE, NO_TARGET, CROSSES_2M = 1 << 4, 1 << 5, 1 << 6  # no type has these bits
+
+
+def with_placement(kind: U64, source: U64, target: U64) -> U64:
+    """Adds what depends on where the code was loaded, so that an edge's addresses speak for all."""
+    kind |= (0 if source else NO_SOURCE) | (0 if target else NO_TARGET)
+    return kind | CROSSES_2M if (source ^ target) >> 21 else kind
 
 
 def key_of(target_frame: I32, kind: U64) -> U64:
@@ -23,7 +30,7 @@ class EdgeTable:
         self.numbers = Interner()
         self.source_frames = self.numbers.owners
         self.target_frames = IntList()
-        self.kinds = WordList()  # its type's flags, and PREDICTED if predictions are recorded
+        self.kinds = WordList()  # type and placement, and PREDICTED if predictions are recorded
         self.sources = WordList()  # the addresses at which it was first seen
         self.targets = WordList()
 

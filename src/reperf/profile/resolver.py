@@ -52,7 +52,6 @@ class NameResolver:
                 fresh.append(owner)
         self.foreseen_frames = len(self.frames)
         if fresh and (lines or self.inline_frames):
-            self.machine.store.prefetch([self.machine.objects[number] for number in fresh])
             readers = [self.machine.code(number).debug_info() for number in fresh]
             work_out_early(
                 [section for each in readers if each for section in each.compressed_sections(lines)]

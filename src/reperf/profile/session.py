@@ -133,8 +133,8 @@ class Session:
 
     def prepare_names(self, lines: bool) -> None:
         """Between batches, starts on the slow part of a later `name_frames`."""
-        # A stream's build ids may come last, and its writer must not wait for a download.
-        if thread_count() > 1 and not self.recording.is_pipe:
+        # A stream's build ids may come last. Downloads go side by side only if all start at once.
+        if thread_count() > 1 and not (self.recording.is_pipe or self.machine.store.downloads):
             self._resolver.look_ahead(lines)
 
     def counts(self) -> list[EventCounts]:
@@ -176,8 +176,8 @@ class Session:
         runs = self._watched(timeline.runs())
         number = partial(settle, frames=self.frames, edges=self.edges)
         yield from decode_runs(runs, hire, self.recording.arena.data, number, reads_ahead)
-        if branches and self.options.filters.branch_dso and not any(self._branch_objects):
-            chosen = self.options.filters.branch_dso
+        chosen = self.options.filters.branch_dso
+        if chosen and not any(self._kept_branch_objects()):
             log.warning("--branch-dso: %s has no object named %s", self.recording.name, chosen)
 
     def profile(
@@ -245,12 +245,15 @@ class Session:
                     self.recording, self.machine, self.frames, self.edges, unwinder, self.options
                 )
             )
-        chosen = self.options.filters.branch_dso
-        for ref in self.objects[len(self._branch_objects) :]:
-            self._branch_objects.append(chosen in (ref.name, ref.path))
+        kept = self._kept_branch_objects() if self.options.filters.branch_dso else None
         for worker in self._workers:
-            worker.want(wanted, self._branch_objects if chosen else None)
+            worker.want(wanted, kept)
         return self._workers[:count]
+
+    def _kept_branch_objects(self) -> IntList:
+        for ref in self.objects[len(self._branch_objects) :]:
+            self._branch_objects.append(self.options.filters.branch_dso in (ref.name, ref.path))
+        return self._branch_objects
 
     def _weigh_waits(self, timeline: Timeline, derive: bool) -> None:
         switches = find_switch_event(self.events)
