@@ -14,7 +14,7 @@ SHORT = 32  # a buffer has this many bytes to spare, so that a short text is cop
 
 class TextBuffer:
     def __init__(self) -> None:
-        self.storage = bytearray()
+        self.storage = bytearray(SHORT)
         self.items: U8s = self.storage
         self.size = 0
 
@@ -78,32 +78,39 @@ class TextBuffer:
         return 0
 
     def add_text(self, table: TextTable, text: I32) -> I32:
-        return self.copy(table.texts, table.starts.items[text], table.starts.items[text + 1])
+        self.place(self.extend(table.size_of(text)), table, text)
+        return 0
 
-    def add_texts(self, table: TextTable, texts: IntList) -> I32:
+    def add_pairs(
+        self, heads: TextTable, numbers: IntList, first: I64, tails: TextTable, endings: IntList
+    ) -> I32:
+        """Adds the heads that `numbers` has from `first` on, each followed by one of `endings`."""
         index: I64
-        for index in range(texts.count):
-            text: I32 = texts.items[index]
-            self.copy(table.texts, table.starts.items[text], table.starts.items[text + 1])
+        size: I64 = 0
+        for index in range(endings.count):
+            size += heads.size_of(numbers.items[first + index]) + tails.size_of(
+                endings.items[index]
+            )
+        at: I64 = self.extend(size)
+        for index in range(endings.count):
+            at = self.place(at, heads, numbers.items[first + index])
+            at = self.place(at, tails, endings.items[index])
         return 0
 
-    @cython.boundscheck(False)  # the check covers the source, and `extend` the target
-    def copy(self, source: TextBuffer, first: I64, end: I64) -> I32:
-        if first == end:
-            return 0
-        if not 0 <= first < end <= len(source.items) - SHORT:
-            with cython.gil:
-                raise IndexError(end)
-        start: I64 = self.extend(end - first)
+    @cython.boundscheck(False)  # `size_of` has found the text, and `extend` has made room for it
+    def place(self, at: I64, table: TextTable, text: I32) -> I64:
+        """Returns where it ends."""
+        first: I64 = table.starts.items[text]
+        size: I64 = cython.cast(I64, table.starts.items[text + 1]) - first
         if cython.compiled:  # copying between views costs ten times as much
-            target = cython.address(self.items[start])
-            if end - first <= 32:  # SHORT, spelled out for the C compiler
-                memcpy(target, cython.address(source.items[first]), 32)  # noqa: F821
+            target = cython.address(self.items[at])
+            if size <= 32:  # SHORT, spelled out for the C compiler
+                memcpy(target, cython.address(table.texts.items[first]), 32)  # noqa: F821
             else:
-                memcpy(target, cython.address(source.items[first]), end - first)  # noqa: F821
+                memcpy(target, cython.address(table.texts.items[first]), size)  # noqa: F821
         else:
-            self.items[start : self.size] = source.items[first:end]
-        return 0
+            self.items[at : at + size] = table.texts.items[first : first + size]
+        return at + size
 
     def add_bytes(self, text: bytes) -> I32:
         start: I64 = self.extend(len(text))
@@ -120,6 +127,16 @@ class TextTable:
 
     def __len__(self) -> int:
         return self.starts.count - 1
+
+    @cython.boundscheck(False)  # the first line covers both
+    def size_of(self, text: I32) -> I64:
+        if not 0 <= text < self.starts.count - 1:
+            self.refuse(text)
+        return self.starts.items[text + 1] - self.starts.items[text]
+
+    def refuse(self, text: I32) -> I32:
+        with cython.gil:
+            raise IndexError(text)
 
     def add(self, text: bytes) -> I32:
         """Returns its number."""

@@ -41,6 +41,10 @@ def needs_addresses(fields: frozenset[str]) -> bool:
     )
 
 
+def common_slot(word: U64) -> I64:
+    return word & (1 << LOW_BITS) - 1 | word >> TYPE_SHIFT << LOW_BITS
+
+
 class BranchText:
     """`prepare` each batch once its frames are named, and then `add` its samples."""
 
@@ -52,14 +56,15 @@ class BranchText:
         self.with_objects = "dso" in fields
         self.with_chains = "ip" in fields
         self.frame_text = cache(self.format_frame)
-        self.texts = TextTable()
         # All that is printed for an edge. With numbers, there are two texts: one after each.
-        self.edge_texts = IntList()
-        self.flag_texts = IntList([-1] * (16 << LOW_BITS))
-        self.rare_flags = Interner()
-        self.rare_flag_texts = IntList()
-        self.pieces = IntList()
+        self.edge_texts = TextTable()
+        self.formatted_edges = 0
+        self.texts = TextTable()  # for flags
         self.number_prefix = self.texts.add(b" 0x")
+        self.flags = Interner()
+        self.flag_texts = IntList()
+        self.common_texts = IntList([-1] * (16 << LOW_BITS))
+        self.endings = IntList()
         # By object, for brstackoff: what its offsets count from, and from which sample of this
         # batch on perf has read its symbols. From then on perf prints its addresses as they are.
         self.bases = WordList()
@@ -67,14 +72,15 @@ class BranchText:
 
     def prepare(self, batch: SampleBatch) -> None:
         edge: I32
-        for edge in range(self.edge_texts.count, len(self.edges)):
+        for edge in range(self.formatted_edges, len(self.edges)):
             source = self.frame_text(self.edges.source_frames.items[edge])
             target = self.frame_text(self.edges.target_frames.items[edge])
             if self.style == SYMBOLS:
-                self.edge_texts.append(self.texts.add(b"%s/%s" % (source, target)))
+                self.edge_texts.add(b"%s/%s" % (source, target))
             else:
-                self.edge_texts.append(self.texts.add(source + b"/0x"))
-                self.texts.add(target)
+                self.edge_texts.add(source + b"/0x")
+                self.edge_texts.add(target)
+        self.formatted_edges = len(self.edges)
         if self.style == OFFSETS:
             self.prepare_offsets(batch)
 
@@ -120,15 +126,13 @@ class BranchText:
             for index in range(first, first + count):
                 self.add_numbers(out, batch, index, sample)
             return 0
-        if self.pieces.count != 2 * count:
-            self.pieces.resize(2 * count, 0)
+        if self.endings.count != count:
+            self.endings.resize(count, 0)
         for index in range(count):
-            edge: I32 = batch.branch_edges.items[first + index]
-            self.pieces.items[2 * index] = self.edge_texts.items[edge]
-            self.pieces.items[2 * index + 1] = self.flag_text(
-                batch.branch_flags.items[first + index]
-            )
-        return out.add_texts(self.texts, self.pieces)
+            word: U64 = batch.branch_flags.items[first + index]
+            text: I32 = -1 if word & ~COMMON_FLAGS else self.common_texts.items[common_slot(word)]
+            self.endings.items[index] = text if text >= 0 else self.flag_text(word)
+        return out.add_pairs(self.edge_texts, batch.branch_edges, first, self.texts, self.endings)
 
     def add_numbers(self, out: TextBuffer, batch: SampleBatch, entry: I64, sample: I64) -> I32:
         edge: I32 = batch.branch_edges.items[entry]
@@ -136,9 +140,9 @@ class BranchText:
         target: I32 = self.edges.target_frames.items[edge]
         out.add_text(self.texts, self.number_prefix)
         out.add_hex(self.number(source, batch.sources.items[entry], sample), 0)
-        out.add_text(self.texts, self.edge_texts.items[edge])
+        out.add_text(self.edge_texts, 2 * edge)
         out.add_hex(self.number(target, batch.targets.items[entry], sample), 0)
-        out.add_text(self.texts, self.edge_texts.items[edge] + 1)
+        out.add_text(self.edge_texts, 2 * edge + 1)
         return out.add_text(self.texts, self.flag_text(batch.branch_flags.items[entry]))
 
     def number(self, frame: I32, address: U64, sample: I64) -> U64:
@@ -149,16 +153,10 @@ class BranchText:
         return address
 
     def flag_text(self, word: U64) -> I32:
-        if word & ~COMMON_FLAGS:
-            return self.rare_flag_text(word)
-        slot: I64 = word & (1 << LOW_BITS) - 1 | word >> TYPE_SHIFT << LOW_BITS
-        if self.flag_texts.items[slot] < 0:
-            self.flag_texts.items[slot] = self.rare_flag_text(word)
-        return self.flag_texts.items[slot]
-
-    def rare_flag_text(self, word: U64) -> I32:
-        number: I32 = self.rare_flags.intern(0, word & SHOWN_FLAGS)
-        if number == self.rare_flag_texts.count:
+        number: I32 = self.flags.intern(0, word & SHOWN_FLAGS)
+        if number == self.flag_texts.count:
             with cython.gil:
-                self.rare_flag_texts.append(self.texts.add(branch_flags.text(word).encode()))
-        return self.rare_flag_texts.items[number]
+                self.flag_texts.append(self.texts.add(branch_flags.text(word).encode()))
+        if not word & ~COMMON_FLAGS:
+            self.common_texts.items[common_slot(word)] = self.flag_texts.items[number]
+        return self.flag_texts.items[number]
