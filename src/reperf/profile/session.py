@@ -64,6 +64,7 @@ class Session:
         )
         self._timeline: Timeline | None = None
         self._workers: list[Worker] = []
+        self._has_registers = False
         self._branch_objects = IntList()
         self._cleanup = ExitStack()
         self._check_filters()
@@ -232,14 +233,13 @@ class Session:
         self._report_progress(None)
 
     def _hire(self, wanted: Wanted, count: int) -> list[Worker]:
+        has_registers = any(SampleType.REGS_USER in event.attr.sample_type for event in self.events)
+        if has_registers != self._has_registers:  # a stream may declare an event late
+            self._workers, self._has_registers = [], has_registers
+        style = self.options.unwind_style if has_registers else "none"
         while len(self._workers) < count:
-            has_registers = any(
-                SampleType.REGS_USER in event.attr.sample_type for event in self.events
-            )
             machine = self.elf_machine if has_registers else 0
-            unwinder = make_unwinder(
-                self.options.unwind_style, machine, self.machine.spaces, self.code
-            )
+            unwinder = make_unwinder(style, machine, self.machine.spaces, self.code)
             self._workers.append(
                 Worker(
                     self.recording, self.machine, self.frames, self.edges, unwinder, self.options

@@ -6,7 +6,6 @@ from reperf.errors import UsageError
 from reperf.machine.spaces import AddressSpaces
 from reperf.objects.code import CodeObject
 from reperf.unwind.base import DelegatingUnwinder, Unwinder
-from reperf.unwind.native import NativeUnwinder
 
 STYLES = ("native", "libdw", "none")
 
@@ -16,6 +15,8 @@ def make_unwinder(
 ) -> Unwinder:
     """An unwinder for one thread. `machine` is the recording's, as ELF numbers it."""
     if style == "native":
+        from reperf.unwind.native import NativeUnwinder
+
         return NativeUnwinder(machine, spaces, open_object)
     if style == "libdw":
         from reperf.unwind.libdw import LibdwUnwinder
