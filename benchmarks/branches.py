@@ -10,7 +10,6 @@ import argparse
 import itertools
 import os
 import random
-import statistics
 import struct
 import sys
 import tempfile
@@ -18,7 +17,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
-from measuring import cost
+from measuring import compare, cost
 from support.guided_builds import bolt_profile, bolted, build_scanner, llvm_profile
 from support.tools import REPERF, reperf, tool
 from support.traced import trace
@@ -42,7 +41,6 @@ SCANNER_ROUNDS = "30000"
 # A traced sample is a header, ip, pid and tid, time, period, and its number of branches.
 TIME_OFFSET, BRANCHES_OFFSET = 24, 40
 SAMPLES_PER_ROUND = 2000
-REPEATS = 5
 
 
 def records_of(data):
@@ -97,22 +95,11 @@ def reading(folder, arguments):
         timing = ", with cycles and predictions" if timed else ""
         print(f"{arguments.samples} samples of 16 branches, from {distinct} traced ones{timing}")
         for command in READINGS:
-            compare([*command, "-i", large], tool(arguments.perf))
-
-
-def compare(command, perf):
-    """The two take turns, so that both meet the same load on the machine."""
-    pairs = [(cost(*REPERF, *command), cost(perf, *command)) for _ in range(REPEATS)]
-    ratios = sorted(theirs.seconds / ours.seconds for ours, theirs in pairs)
-    ours, theirs = (
-        f"{statistics.median(run.seconds for run in runs):.2f} s,"
-        f" {max(run.megabytes for run in runs):.0f} MB"
-        for runs in zip(*pairs, strict=True)
-    )
-    print(
-        f"  {' '.join(command[:-2])}: {statistics.median(ratios):.1f} times faster"
-        f" ({ratios[0]:.1f} to {ratios[-1]:.1f}); reperf {ours}; perf {theirs}"
-    )
+            words = [*command, "-i", large]
+            found = compare([*REPERF, *words], [tool(arguments.perf), *words])
+            ours, theirs = (f"{each.seconds:.2f} s, {each.megabytes:.0f} MB" for each in found[:2])
+            print(f"  {' '.join(command)}: {found.times_faster} times faster;", end=" ")
+            print(f"reperf {ours}; perf {theirs}")
 
 
 def tracing(folder, arguments):
@@ -120,7 +107,7 @@ def tracing(folder, arguments):
     timed = ("bash", "-c", 'TIMEFORMAT=%R; { time "$@" > /dev/null; } 2>&1', "-")
     record = ("record", "--trace-branches", "-o", folder / "perf.data", "--")
     alone, traced = [], []
-    for _ in range(5):
+    for _ in range(15):
         alone.append(cost(scanner, SCANNER_ROUNDS).seconds)
         result = reperf(*record, *timed, scanner, SCANNER_ROUNDS)
         traced.append(float(result.stdout))

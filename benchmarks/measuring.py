@@ -1,10 +1,13 @@
-"""What one run of a program costs."""
+"""What a run of a program costs, alone and beside a peer."""
 
 import os
+import statistics
 import subprocess
 import tempfile
 import time
 from typing import NamedTuple
+
+ROUNDS = 5
 
 
 class Cost(NamedTuple):
@@ -26,5 +29,20 @@ def cost(*command, stdin=None):
     return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 
 
-def median_cost(rounds, *command):
-    return sorted(cost(*command) for _ in range(rounds))[rounds // 2]
+class Comparison(NamedTuple):
+    ours: Cost
+    theirs: Cost
+    ratios: list[float]  # how many times faster we were in each round, in rising order
+
+    @property
+    def times_faster(self):
+        median = statistics.median(self.ratios)
+        return f"{median:.1f} ({self.ratios[0]:.1f} to {self.ratios[-1]:.1f})"
+
+
+def compare(command, peer_command):
+    """The two take turns, so that both meet the same load on the machine. Costs are medians."""
+    cost(*command)  # brings the input into the page cache
+    rounds = [(cost(*command), cost(*peer_command)) for _ in range(ROUNDS)]
+    medians = (sorted(costs)[ROUNDS // 2] for costs in zip(*rounds, strict=True))
+    return Comparison(*medians, sorted(theirs.seconds / ours.seconds for ours, theirs in rounds))

@@ -12,11 +12,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from measuring import cost, median_cost
+from measuring import compare
 
 WORKLOADS = Path(__file__).resolve().parent / "workloads"
 REPERF = Path(sys.executable).with_name("reperf")
-ROUNDS = 5
 READINGS = [
     ("interp", "report --stdio"),
     ("interp", "script"),
@@ -81,13 +80,10 @@ def main():
     print("|---|---|--:|--:|--:|--:|--:|")
     for title, command, peer, peer_command in comparisons(args.folder, args.perf):
         if args.only in title:
-            ours = median_cost(ROUNDS, *command)  # this also brings the file into the page cache
-            theirs = cost(*peer_command)
-            if theirs.seconds < 2:
-                theirs = median_cost(ROUNDS, *peer_command)
-            cells = [f"{each.seconds:.3g} s | {each.megabytes:,.0f} MB" for each in (theirs, ours)]
-            ratio = theirs.seconds / ours.seconds
-            print(f"| {title} | {peer} | {' | '.join(cells)} | {ratio:.1f} |", flush=True)
+            found = compare(command, peer_command)
+            costs = (found.theirs, found.ours)
+            cells = [f"{each.seconds:.3g} s | {each.megabytes:,.0f} MB" for each in costs]
+            print(f"| {title} | {peer} | {' | '.join(cells)} | {found.times_faster} |", flush=True)
 
 
 if __name__ == "__main__":
