@@ -153,7 +153,10 @@ class LoopFolder:
         if self.has_gap(batch, newest + 1, beyond):
             return 0
         is_whole: cython.bint = (
-            start > 0 and end < self.edges.count and not self.has_gap(batch, newest, beyond + 1)
+            start > 0
+            and end < self.edges.count
+            and not (batch.branch_flags.items[newest] | batch.branch_flags.items[beyond])
+            & BEFORE_GAP
         )
         return self.count_trips(batch, start, end, body, is_whole)
 

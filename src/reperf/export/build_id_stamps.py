@@ -37,17 +37,16 @@ class BuildIdStamps:
         """For the objects that this batch is the first to reach."""
         session = self._session
         for _, _, record in batch.side_records:
-            if isinstance(record.body, Mmap) and (inode := record.body.inode[2]):
+            if isinstance(record.body, Mmap) and (inode := record.body.inode.number):
                 self._inodes.setdefault(record.body.path, set()).add(inode)
-        frames = range(self._frames_seen, len(session.frames))
-        self._frames_seen = frames.stop
         reached = (
-            range(len(session.objects))
+            set(range(len(session.objects)))
             if self._every_object
-            else map(session.frames.object_of, frames)
+            else session.frames.objects_from(self._frames_seen)
         )
+        self._frames_seen = len(session.frames)
         entries = []
-        for number in sorted(set(reached) - self._objects_seen):
+        for number in sorted(reached - self._objects_seen):
             self._objects_seen.add(number)
             ref = session.objects[number]
             if ref.kind in _HAVE_IDS and ref.build_id is None:

@@ -12,7 +12,6 @@ if not cython.compiled:
     from reperf.native.lists import IntList, WordList
     from reperf.native.types import I32, U64
 
-_BEFORE_ID = SampleType.IP | SampleType.TID | SampleType.TIME | SampleType.ADDR
 _AFTER_ID_IN_STAMP = SampleType.STREAM_ID | SampleType.CPU
 # The words that start a sample, in their order.
 _HEAD = (
@@ -40,19 +39,19 @@ class SampleLayouts:
         self.has_stamps = False
 
     def add_event(self, attr: EventAttr) -> None:
-        if not self.sample_types.count:
-            self.has_stamps = AttrFlag.SAMPLE_ID_ALL in attr.flags
-            if SampleType.IDENTIFIER in attr.sample_type:
-                self.id_word = self.id_word_from_end = 1
-            elif SampleType.ID in attr.sample_type:
-                self.id_word = 1 + (attr.sample_type & _BEFORE_ID).bit_count()
-                self.id_word_from_end = 1 + (attr.sample_type & _AFTER_ID_IN_STAMP).bit_count()
-        self.sample_types.append(attr.sample_type)
         offset = RECORD_HEADER_SIZE
         for field in _HEAD:
             self.heads.append(offset if field in attr.sample_type else 0)
             offset += 8 * (field in attr.sample_type)
         self.heads.append(offset)
+        if not self.sample_types.count:
+            self.has_stamps = AttrFlag.SAMPLE_ID_ALL in attr.flags
+            if SampleType.IDENTIFIER in attr.sample_type:
+                self.id_word = self.id_word_from_end = 1
+            elif SampleType.ID in attr.sample_type:
+                self.id_word = self.heads[_HEAD.index(SampleType.ID)] // 8
+                self.id_word_from_end = 1 + (attr.sample_type & _AFTER_ID_IN_STAMP).bit_count()
+        self.sample_types.append(attr.sample_type)
         self.read_formats.append(attr.read_format)
         self.branch_types.append(attr.branch_sample_type)
         self.user_masks.append(attr.sample_regs_user)

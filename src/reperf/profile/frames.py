@@ -34,6 +34,14 @@ class FrameTable:
     def object_of(self, frame: I32) -> I32:
         return self.places.owners.items[frame] >> FLAG_BITS
 
+    def objects_from(self, first: I32) -> set[int]:
+        """Those of this frame and all later ones."""
+        frame: I32
+        owners = set()
+        for frame in range(first, self.places.keys.count):
+            owners.add(self.object_of(frame))
+        return owners
+
     def flags_of(self, frame: I32) -> I32:
         """Its FrameFlag bits."""
         return self.places.owners.items[frame] & (1 << FLAG_BITS) - 1

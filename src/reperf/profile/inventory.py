@@ -20,8 +20,7 @@ def touched_objects(session: Session) -> list[CodeObject]:
     """Reads the recording. Those with a sample, a caller or a branch, in the order mapped."""
     for _ in session.batches(branches=True):
         pass
-    numbers = {session.frames.object_of(frame) for frame in range(len(session.frames))}
-    return [session.code(number) for number in sorted(numbers)]
+    return [session.code(number) for number in sorted(session.frames.objects_from(0))]
 
 
 def hit_ids(session: Session) -> list[Listed]:

@@ -17,6 +17,5 @@ cdef class FrameLocator:
     cdef I32 kernel_space
     cdef I32 locate(self, I32 space, U64 address, I32 flags) except? -1000000007 nogil
     cdef I32 use_kernel(self, I32 space) except -1 nogil
-    cdef bint is_in_kernel(self, I32 space, U64 address) except -1 nogil
     cdef I32 object_at(self, I32 space, U64 address) except -1 nogil
     cdef I32 look_up(self, I32 space, U64 address, I32 flags) except? -1000000007 nogil

@@ -62,25 +62,18 @@ class FrameLocator:
             self.stand_in_slots.append(slot)
         return frame
 
-    def is_in_kernel(self, space: I32, address: U64) -> bool:
-        """For an address that may lie on either side."""
-        return (
-            not self.spaces.find(space, address)
-            and self.spaces.find(self.kernel_space, address) != 0
-        )
-
     def object_at(self, space: I32, address: U64) -> I32:
-        """On either side."""
-        if self.is_in_kernel(space, address):
-            space = self.kernel_space
-        return self.spaces.objects.items[self.spaces.find(space, address)]
+        """For an address that may lie on either side."""
+        mapping: I32 = self.spaces.find(space, address)
+        return self.spaces.objects.items[mapping or self.spaces.find(self.kernel_space, address)]
 
     def look_up(self, space: I32, address: U64, flags: I32) -> I32:
+        mapping: I32 = self.spaces.find(space, address)
         if flags == EITHER_SIDE:
             flags = 0
-            if self.is_in_kernel(space, address):
-                space, flags = self.kernel_space, KERNEL
-        mapping: I32 = self.spaces.find(space, address)
+            if not mapping:
+                mapping = self.spaces.find(self.kernel_space, address)
+                flags = KERNEL if mapping else 0
         owner: I32 = self.spaces.objects.items[mapping]
         offset: U64 = self.spaces.offset_of(mapping, address)
         frame: I32 = self.frames.find(owner, offset, flags)

@@ -15,7 +15,7 @@ cdef class NameResolver:
     cdef readonly bint lines
     cdef Interner seen
     cdef I32 foreseen_frames
-    cdef IntList foreseen_objects
+    cdef set foreseen_objects
     cdef IntList numbers, site_functions, site_files, site_lines, site_discriminators
     cdef dict inlined_functions, files
     cdef I32 add_sites(self, _Answers answers) except -1

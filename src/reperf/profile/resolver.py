@@ -38,21 +38,15 @@ class NameResolver:
         self.inlined_functions: dict[tuple[int, str], int] = {}
         self.files = {"": 0}
         self.foreseen_frames = 0
-        self.foreseen_objects = IntList()
+        self.foreseen_objects: set[int] = set()
 
     def look_ahead(self, lines: bool) -> None:
         """Has another thread inflate the debug sections that the frames so far will need."""
-        frame: I32
-        fresh = []
-        self.foreseen_objects.resize(len(self.machine.objects), False)
-        for frame in range(self.foreseen_frames, len(self.frames)):
-            owner: I32 = self.frames.object_of(frame)
-            if not self.foreseen_objects.items[owner]:
-                self.foreseen_objects.items[owner] = True
-                fresh.append(owner)
+        fresh = self.frames.objects_from(self.foreseen_frames) - self.foreseen_objects
+        self.foreseen_objects |= fresh
         self.foreseen_frames = len(self.frames)
         if fresh and (lines or self.inline_frames):
-            readers = [self.machine.code(number).debug_info() for number in fresh]
+            readers = [self.machine.code(number).debug_info() for number in sorted(fresh)]
             work_out_early(
                 [section for each in readers if each for section in each.compressed_sections(lines)]
             )

@@ -134,9 +134,13 @@ class Session:
 
     def prepare_names(self, lines: bool) -> None:
         """Between batches, starts on the slow part of a later `name_frames`."""
-        # A stream's build ids may come last. Downloads go side by side only if all start at once.
-        if thread_count() > 1 and not (self.recording.is_pipe or self.machine.store.downloads):
+        if self._looks_ahead:
             self._resolver.look_ahead(lines)
+
+    @cached_property
+    def _looks_ahead(self) -> bool:
+        """A stream's build ids may come last. Downloads go side by side only if begun together."""
+        return thread_count() > 1 and not (self.recording.is_pipe or self.machine.store.downloads)
 
     def counts(self) -> list[EventCounts]:
         """For each event, what has been read so far."""

@@ -23,7 +23,7 @@ cdef class Worker:
     cdef SampleBatch batch
     cdef BranchReader branches
     cdef bint wants_stacks, wants_branches, wants_data_frames, unwinds
-    cdef I32 max_stack, space, kernel_space, mode
+    cdef I32 max_stack, space, mode
     cdef I64 first_entry
     cdef I32 add_sample(self, Turns turns, I64 turn, I64 index) except -1 nogil
     cdef I32 add_stack(self, I64 deferred_position) except -1 nogil

@@ -69,7 +69,6 @@ class Worker:
         self.unwinds = options.unwind_style != "none"
         self.state = UserState(self.data)
         self.max_stack = options.max_stack
-        self.kernel_space = 0
 
     def want(self, wanted: Wanted, branch_objects: IntList | None) -> None:
         """`branch_objects` says, for each object, whether the branch filter keeps it."""
@@ -92,9 +91,8 @@ class Worker:
         self.sample.read_head(turns.positions.items[turn])
         self.sample.read_rest()
         self.space = turns.spaces.items[turn]
-        if self.kernel_space != turns.kernel_spaces.items[turn]:
-            self.kernel_space = turns.kernel_spaces.items[turn]
-            self.locator.use_kernel(self.kernel_space)
+        if self.locator.kernel_space != turns.kernel_spaces.items[turn]:
+            self.locator.use_kernel(turns.kernel_spaces.items[turn])
         self.batch.positions.items[index] = turns.positions.items[turn]
         self.batch.events.items[index] = turns.events.items[turn]
         self.batch.threads.items[index] = turns.threads.items[turn]
@@ -216,8 +214,8 @@ class Worker:
                 return DEPTH_LIMIT
             source: U64 = self.data.u64_at(self.sample.branches_at + 24 * index)
             if source:
-                in_kernel: cython.bint = self.locator.is_in_kernel(self.space, source)
-                self.add_frame(KERNEL_MODE if in_kernel else USER_MODE, source, 0)
+                self.batch.addresses.append(source)
+                self.batch.frames.append(self.locator.locate(self.space, source, EITHER_SIDE))
         return RECORDED
 
     def add_frame(self, mode: I32, address: U64, flags: I32) -> I32:
@@ -227,5 +225,5 @@ class Worker:
 
     def frame_of(self, mode: I32, address: U64, flags: I32) -> I32:
         if mode == KERNEL_MODE:
-            return self.locator.locate(self.kernel_space, address, flags | KERNEL)
+            return self.locator.locate(self.locator.kernel_space, address, flags | KERNEL)
         return self.locator.locate(self.space if mode == USER_MODE else 0, address, flags)

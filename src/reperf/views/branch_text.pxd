@@ -17,11 +17,11 @@ cdef class BranchText:
     cdef object session, frame_text
     cdef FrameTable frames
     cdef EdgeTable edges
-    cdef I32 style, number_prefix, formatted_edges
+    cdef I32 style, formatted_edges
     cdef bint with_objects, with_chains
-    cdef TextTable edge_texts, texts
+    cdef TextTable edge_texts, flag_texts, number_prefix
     cdef Interner flags
-    cdef IntList flag_texts, common_texts, endings, first_samples
+    cdef IntList common_texts, endings, first_samples
     cdef WordList bases
     cdef I32 add(self, TextBuffer out, SampleBatch batch, I64 sample) except -1 nogil
     cdef I32 add_numbers(self, TextBuffer out, SampleBatch batch, I64 entry, I64 sample) except -1 nogil

@@ -35,10 +35,12 @@ TYPE_SHIFT = branch_flags.TYPE_SHIFT
 SHOWN_FLAGS = branch_flags.SHOWN
 
 
+def style_of(fields: frozenset[str]) -> int | None:
+    return next((style for style, name in enumerate(FIELDS) if name in fields), None)
+
+
 def needs_addresses(fields: frozenset[str]) -> bool:
-    return FIELDS[ADDRESSES] in fields or (
-        FIELDS[OFFSETS] in fields and FIELDS[SYMBOLS] not in fields
-    )
+    return style_of(fields) in (ADDRESSES, OFFSETS)
 
 
 def common_slot(word: U64) -> I64:
@@ -52,19 +54,19 @@ class BranchText:
         self.session = session
         self.frames: FrameTable = session.frames
         self.edges: EdgeTable = session.edges
-        self.style = min(FIELDS.index(name) for name in fields.intersection(FIELDS))
+        self.style = style_of(fields)
         self.with_objects = "dso" in fields
         self.with_chains = "ip" in fields
         self.frame_text = cache(self.format_frame)
         # All that is printed for an edge. With numbers, there are two texts: one after each.
         self.edge_texts = TextTable()
         self.formatted_edges = 0
-        self.texts = TextTable()  # for flags
-        self.number_prefix = self.texts.add(b" 0x")
+        self.number_prefix = TextTable()
+        self.number_prefix.add(b" 0x")
         self.flags = Interner()
-        self.flag_texts = IntList()
+        self.flag_texts = TextTable()  # numbered as in `flags`
         self.common_texts = IntList([-1] * (16 << LOW_BITS))
-        self.endings = IntList()
+        self.endings = IntList()  # the flags' text for each branch of the sample in hand
         # By object, for brstackoff: what its offsets count from, and from which sample of this
         # batch on perf has read its symbols. From then on perf prints its addresses as they are.
         self.bases = WordList()
@@ -122,28 +124,30 @@ class BranchText:
         index: I64
         first: I64 = batch.branch_starts.items[sample]
         count: I64 = batch.branch_starts.items[sample + 1] - first
-        if self.style != SYMBOLS:
-            for index in range(first, first + count):
-                self.add_numbers(out, batch, index, sample)
-            return 0
         if self.endings.count != count:
             self.endings.resize(count, 0)
         for index in range(count):
             word: U64 = batch.branch_flags.items[first + index]
             text: I32 = -1 if word & ~COMMON_FLAGS else self.common_texts.items[common_slot(word)]
             self.endings.items[index] = text if text >= 0 else self.flag_text(word)
-        return out.add_pairs(self.edge_texts, batch.branch_edges, first, self.texts, self.endings)
+        if self.style == SYMBOLS:
+            return out.add_pairs(
+                self.edge_texts, batch.branch_edges, first, self.flag_texts, self.endings
+            )
+        for index in range(count):
+            self.add_numbers(out, batch, first + index, sample)
+            out.add_text(self.flag_texts, self.endings.items[index])
+        return 0
 
     def add_numbers(self, out: TextBuffer, batch: SampleBatch, entry: I64, sample: I64) -> I32:
         edge: I32 = batch.branch_edges.items[entry]
         source: I32 = self.edges.source_frames.items[edge]
         target: I32 = self.edges.target_frames.items[edge]
-        out.add_text(self.texts, self.number_prefix)
+        out.add_text(self.number_prefix, 0)
         out.add_hex(self.number(source, batch.sources.items[entry], sample), 0)
         out.add_text(self.edge_texts, 2 * edge)
         out.add_hex(self.number(target, batch.targets.items[entry], sample), 0)
-        out.add_text(self.edge_texts, 2 * edge + 1)
-        return out.add_text(self.texts, self.flag_text(batch.branch_flags.items[entry]))
+        return out.add_text(self.edge_texts, 2 * edge + 1)
 
     def number(self, frame: I32, address: U64, sample: I64) -> U64:
         if self.style == OFFSETS:
@@ -154,9 +158,9 @@ class BranchText:
 
     def flag_text(self, word: U64) -> I32:
         number: I32 = self.flags.intern(0, word & SHOWN_FLAGS)
-        if number == self.flag_texts.count:
+        if number == self.flag_texts.starts.count - 1:
             with cython.gil:
-                self.flag_texts.append(self.texts.add(branch_flags.text(word).encode()))
+                self.flag_texts.add(branch_flags.text(word).encode())
         if not word & ~COMMON_FLAGS:
-            self.common_texts.items[common_slot(word)] = self.flag_texts.items[number]
-        return self.flag_texts.items[number]
+            self.common_texts.items[common_slot(word)] = number
+        return number
