@@ -6,7 +6,7 @@ import os
 from reperf.machine.naming import KERNEL_NAME
 from reperf.objects import host
 from reperf.objects.build_id import BuildId
-from reperf.objects.identity import ObjectKind, ObjectRef
+from reperf.objects.identity import KINDS_WITH_IDS, ObjectKind, ObjectRef
 from reperf.perfdata.constants import AttrFlag, CpuMode
 from reperf.perfdata.features import BuildIdEntry
 from reperf.perfdata.records import Mmap
@@ -14,8 +14,6 @@ from reperf.profile.batch import SampleBatch
 from reperf.profile.session import Session
 
 log = logging.getLogger(__name__)
-
-_HAVE_IDS = (ObjectKind.FILE, ObjectKind.VDSO, ObjectKind.KERNEL, ObjectKind.MODULE)
 
 
 class BuildIdStamps:
@@ -49,7 +47,7 @@ class BuildIdStamps:
         for number in sorted(reached - self._objects_seen):
             self._objects_seen.add(number)
             ref = session.objects[number]
-            if ref.kind in _HAVE_IDS and ref.build_id is None:
+            if ref.kind in KINDS_WITH_IDS and ref.build_id is None:
                 if build_id := self._find(number, ref):
                     mode = CpuMode.KERNEL if ref.in_kernel else CpuMode.USER
                     entries.append(BuildIdEntry(ref.path, build_id, mode))

@@ -19,6 +19,9 @@ class ObjectKind(Enum):
     GENERATED = auto()  # one function that the kernel made, such as a BPF program; from its start
 
 
+KINDS_WITH_IDS = (ObjectKind.FILE, ObjectKind.VDSO, ObjectKind.KERNEL, ObjectKind.MODULE)
+
+
 class ObjectRef(NamedTuple):
     kind: ObjectKind
     # As `script` shows it: /usr/bin/ls, [vdso], [kernel.kallsyms], /tmp/perf-42.map.

@@ -11,7 +11,7 @@ from array import array
 from collections.abc import Callable, Iterator
 from itertools import compress, count
 
-from reperf.native.bits import sign_extend
+from reperf.native.bits import arm_immediate, sign_extend
 from reperf.objects.elf import (
     EM_386,
     EM_AARCH64,
@@ -35,7 +35,7 @@ from reperf.text import decode_name
 
 MAX_PLT_SIZE = 8 << 20
 
-_SECTION_NAMES = (".plt", ".plt.sec", ".plt.got", ".iplt")
+STUB_SECTIONS = (".plt", ".plt.sec", ".plt.got", ".iplt")
 _IRELATIVE = {EM_386: 42, EM_S390: 61, EM_ARM: 160, EM_X86_64: 37, EM_AARCH64: 1032, EM_RISCV: 58}
 
 # [endbr] [mov $index, %reg (mold)] [bnd] jmp *slot
@@ -52,7 +52,7 @@ Stubs = Iterator[tuple[int, int]]
 
 
 def plt_sections(file: ElfFile) -> list[Section]:
-    sections = (file.section(name) for name in _SECTION_NAMES if file.has_data(name))
+    sections = (file.section(name) for name in STUB_SECTIONS if file.has_data(name))
     return [section for section in sections if section and section.size <= MAX_PLT_SIZE]
 
 
@@ -174,20 +174,15 @@ def _arm_stubs(file: ElfFile, code: bytes, address: int) -> Stubs:
     for index, word in enumerate(words):
         start = 4 * (index - (words[index - 1] & 0xFFFF == _ARM_THUMB_ENTRY))
         if word >> 12 == 0xE28FC:
-            slot = address + 4 * index + 8 + _arm_immediate(word)
+            slot = address + 4 * index + 8 + arm_immediate(word)
             for following in words[index + 1 : index + 4]:
                 if following >> 12 == 0xE5BCF:
                     yield start, (slot + (following & 0xFFF)) % 2**32
                 if following >> 12 != 0xE28CC:
                     break
-                slot += _arm_immediate(following)
+                slot += arm_immediate(following)
         elif words[index : index + 3] == [0xE59FC004, 0xE08CC00F, 0xE59CF000]:
             yield start, (address + 4 * index + 12 + words[index + 3]) % 2**32
-
-
-def _arm_immediate(word: int) -> int:
-    value, rotation = word & 0xFF, 2 * (word >> 8 & 0xF)
-    return (value >> rotation | value << (32 - rotation)) % 2**32
 
 
 def _riscv_stubs(file: ElfFile, code: bytes, address: int) -> Stubs:

@@ -4,11 +4,9 @@ from typing import NamedTuple
 
 from reperf.objects.build_id import RECORDED_SIZE, BuildId
 from reperf.objects.code import CodeObject
-from reperf.objects.identity import ObjectKind, ObjectRef
+from reperf.objects.identity import KINDS_WITH_IDS, ObjectKind, ObjectRef
 from reperf.perfdata.constants import AttrFlag
 from reperf.profile.session import Session
-
-_KINDS_WITH_IDS = (ObjectKind.FILE, ObjectKind.VDSO, ObjectKind.KERNEL, ObjectKind.MODULE)
 
 
 class Listed(NamedTuple):
@@ -25,7 +23,7 @@ def touched_objects(session: Session) -> list[CodeObject]:
 
 def hit_ids(session: Session) -> list[Listed]:
     refs = (code.ref for code in touched_objects(session))
-    return _listed(session, [ref for ref in refs if ref.kind in _KINDS_WITH_IDS])
+    return _listed(session, [ref for ref in refs if ref.kind in KINDS_WITH_IDS])
 
 
 def recorded_ids(session: Session) -> list[Listed]:

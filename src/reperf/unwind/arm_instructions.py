@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from reperf.native.bits import sign_extend
+from reperf.native.bits import arm_immediate, rotate_right, sign_extend
 
 SP, LR, PC = 13, 14, 15
 
@@ -29,10 +29,10 @@ def arm_effect(word: int) -> Effect:
     if word & 0x0FFF_0FFF == 0x049D_0004:
         return Effect(pops=1 << target)
     if word & 0x0FFF_F000 in (0x028D_D000, 0x024D_D000):  # add or sub sp, sp, #n
-        size = _rotated(word & 0xFF, word >> 7 & 0x1E)
+        size = arm_immediate(word)
         return Effect(moves=size if word & 0x0080_0000 else -size)
     if word & 0x0FFF_0000 == 0x028D_0000 and target < SP:
-        return Effect(points=(target, _rotated(word & 0xFF, word >> 7 & 0x1E)))
+        return Effect(points=(target, arm_immediate(word)))
     if word & 0x0FFF_0FFF == 0x01A0_000D and target < SP:
         return Effect(points=(target, 0))
     if word & 0x0FEF_F000 == 0x058D_E000:
@@ -101,7 +101,7 @@ def wide_thumb_effect(word: int) -> Effect:
 def _wide_addend(word: int) -> int:
     size = word >> 15 & 0x800 | word >> 4 & 0x700 | word & 0xFF
     if not word & 0x0200_0000 and size > 0xFF:  # add.w and sub.w rotate; addw and subw do not
-        size = _rotated(0x80 | size & 0x7F, size >> 7)
+        size = rotate_right(0x80 | size & 0x7F, size >> 7)
     return -size if word & 0x0080_0000 else size
 
 
@@ -132,7 +132,3 @@ def _multiple_transfer(word: int) -> Effect | None:
     if word & 0x0FBF_0E00 == 0x0CBD_0A00:  # vpop
         return Effect(moves=4 * (word & 0xFF))
     return None
-
-
-def _rotated(value: int, right: int) -> int:
-    return (value >> right | value << 32 - right) & 0xFFFF_FFFF

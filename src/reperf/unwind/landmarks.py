@@ -5,11 +5,11 @@ from functools import cached_property, lru_cache
 from reperf.objects.code import CodeObject
 from reperf.objects.elf import ET_EXEC, PF_X
 from reperf.objects.identity import ObjectKind
+from reperf.objects.plt import STUB_SECTIONS
 from reperf.unwind.arch import ARM, Architecture, FrameShape
 from reperf.unwind.arm_code import EPILOGUE_STEPS, REACH, STEP_LIMIT, Outlook, look_ahead
 from reperf.unwind.outcome import StopReason
 
-_STUB_SECTIONS = (".plt", ".plt.sec", ".plt.got", ".iplt")
 _ENTRY_CODE_SIZE = 96  # the dynamic loader's entry code makes its last call within this
 _WINDOW = 16
 _PAGE = 4096
@@ -111,7 +111,7 @@ class Landmarks:
     @cached_property
     def _stubs(self) -> list[range]:
         binary = self._code.binary()
-        sections = [binary.section(name) for name in _STUB_SECTIONS] if binary else []
+        sections = [binary.section(name) for name in STUB_SECTIONS] if binary else []
         return [range(found.offset, found.offset + found.size) for found in sections if found]
 
     @cached_property
