@@ -13,5 +13,6 @@ cdef class Interner:
     cdef IntList slots
     cpdef I32 find(self, I32 owner, U64 key) except -2 nogil
     cpdef I32 intern(self, I32 owner, U64 key) except -1 nogil
-    cdef I64 slot_of(self, I32 owner, U64 key) except -1 nogil
+    cdef inline I64 home_of(self, I32 owner, U64 key) except -1 nogil
+    cdef inline I64 slot_of(self, I32 owner, U64 key) except -1 nogil
     cdef I32 rehash(self, I64 size) except -1 nogil

@@ -35,6 +35,11 @@ class Interner:
         self.owners, self.keys, size = state
         self.rehash(size)
 
+    def clear(self) -> None:
+        """Keeps its memory, since growing takes the GIL."""
+        self.owners.count = self.keys.count = 0
+        self.rehash(64)
+
     def find(self, owner: I32, key: U64) -> I32:
         """The pair's number, or -1."""
         return self.slots.items[self.slot_of(owner, key)]
@@ -51,9 +56,13 @@ class Interner:
                 self.rehash(2 * self.slots.count)
         return number
 
+    def home_of(self, owner: I32, key: U64) -> I64:
+        mixed: U32 = mix((key + cython.cast(U64, owner) * GOLDEN_RATIO) & ALL_BITS)
+        return mixed & (self.slots.count - 1)
+
     def slot_of(self, owner: I32, key: U64) -> I64:
         mask: I64 = self.slots.count - 1
-        slot: I64 = mix((key + cython.cast(U64, owner) * GOLDEN_RATIO) & ALL_BITS) & mask
+        slot: I64 = self.home_of(owner, key)
         while True:
             number: I32 = self.slots.items[slot]
             if number < 0 or (
@@ -67,6 +76,8 @@ class Interner:
         self.slots.count = 0
         self.slots.resize(size, -1)
         for number in range(self.keys.count):
-            slot: I64 = self.slot_of(self.owners.items[number], self.keys.items[number])
+            slot: I64 = self.home_of(self.owners.items[number], self.keys.items[number])
+            while self.slots.items[slot] >= 0:
+                slot = (slot + 1) & (size - 1)
             self.slots.items[slot] = number
         return 0

@@ -138,14 +138,13 @@ class WordList:
     def count_at_most(self, value: U64) -> I64:
         """In a sorted list, how many values are no greater than `value`."""
         low: I64 = 0
-        high: I64 = self.count
-        while low < high:
-            middle: I64 = (low + high) >> 1
-            if self.items[middle] <= value:
-                low = middle + 1
-            else:
-                high = middle
-        return low
+        size: I64 = self.count
+        while size > 1:
+            half: I64 = size >> 1
+            if self.items[low + half] <= value:  # in this form, it compiles to no branch
+                low += half
+            size -= half
+        return low + 1 if size and self.items[low] <= value else low
 
 
 def filled_ints(count: I64, filler: I32) -> IntList:

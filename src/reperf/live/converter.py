@@ -165,7 +165,8 @@ class SampleConverter:
     def take_state(self) -> I32:
         task: I32 = self.tasks.find(self.sample.pid, self.sample.tid)
         self.spaces.freeze()
-        self.unwinder.addresses.count = self.unwinder.flags.count = 0
+        self.unwinder.clear()
+        self.unwinder.prefetch(self.state)
         return self.state.take(
             self.sample, self.tasks.spaces.items[self.tasks.processes.items[task]]
         )

@@ -12,9 +12,9 @@ from contextlib import ExitStack
 from typing import Self
 
 from reperf.base.lists import WordList
+from reperf.base.pool import Pool
 from reperf.errors import CorruptInput, ReperfError
 from reperf.files import open_regular
-from reperf.parallel import Pool
 from reperf.perfdata.constants import PIPE_HEADER_SIZE, EventType, Feature, RecordType
 from reperf.perfdata.header import FileHeader, Layout, identify, read_file_header
 from reperf.perfdata.metadata import Metadata

@@ -36,6 +36,10 @@ class EdgeTable:
     def __len__(self) -> int:
         return self.kinds.count
 
+    def clear(self) -> None:
+        self.numbers.clear()
+        self.target_frames.count = self.kinds.count = self.sources.count = self.targets.count = 0
+
     def find(self, source_frame: I32, target_frame: I32, kind: U64) -> I32:
         """The edge, or -1."""
         return self.numbers.find(source_frame, key_of(target_frame, kind))

@@ -24,6 +24,9 @@ class FrameTable:
     def __reduce__(self) -> tuple[type[FrameTable], tuple[Interner]]:
         return FrameTable, (self.numbers,)
 
+    def clear(self) -> None:
+        self.numbers.clear()
+
     def intern(self, owner: I32, offset: U64, flags: I32) -> I32:
         return self.numbers.intern(owner << FLAG_BITS | flags, offset)
 

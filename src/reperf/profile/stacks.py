@@ -10,6 +10,7 @@ import cython
 if not cython.compiled:
     from reperf.base.interner import GOLDEN_RATIO
     from reperf.base.lists import IntList, WordList, filled_ints, filled_words
+    from reperf.base.prefetch import prefetch_int
     from reperf.base.types import ALL_BITS, I32, I64, U64
 
 PERIOD, SAMPLES, WEIGHTS = 0, 1, 2
@@ -61,20 +62,16 @@ class StackTable:
             return caller + 1
         return self.slots.items[self.slot_of(caller, frame)]
 
-    def follow(self, frames: IntList, outermost: I64, innermost: I64, path: IntList) -> I32:
-        """Extends `path`, a stack at each depth, by these frames for as long as they are known."""
-        depth: I64 = path.count
-        if depth + outermost - innermost >= len(path.items):
-            path.reserve(depth + outermost - innermost + 1)
-        stack: I32 = path.items[depth - 1] if depth else 0
-        entry: I64
-        for entry in range(outermost, innermost - 1, -1):
-            stack = self.find(stack, frames.items[entry])
-            if not stack:
-                break
-            path.items[depth] = stack
-            depth += 1
-        path.count = depth
+    def find_all(self, callers: IntList, frames: IntList, count: I64) -> I32:
+        """Replaces each of that many callers with what `find` gives. Their misses overlap."""
+        index: I64
+        for index in range(count):
+            self.prefetch(callers.items[index], frames.items[index])
+        for index in range(count):
+            slot: I64 = self.home_of(callers.items[index], frames.items[index])
+            prefetch_int(self.links, 2 * self.slots.items[slot])
+        for index in range(count):
+            callers.items[index] = self.find(callers.items[index], frames.items[index])
         return 0
 
     def push(self, caller: I32, frame: I32) -> I32:
@@ -104,10 +101,8 @@ class StackTable:
 
     def prefetch(self, caller: I32, frame: I32) -> I32:
         """Starts what `push` will read on its way into the CPU's cache."""
-        if cython.compiled:
-            slot: I64 = self.home_of(caller, frame)
-            prefetch_line(cython.address(self.links.items[2 * caller + 1]))  # noqa: F821
-            prefetch_line(cython.address(self.slots.items[slot]))  # noqa: F821
+        prefetch_int(self.links, 2 * caller + 2)
+        prefetch_int(self.slots, self.home_of(caller, frame))
         return 0
 
     def is_call(self, stack: I64, caller: I32, frame: I32) -> cython.bint:

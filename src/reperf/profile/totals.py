@@ -7,8 +7,11 @@ import cython
 if not cython.compiled:
     from reperf.base.interner import Interner
     from reperf.base.lists import IntList, WordList
+    from reperf.base.prefetch import prefetch_int, prefetch_word
     from reperf.base.types import ALL_BITS, I32, I64, U64
     from reperf.profile.sinks.batch import SampleBatch
+
+LOOKAHEAD = 8
 
 
 class Totals:
@@ -95,6 +98,18 @@ class Totals:
         if other == self.other_rows.count:
             self.other_rows.append(self.samples.count)
         return self.other_rows.items[other]
+
+    def prefetch(self, batch: SampleBatch, sample: I64) -> I32:
+        """Starts the rows of the samples after this one on their way into the CPU's cache."""
+        if sample + 2 * LOOKAHEAD < batch.count:
+            prefetch_int(self.first_rows, batch.stacks.items[sample + 2 * LOOKAHEAD])
+            stack: I32 = batch.stacks.items[sample + LOOKAHEAD]
+            row: I32 = self.first_rows.items[stack] if stack < self.first_rows.count else 0
+            prefetch_int(self.row_contexts, row)
+            prefetch_int(self.leaves, row)
+            prefetch_word(self.samples, row)
+            prefetch_word(self.periods, row)
+        return 0
 
     def add_sample(self, batch: SampleBatch, sample: I64, leaf: I32, stack: I32) -> I32:
         """A `leaf` and `stack` of 0 keep samples apart by their context alone."""

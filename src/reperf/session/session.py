@@ -37,8 +37,8 @@ from reperf.session.selector import Selector
 from reperf.session.symbolizer import Symbolizer
 from reperf.session.value_sets import ValueSets
 from reperf.session.waits.events import plan_waits
-from reperf.session.workers.pool import decode_runs
 from reperf.session.workers.renumber import renumber
+from reperf.session.workers.runs import decode_runs
 from reperf.session.workers.worker import Worker
 from reperf.unwind.arch import machine_of_uname
 from reperf.unwind.styles import make_unwinder

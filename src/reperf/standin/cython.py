@@ -7,6 +7,7 @@ T = TypeVar("T")
 compiled = False
 bint = bool
 double = float
+p_void = object
 
 
 class _Block:

@@ -7,7 +7,7 @@ from reperf.perfdata.samples cimport ABI_WIDTHS, SampleDecoder
 cdef I32 RECORDED, ROOT, STACK_TOO_SMALL, NO_RULE, BINARY_MISSING, NO_REGISTERS, DEPTH_LIMIT
 cdef I32 OTHER_STACK, BAD_RETURN_ADDRESS, RETURN_PROBE, NO_FRAME_POINTER, KERNEL_DEPTH_LIMIT
 cdef I32 RETURN, IN_CALL, GUESSED
-cdef I32 KERNEL_MODE
+cdef I32 KERNEL_MODE, NO_ENTRY
 cdef U64 USER_MARKER, LOWEST_MARKER
 
 @cython.final
@@ -26,6 +26,9 @@ cdef class UserState:
 cdef class Unwinder:
     cdef readonly WordList addresses
     cdef readonly IntList flags
+    cdef IntList entries
+    cdef I32 clear(self) except -1 nogil
+    cdef I32 prefetch(self, UserState state) except -1 nogil
     cdef I32 unwind(self, UserState state, I32 max_frames) except -1 nogil
     cdef I32 follow_chain(self, UserState state, I32 max_frames) except -1 nogil
     cdef U64 leaf_caller(self, UserState state, U64 leaf) except? 77 nogil

@@ -35,6 +35,7 @@ GUESSED = FrameFlag.GUESSED.value
 KERNEL_MODE = CpuMode.KERNEL.value
 USER_MARKER = ChainMarker.USER.value
 LOWEST_MARKER = ChainMarker.LOWEST.value
+NO_ENTRY = 0
 
 
 class UserState:
@@ -96,6 +97,17 @@ class Unwinder:
     def __init__(self) -> None:
         self.addresses = WordList()
         self.flags = IntList()
+        # For some leading frames, a number that stands for their object, offset and flags, or
+        # NO_ENTRY. It spares the caller a search for what it has made of the frame before.
+        self.entries = IntList()
+
+    def clear(self) -> I32:
+        self.addresses.count = self.flags.count = self.entries.count = 0
+        return 0
+
+    def prefetch(self, state: UserState) -> I32:
+        """Starts what `unwind` will read on its way into the CPU's cache."""
+        return 0
 
     def unwind(self, state: UserState, max_frames: I32) -> I32:
         """Appends the user frames, leaf first, to `addresses` and `flags`. Returns a StopReason.
@@ -122,13 +134,13 @@ class Unwinder:
 
     def chain_of(self, state: UserState, max_frames: int) -> Stack:
         """`follow_chain` for callers that are not compiled."""
-        self.addresses.count = self.flags.count = 0
+        self.clear()
         stop = StopReason(self.follow_chain(state, max_frames))
         return Stack(list(zip(self.addresses, self.flags, strict=True)), stop)
 
     def stack_of(self, state: UserState, max_frames: int) -> Stack:
         """`unwind` for callers that are not compiled."""
-        self.addresses.count = self.flags.count = 0
+        self.clear()
         stop = StopReason(self.unwind(state, max_frames))
         return Stack(list(zip(self.addresses, self.flags, strict=True)), stop)
 

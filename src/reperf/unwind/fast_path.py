@@ -19,7 +19,7 @@ if not cython.compiled:
     from reperf.base.types import ALL_BITS, I32, I64, U64, U64s
     from reperf.dwarf.cfi.expression import FrameState
     from reperf.dwarf.cfi.rules import OFFSET, VAL_OFFSET, RuleSet
-    from reperf.unwind.base import IN_CALL, ROOT, STACK_TOO_SMALL
+    from reperf.unwind.base import IN_CALL, NO_ENTRY, ROOT, STACK_TOO_SMALL
     from reperf.unwind.rule_cache import NO_CALL, RuleCache
 
 GO_ON = 0  # in place of a StopReason, while the stack has not ended
@@ -29,8 +29,10 @@ NOT_PACKED = 0
 OUTERMOST = 1
 NO_RETURN_ADDRESS = 2
 
-SLOT_BITS = 14
-SLOT_WORDS = 4  # an address, its tag, its packed rule and its entry in the RuleCache
+# A slot's words. Each frame waits for its slot, so the C compiler is told that these are constant.
+SLOT_BITS = cython.declare(cython.const[I32], 15)
+SLOT_WORDS = cython.declare(cython.const[I32], 4)
+ADDRESS, TAG, RULE, ENTRY = range(4)
 
 
 def pack(cfa_offset: U64, return_depth: U64, pointer_depth: U64, uses_pointer: cython.bint) -> U64:
@@ -57,6 +59,15 @@ def cfa_uses_frame_pointer(rule: U64) -> cython.bint:
     return rule & 1 != 0
 
 
+def tag_of(space: I32, exact: cython.bint) -> U64:
+    """Never 0, which is an empty slot's."""
+    return (cython.cast(U64, space) << 2) | (3 if exact else 1)
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(77, check=True)
 def word_at(state: FrameState, position: U64) -> U64:
     """`position` counts from the start of the stack copy."""
     at: I64 = state.stack_start + position
@@ -76,12 +87,18 @@ class Frame:
 
 class FastPath:
     def __init__(
-        self, arch: Architecture, cache: RuleCache, addresses: WordList, flags: IntList
+        self,
+        arch: Architecture,
+        cache: RuleCache,
+        addresses: WordList,
+        flags: IntList,
+        entries: IntList,
     ) -> None:
         self.cache = cache
         self.rule_set: RuleSet = cache.rule_set
         self.addresses = addresses
         self.flags = flags
+        self.entries = entries
         self.stack_column = arch.stack_pointer
         self.pointer_column = arch.frame_pointer
         self.cfa_bias = arch.cfa_bias
@@ -107,10 +124,13 @@ class FastPath:
             return GO_ON
         last_word: U64 = state.stack_size - word_size
         stop: I32 = GO_ON
-        rule: U64 = self.packed_rule_at(address, not flags & IN_CALL)
+        slot: I64 = self.slot_of(address, not flags & IN_CALL)
+        rule: U64 = self.slots[slot + RULE]
+        entry: I32 = self.slots[slot + ENTRY] if flags in (0, IN_CALL) else NO_ENTRY
         while count < limit and rule not in (NOT_PACKED, NO_RETURN_ADDRESS):
             self.addresses.items[count] = address
             self.flags.items[count] = flags
+            self.entries.items[count] = entry
             if rule == OUTERMOST:
                 stop = ROOT
                 break
@@ -127,7 +147,8 @@ class FastPath:
                 break
             caller: U64 = word_at(state, return_at)
             caller = ((caller & self.code_mask) - 1) & ALL_BITS
-            caller_rule: U64 = self.packed_rule_at(caller, False)
+            slot = self.slot_of(caller, False)
+            caller_rule: U64 = self.slots[slot + RULE]
             if caller_rule == NO_RETURN_ADDRESS:
                 break
             if frame_pointer_depth(rule):
@@ -139,6 +160,7 @@ class FastPath:
             count += 1
             address = caller
             rule = caller_rule
+            entry = self.slots[slot + ENTRY]
             flags = IN_CALL
             stack_pointer = cfa
         frame.address = address
@@ -146,21 +168,28 @@ class FastPath:
         frame.stack_pointer = stack_pointer
         frame.frame_pointer = frame_pointer
         self.addresses.count = self.flags.count = count if stop == GO_ON else count + 1
+        self.entries.count = self.addresses.count
         return stop
-
-    def packed_rule_at(self, address: U64, exact: cython.bint) -> U64:
-        return self.slots[self.slot_of(address, exact) + 2]
 
     def entry_at(self, address: U64, exact: cython.bint) -> I32:
         """What `RuleCache.find` gives in the current space."""
-        return self.slots[self.slot_of(address, exact) + 3]
+        return self.slots[self.slot_of(address, exact) + ENTRY]
+
+    def prefetch(self, space: I32, sampled_address: U64) -> I32:
+        if cython.compiled:
+            slot: I64 = self.home_of(sampled_address, tag_of(space, True))
+            prefetch_line(cython.address(self.slots[slot]))  # noqa: F821
+        return 0
+
+    def home_of(self, address: U64, tag: U64) -> I64:
+        mixed: U64 = ((address + (tag << 24)) * GOLDEN_RATIO) & ALL_BITS
+        return self.first_slot + SLOT_WORDS * cython.cast(I64, mixed >> (64 - SLOT_BITS))
 
     def slot_of(self, address: U64, exact: cython.bint) -> I64:
         """The slot for an address of the current space. It is filled if it holds another."""
-        tag: U64 = (cython.cast(U64, self.space) << 2) | (3 if exact else 1)  # an empty slot's is 0
-        mixed: U64 = ((address + (tag << 24)) * GOLDEN_RATIO) & ALL_BITS
-        slot: I64 = self.first_slot + SLOT_WORDS * cython.cast(I64, mixed >> (64 - SLOT_BITS))
-        if self.slots[slot] != address or self.slots[slot + 1] != tag:
+        tag: U64 = tag_of(self.space, exact)
+        slot: I64 = self.home_of(address, tag)
+        if self.slots[slot + ADDRESS] != address or self.slots[slot + TAG] != tag:
             self.fill(slot, address, tag, exact)
         return slot
 
@@ -168,10 +197,10 @@ class FastPath:
         entry: I32 = self.cache.find(self.space, address, exact)
         while self.packed_rules.count <= entry:
             self.packed_rules.append(self.packed(self.packed_rules.count))
-        self.slots[slot] = address
-        self.slots[slot + 1] = tag
-        self.slots[slot + 2] = self.packed_rules.items[entry]
-        self.slots[slot + 3] = entry
+        self.slots[slot + ADDRESS] = address
+        self.slots[slot + TAG] = tag
+        self.slots[slot + RULE] = self.packed_rules.items[entry]
+        self.slots[slot + ENTRY] = entry
         return 0
 
     def packed(self, entry: I32) -> U64:

@@ -8,6 +8,7 @@ from functools import cache
 
 import cython
 
+from reperf.base.lists import IntList
 from reperf.machine.spaces import AddressSpaces
 from reperf.objects.code import CodeObject
 from reperf.unwind.arch import ABI_32, architecture
@@ -67,10 +68,15 @@ class NativeUnwinder(Unwinder):
             _warn_of_unknown(self.machine)
             return
         if arch.machine not in self.walkers:
+            # Each walker has its own numbers for entries, so only the first gives them out.
+            entries = IntList() if self.walkers else self.entries
             self.walkers[arch.machine] = Walker(
-                arch, self.spaces, self.open_object, self.addresses, self.flags
+                arch, self.spaces, self.open_object, self.addresses, self.flags, entries
             )
         self.walker = self.walkers[arch.machine]
+
+    def prefetch(self, state: UserState) -> I32:
+        return self.walker.prefetch(state) if self.has_walker and state.abi == self.abi else 0
 
     def unwind(self, state: UserState, max_frames: I32) -> I32:
         if not state.has_registers():

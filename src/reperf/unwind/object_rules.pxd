@@ -22,7 +22,7 @@ cdef class ObjectRules:
     cdef U64 segment_offset, segment_size, segment_address, fde_start, fde_end
     cdef I32 fde_rows, entry_rule, pointer_guess
     cdef I32 rule_at(self, U64 offset, bint exact) except -2
-    cdef I32 known_rule(self, U64 offset, bint exact) except -2 nogil
+    cdef I32 quick_rule(self, U64 offset, bint exact) except -2 nogil
     cdef bint follows_call(self, U64 offset) except -1 nogil
     cdef bint in_segment(self, U64 offset) except -1 nogil
     cdef bint enter_segment(self, U64 offset) except -1

@@ -114,14 +114,14 @@ class ObjectRules:
             return self.fallback_rule(offset, exact)
         return self.checked(rule, offset, exact) if self.is_in_doubt(rule, exact) else rule
 
-    def known_rule(self, offset: U64, exact: cython.bint) -> I32:
+    def quick_rule(self, offset: U64, exact: cython.bint) -> I32:
         """What `rule_at` would give, if that can be told without the GIL. Else NONE."""
         if self.is_opaque:
             return NOT_CODE if self.is_data and not exact else self.pointer_guess
         reads_code: cython.bint = self.signals_first or (exact and self.epilogues_first)
         if reads_code or self.is_go or self.eh_frame is None or not self.in_segment(offset):
             return NONE
-        rule: I32 = self.eh_frame.known_rule(offset - self.segment_offset + self.segment_address)
+        rule: I32 = self.eh_frame.quick_rule(offset - self.segment_offset + self.segment_address)
         if rule < 0:
             return NONE
         if self.reads_x86 and may_jump(self.eh_frame, self.entry_rule, self.pointer_guess):
@@ -204,7 +204,7 @@ class ObjectRules:
             )
         table: CfiTable = self.eh_frame
         shift = int(self.segment_address) - int(self.segment_offset)
-        if table.known_rule(offset + shift) != rule:
+        if table.quick_rule(offset + shift) != rule:
             return False
         if not may_jump(table, self.entry_rule, self.pointer_guess):
             return False

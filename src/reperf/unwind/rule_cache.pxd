@@ -1,4 +1,5 @@
 cimport cython
+from reperf.base.borrowed cimport borrowed
 from reperf.base.interner cimport Interner
 from reperf.base.lists cimport IntList
 from reperf.base.types cimport *
@@ -15,17 +16,16 @@ cdef class RuleCache:
     cdef AddressSpaces spaces
     cdef object open_object, arch, open_readers
     cdef RuleSet rule_set
-    cdef dict objects
+    cdef list objects
     cdef Interner entries
-    cdef IntList rules, second_rules, flags
-    cdef I32 recent_owner, recent_flags
-    cdef ObjectRules recent
+    cdef IntList rules, second_rules, flags, object_flags
     cdef I32 find(self, I32 space, U64 address, bint exact) except -1 nogil
     cdef U64 offset_of(self, I32 entry) except? 77 nogil
     cdef bint is_exact(self, I32 entry) except -1 nogil
     cdef ObjectRules rules_for(self, I32 entry)
     cdef I32 learn(self, I32 owner, U64 offset, bint exact) except -1 nogil
-    cdef I32 select(self, I32 owner) except -1
+    cdef I32 add_rule(self, ObjectRules rules, U64 offset, bint exact, I32 flags) except -1 nogil
+    cdef I32 open(self, I32 owner) except -1
     cdef I32 examine(self, I32 entry) except -1 nogil
     cdef I32 costly_flags(self, I32 entry) except -1
     cdef bint is_signal_rule(self, I32 rule) except -1 nogil

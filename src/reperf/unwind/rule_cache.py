@@ -16,6 +16,7 @@ from reperf.unwind import runtimes
 from reperf.unwind.arch import Architecture
 
 if not cython.compiled:
+    from reperf.base.borrowed import borrowed
     from reperf.base.interner import Interner
     from reperf.base.lists import IntList
     from reperf.base.types import I32, U64
@@ -57,10 +58,8 @@ class RuleCache:
         self.spaces = spaces
         self.open_object = open_object
         self.open_readers: deque[CodeReader] = deque()
-        self.objects: dict[int, tuple[ObjectRules, int]] = {}  # each with its flags
-        self.recent: ObjectRules  # a list of them could not be indexed without the GIL
-        self.recent_owner = -1
-        self.recent_flags = 0
+        self.objects: list[ObjectRules | None] = []  # by number
+        self.object_flags = IntList()  # -1 until the object is opened
         self.entries = Interner()
         self.entries.intern(-1, 0)
         pointer = arch.frame_pointer_shape
@@ -87,41 +86,51 @@ class RuleCache:
         return self.entries.owners.items[entry] & 1 != 0
 
     def rules_for(self, entry: I32) -> ObjectRules:
-        self.select(self.entries.owners.items[entry] >> 1)
-        return self.recent
+        owner: I32 = self.entries.owners.items[entry] >> 1
+        self.open(owner)
+        return cython.cast(ObjectRules, borrowed(self.objects, owner))
 
     def learn(self, owner: I32, offset: U64, exact: cython.bint) -> I32:
-        rule: I32 = self.recent.known_rule(offset, exact) if owner == self.recent_owner else NONE
+        if owner >= self.object_flags.count or self.object_flags.items[owner] < 0:
+            with cython.gil:
+                self.open(owner)
+        flags: I32 = self.object_flags.items[owner]
+        self.add_rule(cython.cast(ObjectRules, borrowed(self.objects, owner)), offset, exact, flags)
+        return self.entries.intern(2 * owner + exact, offset)
+
+    def add_rule(self, rules: ObjectRules, offset: U64, exact: cython.bint, flags: I32) -> I32:
+        rule: I32 = rules.quick_rule(offset, exact)
         if rule == NONE:
             with cython.gil:
-                self.select(owner)
-                rule = self.recent.rule_at(offset, exact)
-        flags: I32 = self.recent_flags
+                rule = rules.rule_at(offset, exact)
         needs_call: cython.bint = not exact and rule != NOT_CODE and not self.is_signal_rule(rule)
         # Go gives each goroutine a return address in `runtime.goexit`, which calls nothing.
-        if rule < STOP and self.recent.is_go:
+        if rule < STOP and rules.is_go:
             needs_call = False
-        if needs_call and not self.recent.follows_call(offset):
+        if needs_call and not rules.follows_call(offset):
             with cython.gil:
-                trampoline_rule: I32 = self.recent.signal_rule(offset, False)
+                trampoline_rule: I32 = rules.signal_rule(offset, False)
             if trampoline_rule == NONE:
                 flags |= NO_CALL
             else:
                 rule = trampoline_rule
         self.rules.append(rule)
         self.flags.append(flags)
-        return self.entries.intern(2 * owner + exact, offset)
-
-    def select(self, owner: I32) -> I32:
-        if owner not in self.objects:
-            code = self.open_object(owner)
-            rules = ObjectRules(code, self.arch, self.rule_set, self.open_readers)
-            self.objects[owner] = (rules, self.object_flags(code, rules))
-        self.recent, self.recent_flags = self.objects[owner]
-        self.recent_owner = owner
         return 0
 
-    def object_flags(self, code: CodeObject, rules: ObjectRules) -> int:
+    def open(self, owner: I32) -> I32:
+        if owner >= self.object_flags.count:
+            self.object_flags.resize(owner + 1, -1)
+            self.objects += [None] * (owner + 1 - len(self.objects))
+        if self.objects[owner] is None:
+            code = self.open_object(owner)
+            rules = self.objects[owner] = ObjectRules(
+                code, self.arch, self.rule_set, self.open_readers
+            )
+            self.object_flags.items[owner] = self.flags_of_object(code, rules)
+        return 0
+
+    def flags_of_object(self, code: CodeObject, rules: ObjectRules) -> int:
         if code.ref.path == "[uprobes]":
             return PROBE_TRAMPOLINE
         if code.ref.kind is ObjectKind.ANONYMOUS:

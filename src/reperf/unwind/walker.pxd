@@ -4,8 +4,8 @@ from reperf.base.types cimport *
 from reperf.dwarf.cfi.expression cimport COLUMNS, FrameState
 from reperf.dwarf.cfi.rules cimport GUESS, RuleSet
 from reperf.unwind.base cimport (
-    DEPTH_LIMIT, GUESSED, IN_CALL, KERNEL_DEPTH_LIMIT, NO_REGISTERS, NO_RULE, OTHER_STACK,
-    RECORDED, RETURN, ROOT, STACK_TOO_SMALL, UserState,
+    DEPTH_LIMIT, GUESSED, IN_CALL, KERNEL_DEPTH_LIMIT, NO_ENTRY, NO_REGISTERS, NO_RULE,
+    OTHER_STACK, RECORDED, RETURN, ROOT, STACK_TOO_SMALL, UserState,
 )
 from reperf.unwind.callers cimport CallerFinder
 from reperf.unwind.fast_path cimport GO_ON, FastPath, Frame
@@ -32,13 +32,14 @@ cdef class Walker:
     cdef CallerFinder callers
     cdef ChainJudge judge
     cdef WordList addresses
-    cdef IntList flags, register_indexes
+    cdef IntList flags, entries, register_indexes
     cdef U64 register_mask, root_stack
     cdef I64 pc_index, limit, restored
     cdef I32 stack_column, pointer_column
     cdef bint registers_loaded
     cdef I32 attach(self, UserState sample) except -1 nogil
     cdef bint read_register(self, UserState sample, I64 index) except -1 nogil
+    cdef I32 prefetch(self, UserState sample) except -1 nogil
     cdef I32 walk(self, UserState sample, I32 max_frames) except -1 nogil
     cdef I32 take_step(self, UserState sample, I64 first) except -1 nogil
     cdef I32 entry_of_frame(self, I64 index) except -1 nogil

@@ -27,6 +27,7 @@ if not cython.compiled:
         GUESSED,
         IN_CALL,
         KERNEL_DEPTH_LIMIT,
+        NO_ENTRY,
         NO_REGISTERS,
         NO_RULE,
         OTHER_STACK,
@@ -65,15 +66,17 @@ class Walker:
         open_object: Callable[[int], CodeObject],
         addresses: WordList,
         flags: IntList,
+        entries: IntList,
     ) -> None:
         self.arch = arch
         self.addresses = addresses
         self.flags = flags
+        self.entries = entries
         self.rule_set = RuleSet()
         self.cache = RuleCache(arch, self.rule_set, spaces, open_object)
         self.state = FrameState(Cursor(b"", "stack"), arch.word_size)
         self.frame = Frame()
-        self.fast_path = FastPath(arch, self.cache, addresses, flags)
+        self.fast_path = FastPath(arch, self.cache, addresses, flags, entries)
         self.stepper = Stepper(arch, self.rule_set, self.state)
         self.stack_column = arch.stack_pointer
         self.pointer_column = arch.frame_pointer
@@ -112,6 +115,18 @@ class Walker:
             self.state.value &= self.state.word_mask
         return index >= 0
 
+    def prefetch(self, sample: UserState) -> I32:
+        """It stops where the last whole stack ended: only arguments and the environment follow."""
+        stack_index: I64 = self.register_indexes.items[self.stack_column]
+        if sample.register_mask != self.register_mask or not sample.has_registers():
+            return 0
+        if self.read_register(sample, self.pc_index):
+            self.fast_path.prefetch(sample.space, self.state.value)
+        if self.read_register(sample, stack_index):
+            to_root: U64 = (self.root_stack - self.state.value) & ALL_BITS
+            sample.data.prefetch(sample.stack_at, min(to_root, cython.cast(U64, sample.stack_size)))
+        return 0
+
     def walk(self, sample: UserState, max_frames: I32) -> I32:
         self.attach(sample)
         if not self.read_register(sample, self.pc_index):
@@ -127,16 +142,15 @@ class Walker:
         self.frame.frame_pointer = self.state.value
         first_pointer: U64 = self.frame.frame_pointer
         self.state.begin(self.frame.stack_pointer, sample.stack_at, sample.stack_size)
-        # Prefetching overlaps the cache misses that a walk would take one by one. It stops where
-        # the last whole stack ended, since only arguments and the environment lie beyond.
-        to_root: U64 = (self.root_stack - self.frame.stack_pointer) & ALL_BITS
-        sample.data.prefetch(sample.stack_at, min(to_root, cython.cast(U64, sample.stack_size)))
         self.stepper.stack_pointer_is_rough = self.registers_loaded = False
         first: I64 = self.addresses.count
         self.restored = first
         self.limit = first + (max_frames if max_frames < FRAME_LIMIT else FRAME_LIMIT)
         self.addresses.reserve(self.limit)
         self.flags.reserve(self.limit)
+        self.entries.reserve(self.limit)
+        self.entries.count = 0
+        self.entries.resize(first, NO_ENTRY)
         stop: I32 = GO_ON
         while stop == GO_ON:
             if self.frame.has_frame_pointer and not self.stepper.stack_pointer_is_rough:
@@ -180,6 +194,7 @@ class Walker:
         if self.callers.fiber_start and self.addresses.count < self.limit:
             self.addresses.append(self.callers.fiber_start)
             self.flags.append(0)
+        self.entries.resize(self.addresses.count, NO_ENTRY)
         return stop
 
     def entry_of_frame(self, index: I64) -> I32:

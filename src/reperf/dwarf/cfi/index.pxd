@@ -16,13 +16,13 @@ cdef class EntryReader:
     cdef U64 section_address, word_mask, code_alignment, return_column, start, size
     cdef I32 word_size, address_size, pointer_encoding, segment_size
     cdef I64 end, cie_pointer, cie_offset, cie_instructions, cie_end, data_alignment
-    cdef I32 fail(self, str problem) except -1
-    cdef I32 read_header(self, I64 offset) except -1
-    cdef I32 read_cie(self, I64 offset) except -1
-    cdef I32 read_augmentation(self, I64 letters) except -1
-    cdef I32 read_fde(self) except -1
-    cdef U64 read_encoded(self, I32 encoding) except? 77
-    cdef U64 read_address(self) except? 77
+    cdef I32 fail(self, str problem, U64 number=*) except -1 nogil
+    cdef I32 read_header(self, I64 offset) except -1 nogil
+    cdef I32 read_cie(self, I64 offset) except -1 nogil
+    cdef I32 read_augmentation(self, I64 letters) except -1 nogil
+    cdef I32 read_fde(self) except -1 nogil
+    cdef U64 read_encoded(self, I32 encoding) except? 77 nogil
+    cdef U64 read_address(self) except? 77 nogil
 
 @cython.final
 cdef class FrameIndex:

@@ -47,8 +47,12 @@ class EntryReader:
         self.word_mask = (1 << 8 * section.word_size) - 1
         self.cie_offset = -1
 
-    def fail(self, problem: str) -> I32:
-        raise CorruptInput(f"{self.cursor.origin}+{self.cursor.position:#x}: {problem}")
+    def fail(self, problem: str, number: U64 = 0) -> I32:
+        """`problem` is a format for `number`, since making the text takes the GIL."""
+        with cython.gil:
+            raise CorruptInput(
+                f"{self.cursor.origin}+{self.cursor.position:#x}: {problem.format(number)}"
+            )
 
     def read_header(self, offset: I64) -> I32:
         """Sets `end` and `is_cie`, and for an FDE `cie_pointer`. Padding counts as a CIE."""
@@ -79,14 +83,14 @@ class EntryReader:
             self.fail("an FDE names no usable CIE")
         version: I32 = self.cursor.u8()
         if version not in (1, 3, 4):
-            self.fail(f"a CIE has version {version}")
+            self.fail("a CIE has version {}", version)
         letters: I64 = self.cursor.position
         while self.cursor.u8() and self.cursor.position < self.end:
             pass
         self.address_size = self.cursor.u8() if version == 4 else self.word_size
         self.segment_size = self.cursor.u8() if version == 4 else 0
         if self.address_size not in (4, 8):
-            self.fail(f"a CIE has addresses of {self.address_size} bytes")
+            self.fail("a CIE has addresses of {} bytes", self.address_size)
         self.code_alignment = self.cursor.uleb()
         self.data_alignment = self.cursor.sleb()
         self.return_column = self.cursor.u8() if version == 1 else self.cursor.uleb()
@@ -162,14 +166,14 @@ class EntryReader:
             return self.cursor.read_unsigned(2 << (form - dw.DW_EH_PE_udata2))
         if dw.DW_EH_PE_sdata2 <= form <= dw.DW_EH_PE_sdata8:
             return self.cursor.read_signed(2 << (form - dw.DW_EH_PE_sdata2)) & self.word_mask
-        return self.fail(f"pointer encoding {encoding:#x} is unknown")
+        return self.fail("pointer encoding {:#x} is unknown", encoding)
 
     def read_address(self) -> U64:
         base: U64 = 0
         if self.pointer_encoding & BASE_BITS == dw.DW_EH_PE_pcrel:
             base = self.section_address + self.cursor.position
         elif self.pointer_encoding & BASE_BITS:
-            self.fail(f"pointer encoding {self.pointer_encoding:#x} cannot locate code")
+            self.fail("pointer encoding {:#x} cannot locate code", self.pointer_encoding)
         return (base + self.read_encoded(self.pointer_encoding)) & self.word_mask
 
 

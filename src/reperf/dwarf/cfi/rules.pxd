@@ -17,15 +17,15 @@ cdef class Row:
     cdef public U64 cfa_register, return_column
     cdef public I64 cfa_offset
     cdef I32 cfa_expression, flags
-    cpdef I32 clear(self) except -1
-    cdef I32 put(self, U64 column, I32 kind, I64 operand) except -1
-    cdef I32 copy(self, Row other) except -1
+    cpdef I32 clear(self) except -1 nogil
+    cdef I32 put(self, U64 column, I32 kind, I64 operand) except -1 nogil
+    cdef I32 copy(self, Row other) except -1 nogil
 
 @cython.final
 cdef class RuleSet:
     cdef Interner interner
     cdef readonly Expressions expressions
-    cpdef I32 add(self, Row row) except -1
+    cpdef I32 add(self, Row row) except -1 nogil
     cpdef I32 next_register_rule(self, I32 item) except -2 nogil
     cpdef I32 kind(self, I32 item) except -1 nogil
     cpdef I32 column(self, I32 item) except -1 nogil

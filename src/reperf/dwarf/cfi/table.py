@@ -9,6 +9,7 @@ import cython
 from reperf.errors import CorruptInput, LimitExceeded
 
 if not cython.compiled:
+    from reperf.base.borrowed import borrowed, size_of_list
     from reperf.base.cursor import to_signed
     from reperf.base.lists import IntList, WordList
     from reperf.base.types import ALL_BITS, I32, I64, U64
@@ -62,19 +63,23 @@ class CfiTable:
         """The rule for a link-time address, or -1 if no sound entry covers it."""
         entry: I64 = self.index.find(address)
         if entry >= 0 and self.first_rows.items[entry] < 0:
-            self.first_rows.items[entry] = self.rules.count
             try:
                 self.decode(entry)
-                self.row_ends.items[entry] = self.rules.count
             except LimitExceeded:
                 raise
             except CorruptInput as error:
                 log.debug("%s", error)
-        return self.known_rule(address)
+                self.first_rows.items[entry] = 0
+        return self.rule_in(entry, address)
 
-    def known_rule(self, address: U64) -> I32:
-        """Like `rule_at`, but needs no GIL. It gives -1 for an FDE that is not yet decoded."""
+    def quick_rule(self, address: U64) -> I32:
+        """Like `rule_at`, but needs no GIL. It gives -1 too for damage, and leaves it unsaid."""
         entry: I64 = self.index.find(address)
+        if cython.compiled and entry >= 0 and self.first_rows.items[entry] < 0:
+            decode_quietly(self, entry)  # noqa: F821
+        return self.rule_in(entry, address)
+
+    def rule_in(self, entry: I64, address: U64) -> I32:
         if entry < 0 or self.first_rows.items[entry] < 0:
             return -1
         low: I64 = self.first_rows.items[entry]
@@ -95,11 +100,12 @@ class CfiTable:
         return self.row_ends.items[self.fde] - self.first_rows.items[self.fde]
 
     def decode(self, entry: I64) -> I32:
+        first_row: I64 = self.rules.count
         self.reader.read_header(self.index.offsets.items[entry])
         self.reader.read_fde()
         instructions: I64 = self.cursor.position
         if self.reader.end - instructions > FDE_SIZE_LIMIT:
-            self.reader.fail(f"an FDE is over {FDE_SIZE_LIMIT >> 20} MiB")
+            self.reader.fail("an FDE is over {} MiB", FDE_SIZE_LIMIT >> 20)
         self.location = self.reader.start
         self.depth = 0
         self.initial.clear()
@@ -111,7 +117,10 @@ class CfiTable:
         self.initial.copy(self.row)
         self.cursor.position = instructions
         self.run(self.reader.end, True)
-        return self.move_to(ALL_BITS, True)
+        self.move_to(ALL_BITS, True)
+        self.first_rows.items[entry] = first_row
+        self.row_ends.items[entry] = self.rules.count
+        return 0
 
     def run(self, end: I64, in_fde: cython.bint) -> I32:
         while self.cursor.position < end:
@@ -170,9 +179,10 @@ class CfiTable:
             self.rules.append(self.rule_set.add(self.row))
             self.location = location
         if self.rule_set.interner.keys.count > REGISTER_RULE_LIMIT:
-            raise LimitExceeded(
-                f"{self.cursor.origin}: over {REGISTER_RULE_LIMIT} distinct register rules"
-            )
+            with cython.gil:
+                raise LimitExceeded(
+                    f"{self.cursor.origin}: over {REGISTER_RULE_LIMIT} distinct register rules"
+                )
         return 0
 
     def define_register(self, opcode: I32) -> I32:
@@ -201,7 +211,7 @@ class CfiTable:
             return self.row.put(column, EXPRESSION, self.read_expression())
         if opcode == dw.DW_CFA_val_expression:
             return self.row.put(column, VAL_EXPRESSION, self.read_expression())
-        return self.reader.fail(f"call-frame instruction {opcode:#x} is unknown")
+        return self.reader.fail("call-frame instruction {:#x} is unknown", opcode)
 
     def define_cfa(self, opcode: I32) -> I32:
         """An expression leaves the register and offset alone: assembly code goes back to them."""
@@ -224,18 +234,18 @@ class CfiTable:
 
     def remember_state(self) -> I32:
         if self.depth == STATE_LIMIT:
-            self.reader.fail(f"more than {STATE_LIMIT} states are remembered")
-        if self.depth == len(self.remembered):
-            self.remembered.append(Row())
-        saved: Row = self.remembered[self.depth]
+            self.reader.fail("more than {} states are remembered", STATE_LIMIT)
+        if self.depth == size_of_list(self.remembered):
+            with cython.gil:
+                self.remembered.append(Row())
         self.depth += 1
-        return saved.copy(self.row)
+        return cython.cast(Row, borrowed(self.remembered, self.depth - 1)).copy(self.row)
 
     def restore_state(self) -> I32:
         if self.depth == 0:
             self.reader.fail("a state is restored that was never remembered")
         self.depth -= 1
-        return self.row.copy(self.remembered[self.depth])
+        return self.row.copy(cython.cast(Row, borrowed(self.remembered, self.depth)))
 
     def read_offset(self, is_signed: cython.bint, factor: I64) -> I64:
         value: I64 = self.cursor.sleb() if is_signed else to_signed(self.cursor.uleb(), 8)
@@ -244,5 +254,9 @@ class CfiTable:
         return value * factor
 
     def read_expression(self) -> I32:
-        code = self.cursor.take(self.cursor.uleb())
-        return self.rule_set.expressions.add(code, self.cursor.big_endian, self.reader.address_size)
+        with cython.gil:
+            return self.rule_set.expressions.add(
+                self.cursor.take(self.cursor.uleb()),
+                self.cursor.big_endian,
+                self.reader.address_size,
+            )

@@ -5,11 +5,10 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import partial
 
-from reperf.errors import CorruptInput
-from reperf.parallel import Job, Pool
+from reperf.base.pool import Pool
 from reperf.perfdata.stream.arena import CHUNK_SIZE, HEADROOM, Arena
+from reperf.perfdata.stream.chunk_read import ChunkRead
 from reperf.perfdata.stream.framing import Framer
 
 _PIECE_SIZE = 1 << 20
@@ -27,7 +26,7 @@ class FileSource:
 
     def feed(self, arena: Arena, framer: Framer, pool: Pool) -> Iterator[None]:
         offsets = deque(range(self._start, self._end, CHUNK_SIZE))
-        ahead: deque[tuple[int, int, Job[int]]] = deque()
+        ahead: deque[tuple[int, ChunkRead]] = deque()
         most_ahead = 1 if pool.threads == 1 else _CHUNKS_AHEAD
         try:
             while (offsets or ahead) and not framer.is_stuck:
@@ -35,28 +34,18 @@ class FileSource:
                     chunk, offset = arena.new_chunk(), offsets.popleft()
                     start = arena.start_of(chunk) + HEADROOM
                     room = arena.memory[start : start + min(CHUNK_SIZE, self._end - offset)]
-                    ahead.append((chunk, offset, pool.start(partial(self._read, room, offset))))
-                chunk, offset, reading = ahead[0]
-                for _, _, job in ahead:
-                    if not reading.is_done:  # rather than wait for another thread
-                        job.try_to_run()
-                size = reading.result()
+                    read = ChunkRead(self.descriptor, self._name, offset, room)
+                    ahead.append((chunk, read))
+                    pool.start(read)
+                chunk, read = ahead[0]
+                pool.finish(read)
                 ahead.popleft()
-                self.consumed += size
-                framer.begin_chunk(chunk, (self.descriptor, offset))
-                yield from framer.arrived(size)
+                self.consumed += read.size
+                framer.begin_chunk(chunk, (self.descriptor, read.offset))
+                yield from framer.arrived(read.size)
         finally:
-            for _, _, job in ahead:
-                job.cancel()
-
-    def _read(self, room: memoryview, offset: int) -> int:
-        filled = 0
-        while filled < len(room):
-            size = os.preadv(self.descriptor, [room[filled:]], offset + filled)
-            if not size:
-                raise CorruptInput(f"{self._name}: the file shrank while it was being read")
-            filled += size
-        return filled
+            for _, read in ahead:
+                pool.cancel(read)
 
 
 class StreamSource:

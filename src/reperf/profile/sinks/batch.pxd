@@ -18,7 +18,7 @@ cdef class SampleBatch:
     cdef readonly IntList branch_starts, branch_edges
     cdef readonly WordList sources, targets, branch_flags, branch_counters
     cdef StackTable stack_table
-    cdef IntList stacks, new_stacks, new_stack_entries
+    cdef IntList stacks, unnumbered
     cdef FrameTable new_frames
     cdef EdgeTable new_edges
     cdef public list side_records

@@ -64,8 +64,7 @@ class SampleBatch:
         # Each sample's stack as one number, if a sink has asked for that. See `Sink.stack_table`.
         self.stack_table: StackTable | None = None
         self.stacks = IntList()
-        self.new_stacks = IntList()  # the samples whose stack the table lacked
-        self.new_stack_entries = IntList()  # and the outermost entry of each that it lacked
+        self.unnumbered = IntList()  # how many inner frames of each the table lacked at first
 
         # Its branches are laid out in the same way, newest first, if they were asked for.
         self.branch_starts = IntList([0])
@@ -101,8 +100,9 @@ class SampleBatch:
 
     def forget_stack_numbers(self) -> None:
         self.stack_table = None
-        self.stacks.count = self.new_stacks.count = 0
+        self.stacks.count = self.unnumbered.count = 0
         self.stacks.resize(self.count, 0)
+        self.unnumbered.resize(self.count, 0)
 
     def raw(self, sample: I64) -> bytes:
         """A tracepoint's fields."""

@@ -59,7 +59,7 @@ class SampleLog(StackTotals):
             self.events.append(batch.events.items[sample])
             self.threads.append(batch.threads.items[sample])
             self.stops.append(batch.stops.items[sample])
-            self.stacks.append(self.sample_stacks.items[sample])
+            self.stacks.append(batch.stacks.items[sample])
             self.times.append(batch.times.items[sample])
             self.periods.append(batch.periods.items[sample])
 

@@ -3,11 +3,11 @@ from reperf.base.types cimport *
 from reperf.profile.sinks.batch cimport SampleBatch
 from reperf.profile.projection cimport Projection, renumbering
 from reperf.profile.sinks.sink cimport Sink
-from reperf.profile.sinks.stack_numbers cimport add_new_stacks, find_stacks
+from reperf.profile.sinks.stack_numbers cimport StackFinder, add_new_stacks
 from reperf.profile.stacks cimport StackTable
 from reperf.profile.totals cimport Totals
 
 cdef class StackTotals(Sink):
     cdef public StackTable table
     cdef public Totals totals
-    cdef readonly IntList sample_stacks
+    cdef StackFinder finder

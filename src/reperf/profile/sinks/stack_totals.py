@@ -17,7 +17,7 @@ if not cython.compiled:
     from reperf.profile.projection import Projection, renumbering
     from reperf.profile.sinks.batch import SampleBatch
     from reperf.profile.sinks.sink import Sink
-    from reperf.profile.sinks.stack_numbers import add_new_stacks, find_stacks
+    from reperf.profile.sinks.stack_numbers import StackFinder, add_new_stacks
     from reperf.profile.stacks import StackTable
     from reperf.profile.totals import Totals
 
@@ -36,7 +36,7 @@ class StackTotals(Sink):
         Sink.__init__(self, needs)
         self.table = StackTable()
         self.totals = Totals()
-        self.sample_stacks = IntList()  # of the latest batch
+        self.finder = StackFinder()
 
     def stack_table(self) -> StackTable:
         return self.table
@@ -45,12 +45,12 @@ class StackTotals(Sink):
         sample: I64
         if batch.stack_table is not self.table:
             batch.forget_stack_numbers()
-            find_stacks(batch, self.table, IntList())
+            self.finder.find(batch, self.table)
             add_new_stacks(batch, self.table)
             batch.stack_table = self.table
-        self.sample_stacks = batch.stacks
         with cython.nogil:
             for sample in range(batch.count):
+                self.totals.prefetch(batch, sample)
                 stack: I32 = batch.stacks.items[sample]
                 self.totals.add_sample(batch, sample, batch.leaves.items[sample], stack)
 

@@ -15,16 +15,16 @@ cdef U64 move_field(U64 word, I32 start, I32 width) except? 77 nogil
 
 @cython.final
 cdef class BranchReader:
-    cdef SampleDecoder sample
     cdef FrameLocator locator
     cdef EdgeTable edges
     cdef WordList entries, cache
     cdef IntList kept_objects, local_id_slots
     cdef I32 kernel_space, free_slots
     cdef bint wants_details
-    cdef I32 add(self, SampleBatch batch, I32 space) except -1 nogil
+    cdef I32 begin(self) except -1 nogil
+    cdef I32 add(self, SampleBatch batch, SampleDecoder sample, I32 space) except -1 nogil
     cdef I32 add_edges(self, SampleBatch batch, I32 space, I64 first, I64 count) except -1 nogil
     cdef I32 remember(self, I64 slot, U64 source, U64 target, U64 tag, I32 edge) except -1 nogil
     cdef I32 look_up(self, SampleBatch batch, I32 space, U64 source, U64 target, U64 kind) except? -1000000007 nogil
-    cdef I64 sift(self, SampleBatch batch, I32 space) except -1 nogil
+    cdef I64 sift(self, SampleBatch batch, SampleDecoder sample, I32 space) except -1 nogil
     cdef bint keeps(self, I32 space, U64 address) except -1 nogil

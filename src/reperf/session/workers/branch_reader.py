@@ -37,8 +37,7 @@ def little_endian_flags(word: U64) -> U64:
 
 
 class BranchReader:
-    def __init__(self, sample: SampleDecoder, locator: FrameLocator, edges: EdgeTable) -> None:
-        self.sample = sample
+    def __init__(self, locator: FrameLocator, edges: EdgeTable) -> None:
         self.locator = locator
         self.edges = edges
         self.entries = WordList()  # three words each: source, target and flags
@@ -49,30 +48,30 @@ class BranchReader:
         self.kernel_space = -1
         self.want(False, None)
 
-    def begin(self) -> None:
+    def begin(self) -> I32:
         """Starts on another batch, in which the local ids of the last mean nothing."""
         index: I64
         for index in range(self.local_id_slots.count):
             self.cache.items[self.local_id_slots.items[index] + 2] = EMPTY
         self.local_id_slots.count = 0
+        return 0
 
     def want(self, details: cython.bint, kept_objects: IntList | None) -> None:
         """`kept_objects` says for each object whether its own branches are kept. None keeps all."""
         self.wants_details = details
         self.kept_objects = kept_objects
 
-    def add(self, batch: SampleBatch, space: I32) -> I32:
-        """Appends the branches of the sample that the decoder holds."""
+    def add(self, batch: SampleBatch, sample: SampleDecoder, space: I32) -> I32:
         index: I64
-        count: I64 = self.sample.branch_count
+        count: I64 = sample.branch_count
         if not count:
             return 0
-        self.sample.data.copy_words(self.sample.branches_at, 3 * count, self.entries)
-        if self.sample.data.big_endian:
+        sample.data.copy_words(sample.branches_at, 3 * count, self.entries)
+        if sample.data.big_endian:
             for index in range(2, 3 * count, 3):
                 self.entries.items[index] = little_endian_flags(self.entries.items[index])
         if self.wants_details or self.kept_objects is not None:
-            count = self.sift(batch, space)
+            count = self.sift(batch, sample, space)
         if self.free_slots < count or self.kernel_space != self.locator.kernel_space:
             self.kernel_space = self.locator.kernel_space
             self.cache.count = self.local_id_slots.count = 0
@@ -123,15 +122,15 @@ class BranchReader:
 
     def look_up(self, batch: SampleBatch, space: I32, source: U64, target: U64, kind: U64) -> I32:
         """The edge; or, for one that is new, a negative local id that `renumber` replaces."""
-        source_frame: I32 = self.locator.locate(space, source, EITHER_SIDE)
-        target_frame: I32 = self.locator.locate(space, target, EITHER_SIDE)
+        source_frame: I32 = self.locator.locate(batch, space, source, EITHER_SIDE)
+        target_frame: I32 = self.locator.locate(batch, space, target, EITHER_SIDE)
         kind = with_placement(kind, source, target)
         edge: I32 = self.edges.find(source_frame, target_frame, kind)
         if edge >= 0:
             return edge
         return -1 - batch.new_edges.intern(source_frame, target_frame, kind, source, target)
 
-    def sift(self, batch: SampleBatch, space: I32) -> I64:
+    def sift(self, batch: SampleBatch, sample: SampleDecoder, space: I32) -> I64:
         """Drops the entries that the filter does not keep, and adds the details of the rest.
 
         Returns how many are left.
@@ -139,8 +138,8 @@ class BranchReader:
         index: I64
         kept: I64 = 0
         gap: U64 = 0
-        counters_at: I64 = self.sample.branch_counters_at
-        for index in range(self.sample.branch_count):
+        counters_at: I64 = sample.branch_counters_at
+        for index in range(sample.branch_count):
             source: U64 = self.entries.items[3 * index]
             target: U64 = self.entries.items[3 * index + 1]
             if not (self.keeps(space, source) and self.keeps(space, target)):
@@ -155,7 +154,7 @@ class BranchReader:
                 batch.sources.append(source)
                 batch.targets.append(target)
                 batch.branch_counters.append(
-                    self.sample.data.u64_at(counters_at + 8 * index) if counters_at else 0
+                    sample.data.u64_at(counters_at + 8 * index) if counters_at else 0
                 )
         return kept
 

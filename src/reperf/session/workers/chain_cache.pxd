@@ -1,25 +1,32 @@
 cimport cython
 from reperf.base.cursor cimport u16_at, u64_at
 from reperf.base.interner cimport GOLDEN_RATIO
-from reperf.base.lists cimport IntList, WordList, filled_ints
+from reperf.base.lists cimport IntList, WordList, filled_words
+from reperf.base.prefetch cimport prefetch_word
 from reperf.base.types cimport *
 from reperf.perfdata.samples cimport SampleDecoder
 from reperf.profile.sinks.batch cimport SampleBatch
 from reperf.unwind.base cimport GUESSED
 
-cdef I64 SPACES, MISC, CHAIN_SIZE, DEPTH, FIRST_FRAME, STOP, FLAGS, STACK, HEAD
-cdef I64 SLOT_BITS, MOST_WORDS
+cdef I64 SPACES, IP, SHAPE, DEPTH, LEAF, STOP, FLAGS, STACK, HEAD
+cdef I64 SLOTS, MOST_WORDS, WORDS_IN_A_LINE
+cdef U64 NO_HASH
 
+cdef U64 shape_of(SampleDecoder sample) except? 77 nogil
 cdef bint _is_settled(SampleBatch batch, I64 index) except -1 nogil
 
 @cython.final
 cdef class ChainCache:
-    cdef IntList slots, frames, missed, missed_slots
-    cdef WordList words, missed_spaces
+    cdef IntList missed
+    cdef WordList slots, words, missed_spaces
+    cdef I64 count
     cdef bint keeps_only_ends
     cpdef I32 clear(self) except -1 nogil
-    cdef bint fill(self, SampleDecoder sample, U64 spaces, SampleBatch batch, I64 index) except -1 nogil
+    cdef U64 hash_of(self, SampleDecoder sample, U64 spaces) except 0 nogil
+    cdef inline I64 slot_of(self, U64 hashed) except -1 nogil
+    cdef I64 candidate(self, SampleDecoder sample, U64 hashed) except -1 nogil
+    cdef bint fill(self, SampleBatch batch, I64 index, SampleDecoder sample, U64 spaces, I64 entry) except -1 nogil
     cdef inline bint matches(self, I64 entry, SampleDecoder sample, U64 spaces) except -1 nogil
-    cdef inline I32 copy_out(self, I64 entry, SampleBatch batch, I64 index) except -1 nogil
+    cdef inline I32 copy_out(self, I64 entry, I64 frames_at, SampleBatch batch, I64 index) except -1 nogil
     cdef I32 learn(self, SampleDecoder sample, SampleBatch batch) except -1 nogil
     cdef I32 add(self, SampleDecoder sample, U64 spaces, SampleBatch batch, I64 index) except -1 nogil

@@ -2,6 +2,7 @@
 
 A busy program repeats a few thousand chains, and comparing one costs far less than judging,
 locating and numbering it. Only an equal chain in the same address spaces is taken for the same.
+A sample goes through `hash_of`, `candidate` and `fill`, each of which prefetches for the next.
 """
 
 from __future__ import annotations
@@ -11,58 +12,84 @@ import cython
 if not cython.compiled:
     from reperf.base.cursor import u16_at, u64_at
     from reperf.base.interner import GOLDEN_RATIO
-    from reperf.base.lists import IntList, WordList, filled_ints
-    from reperf.base.types import ALL_BITS, I32, I64, U64
+    from reperf.base.lists import IntList, WordList, filled_words
+    from reperf.base.prefetch import prefetch_word
+    from reperf.base.types import ALL_BITS, I32, I64, LOW_HALF, U64
     from reperf.perfdata.samples import SampleDecoder
     from reperf.profile.sinks.batch import SampleBatch
     from reperf.unwind.base import GUESSED
 
-# An entry starts with these words. Its chain follows, and then the addresses of its frames.
-SPACES, MISC, CHAIN_SIZE, DEPTH, FIRST_FRAME, STOP, FLAGS, STACK, HEAD = range(9)
-SLOT_BITS = 16
+# An entry starts with these words. Its chain follows, and then each frame after its address.
+SPACES, IP, SHAPE, DEPTH, LEAF, STOP, FLAGS, STACK, HEAD = range(9)
+SLOTS = 1 << 16
 MOST_WORDS = 1 << 20
+NO_HASH = 0
+WORDS_IN_A_LINE = 8
+
+
+def shape_of(sample: SampleDecoder) -> U64:
+    """The size of its chain, and the `misc` of its header."""
+    return (cython.cast(U64, sample.chain_size) << 16) | u16_at(sample.data, sample.start + 4)
 
 
 class ChainCache:
     def __init__(self) -> None:
-        self.slots = filled_ints(1 << SLOT_BITS, 0)  # where an entry starts in `words`, or 0
+        # A slot has a chain's hash above where its entry starts in `words`. An empty one is 0.
+        self.slots = filled_words(SLOTS, 0)
+        self.count = 0
         self.words = WordList([0])
-        self.frames = IntList()
         self.keeps_only_ends = False  # of a stack with no guess: its number says the rest
-        # The samples of the batch in hand that were not found, and what they were looked up by.
+        # The samples of the batch in hand that were not found, and the spaces that they were in.
         self.missed = IntList()
-        self.missed_slots = IntList()
         self.missed_spaces = WordList()
 
     def clear(self) -> I32:
-        self.slots.count = self.frames.count = 0
-        self.slots.resize(1 << SLOT_BITS, 0)
+        self.slots.count = self.count = 0
+        self.slots.resize(SLOTS, 0)
         self.words.count = 1
         return 0
 
-    def fill(
-        self, sample: SampleDecoder, spaces: U64, batch: SampleBatch, index: I64
-    ) -> cython.bint:
-        """Gives sample `index` of the batch its stack, if its chain is known."""
-        mixed: U64 = spaces
+    def hash_of(self, sample: SampleDecoder, spaces: U64) -> U64:
+        """It has 32 bits, and is never NO_HASH."""
+        mixed: U64 = spaces ^ sample.ip
         word: I64
         for word in range(sample.chain_size):
             mixed = (mixed * 33 + u64_at(sample.data, sample.chain_at + 8 * word)) & ALL_BITS
-        slot: I64 = ((mixed * GOLDEN_RATIO) & ALL_BITS) >> (64 - SLOT_BITS)
-        entry: I64 = self.slots.items[slot]
+        mixed = (((mixed * GOLDEN_RATIO) & ALL_BITS) >> 32) or 1
+        prefetch_word(self.slots, mixed & (SLOTS - 1))
+        return mixed
+
+    def slot_of(self, hashed: U64) -> I64:
+        slot: I64 = hashed & (SLOTS - 1)
+        while self.slots.items[slot] and self.slots.items[slot] >> 32 != hashed:
+            slot = (slot + 1) & (SLOTS - 1)
+        return slot
+
+    def candidate(self, sample: SampleDecoder, hashed: U64) -> I64:
+        """The entry that may be the sample's, or 0."""
+        entry: I64 = self.slots.items[self.slot_of(hashed)] & LOW_HALF
+        word: I64 = entry
+        while word < entry + HEAD + sample.chain_size + WORDS_IN_A_LINE:
+            prefetch_word(self.words, word)
+            word += WORDS_IN_A_LINE
+        return entry
+
+    def fill(
+        self, batch: SampleBatch, index: I64, sample: SampleDecoder, spaces: U64, entry: I64
+    ) -> cython.bint:
+        """Gives sample `index` of the batch its leaf and its stack, if the entry is its own."""
         if entry and self.matches(entry, sample, spaces):
-            self.copy_out(entry, batch, index)
+            self.copy_out(entry, entry + HEAD + sample.chain_size, batch, index)
             return True
         self.missed.append(index)
-        self.missed_slots.append(slot)
         self.missed_spaces.append(spaces)
         return False
 
     def matches(self, entry: I64, sample: SampleDecoder, spaces: U64) -> cython.bint:
         if (
             self.words.items[entry + SPACES] != spaces
-            or self.words.items[entry + MISC] != u16_at(sample.data, sample.start + 4)
-            or self.words.items[entry + CHAIN_SIZE] != cython.cast(U64, sample.chain_size)
+            or self.words.items[entry + IP] != sample.ip
+            or self.words.items[entry + SHAPE] != shape_of(sample)
         ):
             return False
         first: I64 = entry + HEAD
@@ -72,19 +99,18 @@ class ChainCache:
                 return False
         return True
 
-    def copy_out(self, entry: I64, batch: SampleBatch, index: I64) -> I32:
+    def copy_out(self, entry: I64, frames_at: I64, batch: SampleBatch, index: I64) -> I32:
         start: I64 = batch.frames.count
         end: I64 = start + self.words.items[entry + DEPTH]
         if end > len(batch.frames.items) or end > len(batch.addresses.items):
             batch.frames.reserve(end)
             batch.addresses.reserve(end)
-        first_address: I64 = entry + HEAD + self.words.items[entry + CHAIN_SIZE]
-        first_frame: I64 = self.words.items[entry + FIRST_FRAME]
         level: I64
         for level in range(end - start):
-            batch.addresses.items[start + level] = self.words.items[first_address + level]
-            batch.frames.items[start + level] = self.frames.items[first_frame + level]
+            batch.addresses.items[start + level] = self.words.items[frames_at + 2 * level]
+            batch.frames.items[start + level] = self.words.items[frames_at + 2 * level + 1]
         batch.frames.count = batch.addresses.count = end
+        batch.leaves.items[index] = self.words.items[entry + LEAF]
         batch.stops.items[index] = self.words.items[entry + STOP]
         batch.stack_flags.items[index] = self.words.items[entry + FLAGS]
         batch.stacks.items[index] = self.words.items[entry + STACK]
@@ -92,23 +118,22 @@ class ChainCache:
 
     def learn(self, sample: SampleDecoder, batch: SampleBatch) -> I32:
         """Ends a batch. A chain is kept once its frames and its stack have their last numbers."""
-        new: I64 = 0
         miss: I64
         for miss in range(self.missed.count):
             index: I32 = self.missed.items[miss]
-            while new < batch.new_stacks.count and batch.new_stacks.items[new] < index:
-                new += 1
-            is_new: cython.bint = (
-                new < batch.new_stacks.count and batch.new_stacks.items[new] == index
-            )
-            if not is_new and _is_settled(batch, index):
-                if self.words.count > MOST_WORDS:
-                    self.clear()
-                self.slots.items[self.missed_slots.items[miss]] = self.words.count
-                sample.read_head(batch.positions.items[index])
-                sample.read_rest()
+            if not _is_settled(batch, index):
+                continue
+            if self.words.count > MOST_WORDS or 4 * self.count > 3 * SLOTS:
+                self.clear()
+            sample.read_head(batch.positions.items[index])
+            sample.read_rest()
+            hashed: U64 = self.hash_of(sample, self.missed_spaces.items[miss])
+            slot: I64 = self.slot_of(hashed)
+            if not self.slots.items[slot]:
+                self.slots.items[slot] = (hashed << 32) | self.words.count
+                self.count += 1
                 self.add(sample, self.missed_spaces.items[miss], batch, index)
-        self.missed.count = self.missed_slots.count = self.missed_spaces.count = 0
+        self.missed.count = self.missed_spaces.count = 0
         return 0
 
     def add(self, sample: SampleDecoder, spaces: U64, batch: SampleBatch, index: I64) -> I32:
@@ -117,9 +142,9 @@ class ChainCache:
         entry: I64 = self.words.count
         self.words.resize(entry + HEAD, 0)
         self.words.items[entry + SPACES] = spaces
-        self.words.items[entry + MISC] = u16_at(sample.data, sample.start + 4)
-        self.words.items[entry + CHAIN_SIZE] = sample.chain_size
-        self.words.items[entry + FIRST_FRAME] = self.frames.count
+        self.words.items[entry + IP] = sample.ip
+        self.words.items[entry + SHAPE] = shape_of(sample)
+        self.words.items[entry + LEAF] = batch.leaves.items[index]
         self.words.items[entry + STOP] = batch.stops.items[index]
         self.words.items[entry + FLAGS] = batch.stack_flags.items[index]
         self.words.items[entry + STACK] = batch.stacks.items[index]
@@ -132,17 +157,16 @@ class ChainCache:
         for word in range(start, end):
             if not is_brief or word in (start, end - 1):
                 self.words.append(batch.addresses.items[word])
-                self.frames.append(batch.frames.items[word])
+                self.words.append(batch.frames.items[word])
                 self.words.items[entry + DEPTH] += 1
         return 0
 
 
 def _is_settled(batch: SampleBatch, index: I64) -> cython.bint:
-    """A stack of one frame may be the sampled address, which is no part of the chain."""
-    start: I64 = batch.stack_starts.items[index]
-    end: I64 = batch.stack_starts.items[index + 1]
+    if batch.stack_table is not None and batch.unnumbered.items[index]:
+        return False
     entry: I64
-    for entry in range(start, end):
+    for entry in range(batch.stack_starts.items[index], batch.stack_starts.items[index + 1]):
         if batch.frames.items[entry] < 0:
             return False
-    return end - start > 1
+    return batch.leaves.items[index] >= 0

@@ -13,6 +13,7 @@ if not cython.compiled:
     from reperf.machine.spaces import AddressSpaces
     from reperf.profile.frames import FrameTable
     from reperf.profile.sinks.batch import SampleBatch
+    from reperf.unwind.base import NO_ENTRY, Unwinder
 
 FLAG_BITS = len(FrameFlag)
 KERNEL = int(FrameFlag.KERNEL)
@@ -20,26 +21,30 @@ KERNEL = int(FrameFlag.KERNEL)
 EITHER_SIDE = int(FrameFlag.RETURN | FrameFlag.IN_CALL)
 CACHE_BITS = 14
 BIAS = 1 << 31  # lets an unsigned word hold a local id
+NO_FRAME = -BIAS
 
 
 class FrameLocator:
     def __init__(self, spaces: AddressSpaces, frames: FrameTable) -> None:
         self.spaces = spaces
         self.frames = frames
-        self.fresh = FrameTable()  # those of the batch in hand that the shared table lacks
         # Pairs of words: an address; then its space and flags above its frame.
         self.cache = WordList()
         self.cache.resize(2 << CACHE_BITS, ALL_BITS)
         self.local_id_slots = IntList()
+        self.entry_frames = IntList()  # by the unwinder's entry
+        self.local_id_entries = IntList()
         self.kernel_space = 0
 
-    def begin(self, fresh: FrameTable) -> None:
+    def begin(self) -> I32:
         """Starts on another batch, in which the local ids of the last mean nothing."""
         index: I64
-        self.fresh = fresh
         for index in range(self.local_id_slots.count):
             self.cache.items[self.local_id_slots.items[index] + 1] = ALL_BITS
-        self.local_id_slots.count = 0
+        for index in range(self.local_id_entries.count):
+            self.entry_frames.items[self.local_id_entries.items[index]] = NO_FRAME
+        self.local_id_slots.count = self.local_id_entries.count = 0
+        return 0
 
     def use_kernel(self, space: I32) -> I32:
         self.kernel_space = space
@@ -47,46 +52,62 @@ class FrameLocator:
         self.cache.resize(2 << CACHE_BITS, ALL_BITS)
         return 0
 
-    def locate(self, space: I32, address: U64, flags: I32) -> I32:
+    def locate(self, batch: SampleBatch, space: I32, address: U64, flags: I32) -> I32:
         """The frame; or, for one that is new, a negative local id that `renumber` replaces."""
         tag: U64 = cython.cast(U64, space) << FLAG_BITS | flags
         slot: I64 = 2 * (((address + tag) * GOLDEN_RATIO & ALL_BITS) >> (64 - CACHE_BITS))
         entry: U64 = self.cache.items[slot + 1]
         if self.cache.items[slot] == address and entry >> 32 == tag:
             return cython.cast(I64, entry & LOW_HALF) - BIAS
-        frame: I32 = self.look_up(space, address, flags)
+        frame: I32 = self.look_up(batch, space, address, flags)
         self.cache.items[slot] = address
         self.cache.items[slot + 1] = (tag << 32 | (frame + BIAS)) & ALL_BITS
         if frame < 0:
             self.local_id_slots.append(slot)
         return frame
 
-    def add_frames(
-        self, batch: SampleBatch, space: I32, addresses: WordList, flags: IntList
-    ) -> I32:
-        """Appends them to the batch's stacks. Returns the flags that any of them has."""
+    def add_frames(self, batch: SampleBatch, space: I32, unwinder: Unwinder) -> I32:
+        """Appends the unwinder's to the batch's stacks. Returns the flags that any of them has."""
         first: I64 = batch.frames.count
-        end: I64 = first + addresses.count
+        end: I64 = first + unwinder.addresses.count
         if end > len(batch.frames.items) or end > len(batch.addresses.items):
             batch.frames.reserve(end)
             batch.addresses.reserve(end)
         all_flags: I32 = 0
         index: I64
         for index in range(end - first):
-            address: U64 = addresses.items[index]
-            own_flags: I32 = flags.items[index]
-            all_flags |= own_flags
+            address: U64 = unwinder.addresses.items[index]
+            flags: I32 = unwinder.flags.items[index]
+            has_entry: cython.bint = index < unwinder.entries.count
+            entry: I32 = unwinder.entries.items[index] if has_entry else NO_ENTRY
+            frame: I32 = NO_FRAME
+            if entry < self.entry_frames.count:
+                frame = self.entry_frames.items[entry]
+            if entry == NO_ENTRY:
+                frame = self.locate(batch, space, address, flags)
+            elif frame == NO_FRAME:
+                frame = self.look_up(batch, space, address, flags)
+                self.remember(entry, frame)
+            all_flags |= flags
             batch.addresses.items[first + index] = address
-            batch.frames.items[first + index] = self.locate(space, address, own_flags)
+            batch.frames.items[first + index] = frame
         batch.addresses.count = batch.frames.count = end
         return all_flags
+
+    def remember(self, entry: I32, frame: I32) -> I32:
+        if entry >= self.entry_frames.count:
+            self.entry_frames.resize(entry + 1, NO_FRAME)
+        self.entry_frames.items[entry] = frame
+        if frame < 0:
+            self.local_id_entries.append(entry)
+        return 0
 
     def object_at(self, space: I32, address: U64) -> I32:
         """For an address that may lie on either side."""
         mapping: I32 = self.spaces.find(space, address)
         return self.spaces.objects.items[mapping or self.spaces.find(self.kernel_space, address)]
 
-    def look_up(self, space: I32, address: U64, flags: I32) -> I32:
+    def look_up(self, batch: SampleBatch, space: I32, address: U64, flags: I32) -> I32:
         mapping: I32 = self.spaces.find(space, address)
         if flags == EITHER_SIDE:
             flags = 0
@@ -96,4 +117,4 @@ class FrameLocator:
         owner: I32 = self.spaces.objects.items[mapping]
         offset: U64 = self.spaces.offset_of(mapping, address)
         frame: I32 = self.frames.find(owner, offset, flags)
-        return frame if frame >= 0 else -1 - self.fresh.intern(owner, offset, flags)
+        return frame if frame >= 0 else -1 - batch.new_frames.intern(owner, offset, flags)

@@ -34,7 +34,7 @@ def _renumber_frames(batch: SampleBatch, frames: FrameTable) -> None:
     ends = (batch.new_edges.source_frames, batch.new_edges.target_frames)
     for column in (batch.leaves, batch.data_frames, batch.frames, *ends):
         _replace_local_ids(column, numbers)
-    batch.new_frames = FrameTable()
+    fresh.clear()
 
 
 def _renumber_edges(batch: SampleBatch, edges: EdgeTable) -> None:
@@ -52,7 +52,7 @@ def _renumber_edges(batch: SampleBatch, edges: EdgeTable) -> None:
             )
         )
     _replace_local_ids(batch.branch_edges, numbers)
-    batch.new_edges = EdgeTable()
+    fresh.clear()
 
 
 def _replace_local_ids(column: IntList, numbers: IntList) -> None:

@@ -1,21 +1,19 @@
 """Spreads runs of samples over threads, and hands their batches back in order."""
 
 from bisect import bisect_left
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from itertools import pairwise
 
 from reperf.base.cursor import Cursor
-from reperf.parallel import Pool
+from reperf.base.lists import IntList
+from reperf.base.pool import Pool
 from reperf.profile.sinks.batch import SampleBatch
 from reperf.session.workers.pending import PendingSamples
+from reperf.session.workers.shares import Decoding, Shares
 from reperf.session.workers.worker import Worker
 
 _SMALLEST_SHARE = 48
 _LARGEST_SHARE = 2048  # its columns stay in the CPU's cache
-
-_Share = tuple[SampleBatch, int, int]
 
 
 def decode_runs(
@@ -37,22 +35,14 @@ def decode_runs(
     for pending in runs:
         if not pending and not pending.side_records:
             continue
-        shares = deque(
-            (spare.pop() if spare else SampleBatch(data), first, last)
-            for first, last in pairwise(_bounds(len(pending), pool.threads))
-        )
-        batches = [batch for batch, _, _ in shares]
-        own, *others = get_workers(min(pool.threads, len(shares)))
-        jobs = [pool.start(partial(_work, worker, pending, shares)) for worker in others]
-        try:
+        bounds = _bounds(len(pending), pool.threads)
+        batches = [spare.pop() if spare else SampleBatch(data) for _ in bounds[1:]]
+        workers = get_workers(min(pool.threads, len(batches)))
+        for batch, (first, last) in zip(batches, pairwise(bounds), strict=True):
+            workers[0].prepare(batch, last - first)
+        shares = Shares(pending, IntList(bounds[:-1]), batches)
+        with pool.running([Decoding(worker, shares) for worker in workers]):
             yield from finished
-            _work(own, pending, shares)
-            for job in jobs:
-                job.result()
-        finally:
-            shares.clear()
-            for job in jobs:
-                job.cancel()
         for batch in batches:
             renumber(batch)
         _deal_side_records(pending, batches)
@@ -71,15 +61,6 @@ def _bounds(count: int, threads: int) -> list[int]:
         size = (count - bounds[-1]) // (2 * threads - 1)
         bounds.append(min(bounds[-1] + min(max(size, _SMALLEST_SHARE), _LARGEST_SHARE), count))
     return bounds
-
-
-def _work(worker: Worker, pending: PendingSamples, shares: deque[_Share]) -> None:
-    while True:
-        try:
-            share = shares.popleft()
-        except IndexError:
-            return
-        worker.fill(pending, *share)
 
 
 def _deal_side_records(pending: PendingSamples, batches: list[SampleBatch]) -> None:

@@ -1,0 +1,193 @@
+"""Work that threads take up and finish without the GIL, so that Python code never holds them up."""
+
+from __future__ import annotations
+
+import threading
+
+import cython
+
+from reperf.base.interrupts import allow_interrupt
+
+if not cython.compiled:
+    from reperf.base.borrowed import borrowed, size_of_list
+    from reperf.base.types import I32, I64
+
+WAITING, RUNNING, DONE = range(3)
+
+
+class Job:
+    """It runs once: on a thread that serves the queue, or else on the one that needs it done."""
+
+    def __init__(self) -> None:
+        self.state = WAITING
+        self.error: BaseException | None = None
+
+    def run(self) -> I32:
+        """A subclass does its work here, and starts without the GIL."""
+        return 0
+
+
+class Semaphore:
+    def __init__(self) -> None:
+        if cython.compiled:
+            sem_init(cython.address(self.count), 0, 0)  # noqa: F821
+        else:
+            self.count = threading.Semaphore(0)
+
+    def post(self) -> I32:
+        if cython.compiled:
+            sem_post(cython.address(self.count))  # noqa: F821
+        else:
+            self.count.release()
+        return 0
+
+    def wait(self) -> I32:
+        """A signal ends the wait too."""
+        if cython.compiled:
+            sem_wait(cython.address(self.count))  # noqa: F821
+        else:
+            self.count.acquire()
+        return 0
+
+
+class JobQueue:
+    """One thread, its owner, adds jobs and waits for them. Any number of others `serve` it."""
+
+    def __init__(self) -> None:
+        if not cython.compiled:
+            self.lock = threading.Lock()
+        self.jobs: list[Job] = []  # the most urgent first; each stays until it is finished
+        self.added = Semaphore()
+        self.finished = Semaphore()
+        self.sleepers = 0
+        self.is_awaited = self.is_closed = False
+
+    def add(self, job: Job, is_urgent: cython.bint) -> None:
+        with self.lock:
+            self.jobs.insert(0 if is_urgent else len(self.jobs), job)
+            wakes: cython.bint = self.sleepers > 0
+            self.sleepers -= wakes
+        if wakes:
+            self.added.post()
+
+    def finish(self, job: Job) -> None:
+        """Returns once the job is done, or raises its error. Meanwhile it does others."""
+        taken: _Taken = _Taken()
+        while not self.work_towards(taken, job):
+            allow_interrupt()
+        self.remove(job)
+        if job.error is not None:
+            raise job.error
+
+    def cancel(self, job: Job) -> None:
+        """Waits for the job if it has begun, and otherwise keeps it from beginning."""
+        with self.lock:
+            if job.state == WAITING:
+                job.state = DONE
+        while True:
+            with cython.nogil:
+                if self.sleep_unless_done(job):
+                    break
+            allow_interrupt()
+        self.remove(job)
+
+    def close(self) -> None:
+        with self.lock:
+            self.is_closed = True
+            sleepers, self.sleepers = self.sleepers, 0
+        for _ in range(sleepers):
+            self.added.post()
+
+    def serve(self) -> None:
+        """Does jobs until the queue is closed."""
+        taken: _Taken = _Taken()
+        while True:
+            try:
+                with cython.nogil:
+                    while self.await_job(taken):
+                        self.run_taken(taken)
+                return
+            except BaseException as error:  # the owner raises it
+                self.fail(taken, error)
+
+    def remove(self, job: Job) -> I32:
+        with self.lock:
+            if job in self.jobs:
+                self.jobs.remove(job)
+        return 0
+
+    def work_towards(self, taken: _Taken, wanted: Job) -> cython.bint:
+        """The owner does jobs, that one first, and then waits once. True if it is done."""
+        try:
+            with cython.nogil:
+                while self.take_for(taken, wanted):
+                    self.run_taken(taken)
+                is_done: cython.bint = self.sleep_unless_done(wanted)
+        except BaseException as error:
+            self.fail(taken, error)
+            if not isinstance(error, Exception):
+                raise
+            return False
+        return is_done
+
+    def take_for(self, taken: _Taken, wanted: Job) -> cython.bint:
+        with self.lock:
+            if wanted.state == WAITING:
+                return taken.take(wanted)
+            return wanted.state != DONE and self.take_first(taken)
+
+    def take_first(self, taken: _Taken) -> cython.bint:
+        index: I64
+        for index in range(size_of_list(self.jobs)):  # noqa: SIM110 (a generator needs the GIL)
+            if taken.take(cython.cast(Job, borrowed(self.jobs, index))):
+                return True
+        return False
+
+    def await_job(self, taken: _Taken) -> cython.bint:
+        """False once the queue is closed."""
+        while True:
+            with self.lock:
+                if self.is_closed or self.take_first(taken):
+                    return not self.is_closed
+                self.sleepers += 1
+            self.added.wait()
+
+    def sleep_unless_done(self, job: Job) -> cython.bint:
+        with self.lock:
+            if job.state == DONE:
+                return True
+            self.is_awaited = True
+        self.finished.wait()
+        return False
+
+    def run_taken(self, taken: _Taken) -> I32:
+        cython.cast(Job, taken.job).run()
+        return self.end_job(taken)
+
+    def fail(self, taken: _Taken, error: BaseException) -> I32:
+        if taken.has_job:
+            cython.cast(Job, taken.job).error = error
+            self.end_job(taken)
+        return 0
+
+    def end_job(self, taken: _Taken) -> I32:
+        with self.lock:
+            cython.cast(Job, taken.job).state = DONE
+            wakes: cython.bint = self.is_awaited
+            self.is_awaited = taken.has_job = False
+        return self.finished.post() if wakes else 0
+
+
+class _Taken:
+    """The job that one thread has in hand. The queue's list keeps that alive."""
+
+    def __init__(self) -> None:
+        self.has_job = False
+
+    def take(self, job: Job) -> cython.bint:
+        if job.state != WAITING:
+            return False
+        job.state = RUNNING
+        self.job = cython.cast(cython.p_void, job)
+        self.has_job = True
+        return True
