@@ -10,6 +10,7 @@ from typing import Generic, TypeVar
 from reperf.errors import ReperfError, UsageError
 
 T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
 
 
 def thread_count() -> int:
@@ -58,15 +59,19 @@ def run_ahead(items: Iterator[T], most: int) -> Generator[T, None, None]:
         thread.join()
 
 
-class Once(Generic[T]):
+class Once(Generic[T_co]):
     """A value that is worked out on first use, by whichever thread comes first."""
 
-    def __init__(self, make: Callable[[], T]) -> None:
+    def __init__(self, make: Callable[[], T_co]) -> None:
         self._make = make
         self._lock = RLock()
-        self._made: list[T] = []
+        self._made: list[T_co] = []
 
-    def __call__(self) -> T:
+    @property
+    def is_made(self) -> bool:
+        return bool(self._made)
+
+    def __call__(self) -> T_co:
         if not self._made:
             with self._lock:
                 if not self._made:

@@ -51,6 +51,25 @@ class IntList:
         """A copy of the values."""
         return self.storage[: self.count]
 
+    def part(self, start: I64, end: I64) -> IntList:
+        """A copy of these values."""
+        return IntList(self.storage[start : min(end, self.count)])
+
+    def picked(self, indexes: IntList, shift: I64 = 0) -> IntList:
+        """The value at each of these indexes plus `shift`."""
+        values: IntList = filled_ints(indexes.count, 0)
+        index: I64
+        for index in range(indexes.count):
+            values.items[index] = self.items[indexes.items[index] + shift]
+        return values
+
+    def extend(self, other: IntList) -> None:
+        start: I64 = self.count
+        self.reserve(start + other.count)
+        self.count += other.count
+        if other.count:
+            self.items[start : self.count] = other.items[: other.count]
+
     def append(self, value: I32) -> I64:
         """Returns the new value's index."""
         if self.count == len(self.items):
@@ -107,6 +126,17 @@ class WordList:
     def to_array(self) -> array[int]:
         """A copy of the values."""
         return self.storage[: self.count]
+
+    def part(self, start: I64, end: I64) -> WordList:
+        """A copy of these values."""
+        return WordList(self.storage[start : min(end, self.count)])
+
+    def extend(self, other: WordList) -> None:
+        start: I64 = self.count
+        self.reserve(start + other.count)
+        self.count += other.count
+        if other.count:
+            self.items[start : self.count] = other.items[: other.count]
 
     def append(self, value: U64) -> I64:
         """Returns the new value's index."""

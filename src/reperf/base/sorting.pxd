@@ -1,4 +1,4 @@
-from reperf.base.lists cimport IntList, WordList
+from reperf.base.lists cimport IntList, WordList, filled_ints
 from reperf.base.types cimport *
 
 cpdef IntList sorted_order(WordList keys)

@@ -5,22 +5,20 @@ from __future__ import annotations
 import cython
 
 if not cython.compiled:
-    from reperf.base.lists import IntList, WordList
+    from reperf.base.lists import IntList, WordList, filled_ints
     from reperf.base.types import I32, I64
 
 
 def sorted_order(keys: WordList) -> IntList:
     """The indexes of `keys`, smallest key first."""
-    order: IntList = IntList()
-    spare: IntList = IntList()
+    order: IntList = filled_ints(keys.count, 0)
     run_starts: IntList = IntList()
     index: I64
-    order.resize(keys.count, 0)
-    spare.resize(keys.count, 0)
     for index in range(keys.count):
         order.items[index] = index
         if index == 0 or keys.items[index] < keys.items[index - 1]:
             run_starts.append(index)
+    spare: IntList = filled_ints(keys.count if run_starts.count > 1 else 0, 0)
     while run_starts.count > 1:
         runs: I64 = run_starts.count
         run_starts.resize(runs + 2, keys.count)

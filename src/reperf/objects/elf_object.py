@@ -85,9 +85,10 @@ class ElfObject(CodeObject):
         indexes = table.find_all(addresses, 0, IntList())
         if not table.all_have_sizes(indexes):
             starts, ends = self._function_bounds()
-            for group in set(indexes) - {-1}:
-                self._bound(group)
-            indexes = table.find_all(addresses, 0, IntList())  # some may have become shorter
+            if sizeless := table.without_sizes(indexes):
+                for group in sizeless:
+                    self._bound(group)
+                indexes = table.find_all(addresses, 0, IntList())  # some may have become shorter
             fill_gaps(addresses, starts, ends, len(table), indexes)
         if self._stub_sections().table.covers_any(addresses):
             first_stub = len(table) + len(self._function_bounds()[0])

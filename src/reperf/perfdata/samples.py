@@ -223,8 +223,10 @@ class SampleDecoder:
         return u64_at(self.data, self.skip(1, 8))
 
     def read_thread(self, at: I64) -> I32:
-        self.pid = to_signed(u32_at(self.data, at), 4)
-        self.tid = to_signed(u32_at(self.data, at + 4), 4)
+        pid: I64 = u32_at(self.data, at)
+        tid: I64 = u32_at(self.data, at + 4)
+        self.pid = to_signed(pid, 4) if pid >> 31 else pid
+        self.tid = to_signed(tid, 4) if tid >> 31 else tid
         return 0
 
     def read_cpu(self, at: I64) -> I32:

@@ -40,6 +40,16 @@ class Levels:
         functions: IntList = profile.names.level_functions
         files: IntList = profile.names.level_files
         lines: IntList = profile.names.level_lines
+        most: I64 = functions.count + (starts.count if leaves else 0)
+        for column in (
+            self.frames,
+            self.functions,
+            self.files,
+            self.lines,
+            self.depths,
+            self.groups,
+        ):
+            column.reserve(most)
         frame: I32
         level: I64
         for frame in range(starts.count - 1):
@@ -127,7 +137,8 @@ class Locations:
 def by_object(levels: Levels) -> None:
     """Objects go by their base name."""
     objects, functions = levels.profile.objects, levels.profile.names.functions
-    levels.split_by(levels.functions, [objects[function.object].name for function in functions])
+    names = [ref.name for ref in objects]
+    levels.split_by(levels.functions, [names[function.object] for function in functions])
 
 
 def by_function(levels: Levels) -> None:

@@ -1,6 +1,5 @@
 """The function, inline chain and source line of each frame."""
 
-from array import array
 from typing import NamedTuple
 
 from reperf.base.lists import IntList
@@ -47,8 +46,7 @@ class FrameNames:
 
     def symbols(self) -> IntList:
         """For each frame, the index of the function that is its symbol."""
-        before = array("i", [0]) + self.level_functions.to_array()
-        return IntList(list(map(before.__getitem__, self.level_starts.to_array()[1:])))
+        return self.level_functions.picked(self.level_starts.part(1, len(self) + 1), -1)
 
     def levels(self, frame: int) -> list[InlineLevel]:
         return [

@@ -6,8 +6,10 @@ from reperf.base.cursor cimport Cursor, u16_at, u32_at, u64_at
 from reperf.base.interner cimport Interner
 from reperf.base.lists cimport IntList, WordList
 from reperf.base.types cimport *
-from reperf.perfdata.stream.arena cimport Arena
-from reperf.perfdata.layouts cimport SampleLayouts
+from reperf.perfdata.stream.arena cimport SLOT_BITS, Arena
+from reperf.perfdata.layouts cimport (
+    HEAD_END, HEAD_STRIDE, PERIOD_WORD, TID_WORD, TIME_WORD, SampleLayouts,
+)
 from reperf.perfdata.samples cimport SampleDecoder
 from reperf.session.held cimport HeldSample
 from reperf.session.workers.pending cimport PendingSamples
@@ -16,7 +18,7 @@ from reperf.session.waits.blame cimport Blame
 from reperf.session.waits.tracker cimport WaitTracker
 
 cdef U64 USER_DEFERRED
-cdef I32 SAMPLE, MMAP2, SWITCH, SWITCH_CPU_WIDE, KERNEL_MODE, MAX_PENDING
+cdef I32 SAMPLE, MMAP2, SWITCH, SWITCH_CPU_WIDE, KERNEL_MODE, MAX_PENDING, LOOKAHEAD
 cdef I32 HAS_COUNTS, COUNTS_PER_THREAD, DEFERS
 
 @cython.final
@@ -39,9 +41,13 @@ cdef class Replay:
     cdef WaitTracker waits
     cdef Blame blame
     cdef I32 kernel_space
-    cdef bint verbatim, has_waits, delivers_mappings
+    cdef bint verbatim, is_plain, has_waits, delivers_mappings
     cdef KnownMappings known
     cdef U64 next_code_load
+    cdef I64 take_plain_samples(self, WordList window, I64 start, I64 end) except -1
+    cdef inline I64 head_offset(self, I32 event, I32 word) except -1
+    cdef inline I32 count_sample(self, I32 event, U64 period) except -1
+    cdef inline I32 put(self, I64 entry, I64 position, I64 deferred, I32 event, I32 task, U64 time, U64 period) except -1
     cdef I32 take_sample(self, I64 position) except -1
     cdef bint take_known(self, I64 position) except -1
     cdef bint is_deferred(self) except -1

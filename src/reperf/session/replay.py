@@ -22,7 +22,9 @@ if not cython.compiled:
     from reperf.machine.known_mappings import KnownMappings
     from reperf.machine.spaces import AddressSpaces
     from reperf.machine.tasks import TaskTable
+    from reperf.perfdata.layouts import HEAD_END, HEAD_STRIDE, PERIOD_WORD, TID_WORD, TIME_WORD
     from reperf.perfdata.samples import SampleDecoder
+    from reperf.perfdata.stream.arena import SLOT_BITS
     from reperf.session.held import HeldSample
     from reperf.session.selector import Selector
     from reperf.session.waits.blame import Blame
@@ -34,6 +36,7 @@ SAMPLE, MMAP2 = int(RecordType.SAMPLE), int(RecordType.MMAP2)
 SWITCH, SWITCH_CPU_WIDE = int(RecordType.SWITCH), int(RecordType.SWITCH_CPU_WIDE)
 KERNEL_MODE = int(CpuMode.KERNEL)
 MAX_PENDING = 24576
+LOOKAHEAD = 16
 # What sets an event's samples apart from plain ones.
 HAS_COUNTS, COUNTS_PER_THREAD, DEFERS = 1, 2, 4
 
@@ -75,10 +78,11 @@ class Replay:
         self.deferred: dict[tuple[int, int], list[HeldSample]] = {}
         self.due: deque[HeldSample] = deque()
         self.has_waits = False
+        self.is_plain = selector.keeps_all
 
     def weigh_waits(self, events: WaitEvents, elf_machine: Callable[[], int]) -> None:
         """Each wait then yields a sample as it ends, whose period is its length."""
-        self.has_waits = True
+        self.has_waits, self.is_plain = True, False
         self.waits = WaitTracker(self.recording, self.machine, self.selector, events)
         self.blame = Blame(self.arena, self.machine, elf_machine)
         self.due = self.waits.due
@@ -110,9 +114,11 @@ class Replay:
             if self.due:
                 self._take_held(self.due.popleft())
                 continue
+            if self.is_plain:
+                start = self.take_plain_samples(window, start, end)
             if start == end:
                 break
-            self.arena.prefetch(window.items[min(start + 16, window.count - 1)])
+            self.arena.prefetch(window.items[min(start + LOOKAHEAD, window.count - 1)])
             position: I64 = self.arena.claim(window.items[start])
             kind: I32 = u32_at(self.data, position)
             start += 1
@@ -137,6 +143,53 @@ class Replay:
         self.deferred.clear()
         if self.has_waits:
             self.waits.end_all(self.recording.queue.newest)
+
+    def take_plain_samples(self, window: WordList, start: I64, end: I64) -> I64:
+        """Does as `take_sample` for as long as there is nothing to filter, hold or read again.
+
+        Returns where it stopped. This loop is most of what no other thread can share.
+        """
+        pending: PendingSamples = self.pending
+        entry: I64 = pending.count
+        id_offset: I64 = 8 * self.layouts.id_word if self.traits.count > 1 else 0
+        event_id: U64 = 0
+        event: I32 = -1 if id_offset or not self.traits.count else 0
+        while start < end and entry < min(pending.positions.count, MAX_PENDING):
+            self.arena.prefetch(window.items[min(start + LOOKAHEAD, end - 1)])
+            position: I64 = self.arena.position_of(window.items[start])
+            if position < 0 or u32_at(self.data, position) != SAMPLE:
+                break
+            if id_offset and (event < 0 or event_id != u64_at(self.data, position + id_offset)):
+                event_id = u64_at(self.data, position + id_offset)
+                event = self.layouts.event_of(event_id)
+            if event < 0 or self.traits.items[event]:
+                break
+            thread_offset: I64 = self.head_offset(event, TID_WORD)
+            time_offset: I64 = self.head_offset(event, TIME_WORD)
+            period_offset: I64 = self.head_offset(event, PERIOD_WORD)
+            size: I64 = u16_at(self.data, position + 6)
+            if not thread_offset or not time_offset or size < self.head_offset(event, HEAD_END):
+                break
+            time: U64 = u64_at(self.data, position + time_offset)
+            pid: I64 = u32_at(self.data, position + thread_offset)
+            tid: I64 = u32_at(self.data, position + thread_offset + 4)
+            if time >= self.next_code_load or (pid | tid) >> 31:
+                break
+            period: U64 = self.default_periods.items[event]
+            if period_offset:
+                period = u64_at(self.data, position + period_offset)
+            self.arena.waiting.items[window.items[start] >> SLOT_BITS] -= 1
+            self.count_sample(event, period)
+            self.put(entry, position, 0, event, self.tasks.find(pid, tid), time, period)
+            entry += 1
+            start += 1
+        if entry > pending.count:
+            pending.count = entry
+            self.spaces.freeze()
+        return start
+
+    def head_offset(self, event: I32, word: I32) -> I64:
+        return self.layouts.heads.items[event * HEAD_STRIDE + word]
 
     def take_sample(self, position: I64) -> I32:
         self.sample.read_head(position)
@@ -197,8 +250,7 @@ class Replay:
     ) -> I32:
         if not self.selector.is_in_scope(time, self.sample.cpu):
             return 0
-        self.sample_counts.items[event] += 1
-        self.period_sums.items[event] = (self.period_sums.items[event] + period) & ALL_BITS
+        self.count_sample(event, period)
         task: I32 = self.tasks.find(self.sample.pid, self.sample.tid)
         thread: I32 = self.tasks.current_threads.items[task]
         space: I32 = self.tasks.spaces.items[self.tasks.processes.items[task]]
@@ -207,15 +259,32 @@ class Replay:
             sampled_space, self.sample.ip
         ):
             self.spaces.freeze()
-            entry: I64 = self.pending.add()
-            self.pending.positions.items[entry] = position
-            self.pending.deferred_positions.items[entry] = deferred_position
-            self.pending.events.items[entry] = event
-            self.pending.threads.items[entry] = thread
-            self.pending.spaces.items[entry] = space
-            self.pending.kernel_spaces.items[entry] = self.kernel_space
-            self.pending.times.items[entry] = time
-            self.pending.periods.items[entry] = period
+            self.put(self.pending.add(), position, deferred_position, event, task, time, period)
+        return 0
+
+    def count_sample(self, event: I32, period: U64) -> I32:
+        self.sample_counts.items[event] += 1
+        self.period_sums.items[event] = (self.period_sums.items[event] + period) & ALL_BITS
+        return 0
+
+    def put(
+        self,
+        entry: I64,
+        position: I64,
+        deferred: I64,
+        event: I32,
+        task: I32,
+        time: U64,
+        period: U64,
+    ) -> I32:
+        self.pending.positions.items[entry] = position
+        self.pending.deferred_positions.items[entry] = deferred
+        self.pending.events.items[entry] = event
+        self.pending.threads.items[entry] = self.tasks.current_threads.items[task]
+        self.pending.spaces.items[entry] = self.tasks.spaces.items[self.tasks.processes.items[task]]
+        self.pending.kernel_spaces.items[entry] = self.kernel_space
+        self.pending.times.items[entry] = time
+        self.pending.periods.items[entry] = period
         return 0
 
     def copy_of(self, position: I64) -> bytes:

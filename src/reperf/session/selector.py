@@ -10,7 +10,7 @@ from reperf.session.filters import Filters, disjoint
 if not cython.compiled:
     from reperf.base.interner import Interner
     from reperf.base.lists import IntList, WordList
-    from reperf.base.types import I32, I64, U64
+    from reperf.base.types import ALL_BITS, I32, I64, U64
     from reperf.machine.spaces import AddressSpaces
     from reperf.machine.tasks import TaskTable
 
@@ -27,6 +27,8 @@ class Selector:
         self.kept_cpus = IntList([cpu in filters.cpus for cpu in cpus])
         self.judges_threads = bool(filters.comms or filters.pids or filters.tids)
         self.judges_addresses = bool(filters.dsos or filters.symbols)
+        judges = filters.cpus or self.judges_threads or self.judges_addresses
+        self.keeps_all = not judges and ranges == [(0, ALL_BITS)]
         self.tasks: TaskTable = machine.tasks
         self.start_afresh()
 

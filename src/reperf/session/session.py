@@ -38,7 +38,7 @@ from reperf.session.symbolizer import Symbolizer
 from reperf.session.value_sets import ValueSets
 from reperf.session.waits.events import plan_waits
 from reperf.session.workers.renumber import renumber
-from reperf.session.workers.runs import decode_runs
+from reperf.session.workers.runs import Pipeline, decode_runs
 from reperf.session.workers.worker import Worker
 from reperf.unwind.arch import machine_of_uname
 from reperf.unwind.styles import make_unwinder
@@ -237,12 +237,16 @@ class Session:
         looks_ahead = thread_count() > 1 and not (
             self.recording.is_pipe or self.machine.store.downloads
         )
-        runs, data = self._watched(replay.runs()), self.recording.arena.data
-        pool = self.recording.pool
-        for batch in decode_runs(runs, self._get_workers, data, self._renumber, reads_ahead, pool):
+        pipeline = Pipeline(
+            self.recording.pool,
+            self.recording.arena.data,
+            self._get_workers,
+            self._renumber,
+            reads_ahead,
+            self._work_ahead if needs.symbols and looks_ahead else None,
+        )
+        for batch in decode_runs(self._watched(replay.runs()), pipeline):
             self.value_sets.number(batch)
-            if needs.symbols and looks_ahead:
-                self._symbolizer.look_ahead()
             if needs.names_early:
                 self._symbolizer.catch_up()
             yield batch
@@ -260,6 +264,9 @@ class Session:
     def _start_naming(self) -> None:
         inlines = self._needs.inlines and self.options.inline
         self._symbolizer = Symbolizer(self.frames, self.machine, inlines, self._needs.lines)
+
+    def _work_ahead(self) -> bool:
+        return self._symbolizer.work_ahead()
 
     def _renumber(self, batch: SampleBatch) -> None:
         renumber(batch, self.frames, self.edges)

@@ -1,10 +1,12 @@
 cimport cython
 from reperf.base.interner cimport Interner
-from reperf.base.lists cimport IntList, WordList
+from reperf.base.lists cimport IntList
 from reperf.base.types cimport *
 from reperf.profile.frames cimport FrameTable
+from reperf.session.object_names cimport ObjectNames
 
 cdef I32 SYMBOL, INLINED, FILE
+cdef I64 FEWEST_AHEAD, MOST_AHEAD
 
 @cython.final
 cdef class Symbolizer:
@@ -14,19 +16,11 @@ cdef class Symbolizer:
     cdef bint inline_frames
     cdef readonly bint lines
     cdef Interner seen
-    cdef I32 foreseen_frames
-    cdef set foreseen_objects
+    cdef I32 gathered
+    cdef list functions, paths
     cdef IntList numbers, level_functions, level_files, level_lines, level_discriminators
-    cdef dict inlined_functions, files
-    cdef I32 add_levels(self, _Answers answers) except -1
-    cdef I32 add_level(self, _Answers answers, I32 function, I64 level) except -1
-    cdef I32 number_of(self, _Answers answers, I32 kind, I32 index) except -1
-
-@cython.final
-cdef class _Answers:
-    cdef I32 owner
-    cdef I64 position
-    cdef object code
-    cdef WordList offsets, shown_offsets
-    cdef IntList symbols, starts, names, files, lines, discriminators
-    cdef list strings
+    cdef dict inlined_functions, files, unnamed, inflating
+    cdef I32 gather(self) except -1
+    cdef I32 add_levels(self, ObjectNames answers) except -1
+    cdef I32 add_level(self, ObjectNames answers, I32 function, I64 level) except -1
+    cdef I32 number_of(self, ObjectNames answers, I32 kind, I32 index) except -1

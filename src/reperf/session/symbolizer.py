@@ -2,31 +2,24 @@
 
 from __future__ import annotations
 
-import re
-from functools import partial
-
 import cython
 
 from reperf.machine.machine import Machine
-from reperf.objects.code import CodeObject
-from reperf.parallel import work_out_early
+from reperf.parallel import Once, work_out_early
 from reperf.profile.names import FrameNames, Function
 
 if not cython.compiled:
     from reperf.base.interner import Interner
-    from reperf.base.lists import IntList, WordList
+    from reperf.base.lists import IntList
     from reperf.base.types import I32, I64, U64
     from reperf.profile.frames import FrameTable
+    from reperf.session.object_names import ObjectNames
 
 # What an index that an object gave us refers to.
 SYMBOL, INLINED, FILE = 0, 1, 2
-_TRAMPOLINE = re.compile(r"sigreturn|sa_restorer|^__restore(_rt)?$")
-
-
-def _prepare(code: CodeObject, lines: bool) -> None:
-    if reader := code.debug_info():
-        for section in reader.compressed_sections(lines):
-            section()
+# How many frames are asked about at a time, ahead of need. Asking has a cost of its own.
+FEWEST_AHEAD = 128
+MOST_AHEAD = 512
 
 
 class Symbolizer:
@@ -36,6 +29,7 @@ class Symbolizer:
         self.inline_frames = inline
         self.lines = lines
         self.names = FrameNames()
+        self.functions, self.paths = self.names.functions, self.names.files
         self.level_functions = self.names.level_functions
         self.level_files = self.names.level_files
         self.level_lines = self.names.level_lines
@@ -44,55 +38,75 @@ class Symbolizer:
         self.numbers = IntList()
         self.inlined_functions: dict[tuple[int, str], int] = {}
         self.files = {"": 0}
-        self.foreseen_frames = 0
-        self.foreseen_objects: set[int] = set()
+        self.gathered = 0  # how many frames have been handed to their objects
+        self.unnamed: dict[int, ObjectNames] = {}  # by object
+        self.inflating: dict[int, list[Once[object]]] = {}  # the sections of each opened object
 
-    def look_ahead(self) -> None:
-        """Has other threads open and inflate what the frames so far will need."""
-        if self.foreseen_frames == len(self.frames):
-            return
-        fresh = self.frames.objects_from(self.foreseen_frames) - self.foreseen_objects
-        self.foreseen_objects |= fresh
-        self.foreseen_frames = len(self.frames)
-        if fresh and (self.lines or self.inline_frames):
-            codes = [self.machine.code(number) for number in sorted(fresh)]
-            for in_kernel in (True, False):  # kallsyms is slow to read, so it gets its own thread
-                chosen = [code for code in codes if code.ref.in_kernel == in_kernel]
-                work_out_early([partial(_prepare, code, self.lines) for code in chosen])
+    def work_ahead(self) -> bool:
+        """Does a little of what `catch_up` will have to. False if there is nothing to do yet."""
+        self.gather()
+        answers: ObjectNames
+        for answers in self.unnamed.values():
+            if answers.owner not in self.inflating:
+                self.open_early(answers)
+                return True
+        for answers in self.unnamed.values():
+            count: I64 = answers.unasked()
+            if count < FEWEST_AHEAD and (answers.symbols.count or not count):
+                continue  # an object's first answer costs most, so that is never put off
+            if all([section.is_made for section in self.inflating[answers.owner]]):  # noqa: C419
+                answers.ask_ahead(min(count, MOST_AHEAD))
+                return True
+        return False
+
+    def open_early(self, answers: ObjectNames) -> None:
+        """Has another thread inflate its debug sections."""
+        reader = answers.code.debug_info() if answers.wants_chains else None
+        sections = reader.compressed_sections(self.lines) if reader else []
+        self.inflating[answers.owner] = list(sections)
+        work_out_early(sections)
+
+    def gather(self) -> I32:
+        """Hands the new frames to their objects."""
+        frame: I32
+        last: I32 = len(self.frames)
+        for frame in range(self.gathered, last):
+            owner: I32 = self.frames.object_of(frame)
+            answers: ObjectNames | None = self.unnamed.get(owner)
+            if answers is None:
+                code, wants_chains = self.machine.code(owner), self.inline_frames or self.lines
+                answers = self.unnamed[owner] = ObjectNames(owner, code, wants_chains, self.lines)
+            answers.offsets.append(self.frames.code_offset_of(frame))
+            answers.shown_offsets.append(self.frames.offset_of(frame))
+        self.gathered = last
+        return 0
 
     def catch_up(self) -> None:
         """Extends `names` to every frame in the table."""
         level_starts: IntList = self.names.level_starts
-        first: I32 = level_starts.count - 1
-        last: I32 = len(self.frames)
-        if first == last:
+        if level_starts.count - 1 == len(self.frames):
             return
+        self.gather()
+        self.machine.store.prefetch([self.machine.objects[number] for number in self.unnamed])
+        answers: ObjectNames
+        for answers in self.unnamed.values():
+            code = self.machine.code(answers.owner)
+            if code is not answers.code:  # the recording has said more about it since
+                answers.code, answers.functions = code, {}
+                answers.forget_answers()
+            answers.ask(answers.unasked())
         frame: I32
-        answers: _Answers
-        by_object: dict[int, _Answers] = {}
-        for frame in range(first, last):
-            owner: I32 = self.frames.object_of(frame)
-            if owner not in by_object:
-                by_object[owner] = _Answers(owner, self.machine.code(owner))
-            answers = by_object[owner]
-            answers.offsets.append(self.frames.code_offset_of(frame))
-            answers.shown_offsets.append(self.frames.offset_of(frame))
-        self.machine.store.prefetch([self.machine.objects[number] for number in by_object])
-        for answers in by_object.values():
-            answers.ask(self.inline_frames or self.lines, self.lines)
-        for frame in range(first, last):
-            self.add_levels(by_object[self.frames.object_of(frame)])
+        for frame in range(level_starts.count - 1, self.gathered):
+            self.add_levels(self.unnamed[self.frames.object_of(frame)])
             level_starts.append(self.level_functions.count)
+        self.unnamed.clear()
 
-    def add_levels(self, answers: _Answers) -> I32:
+    def add_levels(self, answers: ObjectNames) -> I32:
         """Adds those of the object's next frame."""
-        position: I64 = answers.position
-        answers.position += 1
+        position: I64 = answers.taken
+        answers.taken += 1
         symbol: I32 = self.number_of(answers, SYMBOL, answers.symbols.items[position])
-        if (
-            not answers.starts.count
-            or answers.starts.items[position] == answers.starts.items[position + 1]
-        ):
+        if answers.starts.items[position] == answers.starts.items[position + 1]:
             return self.add_level(answers, symbol, -1)
         innermost: I64 = answers.starts.items[position]
         if not self.inline_frames:
@@ -106,7 +120,7 @@ class Symbolizer:
                 )
         return self.add_level(answers, symbol, outermost)
 
-    def add_level(self, answers: _Answers, function: I32, level: I64) -> I32:
+    def add_level(self, answers: ObjectNames, function: I32, level: I64) -> I32:
         has_line: cython.bint = self.lines and level >= 0 and answers.files.items[level] >= 0
         self.level_functions.append(function)
         self.level_files.append(
@@ -116,12 +130,12 @@ class Symbolizer:
         self.level_discriminators.append(answers.discriminators.items[level] if has_line else 0)
         return 0
 
-    def number_of(self, answers: _Answers, kind: I32, index: I32) -> I32:
+    def number_of(self, answers: ObjectNames, kind: I32, index: I32) -> I32:
         """Our number for the function or file that the object knows by `index`."""
         known: I32 = self.seen.intern(answers.owner, cython.cast(U64, index + 1) << 2 | kind)
         if known < self.numbers.count:
             return self.numbers.items[known]
-        functions, files = self.names.functions, self.names.files
+        functions, files = self.functions, self.paths
         number: I32 = len(functions)
         if kind == FILE:
             number = self.files.setdefault(answers.strings[index], len(files))
@@ -133,46 +147,7 @@ class Symbolizer:
             )
             if number == len(functions):
                 functions.append(Function(answers.strings[index], answers.owner, True))
-        elif index < 0:
-            functions.append(Function("", answers.owner))
         else:
-            name, offset, size = answers.code.symbol(index)
-            functions.append(Function(name, answers.owner, False, offset, size))
+            functions.append(answers.function(index))
         self.numbers.append(number)
         return number
-
-
-class _Answers:
-    """What one object says about its new frames."""
-
-    def __init__(self, owner: I32, code: CodeObject) -> None:
-        self.owner = owner
-        self.code = code
-        self.offsets = WordList()
-        self.shown_offsets = WordList()
-        self.starts = IntList()
-        self.position = 0
-
-    def ask(self, wants_chains: bool, lines: bool) -> None:
-        self.symbols = self.code.symbol_indexes(self.offsets)
-        self._recognise_entries()
-        if levels := self.code.inline_chains(self.offsets, lines) if wants_chains else None:
-            self.starts, self.names, self.strings = levels.starts, levels.names, levels.strings
-            self.files, self.lines = levels.files, levels.lines
-            self.discriminators = levels.discriminators
-
-    def _recognise_entries(self) -> None:
-        """A "return address" at a function's first byte usually follows a call that never returns.
-
-        But a signal handler returns to the start of a trampoline, and the kernel's chains hold
-        entry points and interrupted addresses. No call precedes those.
-        """
-        following: IntList = self.code.symbol_indexes(self.shown_offsets)
-        position: I64
-        for position in range(following.count):
-            index: I32 = following.items[position]
-            if index < 0 or index == self.symbols.items[position]:
-                continue
-            if self.code.ref.in_kernel or _TRAMPOLINE.search(self.code.symbol(index).name):
-                self.symbols.items[position] = index
-                self.offsets.items[position] = self.shown_offsets.items[position]

@@ -4,11 +4,14 @@ from reperf.base.lists cimport WordList
 from reperf.base.types cimport *
 from reperf.objects.symbols.table cimport SymbolTable
 
+cdef extern from "<string.h>":
+    const U8 *memchr(const U8 *start, int byte, size_t size)
+
 cdef U64 MAX_KERNEL_SYMBOL
 cdef I32 CODE, UNTYPED, GLOBAL, WEAK
 cdef I32 STT_NOTYPE, STT_OBJECT, STT_FUNC, STT_GNU_IFUNC, STB_GLOBAL, STB_WEAK
 cdef I32 STV_INTERNAL, STV_HIDDEN, SHN_LORESERVE
-cdef I32 SPACE, TAB, LOWER_CASE
+cdef I32 SPACE, TAB, NEWLINE, LOWER_CASE, USUAL_LINE_SIZE
 
 cdef bint is_assembler_note(Cursor strings, I64 at) except -1
 
@@ -18,5 +21,6 @@ cdef class Lines:
     cdef Bytes data
     cdef I64 position, end, next_line, stop
     cdef bint advance(self) except -1
+    cdef I64 line_end(self) except -1
     cdef bint skip_blanks(self) except -1
     cdef U64 hexadecimal(self) except? 1

@@ -18,7 +18,8 @@ STT_NOTYPE, STT_OBJECT, STT_FUNC, STT_GNU_IFUNC = 0, 1, 2, 10
 STB_GLOBAL, STB_WEAK = 1, 2
 STV_INTERNAL, STV_HIDDEN = 1, 2
 SHN_LORESERVE = 0xFF00
-SPACE, TAB, LOWER_CASE = 0x20, 0x09, 0x20
+SPACE, TAB, NEWLINE, LOWER_CASE = 0x20, 0x09, 0x0A, 0x20
+USUAL_LINE_SIZE = 40  # of kallsyms
 
 
 def is_code(traits: I32) -> bool:
@@ -53,6 +54,7 @@ def add_elf_symbols(
     stride: I64 = 24 if bits == 64 else 16
     info_at: I64 = 4 if bits == 64 else 12
     strings_size: U64 = len(strings)
+    table.reserve(len(symbols) // stride)
     index: I64
     for index in range(len(symbols) // stride):
         at: I64 = index * stride
@@ -104,14 +106,20 @@ class Lines:
         self.position = self.next_line
         if self.position >= self.stop:
             return False
-        self.end = self.text.find(b"\n", self.position)
-        if self.end < 0:
-            self.end = len(self.data)
+        self.end = self.line_end()
         self.next_line = self.end + 1
         while self.end > self.position and self.data[self.end - 1] <= SPACE:
             self.end -= 1
         self.skip_blanks()
         return True
+
+    def line_end(self) -> I64:
+        if cython.compiled:  # calling a method of `bytes` costs more than the rest of a line
+            start = cython.address(self.data[self.position])
+            found = memchr(start, NEWLINE, len(self.data) - self.position)  # noqa: F821
+            return self.position + (found - start) if found else len(self.data)
+        end: I64 = self.text.find(NEWLINE, self.position)
+        return end if end >= 0 else len(self.data)
 
     def skip_blanks(self) -> cython.bint:
         """Whether there were any, and a field follows them."""
@@ -148,6 +156,7 @@ def read_kallsyms(text: bytes, module: bytes) -> SymbolTable:
     in_module: cython.bint = len(module) > 0
     start = text.rfind(b"\n", 0, max(text.find(module), 0)) + 1
     lines: Lines = Lines(text, start, text.rfind(module))
+    table.reserve((lines.stop - start) // USUAL_LINE_SIZE)
     while lines.advance():
         address: U64 = lines.hexadecimal()
         if address == 0 or (lines.data[lines.end - 1] == ord("]")) != in_module:

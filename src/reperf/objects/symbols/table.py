@@ -59,6 +59,12 @@ class SymbolTable:
     def __len__(self) -> int:
         return self.starts.count
 
+    def reserve(self, count: I64) -> None:
+        """Room for that many more entries."""
+        for column in (self.addresses, self.sizes, self.limits, self.name_places):
+            column.reserve(self.addresses.count + count)
+        self.traits.reserve(self.addresses.count + count)
+
     def add(self, address: U64, size: U64, limit: U64, name_offset: U64, traits: I32) -> I32:
         """An entry without a size reaches to the next one, but never past `limit`."""
         self.addresses.append(address)
@@ -72,6 +78,8 @@ class SymbolTable:
         index: I64
         group: I64
         self.order = sorted_order(self.addresses)
+        self.starts.reserve(self.order.count)
+        self.firsts.reserve(self.order.count + 1)
         for index in range(self.order.count):
             address: U64 = self.addresses.items[self.order.items[index]]
             if index == 0 or address != self.starts.items[self.starts.count - 1]:
@@ -118,6 +126,14 @@ class SymbolTable:
             if groups.items[index] < 0 or not self.has_size(groups.items[index]):
                 return False
         return True
+
+    def without_sizes(self, groups: IntList) -> set[int]:
+        found = set()
+        index: I64
+        for index in range(groups.count):
+            if groups.items[index] >= 0 and not self.has_size(groups.items[index]):
+                found.add(groups.items[index])
+        return found
 
     def bound_by(self, starts: WordList, ends: WordList) -> None:
         """Ends each group without a size with the range that holds it, or where the next begins."""

@@ -81,10 +81,14 @@ class Arena:
         self.waiting.items[chunk] += 1
         return (chunk << SLOT_BITS) | (position & (SLOT_SIZE - 1))
 
+    def position_of(self, place: U64) -> I64:
+        """-1 if its chunk was dropped."""
+        slot: I64 = self.slots.items[place >> SLOT_BITS]
+        return slot * SLOT_SIZE + cython.cast(I64, place & (SLOT_SIZE - 1)) if slot >= 0 else -1
+
     def prefetch(self, place: U64) -> I32:
         """Loads into the CPU's cache a record that will soon be claimed."""
-        slot: I64 = self.slots.items[place >> SLOT_BITS]
-        return self.data.prefetch(slot * SLOT_SIZE + (place & (SLOT_SIZE - 1)), 65)
+        return self.data.prefetch(self.position_of(place), 65)
 
     def claim(self, place: U64) -> I64:
         """Returns the record's position, reading it again if its chunk was dropped."""

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
+from typing import NamedTuple
 
 from reperf.base.cursor import Cursor
 from reperf.base.lists import IntList
@@ -16,20 +17,22 @@ _SMALLEST_SHARE = 48
 _LARGEST_SHARE = 2048  # its columns stay in the CPU's cache
 
 
-def decode_runs(
-    runs: Iterable[PendingSamples],
-    get_workers: Callable[[int], list[Worker]],
-    data: Cursor,
-    renumber: Callable[[SampleBatch], None],
-    reads_ahead: bool,
-    pool: Pool,
-) -> Iterator[SampleBatch]:
-    """`renumber` changes the tables that the workers share, so it is called
-    only while none of them runs.
+class Pipeline(NamedTuple):
+    pool: Pool
+    data: Cursor
+    get_workers: Callable[[int], list[Worker]]
+    # It changes the tables that the workers share, so it is called only while none of them runs.
+    renumber: Callable[[SampleBatch], None]
+    # Whether the caller works on one run's batches while the other threads start on the next run.
+    # By then the records behind those batches are gone.
+    reads_ahead: bool
+    # A little of the work that needs the GIL, which is best done while the other threads are busy.
+    # It says whether it found any.
+    meanwhile: Callable[[], bool] | None
 
-    With `reads_ahead`, the caller works on one run's batches while the other threads start on the
-    next run. By then the records behind those batches are gone.
-    """
+
+def decode_runs(runs: Iterable[PendingSamples], pipeline: Pipeline) -> Iterator[SampleBatch]:
+    pool, data, get_workers, renumber, reads_ahead, meanwhile = pipeline
     spare: list[SampleBatch] = []
     finished: list[SampleBatch] = []
     for pending in runs:
@@ -43,6 +46,8 @@ def decode_runs(
         shares = Shares(pending, IntList(bounds[:-1]), batches)
         with pool.running([Decoding(worker, shares) for worker in workers]):
             yield from finished
+            while meanwhile and len(workers) > 1 and shares.left() and meanwhile():
+                pass
         for batch in batches:
             renumber(batch)
         _deal_side_records(pending, batches)
