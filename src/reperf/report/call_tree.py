@@ -5,16 +5,24 @@ Light nodes are never opened, so the work follows what is shown.
 
 from __future__ import annotations
 
+from collections import deque
+from collections.abc import Generator, Sequence
+
 import cython
 
+from reperf.base.pool import Pool
 from reperf.report.labels import CallLabels
 
 if not cython.compiled:
-    from reperf.base.lists import IntList, WordList, filled_ints, filled_words
+    from reperf.base.jobs import Job
+    from reperf.base.lists import IntList, filled_ints
     from reperf.base.types import ALL_BITS, I32, I64, U64
-    from reperf.report.cursors import DOWN, DOWN_OWN, Forks
-    from reperf.report.histogram import Histogram, Members
-    from reperf.report.trie_builder import CallTrie, Ends
+    from reperf.report.cursors import Forks
+    from reperf.report.histogram import Histogram
+    from reperf.report.trie_builder import CallTrie
+
+MOST_FORKS_AHEAD = 1 << 14  # a view may cut a deep tree short, so the rest waits until it is asked
+_MOST_TREES_AHEAD = 16
 
 
 @cython.final
@@ -31,7 +39,7 @@ class CallTreeNode:
     forks: Forks
     first_fork: I64  # those that follow the run
     last_fork: I64
-    opened: dict[int, CallTreeNode]  # by fork, since one can be followed only once
+    opened: dict[int, CallTreeNode]  # by fork
 
     def __init__(self, texts: CallLabels, forks: Forks, period: U64, samples: U64) -> None:
         self.labels = []
@@ -56,24 +64,30 @@ class CallTreeNode:
     @cython.cfunc
     def ordered(self, min_period: U64, by_weight: cython.bint) -> list[CallTreeNode]:
         forks: Forks = self.forks
-        children: dict[int, CallTreeNode] = {}
-        by_period: dict[int, list[int]] = {}
+        heavy: list[int] = []
         fork: I64
         for fork in range(self.first_fork, self.last_fork):
-            period: U64 = forks.periods.items[fork]
-            if period >= min_period:
-                if fork not in self.opened:
-                    self.opened[fork] = self.follow(fork)
-                label: I32 = forks.labels.items[fork]
-                children[label] = self.opened[fork]
-                by_period.setdefault(period if by_weight else 0, []).append(label)
-        if len(children) < 2:
-            return list(children.values())
+            if forks.periods.items[fork] >= min_period:
+                heavy.append(fork)
+        if len(heavy) < 2:
+            return [self.child(heavy[0])] if heavy else []
+        children: dict[int, CallTreeNode] = {}
+        by_period: dict[int, list[int]] = {}
+        for fork in heavy:
+            label: I32 = forks.labels.items[fork]
+            children[label] = self.child(fork)
+            by_period.setdefault(forks.periods.items[fork] if by_weight else 0, []).append(label)
         return [
             children[each]
             for _, tied in sorted(by_period.items(), reverse=True)
             for each in (self.texts.tie_order(tied) if len(tied) > 1 else tied)
         ]
+
+    @cython.cfunc
+    def child(self, fork: I64) -> CallTreeNode:
+        if fork not in self.opened:
+            self.opened[fork] = self.follow(fork)
+        return self.opened[fork]
 
     @cython.cfunc
     def follow(self, fork: I64) -> CallTreeNode:
@@ -84,22 +98,56 @@ class CallTreeNode:
         )
         while True:
             run.labels.append(forks.labels.items[fork])
-            fork = forks.step(fork)
-            if fork == forks.labels.count or forks.samples.items[fork] != run.samples:
-                run.end_at(fork)
+            forks.step(fork)
+            end: I64 = forks.next_ends.items[fork]
+            fork = forks.next_starts.items[fork]
+            if fork == end or forks.samples.items[fork] != run.samples:
+                run.end_at(fork, end)
                 return run
 
     @cython.cfunc
-    def end_at(self, first_fork: I64) -> I32:
-        """The newest forks, from this one on, are those that follow the run."""
+    def end_at(self, first_fork: I64, last_fork: I64) -> I32:
+        """These are the forks that follow the run."""
         self.first_fork = first_fork
-        self.last_fork = self.forks.labels.count
+        self.last_fork = last_fork
         self.self_period = self.period
         self.self_samples = self.samples
         fork: I64
         for fork in range(first_fork, self.last_fork):
             self.self_period = (self.self_period - self.forks.periods.items[fork]) & ALL_BITS
             self.self_samples -= self.forks.samples.items[fork]
+        return 0
+
+
+@cython.cclass
+class _Opening(Job):
+    """Takes the steps that showing a row's tree down to `min_period` will need."""
+
+    forks: Forks
+    row: I32
+    goes_down: cython.bint
+    min_period: U64
+
+    def __init__(self, forks: Forks, row: I32, goes_down: cython.bint, min_period: U64) -> None:
+        Job.__init__(self)
+        self.forks = forks
+        self.row = row
+        self.goes_down = goes_down
+        self.min_period = min_period
+
+    @cython.cfunc
+    @cython.nogil
+    @cython.exceptval(-1, check=False)
+    def run(self) -> I32:
+        if self.goes_down:
+            self.forks.start_down(self.row, True)
+        else:
+            self.forks.start_up(self.row, True)
+        fork: I64 = 0
+        while fork < min(self.forks.labels.count, MOST_FORKS_AHEAD):
+            if self.forks.periods.items[fork] >= self.min_period:
+                self.forks.step(fork)
+            fork += 1
         return 0
 
 
@@ -120,73 +168,55 @@ class CallTrees:
         self.label_forks = filled_ints(len(labels), -1)
 
     def callees(self, row: I32, whole_own: cython.bint) -> CallTreeNode:
-        """From the row's outermost call in each stack, inwards.
-
-        With `whole_own`, as in perf, the row's own samples show their whole stack instead.
-        """
-        nodes: Members = self.histogram.row_nodes
-        forks: Forks = Forks(self.trie, self.label_forks)
-        if whole_own:
-            forks.take_own_ends(self.histogram.row_ends, row)
-        own: I64 = 0
-        own_stop: I64 = forks.own_nodes.count
-        root: I32 = self.trie.roots.items[self.histogram.groups.items[row]]
-        forks.enter_callees(root, DOWN_OWN, own, own_stop)
-        index: I64
-        for index in range(nodes.starts.items[row], nodes.starts.items[row + 1]):
-            if nodes.outers.items[index] < 0:
-                own = forks.enter_callee(nodes.members.items[index], DOWN, own, own_stop)
+        """See `Forks.start_down`."""
+        forks: Forks = Forks(self.trie, self.histogram, self.label_forks)
+        forks.start_down(row, whole_own)
         return self.root(forks)
 
     def callers(self, row: I32, whole_own: cython.bint) -> CallTreeNode:
-        """From the row's innermost call in each stack, outwards. `whole_own` is as above."""
-        nodes: Members = self.histogram.row_nodes
-        own_ends: Members = self.histogram.row_ends
-        ends: Ends = self.trie.ends
-        forks: Forks = Forks(self.trie, self.label_forks)
-        first: I64 = nodes.starts.items[row]
-        count: I64 = nodes.starts.items[row + 1] - first
-        # In a recursion, an outer call keeps only the samples that reach no inner one.
-        inner: _Weights = _Weights(count)
-        index: I64
-        if whole_own:
-            for index in range(own_ends.starts.items[row], own_ends.starts.items[row + 1]):
-                end: I32 = own_ends.members.items[index]
-                period: U64 = ends.periods.items[end]
-                samples: U64 = ends.samples.items[end]
-                inner.add(own_ends.outers.items[index], period, samples)
-                forks.enter_caller(ends.nodes.items[end], period, samples)
-        for index in range(count - 1, -1, -1):
-            node: I32 = nodes.members.items[first + index]
-            period, samples = self.trie.periods.items[node], self.trie.samples.items[node]
-            inner.add(nodes.outers.items[first + index], period, samples)
-            period = (period - inner.periods.items[index]) & ALL_BITS
-            forks.enter_caller(node, period, samples - inner.samples.items[index])
+        """See `Forks.start_up`."""
+        forks: Forks = Forks(self.trie, self.histogram, self.label_forks)
+        forks.start_up(row, whole_own)
         return self.root(forks)
+
+    def in_turn(
+        self, rows: Sequence[int], goes_down: bool, min_period: int
+    ) -> Generator[CallTreeNode, None, None]:
+        """With whole stacks for their own samples. Each tree is valid until the next is taken.
+
+        Meanwhile other threads open the later ones.
+        """
+        pool, waiting = Pool(), deque(rows)
+        most_ahead = min(4 * pool.threads - 3, _MOST_TREES_AHEAD, len(rows))
+        spare = [
+            Forks(self.trie, self.histogram, filled_ints(len(self.labels), -1))
+            for _ in range(most_ahead)
+        ]
+        ahead: deque[_Opening] = deque()
+        opening: _Opening
+        try:
+            while waiting or ahead:
+                while waiting and spare:
+                    opening = _Opening(spare.pop(), waiting.popleft(), goes_down, min_period)
+                    ahead.append(opening)
+                    pool.start(opening)
+                pool.finish(ahead[0])
+                opening = ahead.popleft()
+                yield self.root(opening.forks)
+                spare.append(opening.forks)
+        finally:
+            for opening in ahead:
+                pool.cancel(opening)
+            pool.close()
 
     @cython.cfunc
     def root(self, forks: Forks) -> CallTreeNode:
-        forks.end_step(0)
-        period: U64 = sum(forks.periods) & ALL_BITS
-        root: CallTreeNode = CallTreeNode(self.labels, forks, period, sum(forks.samples))
-        root.end_at(0)
+        period: U64 = 0
+        samples: U64 = 0
+        fork: I64
+        for fork in range(forks.root_end):
+            period = (period + forks.periods.items[fork]) & ALL_BITS
+            samples += forks.samples.items[fork]
+        root: CallTreeNode = CallTreeNode(self.labels, forks, period, samples)
+        root.end_at(0, forks.root_end)
         return root
-
-
-@cython.final
-@cython.cclass
-class _Weights:
-    periods: WordList
-    samples: WordList
-
-    def __init__(self, count: I64) -> None:
-        self.periods = filled_words(count, 0)
-        self.samples = filled_words(count, 0)
-
-    @cython.cfunc
-    def add(self, index: I64, period: U64, samples: U64) -> I32:
-        """An index of -1 stands for none."""
-        if index >= 0:
-            self.periods.items[index] = (self.periods.items[index] + period) & ALL_BITS
-            self.samples.items[index] += samples
-        return 0

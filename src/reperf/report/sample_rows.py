@@ -1,5 +1,6 @@
 """The rows of a report on samples, and each row's callers and callees."""
 
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 from reperf.base.lists import filled_ints
@@ -83,7 +84,10 @@ class SampleRows:
                 return None
             return (self._trees.callees if order == "caller" else self._trees.callers)(row, True)
 
-        return table._replace(tree=tree, call_ranks=ranks)
+        def trees(rows: Sequence[int], min_period: int) -> Iterator[CallTreeNode]:
+            return self._trees.in_turn(rows, order == "caller", min_period)
+
+        return table._replace(tree=tree, trees=trees, call_ranks=ranks)
 
 
 def section_table(tabulator: Tabulator, section: Section) -> Table:

@@ -1,6 +1,6 @@
 """A report's rows as plain columns, whatever they count: samples, branches or histories."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from reperf.report.layout import MEAN_PARTS
@@ -108,6 +108,8 @@ class Table(NamedTuple):
     call_ranks: Sequence[int] | None = None
     group: str | None = None  # the name of the event group, if it was recorded as one
     sorted_by: int = 0  # the event whose weights count first
+    # Quicker than `tree` for many rows, whose nodes down to a period are all looked at, in turn.
+    trees: Callable[[Sequence[int], int], Iterator[TreeNode]] | None = None
 
     @property
     def row_count(self) -> int:
@@ -121,7 +123,7 @@ class Table(NamedTuple):
 
     def only(self, rows: Sequence[int]) -> "Table":
         """A column that fitted its texts fits those that are left."""
-        keys, tree = {}, self.tree
+        keys, tree, trees = {}, self.tree, self.trees
         for name, column in self.keys.items():
             keys[name] = kept = column.only(rows)
             if column.width == plain_cells(column.texts, ()).width:
@@ -130,6 +132,7 @@ class Table(NamedTuple):
             weights=[weights.only(rows) for weights in self.weights],
             keys=keys,
             tree=tree and (lambda row: tree(rows[row])),
+            trees=trees and (lambda some, least: trees([rows[row] for row in some], least)),
             call_ranks=self.call_ranks and [self.call_ranks[row] for row in rows],
         )
 

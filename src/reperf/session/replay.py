@@ -157,7 +157,7 @@ class Replay:
         while start < end and entry < min(pending.positions.count, MAX_PENDING):
             self.arena.prefetch(window.items[min(start + LOOKAHEAD, end - 1)])
             position: I64 = self.arena.position_of(window.items[start])
-            if position < 0 or u32_at(self.data, position) != SAMPLE:
+            if position < 0 or cython.cast(I32, u32_at(self.data, position)) != SAMPLE:
                 break
             if id_offset and (event < 0 or event_id != u64_at(self.data, position + id_offset)):
                 event_id = u64_at(self.data, position + id_offset)

@@ -117,8 +117,9 @@ class Lines:
         if cython.compiled:  # calling a method of `bytes` costs more than the rest of a line
             start = cython.address(self.data[self.position])
             found = memchr(start, NEWLINE, len(self.data) - self.position)  # noqa: F821
-            return self.position + (found - start) if found else len(self.data)
-        end: I64 = self.text.find(NEWLINE, self.position)
+            end: I64 = self.position + (found - start) if found else -1
+        else:
+            end = self.text.find(NEWLINE, self.position)
         return end if end >= 0 else len(self.data)
 
     def skip_blanks(self) -> cython.bint:

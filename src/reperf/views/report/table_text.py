@@ -108,11 +108,11 @@ def _table_lines(table: Table, hidden: Sequence[str], style: TableStyle) -> Iter
     if not style.quiet:
         yield from header_lines(columns, style.separator)
     rows = table.sorted_rows(style.layout.order, style.min_percent)
-    tree_lines = row_trees(table, style)
+    tree_lines = row_trees(table, style, rows)
     for start in range(0, len(rows), _LINES_AT_ONCE):
         chunk = rows[start : start + _LINES_AT_ONCE]
         lines = row_lines(columns, chunk, style.separator)
-        if table.tree is None or style.tree is None:
+        if not _rows_with_trees(table, style, chunk):
             yield from lines
             continue
         for row, line in zip(chunk, lines, strict=True):
@@ -120,18 +120,31 @@ def _table_lines(table: Table, hidden: Sequence[str], style: TableStyle) -> Iter
             yield from tree_lines(row)
 
 
-def row_trees(table: Table, style: TableStyle) -> Callable[[int], Iterable[str]]:
-    """What gives the lines under each row."""
+def _rows_with_trees(table: Table, style: TableStyle, rows: Sequence[int]) -> list[int]:
+    if table.tree is None or style.tree is None:
+        return []
+    periods, least = table.leading_periods, style.tree.min_period(table.weights[0].total_period)
+    return [row for row in rows if periods[row] >= least]
+
+
+def row_trees(
+    table: Table, style: TableStyle, order: Sequence[int] = ()
+) -> Callable[[int], Iterable[str]]:
+    """What gives the lines under each row. It is quicker if told the `order` of all its calls."""
     tree, total = table.tree, table.weights[0].total_period
     if tree is None or style.tree is None:
         return lambda row: ()
     text = TreeText(total, style.tree, table.weights[0].children_periods is not None)
-    min_period = style.tree.min_period(total)
+    periods, min_period = table.leading_periods, style.tree.min_period(total)
+    roots = None
+    if order and min_period and table.trees:
+        roots = table.trees(_rows_with_trees(table, style, order), min_period)
 
     def lines(row: int) -> Iterable[str]:
-        period = table.leading_periods[row]
-        root = tree(row) if period >= min_period else None
-        return () if root is None else text.lines(root, period)
+        if periods[row] < min_period:
+            return ()
+        root = next(roots) if roots else tree(row)
+        return () if root is None else text.lines(root, periods[row])
 
     return lines
 
