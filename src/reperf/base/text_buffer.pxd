@@ -1,9 +1,10 @@
 cimport cython
 from libc.string cimport memcpy
+from reperf.base.cursor cimport prefetch_line
 from reperf.base.lists cimport IntList, WordList
 from reperf.base.types cimport *
 
-cdef I32 SPACE, ZERO, LETTER_A, SHORT
+cdef I32 SPACE, ZERO, LETTER_A, MOST_DIGITS, SHORT
 
 @cython.final
 cdef class TextBuffer:
@@ -18,7 +19,8 @@ cdef class TextBuffer:
     cpdef I32 add_decimal(self, U64 value, I32 width, U8 padding) except -1 nogil
     cpdef I32 add_text(self, TextTable table, I32 text) except -1 nogil
     cdef I32 add_pairs(self, TextTable heads, IntList numbers, I64 first, TextTable tails, IntList endings) except -1 nogil
-    cdef I32 repeat(self, I64 start, I64 size) except -1 nogil
+    cdef I32 add_part(self, TextBuffer source, I64 start, I64 size) except -1 nogil
+    cdef I32 prefetch(self, I64 start, I64 size) except -1 nogil
     cpdef I32 add_bytes(self, bytes text) except -1
 
 @cython.final

@@ -9,6 +9,7 @@ if not cython.compiled:
     from reperf.base.types import I32, I64, U8, U64, U8s
 
 SPACE, ZERO, LETTER_A = b" 0a"
+MOST_DIGITS = 20  # of 64 bits
 SHORT = 32  # a buffer has this many bytes to spare, so that a short text is copied as one block
 
 
@@ -61,20 +62,23 @@ class TextBuffer:
             value >>= 4
         return 0
 
+    @cython.boundscheck(False)  # `extend` has made room for all that it writes
     def add_decimal(self, value: U64, width: I32, padding: U8) -> I32:
         """Right-aligned in `width` columns."""
         digits: I32 = 1
-        rest: U64 = value // 10
-        while rest:
+        power: U64 = 10
+        while digits < MOST_DIGITS and value >= power:
             digits += 1
-            rest //= 10
+            power *= 10
         start: I64 = self.extend(max(digits, width))
+        end: I64 = self.size
         index: I64
-        for index in range(start, self.size - digits):
+        for index in range(start, end - digits):
             self.items[index] = padding
-        for index in range(self.size - 1, self.size - digits - 1, -1):
-            self.items[index] = ZERO + value % 10
-            value //= 10
+        for index in range(end - 1, end - digits - 1, -1):
+            rest: U64 = value // 10
+            self.items[index] = ZERO + value - 10 * rest
+            value = rest
         return 0
 
     def add_text(self, table: TextTable, text: I32) -> I32:
@@ -112,13 +116,22 @@ class TextBuffer:
             self.items[at : at + size] = table.texts.items[first : first + size]
         return at + size
 
-    def repeat(self, start: I64, size: I64) -> I32:
-        """Adds a copy of some of the text so far."""
+    def add_part(self, source: TextBuffer, start: I64, size: I64) -> I32:
+        """Adds a copy of some of the text that `source` has so far. That may be this buffer."""
+        is_there: cython.bint = 0 <= start <= start + size <= source.size
         at: I64 = self.extend(size)
-        if cython.compiled and 0 <= start <= start + size <= at:
-            memcpy(cython.address(self.items[at]), cython.address(self.items[start]), size)  # noqa: F821
+        if cython.compiled and is_there:
+            memcpy(cython.address(self.items[at]), cython.address(source.items[start]), size)  # noqa: F821
         else:
-            self.items[at : at + size] = self.items[start : start + size]
+            self.items[at : at + size] = source.items[start : start + size]
+        return 0
+
+    def prefetch(self, start: I64, size: I64) -> I32:
+        """Starts some of the text on its way into the CPU's cache."""
+        end: I64 = min(start + size, self.size)
+        while cython.compiled and start < end:
+            prefetch_line(cython.address(self.items[start]))  # noqa: F821
+            start += 64
         return 0
 
     def add_bytes(self, text: bytes) -> I32:

@@ -1,7 +1,8 @@
 cimport cython
 from reperf.export.stream cimport Stream
 from reperf.base.interner cimport Interner
-from reperf.base.lists cimport IntList, WordList
+from reperf.base.lists cimport IntList, WordList, filled_ints, filled_words
+from reperf.base.tally cimport Tally
 from reperf.base.types cimport *
 from reperf.profile.call_stacks cimport CallStacks
 from reperf.profile.frames cimport FrameTable

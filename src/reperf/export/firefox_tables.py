@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
-
 import cython
 
 from reperf.perfdata.events import OFF_CPU_NAME, WALL_CLOCK_NAME, Event
@@ -13,7 +11,8 @@ from reperf.unwind.outcome import FrameFlag
 
 if not cython.compiled:
     from reperf.base.interner import Interner
-    from reperf.base.lists import IntList, WordList
+    from reperf.base.lists import IntList, WordList, filled_ints, filled_words
+    from reperf.base.tally import Tally
     from reperf.base.types import I32, I64, U64
     from reperf.export.stream import Stream
     from reperf.profile.call_stacks import CallStacks
@@ -75,11 +74,14 @@ class ThreadTables:
         level_calls, stop_calls = calls.of_levels(profile), calls.of_stops()
         self.calls = calls.items
         self.files = _usual_files(level_calls, profile.names.level_files, len(self.calls))
-        self._frames = known = _Frames()
+        known: _Frames = _Frames()
+        self._frames = known
         level_frames = _level_frames(profile, known, level_calls, self.files)
         stops = [known.number(call, 0, 0, _CUT) if call >= 0 else -1 for call in stop_calls]
         self._stacks = CallStacks(profile, level_frames, IntList(stops), StackTable())
         self._log = log
+        # For each frame, its index among those of the last thread that used it.
+        self._places = filled_ints(len(known.calls), 0)
 
     def add_samples(self, stream: Stream, samples: IntList, start: U64, event: Event) -> None:
         """Starts a thread. Times count from `start`."""
@@ -113,13 +115,17 @@ class ThreadTables:
         stacks: CallStacks = self._stacks
         table: StackTable = stacks.projection.table
         known: _Frames = self._frames
-        used: Interner = Interner()
-        frames: IntList = IntList()
-        categories: IntList = IntList()
+        used: IntList = IntList()
+        places: IntList = self._places
+        frames: IntList = filled_ints(table.count - 1, 0)
+        categories: IntList = filled_ints(table.count - 1, 0)
         node: I64
         for node in range(1, table.count):
-            frames.append(used.intern(0, table.frame(node)))
-            categories.append(known.categories.items[table.frame(node)])
+            frame: I32 = table.frame(node)
+            if places.items[frame] >= used.count or used.items[places.items[frame]] != frame:
+                places.items[frame] = used.append(frame)
+            frames.items[node - 1] = places.items[frame]
+            categories.items[node - 1] = known.categories.items[frame]
         stream.add(b',"stackTable":{"length":%d' % frames.count)
         stream.add_indexes(b"prefix", table.columns()[0], 1, -1)
         stream.add_indexes(b"frame", frames)
@@ -128,13 +134,13 @@ class ThreadTables:
 
         functions: Interner = Interner()
         numbers: IntList = IntList()
-        for call in _pick(known.calls, used.keys):
+        for call in known.calls.picked(used):
             numbers.append(functions.intern(0, call))
         stream.add(b'},"frameTable":{"length":%d' % numbers.count)
         stream.add_indexes(b"func", numbers)
-        stream.add_indexes(b"line", _pick(known.lines, used.keys))
-        stream.add_indexes(b"inlineDepth", _pick(known.depths, used.keys))
-        stream.add_indexes(b"category", _pick(known.categories, used.keys))
+        stream.add_indexes(b"line", known.lines.picked(used))
+        stream.add_indexes(b"inlineDepth", known.depths.picked(used))
+        stream.add_indexes(b"category", known.categories.picked(used))
         stream.add_repeated(b"subcategory", b"0", numbers.count)
         stream.add_repeated(b"address", b"-1", numbers.count)
         for key in (b"nativeSymbol", b"innerWindowID", b"implementation", b"column"):
@@ -143,19 +149,21 @@ class ThreadTables:
         return list(functions.keys)
 
 
-def _pick(column: IntList, rows: WordList) -> IntList:
-    picked: IntList = IntList()
-    index: I64
-    for index in range(rows.count):
-        picked.append(column.items[rows.items[index]])
-    return picked
-
-
 def _usual_files(level_calls: IntList, level_files: IntList, count: int) -> IntList:
     """The format gives a function one file, though its lines may come from several."""
-    files = IntList([0] * count)
-    for (call, file), _ in Counter(zip(level_calls, level_files, strict=True)).most_common():
-        files[call] = files[call] or file
+    tally: Tally = Tally()
+    level: I64
+    for level in range(level_calls.count):
+        if level_files.items[level]:
+            tally.add(level_calls.items[level], level_files.items[level])
+    files: IntList = filled_ints(count, 0)
+    most: WordList = filled_words(count, 0)
+    pair: I64
+    for pair in range(tally.counts.count):
+        call: I32 = tally.pairs.owners.items[pair]
+        if tally.counts.items[pair] > most.items[call]:
+            most.items[call] = tally.counts.items[pair]
+            files.items[call] = tally.pairs.keys.items[pair]
     return files
 
 

@@ -72,7 +72,7 @@ class Stream:
         for index in range(values.count):
             end: I64 = self.text.size
             if index > 1 and end and values.items[index] == values.items[index - 1]:
-                self.text.repeat(start, end - start)  # a clock's periods are all alike
+                self.text.add_part(self.text, start, end - start)  # a clock's periods are all alike
             else:
                 if index:
                     self.text.add_byte(COMMA)

@@ -96,10 +96,12 @@ class ElfObject(CodeObject):
         return indexes
 
     def symbol(self, index: int) -> Symbol:
-        table = self._symbols().table
+        symbols = self._symbols()
+        table = symbols.table
         if index < len(table):
-            self._bound(index)
-            symbol = super().symbol(index)
+            if not table.has_size(index):
+                self._bound(index)
+            symbol = self._symbol_in(symbols, index)
             name = self._folded_name(index, symbol.offset) if table.has_aliases(index) else None
             return symbol._replace(name=name) if name else symbol
         starts, ends = self._function_bounds()
@@ -193,7 +195,7 @@ class ElfObject(CodeObject):
     def _bound(self, group: int) -> None:
         """Ends a symbol that has no size with its unwind entry, or else with its code."""
         table = self._symbols().table
-        if table.has_size(group) or group in self._bounded:
+        if group in self._bounded:
             return
         (starts, ends), start = self._function_bounds(), table.starts[group]
         entry = starts.count_at_most(start) - 1

@@ -81,7 +81,7 @@ class Calls:
     def of_levels(self, profile: Profile) -> IntList:
         """The call of each level of `profile.names`."""
         numbers = [self.number(function_call(profile, each)) for each in profile.names.functions]
-        return IntList(map(numbers.__getitem__, profile.names.level_functions))
+        return IntList(numbers).picked(profile.names.level_functions)
 
     def of_stops(self) -> IntList:
         """For each StopReason, the call that heads a stack which ended so, or -1."""

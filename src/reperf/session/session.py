@@ -248,7 +248,7 @@ class Session:
         for batch in decode_runs(self._watched(replay.runs()), pipeline):
             self.value_sets.number(batch)
             if needs.names_early:
-                self._symbolizer.catch_up()
+                self._symbolizer.catch_up(opens_early=looks_ahead)
             yield batch
         chosen = self.options.filters.branch_dso
         if chosen and not any(self._kept_branch_objects()):

@@ -54,7 +54,7 @@ class Symbolizer:
             count: I64 = answers.unasked()
             if count < FEWEST_AHEAD and (answers.symbols.count or not count):
                 continue  # an object's first answer costs most, so that is never put off
-            if all([section.is_made for section in self.inflating[answers.owner]]):  # noqa: C419
+            if not self.is_inflating(answers):
                 answers.ask_ahead(min(count, MOST_AHEAD))
                 return True
         return False
@@ -65,6 +65,9 @@ class Symbolizer:
         sections = reader.compressed_sections(self.lines) if reader else []
         self.inflating[answers.owner] = list(sections)
         work_out_early(sections)
+
+    def is_inflating(self, answers: ObjectNames) -> bool:
+        return False in [section.is_made for section in self.inflating.get(answers.owner, ())]
 
     def gather(self) -> I32:
         """Hands the new frames to their objects."""
@@ -81,7 +84,7 @@ class Symbolizer:
         self.gathered = last
         return 0
 
-    def catch_up(self) -> None:
+    def catch_up(self, opens_early: bool = False) -> None:
         """Extends `names` to every frame in the table."""
         level_starts: IntList = self.names.level_starts
         if level_starts.count - 1 == len(self.frames):
@@ -90,6 +93,9 @@ class Symbolizer:
         self.machine.store.prefetch([self.machine.objects[number] for number in self.unnamed])
         answers: ObjectNames
         for answers in self.unnamed.values():
+            if opens_early and answers.owner not in self.inflating:
+                self.open_early(answers)
+        for answers in sorted(self.unnamed.values(), key=self.is_inflating):
             code = self.machine.code(answers.owner)
             if code is not answers.code:  # the recording has said more about it since
                 answers.code, answers.functions = code, {}

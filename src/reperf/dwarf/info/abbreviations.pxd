@@ -1,6 +1,6 @@
 cimport cython
 from reperf.dwarf.info.forms cimport FIXED, IMPLICIT, MEANING_SHIFT, SIZE_SHIFT, SLOT_SHIFT, UNUSED, Layout
-from reperf.dwarf.info.sections cimport Section
+from reperf.dwarf.info.sections cimport Section, next_byte, next_uleb
 from reperf.base.interner cimport Interner
 from reperf.base.lists cimport IntList, WordList
 from reperf.base.types cimport *

@@ -23,7 +23,7 @@ if not cython.compiled:
         UNUSED,
         Layout,
     )
-    from reperf.dwarf.info.sections import Section
+    from reperf.dwarf.info.sections import Section, next_byte, next_uleb
 
 HAS_CHILDREN = 0x100
 
@@ -131,12 +131,12 @@ class Abbreviations:
         self.bytes_read -= section.position
         first: I64 = self.starts.count
         while section.position < section.size:
-            code: U64 = section.uleb()
+            code: U64 = next_uleb(section)
             if code == 0:
                 break
-            tag: U64 = section.uleb()
+            tag: U64 = next_uleb(section)
             role: I32 = ROLE_TABLE[tag] if tag < cython.cast(U64, len(ROLE_TABLE)) else IGNORED
-            start: I64 = self.programs.append(role | (HAS_CHILDREN if section.u8() else 0))
+            start: I64 = self.programs.append(role | (HAS_CHILDREN if next_byte(section) else 0))
             self.read_attributes(role, layout)
             self.programs.items[start] |= (self.programs.count - start - 1) << SIZE_SHIFT
             if code == cython.cast(U64, self.starts.count - first + 1):
@@ -157,8 +157,8 @@ class Abbreviations:
         skipped: U64 = 0  # a run of unused values of fixed size becomes one step
         taken: I32 = 1  # a bit for each slot that has its attribute
         while True:
-            attribute: U64 = section.uleb()
-            form: U64 = section.uleb()
+            attribute: U64 = next_uleb(section)
+            form: U64 = next_uleb(section)
             if form == 0 and attribute == 0:
                 break
             step: U64 = layout.step(form)

@@ -1,7 +1,7 @@
 cimport cython
 from reperf.dwarf.info.abbreviations cimport HAS_CHILDREN, IGNORED, SLOT_COUNT, Abbreviations
 from reperf.dwarf.info.forms cimport *
-from reperf.dwarf.info.sections cimport Section
+from reperf.dwarf.info.sections cimport Section, next_uleb
 from reperf.base.lists cimport IntList, WordList
 from reperf.base.types cimport *
 

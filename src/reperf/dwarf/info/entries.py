@@ -25,7 +25,7 @@ if not cython.compiled:
         UNUSED,
         Layout,
     )
-    from reperf.dwarf.info.sections import Section
+    from reperf.dwarf.info.sections import Section, next_uleb
 
 MAX_NESTING = 1024
 
@@ -125,7 +125,7 @@ class Entry:
         """Returns 0 for the null entry that ends a list of children."""
         self.offset = self.info.position
         self.present = 0
-        code: U64 = self.info.uleb()
+        code: U64 = next_uleb(self.info)
         if code == 0:
             self.role = IGNORED
             self.has_children = False
@@ -162,9 +162,9 @@ class Entry:
                 return section.skip(size)
             value = section.read_unsigned(size)
         elif storage == ULEB:
-            value = section.uleb()
+            value = next_uleb(section)
         elif storage == BLOCK:
-            return section.skip(section.read_unsigned(size) if size else section.uleb())
+            return section.skip(section.read_unsigned(size) if size else next_uleb(section))
         elif storage == STRING:
             value = section.skip_string()
         elif storage == IMPLICIT:

@@ -5,7 +5,7 @@ from reperf.dwarf.info.entries cimport Entry
 from reperf.dwarf.info.forms cimport Layout, layout_of
 from reperf.dwarf.info.line_files cimport FileTable
 from reperf.dwarf.info.names cimport Strings
-from reperf.dwarf.info.sections cimport Section
+from reperf.dwarf.info.sections cimport Section, next_byte, next_uleb
 from reperf.dwarf.info.units cimport Unit
 from reperf.base.cursor cimport to_signed
 from reperf.base.interner cimport Interner

@@ -14,7 +14,7 @@ if not cython.compiled:
     from reperf.base.cursor import to_signed
     from reperf.base.interner import Interner
     from reperf.base.lists import WordList
-    from reperf.base.types import ALL_BITS, I32, I64, U64
+    from reperf.base.types import ALL_BITS, I32, I64, U32, U64
     from reperf.dwarf.info.address_maps import AddressMaps
     from reperf.dwarf.info.constants import (
         DW_LNE_end_sequence,
@@ -34,7 +34,7 @@ if not cython.compiled:
     from reperf.dwarf.info.forms import Layout, layout_of
     from reperf.dwarf.info.line_files import FileTable
     from reperf.dwarf.info.names import Strings
-    from reperf.dwarf.info.sections import Section
+    from reperf.dwarf.info.sections import Section, next_byte, next_uleb
     from reperf.dwarf.info.units import Unit
 
 FIELD_MASK = 0x7FFF_FFFF
@@ -62,13 +62,13 @@ class LineTable:
         if section.position > self.end or header_size > cython.cast(U64, self.end):
             raise section.damage("a line table's header is longer than the table")
         self.start = section.position + header_size
-        self.instruction_size = section.u8()
+        self.instruction_size = next_byte(section)
         if version >= 4:
             section.skip(1)  # maximum_operations_per_instruction, for VLIW machines
-        self.starts_as_statement = section.u8() != 0
-        self.line_base = to_signed(section.u8(), 1)
-        self.line_range = section.u8()
-        self.opcode_base = section.u8()
+        self.starts_as_statement = next_byte(section) != 0
+        self.line_base = to_signed(next_byte(section), 1)
+        self.line_range = next_byte(section)
+        self.opcode_base = next_byte(section)
         if self.line_range == 0 or self.opcode_base == 0 or self.start > self.end:
             raise section.damage("a line table has a bad header")
         self.operand_counts = section.take(self.opcode_base - 1)
@@ -94,14 +94,16 @@ class LineTable:
             self.ends_sequence = False
         self.discriminator: U64 = 0
         while section.position < self.end:
-            opcode: I32 = section.u8()
+            opcode: I32 = next_byte(section)
             special: I32 = opcode - self.opcode_base
             if special >= 0:
-                self.advance_address(special // self.line_range)
-                self.line = (self.line + self.line_base + special % self.line_range) & FIELD_MASK
+                instructions: I32 = cython.cast(U32, special) // cython.cast(U32, self.line_range)
+                lines: I32 = self.line_base + special - instructions * self.line_range
+                self.advance_address(instructions)
+                self.line = (self.line + lines) & FIELD_MASK
                 return True
             if opcode == DW_LNS_set_column:
-                section.uleb()
+                next_uleb(section)
             elif opcode == DW_LNS_negate_stmt:
                 self.is_statement = not self.is_statement
             elif opcode == DW_LNS_copy:
@@ -109,36 +111,36 @@ class LineTable:
             elif opcode == DW_LNS_advance_line:
                 self.line = (self.line + section.sleb()) & FIELD_MASK
             elif opcode == DW_LNS_set_file:
-                self.file = section.uleb() & FIELD_MASK
+                self.file = next_uleb(section) & FIELD_MASK
             elif opcode == DW_LNS_extended_op:
                 if self.run_extended():
                     return True
             elif opcode == DW_LNS_advance_pc:
-                self.advance_address(section.uleb())
+                self.advance_address(next_uleb(section))
             elif opcode == DW_LNS_const_add_pc:
                 self.advance_address((255 - self.opcode_base) // self.line_range)
             elif opcode == DW_LNS_fixed_advance_pc:
                 self.address = (self.address + section.read_unsigned(2)) & ALL_BITS
             else:
                 for _ in range(self.operand_counts[opcode - 1]):
-                    section.uleb()
+                    next_uleb(section)
         return False
 
     def run_extended(self) -> cython.bint:
         """Says whether the instruction made a row."""
         section: Section = self.section
-        size: U64 = section.uleb()
+        size: U64 = next_uleb(section)
         start: I64 = section.position
         section.skip(size)
         if size:
             section.position = start
-            opcode: I32 = section.u8()
+            opcode: I32 = next_byte(section)
             if opcode == DW_LNE_end_sequence:
                 self.ends_sequence = True
             elif opcode == DW_LNE_set_address and size in (5, 9):
                 self.address = section.read_unsigned(size - 1)
             elif opcode == DW_LNE_set_discriminator:
-                self.discriminator = section.uleb() & FIELD_MASK
+                self.discriminator = next_uleb(section) & FIELD_MASK
             section.position = start + size
         return self.ends_sequence
 

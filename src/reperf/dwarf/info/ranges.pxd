@@ -3,7 +3,7 @@ from reperf.dwarf.info.abbreviations cimport ENTRY_PC, HIGH_PC, LOW_PC, RANGES
 from reperf.dwarf.info.address_maps cimport AddressMaps
 from reperf.dwarf.info.entries cimport Entry
 from reperf.dwarf.info.forms cimport CONSTANT, LIST_INDEX
-from reperf.dwarf.info.sections cimport Section
+from reperf.dwarf.info.sections cimport Section, next_byte, next_uleb
 from reperf.dwarf.info.units cimport Unit
 from reperf.base.types cimport *
 

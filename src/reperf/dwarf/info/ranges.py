@@ -20,7 +20,7 @@ if not cython.compiled:
     )
     from reperf.dwarf.info.entries import Entry
     from reperf.dwarf.info.forms import CONSTANT, LIST_INDEX
-    from reperf.dwarf.info.sections import Section
+    from reperf.dwarf.info.sections import Section, next_byte, next_uleb
     from reperf.dwarf.info.units import Unit
 
 
@@ -83,12 +83,12 @@ def add_range_list(unit: Unit, offset: U64, maps: AddressMaps, value: I32) -> I3
     is_discarded: cython.bint = base != 0 and not maps.is_code(base)
     section.seek(offset)
     while True:
-        kind: I32 = section.u8()
+        kind: I32 = next_byte(section)
         low: U64 = 0
         high: U64 = 0
         if kind == DW_RLE_offset_pair:
-            low = base + section.uleb()
-            high = base + section.uleb()
+            low = base + next_uleb(section)
+            high = base + next_uleb(section)
             if is_discarded:
                 high = low
         elif kind == DW_RLE_end_of_list:
@@ -97,16 +97,18 @@ def add_range_list(unit: Unit, offset: U64, maps: AddressMaps, value: I32) -> I3
             if kind == DW_RLE_base_address:
                 base = section.read_unsigned(size)
             else:
-                base = unit.indexed_address(section.uleb())
+                base = unit.indexed_address(next_uleb(section))
             is_discarded = not maps.is_code(base)
         elif kind in (DW_RLE_start_length, DW_RLE_start_end):
             low = section.read_unsigned(size)
             high = (
-                low + section.uleb() if kind == DW_RLE_start_length else section.read_unsigned(size)
+                low + next_uleb(section)
+                if kind == DW_RLE_start_length
+                else section.read_unsigned(size)
             )
         elif kind in (DW_RLE_startx_length, DW_RLE_startx_endx):
-            low = unit.indexed_address(section.uleb())
-            high = section.uleb()
+            low = unit.indexed_address(next_uleb(section))
+            high = next_uleb(section)
             high = low + high if kind == DW_RLE_startx_length else unit.indexed_address(high)
         else:
             raise section.damage(f"unknown kind of range {kind}")

@@ -1,5 +1,5 @@
 cimport cython
-from reperf.base.cursor cimport Cursor
+from reperf.base.cursor cimport Cursor, u32_at
 from reperf.base.types cimport *
 
 cdef I64 PAGE_SIZE, PAGE_OVERLAP, MAX_STRING
@@ -29,3 +29,18 @@ cdef class Section:
     cdef I64 skip_string(self) except -1
     cpdef bytes string_at(self, U64 offset)
     cpdef bytes take(self, U64 size)
+
+# A call into another module costs more than the read, so the hottest loops use these.
+cdef inline I32 next_byte(Section section) except -1:
+    cdef I64 at = section.position - section.page_start
+    if not 0 <= at < section.page_span:
+        return section.u8()
+    section.position += 1
+    return section.page.data[at]
+
+cdef inline U64 next_uleb(Section section) except? 7777:
+    cdef I64 at = section.position - section.page_start
+    if not 0 <= at < section.page_span or section.page.data[at] >= 0x80:
+        return section.uleb()
+    section.position += 1
+    return section.page.data[at]

@@ -13,7 +13,7 @@ from reperf.errors import CorruptInput, LimitExceeded
 from reperf.parallel import Once
 
 if not cython.compiled:
-    from reperf.base.cursor import Cursor
+    from reperf.base.cursor import Cursor, u32_at
     from reperf.base.types import I32, I64, U64
 
 PAGE_SIZE = 1 << 15
@@ -109,7 +109,7 @@ class Section:
 
     def read_unsigned(self, size: I32) -> U64:
         at: I64 = self.locate()
-        value: U64 = self.page.unsigned_at(at, size)
+        value: U64 = u32_at(self.page, at) if size == 4 else self.page.unsigned_at(at, size)
         self.position += size
         return value
 
@@ -169,3 +169,7 @@ class Section:
             self.page.position = min(start - self.page_start, self.page_span)
             return self.page.take(size)
         return bytes(self.fetch(start, size))
+
+
+if not cython.compiled:  # the .pxd has these in a form that other modules can inline
+    next_byte, next_uleb = Section.u8, Section.uleb

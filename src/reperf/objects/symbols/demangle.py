@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 MAX_MANGLED_SIZE = 8192  # the library recurses once for each level of nesting
 MAX_DEMANGLED_SIZE = 1 << 17
 
+_RUST_HASH = "17h"
 _RUST_LEGACY = re.compile(r"_ZN(.+)17h[0-9a-f]{16}E(\..*)?", re.ASCII)
 _RUST_ESCAPE = re.compile(r"\$(u[0-9a-f]{2,5}|[A-Z]{1,2})\$|\.\.")
 _RUST_PUNCTUATION = dict(
@@ -68,7 +69,7 @@ class Demangler:
         mangled, at, version = name.partition("@")
         text = None
         if name.startswith(_LIBRARY_PREFIXES) and self._library:
-            text = _rust_legacy(mangled) or self._demangle(mangled)
+            text = (_RUST_HASH in mangled and _rust_legacy(mangled)) or self._demangle(mangled)
         elif name.startswith("_D"):
             text = _d(mangled)
         elif prefix := _OCAML_PREFIX.match(name):
@@ -154,7 +155,7 @@ def _java(name: str) -> str | None:
 
 
 def _clones(suffix: str) -> str:
-    return "".join(f" [clone {clone}]" for clone in _CLONE.findall(suffix))
+    return suffix and "".join(f" [clone {clone}]" for clone in _CLONE.findall(suffix))
 
 
 def _parameters_explode(name: str) -> bool:

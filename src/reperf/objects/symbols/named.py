@@ -87,17 +87,17 @@ class Symbols:
         return bisect_right(self._bases, self.table.name_places[entry]) - 1
 
     def _name(self, entry: int) -> str:
-        number = self._text_number(entry)
-        at = self.table.name_places[entry] - self._bases[number]
+        place = self.table.name_places[entry]
+        number = bisect_right(self._bases, place) - 1
+        at = place - self._bases[number]
         found = self._name_pattern.match(self._texts[number], at, at + MAX_NAME_SIZE)
         return found[0].decode(errors="surrogateescape") if found else ""
 
     def _best_name(self, group: int, demangle: Demangle) -> str:
         """Chooses among aliases as perf does, so that both tools print the same name."""
-        entries = self.table.entries(group)
-        if len(entries) == 1 or self.table.newest_wins:
-            return demangle(self._name(entries[-1]))
-        del entries[MAX_ALIASES:]
+        if self.table.newest_wins or not self.table.has_aliases(group):
+            return demangle(self._name(self.table.newest(group)))
+        entries = self.table.entries(group)[:MAX_ALIASES]
         # perf gives a size to just one alias that has none: the last, in the first table it reads.
         first_text = self._text_number(entries[0])
         stretched = [entry for entry in entries if self._text_number(entry) == first_text][-1]

@@ -18,5 +18,5 @@ cdef class SymbolTable:
     cpdef I32 add(self, U64 address, U64 size, U64 limit, U64 name_offset, I32 traits) except -1
     cdef U64 end_of(self, I64 group) except? 1
     cpdef bint has_size(self, I64 group) except -1
-    cdef I32 newest(self, I64 group) except -1
+    cpdef I32 newest(self, I64 group) except -1
     cpdef I32 find(self, U64 address) except -2

@@ -53,15 +53,15 @@ class SampleLog(StackTotals):
     def add(self, batch: SampleBatch) -> None:
         sample: I64
         StackTotals.add(self, batch)
-        for sample in range(batch.count):
-            if self.edges is not None:
+        self.events.extend(batch.events)
+        self.threads.extend(batch.threads)
+        self.stops.extend(batch.stops)
+        self.stacks.extend(batch.stacks)
+        self.times.extend(batch.times)
+        self.periods.extend(batch.periods)
+        if self.edges is not None:
+            for sample in range(batch.count):
                 self.add_details(batch, sample, self.edges)
-            self.events.append(batch.events.items[sample])
-            self.threads.append(batch.threads.items[sample])
-            self.stops.append(batch.stops.items[sample])
-            self.stacks.append(batch.stacks.items[sample])
-            self.times.append(batch.times.items[sample])
-            self.periods.append(batch.periods.items[sample])
 
     def add_details(self, batch: SampleBatch, sample: I64, edges: EdgeTable) -> I32:
         size: I64 = batch.raw_sizes.items[sample]

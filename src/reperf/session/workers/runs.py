@@ -61,10 +61,10 @@ def decode_runs(runs: Iterable[PendingSamples], pipeline: Pipeline) -> Iterator[
 
 def _bounds(count: int, threads: int) -> list[int]:
     """The shares get smaller towards the end, so that all threads finish at about one time."""
-    bounds = [0]
+    bounds, smallest = [0], max(_SMALLEST_SHARE, count // (5 * threads))
     while len(bounds) == 1 or bounds[-1] < count:
         size = (count - bounds[-1]) // (2 * threads - 1)
-        bounds.append(min(bounds[-1] + min(max(size, _SMALLEST_SHARE), _LARGEST_SHARE), count))
+        bounds.append(min(bounds[-1] + min(max(size, smallest), _LARGEST_SHARE), count))
     return bounds
 
 

@@ -18,12 +18,17 @@ if TYPE_CHECKING:
 if not cython.compiled:
     from reperf.base.lists import IntList, WordList
     from reperf.base.text_buffer import TextBuffer, TextTable
+    from reperf.base.prefetch import prefetch_word
     from reperf.base.types import I32, I64, U64
     from reperf.profile.frames import FrameTable
     from reperf.profile.sinks.batch import SampleBatch
 
-TAB = ord("\t")
+TAB, NEWLINE = b"\t\n"
 GUESSED = int(FrameFlag.GUESSED)
+# The words of a slot: where the frame was first seen, its whole text at that address, and the
+# first of the texts that its lines have after the address, for when it has moved.
+ADDRESS, START, SIZE, FIRST_LINE, SLOT_WORDS = range(5)
+NOT_MADE = -1
 
 
 class FrameStyle(NamedTuple):
@@ -33,51 +38,42 @@ class FrameStyle(NamedTuple):
 
 
 class FrameText:
-    """A style is an index into `styles`. `prepare` a frame, once it has a name, before `add`."""
+    """A style is an index into `styles`. A frame must have a name before it is added."""
 
     def __init__(self, session: Session, styles: list[FrameStyle]) -> None:
         self.session = session
         self.frames: FrameTable = session.frames
         self.styles = styles
         self.style_count = len(styles)
-        self.paths: dict[int, str] = {}
-        self.texts = TextTable()
-        # For each frame in each style: its whole text, at the address where it was first seen.
-        # The texts just before that one are its lines, less the address, for when it has moved.
-        self.wholes = IntList()
-        self.addresses = WordList()
+        self.paths: dict[int, bytes] = {}
+        self.slots = WordList()  # for each frame in each style
         self.line_counts = IntList()
-        self.scratch = TextBuffer()
-        self.names: dict[int, str] = {}  # by function
+        self.wholes = TextBuffer()
+        self.lines = TextTable()
+        self.names = TextTable()
+        self.name_texts = IntList()  # by function
         # The last chain that was added: its style, where it ends in the batch and in the text, and
         # the size of the text of its outermost 0, 1, 2... frames.
         self.last_style = self.last_entry = self.last_end = 0
         self.outer_sizes = WordList([0])
 
-    def prepare(self, style: I32, frame: I32, address: U64) -> I32:
-        slot: I64 = frame * self.style_count + style
-        if slot < self.wholes.count and self.wholes.items[slot]:
-            return 0
-        if slot >= self.wholes.count:
-            self.wholes.resize(slot + 1, 0)
-            self.addresses.resize(slot + 1, 0)
-            self.line_counts.resize(slot + 1, 0)
-        first: I32 = len(self.texts)
-        for line in self.describe(self.styles[style], frame):
-            self.texts.add(line.encode())
-        self.line_counts.items[slot] = len(self.texts) - first if self.styles[style].in_chain else 0
-        self.scratch.size = 0
-        self.add_lines(self.scratch, first, self.line_counts.items[slot], address)
-        self.wholes.items[slot] = self.texts.add(bytes(self.scratch.view()))
-        self.addresses.items[slot] = address
-        return 0
+    def slot_of(self, style: I32, frame: I32) -> I64:
+        return (frame * self.style_count + style) * SLOT_WORDS
 
-    def prepare_chain(self, style: I32, batch: SampleBatch, sample: I64) -> I32:
-        entry: I64
-        for entry in range(batch.stack_starts.items[sample], batch.stack_starts.items[sample + 1]):
-            slot: I64 = batch.frames.items[entry] * self.style_count + style
-            if slot >= self.wholes.count or not self.wholes.items[slot]:
-                self.prepare(style, batch.frames.items[entry], batch.addresses.items[entry])
+    def prepare(self, style: I32, frame: I32, address: U64) -> I32:
+        slot: I64 = self.slot_of(style, frame)
+        if slot >= self.slots.count:
+            self.slots.resize(slot + SLOT_WORDS, 0)
+            self.line_counts.resize(slot // SLOT_WORDS + 1, 0)
+        first: I32 = self.lines.starts.count - 1
+        count: I32 = self.describe(self.styles[style], frame)
+        start: I64 = self.wholes.size
+        self.add_lines(self.wholes, first, count, address)
+        self.line_counts.items[slot // SLOT_WORDS] = count
+        self.slots.items[slot + ADDRESS] = address
+        self.slots.items[slot + START] = start
+        self.slots.items[slot + SIZE] = self.wholes.size - start
+        self.slots.items[slot + FIRST_LINE] = first
         return 0
 
     def forget_chain(self) -> I32:
@@ -100,25 +96,47 @@ class FrameText:
         ):
             shared += 1
         self.outer_sizes.resize(depth + 1, 0)
+        self.prefetch_slots(style, batch, min(sample + 2, batch.count - 1))
+        self.prefetch(style, batch, leaf, root + 1 - shared)
         level: I64
         for level in range(depth, shared, -1):
             entry: I64 = root + 1 - level
             self.outer_sizes.items[level] = out.size  # for now, where it starts
             self.add(out, style, batch.frames.items[entry], batch.addresses.items[entry])
         size: I64 = self.outer_sizes.items[shared]
-        out.repeat(self.last_end - size if size else 0, size)
+        out.add_part(out, self.last_end - size if size else 0, size)
         for level in range(depth, shared, -1):
             self.outer_sizes.items[level] = out.size - self.outer_sizes.items[level]
         self.last_style, self.last_entry, self.last_end = style, root, out.size
         return 0
 
+    def prefetch(self, style: I32, batch: SampleBatch, first: I64, end: I64) -> I32:
+        """The texts of these entries."""
+        entry: I64
+        for entry in range(first, end):
+            slot: I64 = self.slot_of(style, batch.frames.items[entry])
+            if slot < self.slots.count:
+                self.wholes.prefetch(self.slots.items[slot + START], self.slots.items[slot + SIZE])
+        return 0
+
+    def prefetch_slots(self, style: I32, batch: SampleBatch, sample: I64) -> I32:
+        """Those of its innermost frames, which are the ones that vary."""
+        first: I64 = batch.stack_starts.items[sample]
+        entry: I64
+        for entry in range(first, min(first + 8, batch.stack_starts.items[sample + 1])):
+            prefetch_word(self.slots, self.slot_of(style, batch.frames.items[entry]))
+        return 0
+
     def add(self, out: TextBuffer, style: I32, frame: I32, address: U64) -> I32:
-        slot: I64 = frame * self.style_count + style
-        whole: I32 = self.wholes.items[slot]
-        if address == self.addresses.items[slot]:
-            return out.add_text(self.texts, whole)
-        count: I32 = self.line_counts.items[slot]
-        return self.add_lines(out, whole - max(count, 1), count, address)
+        slot: I64 = self.slot_of(style, frame)
+        if slot >= self.slots.count or not self.slots.items[slot + SIZE]:
+            with cython.gil:
+                self.prepare(style, frame, address)
+        if address == self.slots.items[slot + ADDRESS]:
+            start: I64 = self.slots.items[slot + START]
+            return out.add_part(self.wholes, start, self.slots.items[slot + SIZE])
+        count: I32 = self.line_counts.items[slot // SLOT_WORDS]
+        return self.add_lines(out, self.slots.items[slot + FIRST_LINE], count, address)
 
     def add_lines(self, out: TextBuffer, first: I32, count: I32, address: U64) -> I32:
         """A `count` of 0 stands for one text that is not a line of its own."""
@@ -127,51 +145,57 @@ class FrameText:
             if count:
                 out.add_byte(TAB)
             out.add_hex(address, 16)
-            out.add_text(self.texts, line)
+            out.add_text(self.lines, line)
         return 0
 
-    def describe(self, style: FrameStyle, frame: I32) -> list[str]:
-        """What follows the address, for each of its lines."""
-        fields, names = style.fields, self.session.names
+    def describe(self, style: FrameStyle, frame: I32) -> I32:
+        """Adds what follows the address to `lines`, for each of its lines. Returns their count."""
+        fields, in_chain, full_paths = style
+        names = self.session.names
         level_starts: IntList = names.level_starts
         level_functions: IntList = names.level_functions
         innermost: I64 = level_starts.items[frame]
         outermost: I64 = level_starts.items[frame + 1] - 1
-        symbol = names.functions[level_functions.items[outermost]]
+        name, owner, is_inlined, start, _ = names.functions[level_functions.items[outermost]]
         offset: U64 = self.frames.offset_of(frame)
-        has_start = symbol.name and not symbol.inlined  # --hide may have taken the symbol out
-        distance = f"+{hex(offset - symbol.offset)}" if has_start and "symoff" in fields else ""
-        ending = (
-            " (guessed)" if self.frames.flags_of(frame) & GUESSED and "unwind" in fields else ""
-        )
-        if style.in_chain:
-            ending += "\n"
-        lines = []
+        distance = ending = b""
+        if name and not is_inlined and "symoff" in fields:  # --hide may have taken the symbol out
+            distance = b"+%#x" % (offset - start)
+        if self.frames.flags_of(frame) & GUESSED and "unwind" in fields:
+            ending = b" (guessed)"
+        out: TextBuffer = self.lines.texts
         level: I64
-        for level in range(innermost if style.in_chain else outermost, outermost + 1):
-            text = ""
+        for level in range(innermost if in_chain else outermost, outermost + 1):
             if "sym" in fields:
-                text = f" {self.name_of(level_functions.items[level])}{distance}"
+                out.add_text(self.names, self.name_of(level_functions.items[level]))
+                out.add_bytes(distance)
             if level == outermost and "dso" in fields:
-                text += self._object_text(symbol.object, offset if "dsoff" in fields else 0)
-            if "srcline" in fields and symbol.object:
-                source = names.levels(frame)[level - innermost if style.in_chain else 0]
-                text += f"\n  {printable(self._line_text(source, offset, style.full_source_paths))}"
-            lines.append(f"{text}{ending}" if level == outermost else f"{text} (inlined){ending}")
-        return lines
+                out.add_bytes(self.object_text(owner, offset if "dsoff" in fields else 0))
+            if "srcline" in fields and owner:
+                source = names.levels(frame)[level - innermost if in_chain else 0]
+                text = printable(self._line_text(source, offset, full_paths))
+                out.add_bytes(f"\n  {text}".encode())
+            out.add_bytes(ending if level == outermost else b" (inlined)" + ending)
+            if in_chain:
+                out.add_byte(NEWLINE)
+            self.lines.starts.append(out.size)
+        return outermost + 1 - innermost if in_chain else 0
 
-    def name_of(self, function: I32) -> str:
-        name = self.names.get(function)
-        if name is None:
+    def name_of(self, function: I32) -> I32:
+        """Its text in `names`, with a space before it."""
+        if function >= self.name_texts.count:
+            self.name_texts.resize(function + 1, NOT_MADE)
+        if self.name_texts.items[function] == NOT_MADE:
             name = printable(self.session.names.functions[function].name) or "[unknown]"
-            self.names[function] = name
-        return name
+            self.name_texts.items[function] = self.names.add(f" {name}".encode())
+        return self.name_texts.items[function]
 
-    def _object_text(self, owner: int, offset: int) -> str:
+    def object_text(self, owner: I32, offset: U64) -> bytes:
         if owner not in self.paths:
-            self.paths[owner] = printable(shown_path(self.session.objects[owner]))
-        has_offset = offset and owner and not self.session.objects[owner].in_kernel
-        return f" ({self.paths[owner]}{f'+{offset:#x}' if has_offset else ''})"
+            self.paths[owner] = printable(shown_path(self.session.objects[owner])).encode()
+        if offset and owner and not self.session.objects[owner].in_kernel:
+            return b" (%s+%#x)" % (self.paths[owner], offset)
+        return b" (" + self.paths[owner] + b")"
 
     def _line_text(self, level: InlineLevel, offset: int, full_path: bool) -> str:
         if level.file:

@@ -129,18 +129,6 @@ class SampleText:
         if shown & TRACE:
             self.traces.starts.resize(sample + 1, self.traces.texts.size)
             self.traces.add(self._trace(event, batch.raw(sample)).encode())
-        if shown & DATA_FRAME:
-            self.frames.prepare(
-                self.data_styles.items[event],
-                batch.data_frames.items[sample],
-                batch.data_addresses.items[sample],
-            )
-        if shown & CHAIN:
-            self.frames.prepare_chain(self.chain_styles.items[event], batch, sample)
-        elif shown & IP:
-            self.frames.prepare(
-                self.flat_styles.items[event], batch.leaves.items[sample], batch.ips.items[sample]
-            )
         return 0
 
     def add_samples(
