@@ -5,7 +5,7 @@ from reperf.base.types cimport *
 @cython.final
 cdef class ObjectNames:
     cdef I32 owner
-    cdef I64 taken
+    cdef I64 taken, step
     cdef object code
     cdef bint wants_chains, wants_lines
     cdef WordList offsets, shown_offsets

@@ -31,6 +31,7 @@ class ObjectNames:
         self.shown_offsets = WordList()
         self.functions: dict[int, Function] = {}  # by symbol
         self.strings: list[str] = []
+        self.step = 8  # how many frames it asks about at a time, ahead of need
         self.taken = 0  # how many frames the symbolizer has named
         self.forget_answers()
 

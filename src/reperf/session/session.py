@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from operator import or_
 from typing import TYPE_CHECKING, Self, TypeVar
 
@@ -243,7 +243,7 @@ class Session:
             self._get_workers,
             self._renumber,
             reads_ahead,
-            self._work_ahead if needs.symbols and looks_ahead else None,
+            partial(self._work_ahead, needs.symbols and looks_ahead),
         )
         for batch in decode_runs(self._watched(replay.runs()), pipeline):
             self.value_sets.number(batch)
@@ -265,8 +265,8 @@ class Session:
         inlines = self._needs.inlines and self.options.inline
         self._symbolizer = Symbolizer(self.frames, self.machine, inlines, self._needs.lines)
 
-    def _work_ahead(self) -> bool:
-        return self._symbolizer.work_ahead()
+    def _work_ahead(self, names_too: bool) -> bool:
+        return (names_too and self._symbolizer.work_ahead()) or self.recording.work_ahead()
 
     def _renumber(self, batch: SampleBatch) -> None:
         renumber(batch, self.frames, self.edges)

@@ -6,7 +6,7 @@ from reperf.profile.frames cimport FrameTable
 from reperf.session.object_names cimport ObjectNames
 
 cdef I32 SYMBOL, INLINED, FILE
-cdef I64 FEWEST_AHEAD, MOST_AHEAD
+cdef I64 FEWEST_AHEAD
 
 @cython.final
 cdef class Symbolizer:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from time import perf_counter
+
 import cython
 
 from reperf.machine.machine import Machine
@@ -17,9 +19,8 @@ if not cython.compiled:
 
 # What an index that an object gave us refers to.
 SYMBOL, INLINED, FILE = 0, 1, 2
-# How many frames are asked about at a time, ahead of need. Asking has a cost of its own.
-FEWEST_AHEAD = 128
-MOST_AHEAD = 512
+FEWEST_AHEAD = 256  # frames of one object that are worth the cost of asking about
+_STEP_SECONDS = 0.001  # after much longer than this, the workers have run out of samples
 
 
 class Symbolizer:
@@ -52,10 +53,15 @@ class Symbolizer:
                 return True
         for answers in self.unnamed.values():
             count: I64 = answers.unasked()
-            if count < FEWEST_AHEAD and (answers.symbols.count or not count):
-                continue  # an object's first answer costs most, so that is never put off
+            if not count or (count < FEWEST_AHEAD and answers.step >= FEWEST_AHEAD):
+                continue  # an object's first answers cost most, so those are not put off
             if not self.is_inflating(answers):
-                answers.ask_ahead(min(count, MOST_AHEAD))
+                start = perf_counter()
+                answers.ask_ahead(min(count, answers.step))
+                is_quick = perf_counter() - start < _STEP_SECONDS
+                answers.step = (
+                    min(2 * answers.step, 4 * FEWEST_AHEAD) if is_quick else answers.step // 2 + 1
+                )
                 return True
         return False
 

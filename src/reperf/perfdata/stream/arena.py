@@ -51,6 +51,10 @@ class Arena:
         """How many full chunks it holds."""
         return len(self.filled)
 
+    def has_room(self) -> bool:
+        """Whether `new_chunk` would leave all positions valid."""
+        return len(self.free_slots) > 0
+
     def new_chunk(self) -> int:
         if not self.free_slots:
             self.recycle()

@@ -6,18 +6,16 @@ queue, which keeps memory flat however much one piece decompresses to.
 
 import struct
 from collections.abc import Iterator
-from contextlib import closing
 
 from reperf.errors import CorruptInput, LimitExceeded
-from reperf.parallel import run_ahead
 from reperf.perfdata.constants import RECORD_HEADER_SIZE, Feature, RecordType
 from reperf.perfdata.header import MAX_SECTION_SIZE
 from reperf.perfdata.metadata import Metadata
 from reperf.perfdata.stream.arena import CHUNK_SIZE, HEADROOM, Arena
+from reperf.perfdata.stream.inflated_chunks import InflatedChunks
 from reperf.perfdata.stream.inflating import COMPRESSED_TYPES, Inflater, compressed_run
 from reperf.perfdata.stream.ordering import RecordQueue
 
-_PIECES_AHEAD = 24
 _TRACING_DATA_AT = 12  # after the record's header and the size of the data
 _PADDED_TRACING_RECORD_SIZE = 16
 _SIMPLEPERF_TRACING_DATA = 32777  # the type that later versions give their TRACING_DATA record
@@ -104,6 +102,10 @@ class Framer:
         if self._end == self._room_end:
             yield
 
+    def work_ahead(self) -> bool:
+        """Inflates a little of what is to come, which workers do not notice. False if it did not."""
+        return self._inflated is not None and self._inflated_chunks.work_ahead()
+
     def close(self) -> None:
         self._finish_chunk()
         if self._inflated:
@@ -148,25 +150,30 @@ class Framer:
             self._payload_left, self._tracing_data = size, bytearray()
 
     def _take_compressed(self) -> Iterator[None]:
-        """Takes all such records that are at hand, so that another thread can inflate ahead."""
+        """Takes all such records that are at hand, so that they can be inflated ahead of need."""
         name, order = self._metadata.name, self._metadata.order
         if self._is_inflated:
             raise CorruptInput(f"{name}: a compressed record holds another")
         if self._inflated is None:
             self._inflated = Framer(self._arena, self._queue, self._metadata, is_inflated=True)
             self._inflater = Inflater(name, order)
+            self._inflated_chunks = InflatedChunks(self._arena)
             self._earlier_records = sum(self._queue.type_counts)
         records = compressed_run(self._arena.memory[self._position : self._end], order)
         for kind, record in records:
             self._queue.count(kind)
             self._position += len(record)
-        with closing(run_ahead(self._inflater.pieces(records), _PIECES_AHEAD)) as pieces:
-            for packed_size, piece in pieces:
-                if piece is None:
-                    self._queue.end_round()
-                    continue
-                yield from self._inflated.add(piece)
-                if self._inflated.is_stuck:
-                    raise CorruptInput(f"{name}: a compressed record holds something else")
-                count = sum(self._queue.type_counts) - self._earlier_records
-                self._inflater.check_records(count, packed_size)
+        inner = self._inflated
+        for packed_size, chunk, size in self._inflated_chunks.arrivals(
+            self._inflater.pieces(records)
+        ):
+            if chunk is None:
+                self._queue.end_round()
+                continue
+            if chunk != inner._chunk:
+                inner.begin_chunk(chunk)
+            yield from inner.arrived(size)
+            if inner.is_stuck:
+                raise CorruptInput(f"{name}: a compressed record holds something else")
+            count = sum(self._queue.type_counts) - self._earlier_records
+            self._inflater.check_records(count, packed_size)

@@ -14,7 +14,7 @@ MAX_INFLATED_RECORD = 512 << 20
 # because copies of a deep stack that never changes compress some thousands of times.
 INFLATED_SIZE_LIMIT = (512 << 20, 16384)
 INFLATED_RECORDS_LIMIT = (2_000_000, 16)
-_INFLATE_STEP = 1 << 19
+_INFLATE_STEP = 352 << 10  # the library's first three blocks, which stay in the CPU's cache
 
 
 def compressed_run(memory: memoryview, order: str) -> list[tuple[int, bytes]]:

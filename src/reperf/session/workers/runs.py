@@ -28,7 +28,7 @@ class Pipeline(NamedTuple):
     reads_ahead: bool
     # A little of the work that needs the GIL, which is best done while the other threads are busy.
     # It says whether it found any.
-    meanwhile: Callable[[], bool] | None
+    meanwhile: Callable[[], bool]
 
 
 def decode_runs(runs: Iterable[PendingSamples], pipeline: Pipeline) -> Iterator[SampleBatch]:
@@ -46,7 +46,7 @@ def decode_runs(runs: Iterable[PendingSamples], pipeline: Pipeline) -> Iterator[
         shares = Shares(pending, IntList(bounds[:-1]), batches)
         with pool.running([Decoding(worker, shares) for worker in workers]):
             yield from finished
-            while meanwhile and len(workers) > 1 and shares.left() and meanwhile():
+            while len(workers) > 1 and shares.left() and meanwhile():
                 pass
         for batch in batches:
             renumber(batch)
