@@ -5,7 +5,16 @@ Cast the result to the item's class, and use it at once. The list must keep the 
 
 import cython
 
-if not cython.compiled:  # the .pxd has it in a form that other modules can inline
+if not cython.compiled:
+    from reperf.base.types import I32, I64
+
+
+def refuse(index: I64) -> I32:
+    with cython.gil:
+        raise IndexError(index)
+
+
+if not cython.compiled:  # the .pxd has these in a form that other modules can inline
 
     def borrowed(items: list, index: int) -> object:  # type: ignore[type-arg]
         return items[index]

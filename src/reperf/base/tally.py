@@ -21,8 +21,9 @@ class Tally:
         return zip(self.pairs.owners, self.pairs.keys, self.counts, strict=True)
 
     def add(self, owner: I32, key: U64) -> I32:
+        """Returns the number of the pair."""
         pair: I32 = self.pairs.intern(owner, key)
         if pair == self.counts.count:
             self.counts.append(0)
         self.counts.items[pair] += 1
-        return 0
+        return pair

@@ -3,6 +3,7 @@
 import argparse
 from collections import deque
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from reperf.errors import UsageError
@@ -47,6 +48,10 @@ class Parser(argparse.ArgumentParser):
     A flag takes the next word even if that starts with a dash: `-F -sym`. Before a command to run,
     an optional value must be attached: `-z3 ./app`, but `-z ./app`.
     """
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        # Each new flag is checked with a formatter. Without a width, that imports `shutil`.
+        super().__init__(*args, **{"formatter_class": partial(HelpFormatter, width=80)} | kwargs)
 
     def format_help(self) -> str:
         self.formatter_class = HelpFormatter

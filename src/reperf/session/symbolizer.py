@@ -47,10 +47,9 @@ class Symbolizer:
         """Does a little of what `catch_up` will have to. False if there is nothing to do yet."""
         self.gather()
         answers: ObjectNames
-        for answers in self.unnamed.values():
-            if answers.owner not in self.inflating:
-                self.open_early(answers)
-                return True
+        if closed := self.unopened():
+            self.open_early(closed[0])
+            return True
         for answers in self.unnamed.values():
             count: I64 = answers.unasked()
             if not count or (count < FEWEST_AHEAD and answers.step >= FEWEST_AHEAD):
@@ -64,6 +63,14 @@ class Symbolizer:
                 )
                 return True
         return False
+
+    def unopened(self) -> list[ObjectNames]:
+        """The kernel comes last, since reading its symbols is work to do during the inflating."""
+        objects = self.machine.objects
+        closed = [
+            (objects[each].in_kernel, each) for each in self.unnamed if each not in self.inflating
+        ]
+        return [self.unnamed[owner] for _, owner in sorted(closed)]
 
     def open_early(self, answers: ObjectNames) -> None:
         """Has another thread inflate its debug sections."""
@@ -98,8 +105,8 @@ class Symbolizer:
         self.gather()
         self.machine.store.prefetch([self.machine.objects[number] for number in self.unnamed])
         answers: ObjectNames
-        for answers in self.unnamed.values():
-            if opens_early and answers.owner not in self.inflating:
+        if opens_early:
+            for answers in self.unopened():
                 self.open_early(answers)
         for answers in sorted(self.unnamed.values(), key=self.is_inflating):
             code = self.machine.code(answers.owner)

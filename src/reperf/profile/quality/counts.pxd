@@ -1,5 +1,6 @@
 cimport cython
 from reperf.base.lists cimport IntList, WordList
+from reperf.base.prefetch cimport prefetch_int, prefetch_word
 from reperf.base.tally cimport Tally
 from reperf.base.types cimport *
 from reperf.profile.sinks.batch cimport SampleBatch
@@ -15,5 +16,6 @@ cdef class QualityCounts(Sink):
     cdef WordList leaf_samples
     cdef Tally stops, guesses
     cdef U64 samples
+    cdef IntList flags, stop_pairs
     cdef I32 add_stop(self, SampleBatch batch, I64 sample, I32 last) except -1 nogil
     cdef I32 add_guess(self, SampleBatch batch, I64 start, I64 end) except -1 nogil

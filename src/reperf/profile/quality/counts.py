@@ -16,6 +16,7 @@ from reperf.unwind.outcome import FrameFlag, StopReason
 
 if not cython.compiled:
     from reperf.base.lists import IntList, WordList
+    from reperf.base.prefetch import prefetch_int, prefetch_word
     from reperf.base.tally import Tally
     from reperf.base.types import I32, I64
     from reperf.profile.frames import FrameTable
@@ -42,12 +43,22 @@ class QualityCounts(Sink):
         self.stops = Tally()  # by reason and object
         self.guesses = Tally()
         self.samples = 0
+        # By frame: its flags, and the pair of `stops` that the last stack to end there went to.
+        self.flags = IntList()
+        self.stop_pairs = IntList()
 
     def add(self, batch: SampleBatch) -> None:
         sample: I64
         self.samples += batch.count
         self.leaf_samples.resize(len(self.frames), 0)
+        self.stop_pairs.resize(len(self.frames), -1)
+        frame: I32
+        for frame in range(self.flags.count, len(self.frames)):
+            self.flags.append(self.frames.flags_of(frame))
         with cython.nogil:
+            for sample in range(batch.count):
+                prefetch_int(batch.frames, batch.stack_starts.items[sample + 1] - 1)
+                prefetch_word(self.leaf_samples, batch.leaves.items[sample])
             for sample in range(batch.count):
                 self.leaf_samples.items[batch.leaves.items[sample]] += 1
                 end: I64 = batch.stack_starts.items[sample + 1]
@@ -57,17 +68,25 @@ class QualityCounts(Sink):
                     self.add_guess(batch, batch.stack_starts.items[sample], end)
 
     def add_stop(self, batch: SampleBatch, sample: I64, last: I32) -> I32:
-        leaf: I32 = batch.leaves.items[sample]
+        stop: I32 = batch.stops.items[sample]
+        pair: I32 = self.stop_pairs.items[last]
+        if pair >= 0 and self.stops.pairs.owners.items[pair] == stop:
+            self.stops.counts.items[pair] += 1
+            return 0
+        owner: I32 = self.frames.object_of(last)
+        if owner:
+            self.stop_pairs.items[last] = self.stops.add(stop, owner)
+            return 0
         # Inside execve, the user registers still point into a program that is gone.
-        if not self.frames.object_of(last) and self.frames.flags_of(leaf) & KERNEL:
-            last = leaf
-        return self.stops.add(batch.stops.items[sample], self.frames.object_of(last))
+        leaf: I32 = batch.leaves.items[sample]
+        in_kernel: cython.bint = self.flags.items[leaf] & KERNEL != 0
+        return self.stops.add(stop, self.frames.object_of(leaf) if in_kernel else 0)
 
     def add_guess(self, batch: SampleBatch, start: I64, end: I64) -> I32:
         """It counts under the frame whose caller was guessed."""
         entry: I64
         for entry in range(start + 1, end):
-            flags: I32 = self.frames.flags_of(batch.frames.items[entry])
+            flags: I32 = self.flags.items[batch.frames.items[entry]]
             if flags & GUESSED:
                 callee: I32 = batch.frames.items[entry - 1]
                 reason: I32 = NO_FRAME_POINTER if flags & RETURN else NO_RULE

@@ -10,7 +10,7 @@ from __future__ import annotations
 import cython
 
 if not cython.compiled:
-    from reperf.base.cursor import u16_at, u64_at
+    from reperf.base.cursor import u16_at
     from reperf.base.interner import GOLDEN_RATIO
     from reperf.base.lists import IntList, WordList, filled_words
     from reperf.base.prefetch import prefetch_word
@@ -19,17 +19,22 @@ if not cython.compiled:
     from reperf.profile.sinks.batch import SampleBatch
     from reperf.unwind.base import GUESSED
 
-# An entry starts with these words. Its chain follows, and then each frame after its address.
-SPACES, IP, SHAPE, DEPTH, LEAF, STOP, FLAGS, STACK, HEAD = range(9)
+# An entry starts with these words. Its key follows, and then each frame after its address.
+KEY_SIZE, DEPTH, LEAF, STOP, FLAGS, STACK, HEAD = range(7)
+KEY_TAIL = 3  # after the chain: the spaces, the sampled address, and the header's `misc`
 SLOTS = 1 << 16
 MOST_WORDS = 1 << 20
 NO_HASH = 0
 WORDS_IN_A_LINE = 8
 
 
-def shape_of(sample: SampleDecoder) -> U64:
-    """The size of its chain, and the `misc` of its header."""
-    return (cython.cast(U64, sample.chain_size) << 16) | u16_at(sample.data, sample.start + 4)
+@cython.boundscheck(False)  # a list has room for its count
+def mixed(key: WordList) -> U64:
+    result: U64 = 0
+    word: I64
+    for word in range(key.count):
+        result = (result * 33 + key.items[word]) & ALL_BITS
+    return result
 
 
 class ChainCache:
@@ -42,6 +47,7 @@ class ChainCache:
         # The samples of the batch in hand that were not found, and the spaces that they were in.
         self.missed = IntList()
         self.missed_spaces = WordList()
+        self.key = WordList()
 
     def clear(self) -> I32:
         self.slots.count = self.count = 0
@@ -49,15 +55,19 @@ class ChainCache:
         self.words.count = 1
         return 0
 
-    def hash_of(self, sample: SampleDecoder, spaces: U64) -> U64:
-        """It has 32 bits, and is never NO_HASH."""
-        mixed: U64 = spaces ^ sample.ip
-        word: I64
-        for word in range(sample.chain_size):
-            mixed = (mixed * 33 + u64_at(sample.data, sample.chain_at + 8 * word)) & ALL_BITS
-        mixed = (((mixed * GOLDEN_RATIO) & ALL_BITS) >> 32) or 1
-        prefetch_word(self.slots, mixed & (SLOTS - 1))
-        return mixed
+    def hash_of(self, sample: SampleDecoder, spaces: U64, key: WordList) -> U64:
+        """Fills `key` with all that the stack follows from. The hash is 32 bits, never NO_HASH."""
+        size: I64 = sample.chain_size
+        if size + KEY_TAIL > len(key.items):
+            key.reserve(size + KEY_TAIL)
+        sample.data.copy_words(sample.chain_at, size, key)
+        key.items[size] = spaces
+        key.items[size + 1] = sample.ip
+        key.items[size + 2] = u16_at(sample.data, sample.start + 4)
+        key.count = size + KEY_TAIL
+        hashed: U64 = (((mixed(key) * GOLDEN_RATIO) & ALL_BITS) >> 32) or 1
+        prefetch_word(self.slots, hashed & (SLOTS - 1))
+        return hashed
 
     def slot_of(self, hashed: U64) -> I64:
         slot: I64 = hashed & (SLOTS - 1)
@@ -65,39 +75,36 @@ class ChainCache:
             slot = (slot + 1) & (SLOTS - 1)
         return slot
 
-    def candidate(self, sample: SampleDecoder, hashed: U64) -> I64:
-        """The entry that may be the sample's, or 0."""
+    def candidate(self, key: WordList, hashed: U64) -> I64:
+        """The entry that may have this key, or 0."""
         entry: I64 = self.slots.items[self.slot_of(hashed)] & LOW_HALF
         word: I64 = entry
-        while word < entry + HEAD + sample.chain_size + WORDS_IN_A_LINE:
+        while word < entry + HEAD + key.count + WORDS_IN_A_LINE:
             prefetch_word(self.words, word)
             word += WORDS_IN_A_LINE
         return entry
 
     def fill(
-        self, batch: SampleBatch, index: I64, sample: SampleDecoder, spaces: U64, entry: I64
+        self, batch: SampleBatch, index: I64, key: WordList, spaces: U64, entry: I64
     ) -> cython.bint:
-        """Gives sample `index` of the batch its leaf and its stack, if the entry is its own."""
-        if entry and self.matches(entry, sample, spaces):
-            self.copy_out(entry, entry + HEAD + sample.chain_size, batch, index)
+        """Gives sample `index` of the batch its leaf and its stack, if the entry has its key."""
+        if entry and self.has_key(entry, key):
+            self.copy_out(entry, entry + HEAD + key.count, batch, index)
             return True
         self.missed.append(index)
         self.missed_spaces.append(spaces)
         return False
 
-    def matches(self, entry: I64, sample: SampleDecoder, spaces: U64) -> cython.bint:
-        if (
-            self.words.items[entry + SPACES] != spaces
-            or self.words.items[entry + IP] != sample.ip
-            or self.words.items[entry + SHAPE] != shape_of(sample)
-        ):
+    @cython.boundscheck(False)  # the first lines cover the entry
+    def has_key(self, entry: I64, key: WordList) -> cython.bint:
+        if not 0 <= entry <= self.words.count - HEAD - key.count:
             return False
+        difference: U64 = self.words.items[entry + KEY_SIZE] ^ key.count
         first: I64 = entry + HEAD
         word: I64
-        for word in range(sample.chain_size):
-            if self.words.items[first + word] != u64_at(sample.data, sample.chain_at + 8 * word):
-                return False
-        return True
+        for word in range(key.count):
+            difference |= self.words.items[first + word] ^ key.items[word]
+        return not difference
 
     def copy_out(self, entry: I64, frames_at: I64, batch: SampleBatch, index: I64) -> I32:
         start: I64 = batch.frames.count
@@ -127,30 +134,28 @@ class ChainCache:
                 self.clear()
             sample.read_head(batch.positions.items[index])
             sample.read_rest()
-            hashed: U64 = self.hash_of(sample, self.missed_spaces.items[miss])
+            hashed: U64 = self.hash_of(sample, self.missed_spaces.items[miss], self.key)
             slot: I64 = self.slot_of(hashed)
             if not self.slots.items[slot]:
                 self.slots.items[slot] = (hashed << 32) | self.words.count
                 self.count += 1
-                self.add(sample, self.missed_spaces.items[miss], batch, index)
+                self.add(self.key, batch, index)
         self.missed.count = self.missed_spaces.count = 0
         return 0
 
-    def add(self, sample: SampleDecoder, spaces: U64, batch: SampleBatch, index: I64) -> I32:
+    def add(self, key: WordList, batch: SampleBatch, index: I64) -> I32:
         start: I64 = batch.stack_starts.items[index]
         end: I64 = batch.stack_starts.items[index + 1]
         entry: I64 = self.words.count
         self.words.resize(entry + HEAD, 0)
-        self.words.items[entry + SPACES] = spaces
-        self.words.items[entry + IP] = sample.ip
-        self.words.items[entry + SHAPE] = shape_of(sample)
+        self.words.items[entry + KEY_SIZE] = key.count
         self.words.items[entry + LEAF] = batch.leaves.items[index]
         self.words.items[entry + STOP] = batch.stops.items[index]
         self.words.items[entry + FLAGS] = batch.stack_flags.items[index]
         self.words.items[entry + STACK] = batch.stacks.items[index]
         word: I64
-        for word in range(sample.chain_size):
-            self.words.append(u64_at(sample.data, sample.chain_at + 8 * word))
+        for word in range(key.count):
+            self.words.append(key.items[word])
         is_brief: cython.bint = (
             self.keeps_only_ends and not batch.stack_flags.items[index] & GUESSED
         )

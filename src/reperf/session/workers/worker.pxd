@@ -20,6 +20,7 @@ cdef class Decoded:
     cdef SampleDecoder sample
     cdef I32 space
     cdef U64 spaces, chain_hash
+    cdef WordList chain_key
     cdef I64 known_chain
 
 @cython.final

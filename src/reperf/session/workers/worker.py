@@ -42,6 +42,7 @@ class Decoded:
         self.space = 0
         self.spaces = 0  # its own and the kernel's
         self.chain_hash = NO_HASH  # unless its stack follows from its callchain alone
+        self.chain_key = WordList()
         self.known_chain = 0
 
 
@@ -153,12 +154,12 @@ class Worker:
         )
         each.chain_hash = NO_HASH
         if has_only_a_chain and self.stacks.wants_stacks:
-            each.chain_hash = self.chains.hash_of(each.sample, each.spaces)
+            each.chain_hash = self.chains.hash_of(each.sample, each.spaces, each.chain_key)
         return 0
 
     def look_up_chain(self, each: Decoded) -> I32:
         if each.chain_hash != NO_HASH:
-            each.known_chain = self.chains.candidate(each.sample, each.chain_hash)
+            each.known_chain = self.chains.candidate(each.chain_key, each.chain_hash)
         return 0
 
     def prefetch_stack(self, each: Decoded) -> I32:
@@ -167,7 +168,7 @@ class Worker:
     def add_sample(self, batch: SampleBatch, index: I64, each: Decoded, deferred: I64) -> I32:
         self.add_fields(batch, index, each.sample)
         if each.chain_hash == NO_HASH or not self.chains.fill(
-            batch, index, each.sample, each.spaces, each.known_chain
+            batch, index, each.chain_key, each.spaces, each.known_chain
         ):
             self.stacks.add(batch, index, each.sample, each.space, deferred)
         batch.stack_starts.items[index + 1] = batch.frames.count
