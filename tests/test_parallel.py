@@ -2,37 +2,13 @@ import threading
 
 import pytest
 
-from reperf.parallel import Pool, run_ahead
+from reperf.parallel import run_ahead
 
 
 @pytest.fixture(params=["1", "3"], autouse=True)
 def threads(request, monkeypatch):
     monkeypatch.setenv("REPERF_THREADS", request.param)
     return int(request.param)
-
-
-def test_each_job_runs_once_and_its_failure_reaches_the_caller():
-    pool, calls = Pool(), []
-    jobs = [
-        pool.start(lambda number=number: calls.append(number) or 6 // number) for number in range(4)
-    ]
-    assert [job.result() for job in jobs[1:] * 2] == [6, 3, 2, 6, 3, 2]
-    with pytest.raises(ZeroDivisionError):
-        jobs[0].result()
-    assert sorted(calls) == [0, 1, 2, 3]
-
-
-def test_a_closed_pool_leaves_no_thread(threads):
-    before = set(threading.enumerate())
-    pool = Pool()
-    for _ in range(9):
-        pool.start(list).result()
-    helpers = set(threading.enumerate()) - before
-    assert len(helpers) == threads - 1
-    pool.close()
-    for helper in helpers:
-        helper.join(60)
-        assert not helper.is_alive()
 
 
 def test_running_ahead_keeps_the_order_and_fails_in_turn():

@@ -2,7 +2,7 @@
 
 import builtins
 from contextlib import AbstractContextManager
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 _T = TypeVar("_T")
 
@@ -11,6 +11,8 @@ compiled: bool
 bint: TypeAlias = bool
 double: TypeAlias = float
 int: TypeAlias = builtins.int
+
+class const(Generic[_T]): ...
 
 class _Block(AbstractContextManager[None, None]):
     def __call__(self, function: _T) -> _T: ...

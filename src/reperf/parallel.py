@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
 from queue import SimpleQueue
-from threading import Lock, RLock, Thread
+from threading import RLock, Thread
 from typing import Generic, TypeVar
 
 from reperf.errors import ReperfError, UsageError

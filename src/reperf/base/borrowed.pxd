@@ -10,3 +10,6 @@ cdef inline void *borrowed(list items, I64 index) except NULL nogil:
     if not 0 <= index < size_of_list(items):
         refuse(index)
     return PyList_GET_ITEM(items, index)
+
+cdef inline void *borrow(object item) noexcept nogil:
+    return <void *>item

@@ -3,6 +3,10 @@
 Cast the result to the item's class, and use it at once. The list must keep the item meanwhile.
 """
 
+from __future__ import annotations
+
+from collections.abc import Sequence
+
 import cython
 
 if not cython.compiled:
@@ -16,7 +20,11 @@ def refuse(index: I64) -> I32:
 
 if not cython.compiled:  # the .pxd has these in a form that other modules can inline
 
-    def borrowed(items: list, index: int) -> object:  # type: ignore[type-arg]
+    def borrowed(items: Sequence[object], index: int) -> object:
         return items[index]
+
+    def borrow(item: object) -> object:
+        """For an attribute that is set without the GIL."""
+        return item
 
     size_of_list = len

@@ -1,5 +1,5 @@
 cimport cython
-from reperf.base.borrowed cimport borrowed, size_of_list
+from reperf.base.borrowed cimport borrow, borrowed, size_of_list
 from reperf.base.types cimport *
 
 cdef extern from "<semaphore.h>" nogil:

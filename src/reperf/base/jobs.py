@@ -9,7 +9,7 @@ import cython
 from reperf.base.interrupts import allow_interrupt
 
 if not cython.compiled:
-    from reperf.base.borrowed import borrowed, size_of_list
+    from reperf.base.borrowed import borrow, borrowed, size_of_list
     from reperf.base.types import I32, I64
 
 WAITING, RUNNING, DONE = range(3)
@@ -138,7 +138,7 @@ class JobQueue:
 
     def take_first(self, taken: _Taken) -> cython.bint:
         index: I64
-        for index in range(size_of_list(self.jobs)):  # noqa: SIM110 (a generator needs the GIL)
+        for index in range(size_of_list(self.jobs)):
             if taken.take(cython.cast(Job, borrowed(self.jobs, index))):
                 return True
         return False
@@ -188,6 +188,6 @@ class _Taken:
         if job.state != WAITING:
             return False
         job.state = RUNNING
-        self.job = cython.cast(cython.p_void, job)
+        self.job = borrow(job)
         self.has_job = True
         return True

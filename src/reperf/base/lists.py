@@ -14,12 +14,15 @@ import cython
 if not cython.compiled:
     from reperf.base.types import I32, I64, U64, I32s, U64s
 
+_ZEROS = memoryview(bytes(1 << 20))  # fresh zeros would cost a page fault for each page
+
 
 def _grow(storage: array[int], capacity: I64) -> None:
     """Growing takes the GIL, so small lists double. Large ones decide our peak memory."""
     step: I64 = max(len(storage) // 4, min(len(storage), 1 << 16), 64)
     missing: I64 = max(capacity - len(storage), step)
-    storage.frombytes(bytes(missing * storage.itemsize))
+    for size in range(missing * storage.itemsize, 0, -len(_ZEROS)):
+        storage.frombytes(_ZEROS[:size])
 
 
 class IntList:

@@ -129,9 +129,10 @@ class TextBuffer:
     def prefetch(self, start: I64, size: I64) -> I32:
         """Starts some of the text on its way into the CPU's cache."""
         end: I64 = min(start + size, self.size)
-        while cython.compiled and start < end:
-            prefetch_line(cython.address(self.items[start]))  # noqa: F821
-            start += 64
+        position: I64
+        if cython.compiled:
+            for position in range(start, end, 64):
+                prefetch_line(cython.address(self.items[position]))  # noqa: F821
         return 0
 
     def add_bytes(self, text: bytes) -> I32:

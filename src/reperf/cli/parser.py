@@ -51,7 +51,8 @@ class Parser(argparse.ArgumentParser):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         # Each new flag is checked with a formatter. Without a width, that imports `shutil`.
-        super().__init__(*args, **{"formatter_class": partial(HelpFormatter, width=80)} | kwargs)
+        kwargs["formatter_class"] = partial(HelpFormatter, width=80)
+        super().__init__(*args, **kwargs)
 
     def format_help(self) -> str:
         self.formatter_class = HelpFormatter

@@ -1,13 +1,16 @@
 """What `import cython` gives the interpreted build: declarations that do nothing."""
 
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
 compiled = False
 bint = bool
 double = float
-p_void = object
+
+
+class const(Generic[T]):
+    pass
 
 
 class _Block:

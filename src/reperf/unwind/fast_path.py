@@ -29,10 +29,10 @@ NOT_PACKED = 0
 OUTERMOST = 1
 NO_RETURN_ADDRESS = 2
 
-# A slot's words. Each frame waits for its slot, so the C compiler is told that these are constant.
-SLOT_BITS = cython.declare(cython.const[I32], 15)
-SLOT_WORDS = cython.declare(cython.const[I32], 4)
-ADDRESS, TAG, RULE, ENTRY = range(4)
+# Each frame waits for its slot, so the C compiler is told that these two are constant.
+SLOT_BITS: I32 = cython.declare(cython.const[I32], 15)
+SLOT_WORDS: I32 = cython.declare(cython.const[I32], 4)
+ADDRESS, TAG, RULE, ENTRY = range(4)  # the words of a slot
 
 
 def pack(cfa_offset: U64, return_depth: U64, pointer_depth: U64, uses_pointer: cython.bint) -> U64:

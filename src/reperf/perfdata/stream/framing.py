@@ -103,7 +103,7 @@ class Framer:
             yield
 
     def work_ahead(self) -> bool:
-        """Inflates a little of what is to come, which workers do not notice. False if it did not."""
+        """Inflates a little of what is to come, if it can. Workers may be running."""
         return self._inflated is not None and self._inflated_chunks.work_ahead()
 
     def close(self) -> None:

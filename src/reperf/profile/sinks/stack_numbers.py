@@ -36,7 +36,7 @@ class StackFinder:
         self.frames = IntList()
 
     def find(self, batch: SampleBatch, table: StackTable) -> I32:
-        """For the samples whose stack is still 0. A new one gets its longest known part, for now."""
+        """For the samples whose stack is still 0. A new stack gets its longest known part."""
         self.plan(batch)
         self.samples.count = 0
         self.samples.reserve(batch.count)

@@ -87,7 +87,7 @@ class StackReader:
         return 0
 
     def starts_at_leaf(self, sample: SampleDecoder) -> cython.bint:
-        """Whether the unwinder's first frame is that of the sampled address, which spares a search."""
+        """Whether the unwinder's first frame is the leaf, which spares a search."""
         return (
             self.is_unwound
             and sample.mode == USER_MODE

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 if not cython.compiled:
     from reperf.base.lists import IntList, WordList
-    from reperf.base.text_buffer import TextBuffer, TextTable
     from reperf.base.prefetch import prefetch_word
+    from reperf.base.text_buffer import TextBuffer, TextTable
     from reperf.base.types import I32, I64, U64
     from reperf.profile.frames import FrameTable
     from reperf.profile.sinks.batch import SampleBatch

@@ -1,0 +1,75 @@
+import os
+import threading
+
+import pytest
+
+from reperf.base.pool import Pool
+from reperf.errors import CorruptInput
+from reperf.perfdata.stream.chunk_read import ChunkRead
+
+CONTENTS = bytes(range(256)) * 64
+
+
+@pytest.fixture(params=["1", "3", "32"], autouse=True)
+def threads(request, monkeypatch):
+    monkeypatch.setenv("REPERF_THREADS", request.param)
+    return int(request.param)
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Makes a job that reads a part of CONTENTS into a new buffer."""
+    (tmp_path / "file").write_bytes(CONTENTS)
+    descriptor = os.open(tmp_path / "file", os.O_RDONLY)
+
+    def make(offset, size):
+        room = bytearray(size)
+        return ChunkRead(descriptor, "file", offset, memoryview(room)), room
+
+    yield make
+    os.close(descriptor)
+
+
+def test_every_job_is_done_when_the_block_ends(read):
+    pool = Pool()
+    for size in range(1, 100):
+        jobs, rooms = zip(*(read(number * size, size) for number in range(40)), strict=True)
+        with pool.running(jobs):
+            pass
+        assert b"".join(rooms) == CONTENTS[: 40 * size]
+
+
+def test_a_failure_reaches_whoever_finishes_that_job_and_no_other(read):
+    pool = Pool()
+    (failing, _), (sound, room) = read(len(CONTENTS) - 1, 2), read(7, 3)
+    pool.start(failing)
+    pool.start(sound)
+    pool.finish(sound)
+    assert room == bytes([7, 8, 9])
+    with pytest.raises(CorruptInput, match="file: the file shrank"):
+        pool.finish(failing)
+
+
+def test_a_cancelled_job_is_either_whole_or_never_begins(read):
+    pool = Pool()
+    jobs, rooms = zip(*(read(1, 200) for _ in range(50)), strict=True)
+    with pytest.raises(KeyboardInterrupt), pool.running(jobs):
+        raise KeyboardInterrupt
+    as_left = [bytes(room) for room in rooms]
+    assert set(as_left) <= {bytes(200), CONTENTS[1:201]}
+    with pool.running([read(0, 1)[0] for _ in range(50)]):
+        pass
+    assert as_left == list(rooms)
+
+
+def test_a_closed_pool_leaves_no_thread(read, threads):
+    before = set(threading.enumerate())
+    pool = Pool()
+    with pool.running([read(0, 1)[0] for _ in range(40)]):
+        pass
+    helpers = set(threading.enumerate()) - before
+    assert len(helpers) == threads - 1
+    pool.close()
+    for helper in helpers:
+        helper.join(60)
+        assert not helper.is_alive()
