@@ -167,7 +167,7 @@ class Session:
     def profile_so_far(self) -> Profile:
         """It shares the session's tables, so it changes if reading goes on."""
         if self._needs.symbols:
-            self._symbolizer.catch_up()
+            self._symbolizer.catch_up(self._looks_ahead)
         depth_was_chosen = self.options.max_stack != DEFAULT_MAX_STACK
         profile = Profile(
             self.events,
@@ -233,22 +233,18 @@ class Session:
         # A live stream's samples must not wait for later ones, and raw fields lie in the records.
         has_raw = any(SampleType.RAW in event.attr.sample_type for event in self.events)
         reads_ahead = not (needs.verbatim or needs.records or has_raw or self.recording.is_live)
-        # A stream's build ids may come last. Downloads go side by side only if begun together.
-        looks_ahead = thread_count() > 1 and not (
-            self.recording.is_pipe or self.machine.store.downloads
-        )
         pipeline = Pipeline(
             self.recording.pool,
             self.recording.arena.data,
             self._get_workers,
             self._renumber,
             reads_ahead,
-            partial(self._work_ahead, needs.symbols and looks_ahead),
+            partial(self._work_ahead, needs.symbols and self._looks_ahead),
         )
         for batch in decode_runs(self._watched(replay.runs()), pipeline):
             self.value_sets.number(batch)
             if needs.names_early:
-                self._symbolizer.catch_up(opens_early=looks_ahead)
+                self._symbolizer.catch_up(self._looks_ahead)
             yield batch
         chosen = self.options.filters.branch_dso
         if chosen and not any(self._kept_branch_objects()):
@@ -264,6 +260,11 @@ class Session:
     def _start_naming(self) -> None:
         inlines = self._needs.inlines and self.options.inline
         self._symbolizer = Symbolizer(self.frames, self.machine, inlines, self._needs.lines)
+
+    @cached_property
+    def _looks_ahead(self) -> bool:
+        """A stream's build ids may come last. Downloads go side by side only if begun together."""
+        return thread_count() > 1 and not (self.recording.is_pipe or self.machine.store.downloads)
 
     def _work_ahead(self, names_too: bool) -> bool:
         return (names_too and self._symbolizer.work_ahead()) or self.recording.work_ahead()

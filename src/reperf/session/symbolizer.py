@@ -97,8 +97,8 @@ class Symbolizer:
         self.gathered = last
         return 0
 
-    def catch_up(self, opens_early: bool = False) -> None:
-        """Extends `names` to every frame in the table."""
+    def catch_up(self, opens_early: bool) -> None:
+        """Extends `names` to every frame in the table. With `opens_early`, other threads help."""
         level_starts: IntList = self.names.level_starts
         if level_starts.count - 1 == len(self.frames):
             return
