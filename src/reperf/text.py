@@ -1,5 +1,6 @@
 """Names from a recording or a binary, made safe to print."""
 
+CLEAR_SCREEN = "\x1b[H\x1b[2J"
 _CONTROL_CHARACTERS = {code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0))}
 
 

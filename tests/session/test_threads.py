@@ -3,12 +3,15 @@
 import shutil
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support.outputs import COMMANDS, command_output, digests
 from support.perfdata_builder import BASIC, PerfDataBuilder
 from support.programs import DWARF, compile_program, perf_record
 from support.tools import reperf, run
 
-from reperf.perfdata.constants import SampleType
+from reperf.optional import ZSTD
+from reperf.perfdata.constants import RecordType, SampleType
 from reperf.perfdata.reader import Recording
 from reperf.profile.sinks.needs import Needs
 from reperf.profile.sinks.sample_log import SampleLog
@@ -139,3 +142,56 @@ def test_a_sink_that_joins_a_live_session_gets_whole_stacks():
         tuple(map(profile.frames.offset_of, profile.stacks.frames_of(stack)))
         for stack in second.stacks
     } == {(0x10, 0x20, 0x30)}
+
+
+@given(st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=6), max_size=120))
+def test_each_sample_gets_its_own_stack_whatever_it_shares_with_those_before(stacks):
+    data = PerfDataBuilder(BASIC | SampleType.CALLCHAIN).unwound().mmap(7, 0x1000, "/no/lib.so")
+    for stack in stacks * 2:  # the trie has them all the second time
+        leaf, *callers = (0x1010 + 0x10 * function for function in stack)
+        data.sample(7, leaf, callers=callers).round()
+    stream = data.build(pipe=True)
+    pieces = [stream[start : start + 3000] for start in range(0, len(stream), 3000)]
+    log = SampleLog(Needs(stacks=True))
+    with Session(Recording.from_chunks(pieces, "pieces"), ReadOptions()) as session:
+        profile = session.run(log)
+    offset_of = profile.frames.offset_of
+    found = [
+        [offset_of(each) // 0x10 - 1 for each in profile.stacks.frames_of(n)] for n in log.stacks
+    ]
+    assert found == stacks * 2
+
+
+def test_samples_read_alike_with_a_filter_that_keeps_them_all(tmp_path):
+    """Without one, they take a quicker way."""
+    data = PerfDataBuilder(BASIC | SampleType.IDENTIFIER)
+    data.event("other", SampleType.IDENTIFIER | SampleType.IP | SampleType.TID | SampleType.TIME)
+    for index in range(300):
+        pid = (7, 8, -1)[index % 3]
+        if index % 40 == 0:
+            data.comm(7, f"app{index}").mmap(7, 0x1000, f"/no/lib{index}.so").fork(7, 8)
+        data.sample(pid, 0x1010, event=index // 7 % 2, period=index + 1)
+    path = data.write(tmp_path / "perf.data")
+    status, text = command_output("script", path)
+    assert (status, text.count(b"\n")) == (0, 300)
+    assert command_output("script --time 0.000000001,99999", path) == (0, text)
+
+
+@pytest.mark.heavy
+@pytest.mark.skipif(ZSTD.load() is None, reason="needs zstd")
+def test_inflating_ahead_does_not_bring_the_report_of_damage_forward(tmp_path, monkeypatch, capsys):
+    data = PerfDataBuilder(BASIC | SampleType.CALLCHAIN).unwound().mmap(7, 0x1000, "/no/lib.so")
+    for index in range(3000):
+        data.sample(7, 0x1010 + index, callers=[0x1020] * 500).round()
+    data.compress(RecordType.COMPRESSED, block=100_000)
+    path = data.tool_record(RecordType.COMPRESSED, b"\xff" * 64).write(tmp_path / "perf.data")
+    monkeypatch.setattr("reperf.perfdata.reader._CHUNKS_IN_A_RUN", 1)
+    outcomes = []
+    for threads in ("1", "2", "7"):
+        monkeypatch.setenv("REPERF_THREADS", threads)
+        outcomes.append((*command_output("script -G", path), capsys.readouterr().err))
+    status, text, message = outcomes[0]
+    assert status == 1
+    assert text.count(b"\n") > 1000
+    assert "damaged compressed record" in message
+    assert outcomes == [outcomes[0]] * 3

@@ -1,10 +1,8 @@
 cimport cython
 from reperf.base.interner cimport GOLDEN_RATIO
-from reperf.base.lists cimport IntList, WordList, filled_ints, filled_words
+from reperf.base.lists cimport IntList, filled_ints
 from reperf.base.prefetch cimport prefetch_int
 from reperf.base.types cimport *
-
-cdef I64 PERIOD, SAMPLES, WEIGHTS
 
 @cython.final
 cdef class StackTable:
@@ -22,12 +20,3 @@ cdef class StackTable:
     cdef inline I64 slot_of(self, I32 caller, I32 frame) except -1 nogil
     cdef I32 rehash(self) except -1 nogil
     cpdef I32 list_frames(self, I32 stack, IntList frames) except -1 nogil
-
-@cython.final
-cdef class StackWeights:
-    cdef readonly StackTable table
-    cdef WordList weights
-    cpdef inline U64 period(self, I64 stack) except? 77 nogil
-    cpdef inline U64 samples(self, I64 stack) except? 77 nogil
-    cpdef I32 weigh(self, I64 stack, U64 period, U64 samples) except -1 nogil
-    cpdef I32 accumulate(self) except -1 nogil

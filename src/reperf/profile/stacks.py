@@ -9,11 +9,9 @@ import cython
 
 if not cython.compiled:
     from reperf.base.interner import GOLDEN_RATIO
-    from reperf.base.lists import IntList, WordList, filled_ints, filled_words
+    from reperf.base.lists import IntList, filled_ints
     from reperf.base.prefetch import prefetch_int
     from reperf.base.types import ALL_BITS, I32, I64, U64
-
-PERIOD, SAMPLES, WEIGHTS = 0, 1, 2
 
 
 class StackTable:
@@ -142,29 +140,3 @@ class StackTable:
         frames: IntList = IntList()
         self.list_frames(stack, frames)
         return list(frames)
-
-
-class StackWeights:
-    """The period and samples of each stack of a finished table."""
-
-    def __init__(self, table: StackTable) -> None:
-        self.table = table
-        self.weights: WordList = filled_words(table.count * WEIGHTS, 0)
-
-    def period(self, stack: I64) -> U64:
-        return self.weights.items[stack * WEIGHTS + PERIOD]
-
-    def samples(self, stack: I64) -> U64:
-        return self.weights.items[stack * WEIGHTS + SAMPLES]
-
-    def weigh(self, stack: I64, period: U64, samples: U64) -> I32:
-        self.weights.items[stack * WEIGHTS + PERIOD] = (self.period(stack) + period) & ALL_BITS
-        self.weights.items[stack * WEIGHTS + SAMPLES] += samples
-        return 0
-
-    def accumulate(self) -> I32:
-        """Adds each stack's weight to those of its callers. Stack 0 then has the whole."""
-        stack: I64
-        for stack in range(self.table.count - 1, 0, -1):
-            self.weigh(self.table.caller(stack), self.period(stack), self.samples(stack))
-        return 0

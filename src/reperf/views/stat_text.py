@@ -8,14 +8,13 @@ from typing import NamedTuple
 
 from reperf.stat.counts import Count, Counts
 from reperf.stat.metrics import Metric, Row, rows
-from reperf.text import printable
+from reperf.text import CLEAR_SCREEN, printable
 
 _INTERVALS_PER_HEADER = 25
 _METRIC_WIDTH = 38
 _METRIC_COLUMN_WIDTH = 20
 # The aggregations that add up several counters, and say how many.
 _LABEL_WIDTHS = {"core": 18, "cache": 22, "cluster": 20, "die": 12, "socket": 6, "node": 6}
-_CLEAR_SCREEN = "\x1b[H\x1b[2J"
 
 
 class StatStyle(NamedTuple):
@@ -68,7 +67,7 @@ class StatText:
         self._intervals += 1
         lines = self._lines(result, f"{ended_at:.9f}", with_header)
         if self._style.clears_screen:
-            yield _CLEAR_SCREEN + next(lines, "")
+            yield CLEAR_SCREEN + next(lines, "")
         yield from lines
 
     def _lines(self, result: Counts, stamp: str, with_header: bool) -> Iterator[str]:

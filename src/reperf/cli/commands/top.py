@@ -28,6 +28,7 @@ from reperf.report.options import RowOptions
 from reperf.report.sort_keys import RECORDED_KEYS
 from reperf.report.tabulator import row_needs
 from reperf.session.options import ReadOptions
+from reperf.text import CLEAR_SCREEN
 from reperf.views.browser import launch
 from reperf.views.report.table_text import TableStyle, write_lines
 from reperf.views.report.top_text import top_lines
@@ -44,7 +45,6 @@ reperf top --stdio -E 10 --sort comm,dso
 _DEFAULT_KEYS = ("dso", "symbol")
 _LONGEST_DELAY_SECONDS = 3600
 _HEADING_LINES = 6
-_CLEAR_SCREEN = "\x1b[H\x1b[2J"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -172,6 +172,6 @@ def _first_snapshot(live: LiveProfile, delay: float) -> Snapshot:
 def _print(snapshot: Snapshot, style: TableStyle, entries: int | None) -> None:
     entries = entries or max(shutil.get_terminal_size().lines - _HEADING_LINES, 1)
     lines = list(top_lines(snapshot, style, entries))
-    sys.stdout.write(_CLEAR_SCREEN if sys.stdout.isatty() else "")
+    sys.stdout.write(CLEAR_SCREEN if sys.stdout.isatty() else "")
     write_lines(lines, sys.stdout)
     sys.stdout.flush()

@@ -11,7 +11,7 @@ from textwrap import wrap
 from typing import NamedTuple
 
 from reperf.profile.calls import ROOT_CALL, Call, CallKind
-from reperf.profile.stacks import StackTable, StackWeights
+from reperf.profile.stacks import StackTable
 from reperf.profile.totals import Totals
 from reperf.text import printable
 from reperf.views.flame.colours import NOISE_DEPTH, change_colour, change_scale, colour, legend
@@ -158,12 +158,13 @@ class _Drawing:
 
 def _node_periods(table: StackTable, rows: Totals, event: int, runs: int) -> "array[float]":
     """For each node, the event's mean period in it and in all that it calls."""
-    weights = StackWeights(table)
+    periods = [0] * len(table)
     for row_event, node, period in zip(rows.events, rows.stacks, rows.periods, strict=True):
         if row_event == event:
-            weights.weigh(node, period, 0)
-    weights.accumulate()
-    return array("d", (weights.period(node) / runs for node in range(len(table))))
+            periods[node] += period
+    for node in range(len(table) - 1, 0, -1):
+        periods[table.caller(node)] += periods[node]
+    return array("d", (period / runs for period in periods))
 
 
 def _label(name: str, room: int) -> str:
