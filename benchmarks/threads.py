@@ -2,12 +2,16 @@
 
     python benchmarks/threads.py FOLDER [--rounds 5]
 
-FOLDER is that of reading.py. It needs two idle cores. If one thread takes T1 and two take T2, then
-2 T2 - T1 is the time that no second thread can share, start-up included. The time for 16 cores
-follows from that by Amdahl's law. It is a prediction, and no measurement.
+FOLDER is that of reading.py. It needs two idle cores. The time that is not shared comes from a
+profile of reperf on one thread: all that lies outside its jobs, start-up included, and any Python
+code inside them. The time for 16 cores follows from that by Amdahl's law. It is a prediction, and
+no measurement: it leaves out that threads share the memory system.
 """
 
 import argparse
+import re
+import subprocess
+import tempfile
 from pathlib import Path
 
 from measuring import ROUNDS, compare, cost
@@ -20,10 +24,30 @@ READINGS = [
     ("service", "report --stdio"),
 ]
 MANY = 16
+SHARED = re.compile(r"Decoding_run|ChunkRead_run|_Opening_run|;inflate\b")
+NEEDS_GIL = re.compile(r"_PyEval_EvalFrame|ObjectRules_rule_at|RuleCache_open")
 
 
 def on_threads(count, words, data):
     return ["env", f"REPERF_THREADS={count}", REPERF, *words.split(), "-i", data]
+
+
+def unshared_part(command):
+    """Of the command's CPU time."""
+    with tempfile.TemporaryDirectory() as folder:
+        data = Path(folder, "perf.data")
+        record = [REPERF, "record", "-q", "-g", "-e", "cpu-clock", "-o", data, "--", *command]
+        subprocess.run(record, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+        export = [REPERF, "export", "--format", "folded", "-i", data]
+        folded = subprocess.run(export, capture_output=True, text=True, check=True).stdout
+    whole = unshared = 0
+    for line in folded.splitlines():
+        stack, _, weight = line.rpartition(" ")
+        job = SHARED.search(stack)
+        whole += int(weight)
+        if not job or NEEDS_GIL.search(stack, job.end()):
+            unshared += int(weight)
+    return unshared / whole
 
 
 def main():
@@ -40,7 +64,7 @@ def main():
         one, two, many = (on_threads(n, words, args.folder / f"{name}.data") for n in (1, 2, MANY))
         found = compare(two, one, args.rounds)
         whole = found.theirs.seconds
-        serial = min(max(2 * found.ours.seconds - whole, 0), whole)
+        serial = whole * unshared_part(one)
         further = (cost(*many).megabytes - found.ours.megabytes) / (MANY - 2)
         print(
             f"| `{words}`, {name} | {whole:.2f} s | {found.ours.seconds:.2f} s"

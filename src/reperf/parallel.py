@@ -1,6 +1,7 @@
 """How many threads to work with, and Python work that another does meanwhile."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
 from queue import SimpleQueue
@@ -79,13 +80,26 @@ class Once(Generic[T_co]):
         return self._made[0]
 
 
-def work_out_early(values: Sequence[Callable[[], object]]) -> None:
-    """On a thread that nothing waits for. A failure is met again by whoever needs the value."""
+class EarlyWork:
+    """Works values out on threads that nothing waits for. Whoever needs one meets its failure."""
 
-    def work() -> None:
-        for value in values:
+    def __init__(self) -> None:
+        self._values: deque[Callable[[], object]] = deque()
+        self._threads: list[Thread] = []
+
+    def add(self, values: Sequence[Callable[[], object]]) -> None:
+        self._values += values
+        self._threads = [thread for thread in self._threads if thread.is_alive()]
+        if values and len(self._threads) < thread_count() - 1:
+            self._threads.append(Thread(target=self._work, name="early", daemon=True))
+            with suppress(RuntimeError):  # at a limit on threads, they are made when needed
+                self._threads[-1].start()
+
+    def _work(self) -> None:
+        while True:
+            try:
+                value = self._values.popleft()
+            except IndexError:
+                return
             with suppress(ReperfError, OSError, MemoryError):
                 value()
-
-    if values:
-        Thread(target=work, name="early", daemon=True).start()

@@ -71,5 +71,5 @@ def test_a_closed_pool_leaves_no_thread(read, threads):
     assert len(helpers) == threads - 1
     pool.close()
     for helper in helpers:
-        helper.join(60)
+        helper.join(60)  # on a busy machine, `close` may not have waited long enough
         assert not helper.is_alive()

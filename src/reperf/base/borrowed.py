@@ -1,6 +1,7 @@
 """Reaches the items of a Python list without the GIL.
 
-Cast the result to the item's class, and use it at once. The list must keep the item meanwhile.
+Cast the result to the item's class, and use it at once. Meanwhile the list must keep the item,
+and must not grow.
 """
 
 from __future__ import annotations

@@ -187,7 +187,7 @@ class _Taken:
     def take(self, job: Job) -> cython.bint:
         if job.state != WAITING:
             return False
-        job.state = RUNNING
         self.job = borrow(job)
         self.has_job = True
+        job.state = RUNNING  # last, so that Ctrl-C cannot leave it running with nobody
         return True

@@ -2,25 +2,27 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from threading import Thread
+from threading import Thread, current_thread
 
 from reperf.base.jobs import Job, JobQueue
 from reperf.parallel import thread_count
+
+_CLOSING_SECONDS = 1
 
 
 class Pool:
     def __init__(self) -> None:
         self._queue = JobQueue()
-        self._helpers = 0
+        self._helpers: list[Thread] = []
         self.threads = thread_count()
 
     def start(self, job: Job, is_urgent: bool = False) -> None:
         """The caller must `finish` or `cancel` it."""
         self._queue.add(job, is_urgent)
-        if self._helpers < self.threads - 1:
-            self._helpers += 1
+        if len(self._helpers) < self.threads - 1:
+            self._helpers.append(Thread(target=self._queue.serve, name="worker", daemon=True))
             with suppress(RuntimeError):  # at a limit on threads, the caller does the work
-                Thread(target=self._queue.serve, name="worker", daemon=True).start()
+                self._helpers[-1].start()
 
     def finish(self, job: Job) -> None:
         self._queue.finish(job)
@@ -43,7 +45,11 @@ class Pool:
             raise
 
     def close(self) -> None:
+        """Waits for its threads, since the caller may fork next, but not for a download."""
         self._queue.close()
+        for helper in self._helpers:
+            if helper.is_alive() and helper is not current_thread():
+                helper.join(_CLOSING_SECONDS)
 
     def __del__(self) -> None:
-        self.close()
+        self._queue.close()

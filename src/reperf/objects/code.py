@@ -155,6 +155,15 @@ class CodeObject:
         """Inlined functions and source lines, with names demangled. None if there are none."""
         return None
 
+    def try_ahead(self, asking: Callable[[], None]) -> bool:
+        """Calls `asking`. If that meets damage in the lines, it ends there and this gives False.
+
+        The damage is then neither reported nor remembered. So what is said of it, and which names
+        it costs, do not depend on how far ahead of need a reader was.
+        """
+        asking()
+        return True
+
     @property
     def is_missing(self) -> bool:
         """Whether a file that the recording depends on was not found, or was not the right one."""

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Iterator
-from threading import RLock
+from collections.abc import Callable, Iterator
+from threading import RLock, get_ident
 from typing import TYPE_CHECKING
 
 from reperf.base.lists import IntList, WordList
@@ -53,6 +53,7 @@ class ElfObject(CodeObject):
         self._linker_can_fold = Once(self._ask_linker)
         self._lines_lock = RLock()  # a name may need DWARF, and any thread may ask for a name
         self._has_lost_lines = False
+        self._trying_thread: int | None = None
         self._strings: list[str] = []
 
     def binary(self) -> ElfFile | None:
@@ -124,6 +125,18 @@ class ElfObject(CodeObject):
             self._strings += map(self._demangle, chains.strings[len(self._strings) :])
             return chains._replace(strings=self._strings)
 
+    def try_ahead(self, asking: Callable[[], None]) -> bool:
+        self._trying_thread = get_ident()
+        try:
+            asking()
+        except ReperfError:
+            with self._lines_lock:
+                self._source, self._strings = Once(self._open_source), []
+            return False
+        finally:
+            self._trying_thread = None
+        return True
+
     @property
     def is_missing(self) -> bool:
         return self.binary() is None
@@ -151,6 +164,8 @@ class ElfObject(CodeObject):
             with self._lines_lock:
                 return reader.inline_chains(self.link_addresses(offsets), lines)
         except ReperfError as error:
+            if self._trying_thread == get_ident():
+                raise
             log.warning("no lines or inline frames for %s: %s", self.ref.name, error)
             self._has_lost_lines = True
             return None

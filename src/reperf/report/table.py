@@ -108,7 +108,8 @@ class Table(NamedTuple):
     call_ranks: Sequence[int] | None = None
     group: str | None = None  # the name of the event group, if it was recorded as one
     sorted_by: int = 0  # the event whose weights count first
-    # Quicker than `tree` for many rows, whose nodes down to a period are all looked at, in turn.
+    # Quicker than `tree` for the rows that weigh at least a period above 0, if all their nodes down
+    # to that period are looked at, a row at a time.
     trees: Callable[[Sequence[int], int], Iterator[TreeNode]] | None = None
 
     @property

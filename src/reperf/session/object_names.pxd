@@ -7,7 +7,7 @@ cdef class ObjectNames:
     cdef I32 owner
     cdef I64 taken, step
     cdef object code
-    cdef bint wants_chains, wants_lines
+    cdef bint wants_chains, wants_lines, is_damaged
     cdef WordList offsets, shown_offsets
     cdef IntList symbols, starts, names, files, lines, discriminators
     cdef list strings

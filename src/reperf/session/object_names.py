@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 
 import cython
 
@@ -29,13 +30,14 @@ class ObjectNames:
         self.wants_lines = lines
         self.offsets = WordList()
         self.shown_offsets = WordList()
-        self.functions: dict[int, Function] = {}  # by symbol
-        self.strings: list[str] = []
+        self.is_damaged = False
         self.step = 8  # how many frames it asks about at a time, ahead of need
         self.taken = 0  # how many frames the symbolizer has named
         self.forget_answers()
 
     def forget_answers(self) -> None:
+        self.functions: dict[int, Function] = {}  # by symbol
+        self.strings: list[str] = []
         self.symbols = IntList()
         self.starts = IntList([0])
         self.names = IntList()
@@ -47,17 +49,15 @@ class ObjectNames:
         return self.offsets.count - self.symbols.count
 
     def ask(self, count: I64) -> None:
-        """About that many more frames."""
+        """Asks the object about the next `count` frames."""
         first: I64 = self.symbols.count
         offsets: WordList = self.offsets.part(first, first + count)
         symbols: IntList = self.code.symbol_indexes(offsets)
         self.recognise_entries(offsets, self.shown_offsets.part(first, first + count), symbols)
         chains = self.code.inline_chains(offsets, self.wants_lines) if self.wants_chains else None
         self.symbols.extend(symbols)
-        if chains is None:  # if damage has just been met, the earlier frames lose theirs too
-            if self.names.count:
-                self.starts.count = self.names.count = 0
-            self.starts.resize(self.symbols.count + 1, 0)
+        if chains is None:
+            self.starts.resize(self.symbols.count + 1, self.names.count)
             return
         starts: IntList = chains.starts
         index: I64
@@ -70,10 +70,22 @@ class ObjectNames:
         self.strings = chains.strings
 
     def ask_ahead(self, count: I64) -> None:
-        """It reads their symbols' names too."""
+        """It reads their symbols' names too. Damage leaves all as if nothing had been asked."""
+        if not self.code.try_ahead(partial(self.ask_with_names, count)):
+            self.is_damaged = True
+            self.forget_answers()
+
+    def ask_with_names(self, count: I64) -> None:
         self.ask(count)
         for symbol in set(self.symbols.part(self.symbols.count - count, self.symbols.count)):
             self.function(symbol)
+
+    def ask_rest(self) -> None:
+        """Damage costs all its frames their lines, however many were asked about before."""
+        if self.symbols.count:
+            self.ask_ahead(self.unasked())
+        if self.unasked():
+            self.ask(self.unasked())
 
     def function(self, symbol: I32) -> Function:
         function = self.functions.get(symbol)

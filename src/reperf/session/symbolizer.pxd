@@ -11,7 +11,7 @@ cdef I64 FEWEST_AHEAD
 @cython.final
 cdef class Symbolizer:
     cdef FrameTable frames
-    cdef object machine
+    cdef object machine, early_work
     cdef readonly object names
     cdef bint inline_frames
     cdef readonly bint lines

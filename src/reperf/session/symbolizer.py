@@ -7,7 +7,7 @@ from time import perf_counter
 import cython
 
 from reperf.machine.machine import Machine
-from reperf.parallel import Once, work_out_early
+from reperf.parallel import EarlyWork, Once
 from reperf.profile.names import FrameNames, Function
 
 if not cython.compiled:
@@ -39,12 +39,15 @@ class Symbolizer:
         self.numbers = IntList()
         self.inlined_functions: dict[tuple[int, str], int] = {}
         self.files = {"": 0}
+        self.early_work = EarlyWork()
         self.gathered = 0  # how many frames have been handed to their objects
         self.unnamed: dict[int, ObjectNames] = {}  # by object
         self.inflating: dict[int, list[Once[object]]] = {}  # the sections of each opened object
 
     def work_ahead(self) -> bool:
         """Does a little of what `catch_up` will have to. False if there is nothing to do yet."""
+        if self.level_functions.count:  # answers that have been given could not be taken back
+            return False
         self.gather()
         answers: ObjectNames
         if closed := self.unopened():
@@ -54,7 +57,7 @@ class Symbolizer:
             count: I64 = answers.unasked()
             if not count or (count < FEWEST_AHEAD and answers.step >= FEWEST_AHEAD):
                 continue  # an object's first answers cost most, so those are not put off
-            if not self.is_inflating(answers):
+            if not answers.is_damaged and not self.is_inflating(answers):
                 start = perf_counter()
                 answers.ask_ahead(min(count, answers.step))
                 is_quick = perf_counter() - start < _STEP_SECONDS
@@ -77,7 +80,7 @@ class Symbolizer:
         reader = answers.code.debug_info() if answers.wants_chains else None
         sections = reader.compressed_sections(self.lines) if reader else []
         self.inflating[answers.owner] = list(sections)
-        work_out_early(sections)
+        self.early_work.add(sections)
 
     def is_inflating(self, answers: ObjectNames) -> bool:
         return False in [section.is_made for section in self.inflating.get(answers.owner, ())]
@@ -111,9 +114,9 @@ class Symbolizer:
         for answers in sorted(self.unnamed.values(), key=self.is_inflating):
             code = self.machine.code(answers.owner)
             if code is not answers.code:  # the recording has said more about it since
-                answers.code, answers.functions = code, {}
+                answers.code = code
                 answers.forget_answers()
-            answers.ask(answers.unasked())
+            answers.ask_rest()
         frame: I32
         for frame in range(level_starts.count - 1, self.gathered):
             self.add_levels(self.unnamed[self.frames.object_of(frame)])

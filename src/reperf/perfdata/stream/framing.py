@@ -30,7 +30,7 @@ class Framer:
         self._metadata = metadata
         self._is_inflated = is_inflated
         self._inflated: Framer | None = None  # of what the compressed records hold
-        self._chunk: int | None = None
+        self.chunk: int | None = None
         self._origin: tuple[int, int] | None = None
         self._position = self._end = self._room_end = 0
         # Bytes that follow a record without counting toward its size.
@@ -54,7 +54,7 @@ class Framer:
         memory, carried = self._arena.memory, self.unframed
         memory[start - carried : start] = memory[self._position : self._end]
         self._finish_chunk()
-        self._chunk = chunk
+        self.chunk = chunk
         self._origin = origin and (origin[0], origin[1] - HEADROOM)
         self._position, self._end, self._room_end = start - carried, start, start + CHUNK_SIZE
 
@@ -74,10 +74,10 @@ class Framer:
 
     def arrived(self, size: int) -> Iterator[None]:
         """`size` more bytes have been put in the chunk."""
-        assert self._chunk is not None
+        assert self.chunk is not None
         self._end += size
         while self._take_payload():
-            self._position = self._queue.scan(self._chunk, self._position, self._end)
+            self._position = self._queue.scan(self.chunk, self._position, self._end)
             if self.unframed < RECORD_HEADER_SIZE:
                 break
             memory, order = self._arena.memory, self._metadata.order
@@ -112,9 +112,9 @@ class Framer:
             self._inflated.close()
 
     def _finish_chunk(self) -> None:
-        if self._chunk is not None:
-            self._arena.finish_chunk(self._chunk, self._origin)
-        self._chunk = None
+        if self.chunk is not None:
+            self._arena.finish_chunk(self.chunk, self._origin)
+        self.chunk = None
 
     def _take_payload(self) -> bool:
         """Consumes the bytes that follow a record. False while more are to come."""
@@ -170,7 +170,7 @@ class Framer:
             if chunk is None:
                 self._queue.end_round()
                 continue
-            if chunk != inner._chunk:
+            if chunk != inner.chunk:
                 inner.begin_chunk(chunk)
                 count = sum(self._queue.type_counts) - self._earlier_records
                 self._inflater.check_records(count, packed_size)

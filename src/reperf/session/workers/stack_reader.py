@@ -198,7 +198,7 @@ class StackReader:
         return 0
 
     def add_user_frames(self, batch: SampleBatch, stop: I32) -> I32:
-        """Those that the unwinder holds. Returns `stop`."""
+        """Appends the frames that the unwinder holds. Returns `stop`."""
         self.stack_flags |= self.locator.add_frames(batch, self.space, self.unwinder)
         return stop
 
