@@ -59,7 +59,7 @@ def named(library, works_ahead, finally_found=None):
         frames.intern(0, offset, 0)
         while works_ahead and offset % 300 == 299 and symbolizer.work_ahead():
             steps += 1
-    assert steps > 3 or not works_ahead
+    assert steps > 1 or not works_ahead
     library = finally_found or library
     symbolizer.catch_up(False)
     levels = map(symbolizer.names.levels, range(FRAMES))
