@@ -11,6 +11,7 @@ cdef class Interner:
     cdef readonly IntList owners
     cdef readonly WordList keys
     cdef IntList slots
+    cpdef I32 clear(self) except -1 nogil
     cpdef I32 find(self, I32 owner, U64 key) except -2 nogil
     cpdef I32 intern(self, I32 owner, U64 key) except -1 nogil
     cdef inline I64 home_of(self, I32 owner, U64 key) except -1 nogil

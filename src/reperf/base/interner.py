@@ -35,10 +35,10 @@ class Interner:
         self.owners, self.keys, size = state
         self.rehash(size)
 
-    def clear(self) -> None:
+    def clear(self) -> I32:
         """Keeps its memory, since growing takes the GIL."""
         self.owners.count = self.keys.count = 0
-        self.rehash(64)
+        return self.rehash(64)
 
     def find(self, owner: I32, key: U64) -> I32:
         """The pair's number, or -1."""

@@ -13,7 +13,8 @@ from reperf.files import open_regular
 from reperf.objects.elf.file import ElfFile
 
 if not cython.compiled:
-    from reperf.base.types import I32, I64, U64
+    from reperf.base.lists import WordList
+    from reperf.base.types import ALL_BITS, I32, I64, U64
 
 UNREADABLE = 0x100  # in place of a byte
 WINDOW_SIZE = 256
@@ -51,6 +52,18 @@ class CodeReader:
             if offset >= self.start + self.size:
                 return UNREADABLE
         return self.window[offset - self.start]
+
+    def has_any(self, start: U64, end: U64, values: WordList, masks: WordList) -> cython.bint:
+        """Whether these bytes hold one of some sequences. A value's lowest byte comes last."""
+        tail: U64 = 0
+        offset: U64
+        index: I64
+        for offset in range(start, end):
+            tail = ((tail << 8) & ALL_BITS) | (self.byte(offset) & 0xFF)
+            for index in range(values.count):
+                if tail & masks.items[index] == values.items[index]:
+                    return True
+        return False
 
     def load(self, start: U64) -> I32:
         self.start = start

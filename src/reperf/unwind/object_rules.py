@@ -35,6 +35,7 @@ STOP = -4
 # How many x86 instructions to follow: to check a table's rule, and to do without one.
 CHECK_STEPS = 400
 SEARCH_STEPS = 4000
+LONGEST_TAIL = jumps.LONGEST_TAIL
 
 
 @cython.cfunc
@@ -69,6 +70,7 @@ class ObjectRules:
         self.reader = CodeReader(binary, open_readers)
         self.code_analysis = CodeAnalysis(code, arch, self.reader)
         self.reads_x86 = binary is not None and arch in (X86_64, I386)
+        self.follows_calls = arch is X86_64  # an i386 callee may pop an argument
         self.search = ReturnSearch(self.reader, arch)
         self.is_missing = sections.is_missing(code)
         self.is_go = runtimes.is_go(code)
@@ -89,6 +91,9 @@ class ObjectRules:
         # Each kind of call instruction, as a number whose lowest byte is its last.
         self.call_values = WordList(int.from_bytes(call.value, "big") for call in arch.calls)
         self.call_masks = WordList(int.from_bytes(call.mask, "big") for call in arch.calls)
+        loads = jumps.CONTEXT_LOADS[arch.word_size]
+        self.context_loads = WordList(int.from_bytes(load, "big") for load in loads)
+        self.context_masks = WordList((1 << 8 * len(load)) - 1 for load in loads)
         # The FDE that gave the last rule. It has no rows if none did.
         self.fde_start = self.fde_end = self.fde_rows = 0
 
@@ -126,8 +131,17 @@ class ObjectRules:
             return NONE
         if self.reads_x86 and may_jump(self.eh_frame, self.entry_rule, self.pointer_guess):
             return NONE
-        self.fde_rows = self.eh_frame.row_count()
-        return NONE if self.is_in_doubt(rule, exact) else rule
+        self.note_fde(self.eh_frame, offset)
+        if self.is_in_doubt(rule, exact):
+            if exact and self.may_switch_context(offset):
+                return NONE
+            return rule if self.agrees_with_code(rule, offset, exact) else NONE
+        return rule
+
+    def may_switch_context(self, offset: U64) -> cython.bint:
+        """False spares a call of `jumps.has_switched_context`, which takes the GIL."""
+        start: U64 = offset - min(offset, LONGEST_TAIL)
+        return self.reader.has_any(start, offset, self.context_loads, self.context_masks)
 
     def follows_call(self, offset: U64) -> cython.bint:
         """Whether a call instruction ends with this byte. Code that we cannot read may have one."""
@@ -185,13 +199,18 @@ class ObjectRules:
 
     def fde_rule(self, table: CfiTable, offset: U64) -> I32:
         """`offset` lies in the current segment."""
-        address: U64 = offset - self.segment_offset + self.segment_address
-        rule: I32 = table.rule_at(address)
+        rule: I32 = table.rule_at(offset - self.segment_offset + self.segment_address)
         if rule >= 0:
-            self.fde_start = offset - min(address - table.index.starts.items[table.fde], offset)
-            self.fde_end = (offset + (table.index.ends.items[table.fde] - address)) & ALL_BITS
-            self.fde_rows = table.row_count()
+            self.note_fde(table, offset)
         return rule
+
+    def note_fde(self, table: CfiTable, offset: U64) -> I32:
+        """The one in which the table has just found the rule for `offset`."""
+        address: U64 = offset - self.segment_offset + self.segment_address
+        self.fde_start = offset - min(address - table.index.starts.items[table.fde], offset)
+        self.fde_end = (offset + (table.index.ends.items[table.fde] - address)) & ALL_BITS
+        self.fde_rows = table.row_count()
+        return 0
 
     def is_jumping(self, rule: int, offset: int, exact: bool) -> bool:
         """Whether a non-local jump has begun to replace the callers. It follows `table_rule`."""
@@ -274,17 +293,28 @@ class ObjectRules:
         """Assembly that lacks `.cfi` directives has one row, however it moves the stack pointer."""
         return self.reads_x86 and self.fde_rows == 1 and (exact or rule == self.entry_rule)
 
+    def agrees_with_code(self, rule: I32, offset: U64, exact: cython.bint) -> cython.bint:
+        """For a rule of the last FDE. Code that shows nothing agrees."""
+        if self.rule_set.column(rule) != self.rule_set.column(self.entry_rule):
+            return True
+        if self.rule_set.flags(rule) or self.rule_set.is_outermost(rule):
+            return True
+        is_entry: cython.bint = rule == self.entry_rule
+        position: U64 = offset if exact else offset + 1
+        past_calls: cython.bint = is_entry and self.follows_calls
+        if not self.search.find_return(
+            position, self.fde_start, self.fde_end, past_calls, CHECK_STEPS
+        ):
+            return True
+        if self.search.uses_stack_pointer():
+            return self.search.cfa_offset() == self.rule_set.operand(rule)
+        return not is_entry
+
     def checked(self, rule: I32, offset: U64, exact: cython.bint) -> I32:
         """The rule, unless the code shows another."""
-        is_entry: cython.bint = rule == self.entry_rule
-        if self.rule_set.column(rule) != self.arch.stack_pointer or self.rule_set.flags(rule):
+        if self.agrees_with_code(rule, offset, exact):
             return rule
-        shape = self.shape_by_code(offset, exact, is_entry, CHECK_STEPS)
-        if shape is None or self.rule_set.is_outermost(rule):
-            return rule
-        if shape.cfa_register == self.arch.stack_pointer:
-            return rule if shape.cfa_offset == self.rule_set.operand(rule) else self.guess(shape)
-        return self.guess(shape) if is_entry else rule
+        return self.guess(self.shape_by_code(offset, exact, rule == self.entry_rule, CHECK_STEPS))
 
     def shape_by_code(
         self, offset: int, exact: bool, past_calls: bool, steps: int
@@ -294,8 +324,7 @@ class ObjectRules:
             return None
         start: U64 = self.fde_start if self.fde_rows else 0
         end: U64 = self.fde_end if self.fde_rows else ALL_BITS
-        # An i386 callee may pop an argument.
-        past_calls = past_calls and self.arch is X86_64
+        past_calls = past_calls and self.follows_calls
         shape = self.search.shape_at(offset if exact else offset + 1, start, end, past_calls, steps)
         # Past the end of a function that never returns lies the start of another.
         is_frameless = shape == self.arch.entry_shape

@@ -206,11 +206,13 @@ class Walker:
         joined_at: I64 = self.addresses.count
         if not self.judge.has_frame_pointers or not joined_at:
             return stop
+        position: I64 = self.judge.join(sample, self.state, first_pointer, self.frame.frame_pointer)
+        if not position:  # the usual case, which spares learning the function's use of the pointer
+            return stop
         entry: I32 = self.entry_of_frame(joined_at - 1)
         use: I32 = self.judge.use_of(entry)
         if use not in (KEEPS, MAY_KEEP) and not (use == LEAVES and self.is_brief(entry)):
             return stop
-        position: I64 = self.judge.join(sample, self.state, first_pointer, self.frame.frame_pointer)
         if position == TOO_SHORT and stop == STACK_TOO_SMALL:
             return KERNEL_DEPTH_LIMIT
         if position <= 0:

@@ -5,13 +5,14 @@ Each path through a function leaves the stack alike, so the first one that retur
 
 from __future__ import annotations
 
-from collections import deque
-
 import cython
 
 from reperf.unwind.arch import Architecture, FrameShape
 
 if not cython.compiled:
+    from reperf.base.borrowed import borrowed, size_of_list
+    from reperf.base.interner import Interner
+    from reperf.base.lists import IntList
     from reperf.base.types import ALL_BITS, I32, I64, U64
     from reperf.unwind.code_reader import CodeReader
     from reperf.unwind.x86.instructions import TWO_BYTE, Decoder
@@ -36,21 +37,26 @@ class Path:
     A value is a base and an offset. The base is SP or BP as the path found them, or LOST.
     """
 
-    def __init__(self, position: U64) -> None:
+    def begin(self, position: U64) -> I32:
         self.position = position
         self.has_called = False
         self.sp_base, self.sp_offset = SP, 0
         self.bp_base, self.bp_offset = BP, 0
         self.bp_is_loaded = False  # then its base and offset are where it was loaded from
-        self.saved_bp: tuple[int, int, int, int, bool] | None = None  # where, and its value
+        # Where the frame pointer was saved, and its value then.
+        self.has_saved = self.saved_is_loaded = False
+        self.slot_base = self.saved_base = LOST
+        self.slot_offset = self.saved_offset = 0
+        return 0
 
-    def branch_to(self, position: U64) -> Path:
-        other: Path = Path(position)
-        other.has_called = self.has_called
-        other.sp_base, other.sp_offset = self.sp_base, self.sp_offset
-        other.set_bp(self.bp_base, self.bp_offset, self.bp_is_loaded)
-        other.saved_bp = self.saved_bp
-        return other
+    def branch_from(self, other: Path, position: U64) -> I32:
+        self.position = position
+        self.has_called = other.has_called
+        self.sp_base, self.sp_offset = other.sp_base, other.sp_offset
+        self.has_saved, self.saved_is_loaded = other.has_saved, other.saved_is_loaded
+        self.slot_base, self.slot_offset = other.slot_base, other.slot_offset
+        self.saved_base, self.saved_offset = other.saved_base, other.saved_offset
+        return self.set_bp(other.bp_base, other.bp_offset, other.bp_is_loaded)
 
     def set_bp(self, base: I32, offset: I64, is_loaded: cython.bint) -> I32:
         self.bp_base, self.bp_offset, self.bp_is_loaded = base, offset, is_loaded
@@ -72,15 +78,16 @@ class Path:
 
     def store_bp(self, distance: I64) -> I32:
         """`distance` is from the stack pointer. Only the first store can be a prologue's."""
-        if self.saved_bp is None:
-            offset: I64 = self.sp_offset + distance
-            self.saved_bp = (self.sp_base, offset, self.bp_base, self.bp_offset, self.bp_is_loaded)
+        if not self.has_saved:
+            self.has_saved, self.saved_is_loaded = True, self.bp_is_loaded
+            self.slot_base, self.slot_offset = self.sp_base, self.sp_offset + distance
+            self.saved_base, self.saved_offset = self.bp_base, self.bp_offset
         return 0
 
     def load_bp(self, distance: I64) -> I32:
         offset: I64 = self.sp_offset + distance
-        if self.saved_bp is not None and self.saved_bp[:2] == (self.sp_base, offset):
-            return self.set_bp(self.saved_bp[2], self.saved_bp[3], self.saved_bp[4])
+        if self.has_saved and self.slot_base == self.sp_base and self.slot_offset == offset:
+            return self.set_bp(self.saved_base, self.saved_offset, self.saved_is_loaded)
         return self.set_bp(self.sp_base, offset, True)
 
 
@@ -89,45 +96,99 @@ class ReturnSearch:
         self.arch = arch
         self.word_size = arch.word_size
         self.instruction = Decoder(reader, arch.word_size)
+        self.paths: list[Path] = []  # they are used again, since making one takes the GIL
+        self.path_count = 0
+        self.joins = Interner()
+        self.branches = IntList()  # the paths to follow next, the last one first
+        self.after_calls = IntList()  # and those to follow when there are none, in order
+        self.steps = 0
+        self.found = Path()
 
     def shape_at(
         self, position: U64, start: U64, end: U64, past_calls: cython.bint, steps: I64
     ) -> FrameShape | None:
-        """The frame at a file offset, by code between `start` and `end`.
+        """The frame at a file offset, by code between `start` and `end`."""
+        if not self.find_return(position, start, end, past_calls, steps):
+            return None
+        path: Path = self.found
+        entry = self.arch.entry_shape
+        saved = dict(entry.saved)
+        if path.bp_is_loaded and path.bp_base == path.sp_base:
+            saved[self.arch.frame_pointer] = path.bp_offset - self.cfa_offset()
+        base = self.arch.stack_pointer if self.uses_stack_pointer() else self.arch.frame_pointer
+        return FrameShape(base, self.cfa_offset(), entry.return_column, saved)
 
-        Paths with the fewest calls are tried first, since a call may never return.
-        """
-        paths = deque([Path(position)])
-        joins: set[int] = set()
-        while paths and steps > 0:
-            path: Path = paths.popleft()
-            while steps > 0 and start <= path.position < end:
-                steps -= 1
-                if not self.instruction.decode(path.position):
+    def find_return(
+        self, position: U64, start: U64, end: U64, past_calls: cython.bint, steps: I64
+    ) -> cython.bint:
+        """Paths with the fewest calls are tried first, since a call may never return."""
+        self.path_count = self.branches.count = self.after_calls.count = 0
+        self.joins.clear()
+        self.steps = steps
+        self.found.begin(position)
+        self.add_branch(self.found, position)
+        resumed: I64 = 0
+        while self.steps > 0 and (self.branches.count or resumed < self.after_calls.count):
+            if self.branches.count:
+                self.branches.count -= 1
+                number: I32 = self.branches.items[self.branches.count]
+            else:
+                number = self.after_calls.items[resumed]
+                resumed += 1
+            if self.follow(
+                cython.cast(Path, borrowed(self.paths, number)), number, start, end, past_calls
+            ):
+                return True
+        return False
+
+    def uses_stack_pointer(self) -> cython.bint:
+        """Whether the CFA that was found follows from that, and not from the frame pointer."""
+        return self.found.sp_base == SP
+
+    def cfa_offset(self) -> I64:
+        return self.found.sp_offset + self.word_size
+
+    def follow(
+        self, path: Path, number: I32, start: U64, end: U64, past_calls: cython.bint
+    ) -> cython.bint:
+        """Up to a jump or a call. True if it returns first."""
+        while self.steps > 0 and start <= path.position < end:
+            self.steps -= 1
+            if not self.instruction.decode(path.position):
+                break
+            path.position = self.instruction.end
+            opcode: I32 = self.instruction.opcode
+            if opcode in (RET, RET_AND_POP):
+                self.found.branch_from(path, path.position)
+                # A function that calls has a frame. Without one, the call ran on into other code.
+                least: I64 = self.word_size if path.has_called else 0
+                return path.sp_base != LOST and path.sp_offset >= least
+            if opcode in (JMP, JMP_SHORT) or is_conditional_jump(opcode):
+                target: U64 = (path.position + self.instruction.immediate) & ALL_BITS
+                if self.joins.find(0, target) < 0:
+                    self.joins.intern(0, target)
+                    self.add_branch(path, target)
+                if opcode in (JMP, JMP_SHORT):
                     break
-                path.position = self.instruction.end
-                opcode: I32 = self.instruction.opcode
-                if opcode in (RET, RET_AND_POP):
-                    if shape := self.shape_of(path):
-                        return shape
-                    break
-                if opcode in (JMP, JMP_SHORT) or is_conditional_jump(opcode):
-                    target: U64 = (path.position + self.instruction.immediate) & ALL_BITS
-                    if target not in joins:
-                        joins.add(target)
-                        paths.appendleft(path.branch_to(target))
-                    if opcode in (JMP, JMP_SHORT):
-                        break
-                elif self.is_call():
-                    if past_calls:
-                        path.has_called = True
-                        paths.append(path)
-                    break
-                elif opcode == INDIRECT and CALL_INDIRECT < self.instruction.reg < PUSH_INDIRECT:
-                    break  # a jump to we know not where
-                else:
-                    self.apply(path)
-        return None
+            elif self.is_call():
+                if past_calls:
+                    path.has_called = True
+                    self.after_calls.append(number)
+                break
+            elif opcode == INDIRECT and CALL_INDIRECT < self.instruction.reg < PUSH_INDIRECT:
+                break  # a jump to we know not where
+            else:
+                self.apply(path)
+        return False
+
+    def add_branch(self, path: Path, target: U64) -> I32:
+        if self.path_count == size_of_list(self.paths):
+            with cython.gil:
+                self.paths.append(Path())
+        cython.cast(Path, borrowed(self.paths, self.path_count)).branch_from(path, target)
+        self.branches.append(self.path_count)
+        self.path_count += 1
+        return 0
 
     def is_call(self) -> cython.bint:
         if self.instruction.opcode == CALL:
@@ -185,19 +246,6 @@ class ReturnSearch:
             path.sp_base = LOST
         path.sp_offset += self.word_size
         return 0
-
-    def shape_of(self, path: Path) -> FrameShape | None:
-        """For a path that is about to return."""
-        # A function that calls has a frame. So without one, the call ran on into other code.
-        if path.sp_base == LOST or path.sp_offset < (self.word_size if path.has_called else 0):
-            return None
-        cfa_offset: I64 = path.sp_offset + self.word_size
-        entry = self.arch.entry_shape
-        saved = dict(entry.saved)
-        if path.bp_is_loaded and path.bp_base == path.sp_base:
-            saved[self.arch.frame_pointer] = path.bp_offset - cfa_offset
-        base = self.arch.stack_pointer if path.sp_base == SP else self.arch.frame_pointer
-        return FrameShape(base, cfa_offset, entry.return_column, saved)
 
 
 def is_conditional_jump(opcode: I32) -> cython.bint:

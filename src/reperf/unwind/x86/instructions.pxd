@@ -16,11 +16,11 @@ cdef class Decoder:
     cdef readonly U64 end
     cdef I32 word_size, operand_size, address_size, rex, opcode, reg, rm, base
     cdef I64 displacement, immediate
-    cpdef bint decode(self, U64 offset) except -1
-    cdef I32 next_byte(self) except -1
-    cdef bint take_prefix(self) except -1
-    cdef I32 read_opcode(self) except -1
-    cdef I32 read_modrm(self) except -1
-    cdef I32 extend(self, I32 register, I32 rex_bit) except -1
-    cdef I32 opcode_register(self) except -1
-    cdef I64 read_signed(self, I32 size) except? -77
+    cpdef bint decode(self, U64 offset) except -1 nogil
+    cdef I32 next_byte(self) except -1 nogil
+    cdef bint take_prefix(self) except -1 nogil
+    cdef I32 read_opcode(self) except -1 nogil
+    cdef I32 read_modrm(self) except -1 nogil
+    cdef I32 extend(self, I32 register, I32 rex_bit) except -1 nogil
+    cdef I32 opcode_register(self) except -1 nogil
+    cdef I64 read_signed(self, I32 size) except? -77 nogil

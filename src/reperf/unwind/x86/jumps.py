@@ -11,9 +11,9 @@ Read = Callable[[int, int], bytes]
 _CALL = 0xE8
 _CALL_SIZE = 5
 _LONGEST_HOOK = 16  # libgcc calls an empty function for debuggers, just before it lands
-_LONGEST_TAIL = 512
+LONGEST_TAIL = 512
 # How glibc's swapcontext and setcontext load the stack pointer, by word size, and how they return.
-_CONTEXT_LOADS = {
+CONTEXT_LOADS = {
     8: (bytes.fromhex("488ba2a0000000"), bytes.fromhex("488ba6a0000000")),
     4: (bytes.fromhex("8b603051"),),
 }
@@ -42,7 +42,7 @@ def landing(
     if epilogue is None or not any(row.saves_exception_data for row in rows):
         return range(0)
     body = (row.start for row in rows if row.start > epilogue and row.cfa_register == pointers[1])
-    first = max(rows[0].start, epilogue - _LONGEST_TAIL)
+    first = max(rows[0].start, epilogue - LONGEST_TAIL)
     code = read(first, epilogue - first)
     for at in reversed(range(len(code) - _CALL_SIZE + 1)):
         if code[at] == _CALL:
@@ -55,7 +55,7 @@ def landing(
 
 def has_switched_context(offset: int, word_size: int, read: Read) -> bool:
     """Whether swapcontext or setcontext has loaded another stack pointer, and has yet to return."""
-    first = max(offset - _LONGEST_TAIL, 0)
+    first = max(offset - LONGEST_TAIL, 0)
     code = read(first, offset - first)
-    loaded = max(map(code.rfind, _CONTEXT_LOADS[word_size]))
+    loaded = max(map(code.rfind, CONTEXT_LOADS[word_size]))
     return loaded >= 0 and _CONTEXT_RETURN not in code[loaded:]
