@@ -246,6 +246,8 @@ class Session:
             if needs.names_early:
                 self._symbolizer.catch_up(self._looks_ahead)
             yield batch
+        self.recording.arena.release()
+        self._workers = []
         chosen = self.options.filters.branch_dso
         if chosen and not any(self._kept_branch_objects()):
             log.warning("--branch-dso: %s has no object named %s", self.recording.name, chosen)

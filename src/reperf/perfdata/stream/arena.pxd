@@ -12,7 +12,7 @@ cdef class Arena:
     cdef IntList slots, waiting
     cdef list free_slots, filled
     cdef dict origins
-    cdef object spill
+    cdef object block, spill
     cdef public I64 scratch_used
     cpdef I64 start_of(self, I64 chunk) except -1 nogil
     cdef U64 hold(self, I64 chunk, I64 position) except? 77 nogil

@@ -37,6 +37,7 @@ class Arena:
         block = mmap.mmap(-1, SCRATCH_START + SLOT_SIZE, mmap.MAP_PRIVATE)
         with suppress(OSError):  # a kernel may be built without huge pages
             block.madvise(mmap.MADV_HUGEPAGE)
+        self.block = block
         self.memory = memoryview(block)
         self.data = Cursor(self.memory, name, big_endian)
         self.slots = IntList()  # by chunk: its slot, or -1 once it is dropped
@@ -119,6 +120,10 @@ class Arena:
 
     def scratch_is_low(self) -> bool:
         return self.scratch_used > SLOT_SIZE // 2
+
+    def release(self) -> None:
+        """Gives its memory back, once no record is needed any more."""
+        self.block.madvise(mmap.MADV_DONTNEED)
 
     def close(self) -> None:
         if self.spill:
