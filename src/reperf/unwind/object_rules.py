@@ -93,7 +93,7 @@ class ObjectRules:
         self.call_masks = WordList(int.from_bytes(call.mask, "big") for call in arch.calls)
         loads = jumps.CONTEXT_LOADS[arch.word_size]
         self.context_loads = WordList(int.from_bytes(load, "big") for load in loads)
-        self.context_masks = WordList((1 << 8 * len(load)) - 1 for load in loads)
+        self.context_masks = WordList(ALL_BITS >> (64 - 8 * len(load)) for load in loads)
         # The FDE that gave the last rule. It has no rows if none did.
         self.fde_start = self.fde_end = self.fde_rows = 0
 
