@@ -5,10 +5,9 @@ from reperf.dwarf.cfi.rules cimport OFFSET, SIGNAL_FRAME, RuleSet
 from reperf.dwarf.cfi.table cimport CfiTable
 from reperf.unwind.base cimport ROOT
 from reperf.unwind.code_reader cimport UNREADABLE, CodeReader
-from reperf.unwind.x86.code cimport ReturnSearch
+from reperf.unwind.x86.rule_check cimport CHECK_STEPS, RuleCheck
 
-cdef I32 NONE, NOT_CODE, STOP, CHECK_STEPS, SEARCH_STEPS
-cdef U64 LONGEST_TAIL
+cdef I32 NONE, NOT_CODE, STOP, SEARCH_STEPS
 
 @cython.final
 cdef class ObjectRules:
@@ -18,9 +17,8 @@ cdef class ObjectRules:
     cdef RuleSet rule_set
     cdef CfiTable eh_frame
     cdef CodeReader reader
-    cdef ReturnSearch search
-    cdef WordList call_values, call_masks, context_loads, context_masks
-    cdef bint follows_calls
+    cdef RuleCheck check
+    cdef WordList call_values, call_masks
     cdef U64 segment_offset, segment_size, segment_address, fde_start, fde_end
     cdef I32 fde_rows, entry_rule, pointer_guess
     cdef I32 rule_at(self, U64 offset, bint exact) except -2
@@ -33,7 +31,6 @@ cdef class ObjectRules:
     cdef str go_name(self, U64 offset)
     cdef I32 go_rule(self, I32 rule, U64 offset) except -2
     cdef bint is_in_doubt(self, I32 rule, bint exact) except -1 nogil
-    cdef bint may_switch_context(self, U64 offset) except -1 nogil
     cdef I32 note_fde(self, CfiTable table, U64 offset) except -1 nogil
     cdef bint agrees_with_code(self, I32 rule, U64 offset, bint exact) except -1 nogil
     cdef I32 checked(self, I32 rule, U64 offset, bint exact) except -2

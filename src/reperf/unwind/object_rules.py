@@ -25,32 +25,14 @@ if not cython.compiled:
     from reperf.dwarf.cfi.table import CfiTable
     from reperf.unwind.base import ROOT
     from reperf.unwind.code_reader import UNREADABLE, CodeReader
-    from reperf.unwind.x86.code import ReturnSearch
+    from reperf.unwind.x86.rule_check import CHECK_STEPS, RuleCheck
 
 # Negative numbers take the place of a rule where there is none. A StopReason `s` is `STOP - s`.
 NONE = -1
 NOT_CODE = -3
 STOP = -4
 
-# How many x86 instructions to follow: to check a table's rule, and to do without one.
-CHECK_STEPS = 400
-SEARCH_STEPS = 4000
-LONGEST_TAIL = jumps.LONGEST_TAIL
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(-1, check=False)
-def may_jump(table: CfiTable, entry_rule: I32, pointer_rule: I32) -> cython.bint:
-    """Whether the last FDE ever takes its CFA from a scratch register, as each x86 jump does."""
-    stack_pointer: I32 = table.rule_set.column(entry_rule)
-    frame_pointer: I32 = table.rule_set.column(pointer_rule)
-    row: I64
-    for row in range(table.first_rows.items[table.fde], table.row_ends.items[table.fde]):
-        column: I32 = table.rule_set.column(table.rules.items[row])
-        if column not in (stack_pointer, frame_pointer) and column < 64:  # else an expression
-            return True
-    return False
+SEARCH_STEPS = 4000  # how many x86 instructions to follow where there is no rule
 
 
 class ObjectRules:
@@ -70,8 +52,6 @@ class ObjectRules:
         self.reader = CodeReader(binary, open_readers)
         self.code_analysis = CodeAnalysis(code, arch, self.reader)
         self.reads_x86 = binary is not None and arch in (X86_64, I386)
-        self.follows_calls = arch is X86_64  # an i386 callee may pop an argument
-        self.search = ReturnSearch(self.reader, arch)
         self.is_missing = sections.is_missing(code)
         self.is_go = runtimes.is_go(code)
         self.go_names: dict[int, str] = {}  # by the start of the FDE
@@ -91,9 +71,7 @@ class ObjectRules:
         # Each kind of call instruction, as a number whose lowest byte is its last.
         self.call_values = WordList(int.from_bytes(call.value, "big") for call in arch.calls)
         self.call_masks = WordList(int.from_bytes(call.mask, "big") for call in arch.calls)
-        loads = jumps.CONTEXT_LOADS[arch.word_size]
-        self.context_loads = WordList(int.from_bytes(load, "big") for load in loads)
-        self.context_masks = WordList(ALL_BITS >> (64 - 8 * len(load)) for load in loads)
+        self.check = RuleCheck(arch, self.reader, rule_set, self.entry_rule)
         # The FDE that gave the last rule. It has no rows if none did.
         self.fde_start = self.fde_end = self.fde_rows = 0
 
@@ -129,19 +107,14 @@ class ObjectRules:
         rule: I32 = self.eh_frame.quick_rule(offset - self.segment_offset + self.segment_address)
         if rule < 0:
             return NONE
-        if self.reads_x86 and may_jump(self.eh_frame, self.entry_rule, self.pointer_guess):
+        if self.reads_x86 and self.check.may_jump(self.eh_frame):
             return NONE
         self.note_fde(self.eh_frame, offset)
         if self.is_in_doubt(rule, exact):
-            if exact and self.may_switch_context(offset):
+            if exact and self.check.may_switch_context(offset):
                 return NONE
             return rule if self.agrees_with_code(rule, offset, exact) else NONE
         return rule
-
-    def may_switch_context(self, offset: U64) -> cython.bint:
-        """False spares a call of `jumps.has_switched_context`, which takes the GIL."""
-        start: U64 = offset - min(offset, LONGEST_TAIL)
-        return self.reader.has_any(start, offset, self.context_loads, self.context_masks)
 
     def follows_call(self, offset: U64) -> cython.bint:
         """Whether a call instruction ends with this byte. Code that we cannot read may have one."""
@@ -225,7 +198,7 @@ class ObjectRules:
         shift = int(self.segment_address) - int(self.segment_offset)
         if table.quick_rule(offset + shift) != rule:
             return False
-        if not may_jump(table, self.entry_rule, self.pointer_guess):
+        if not self.check.may_jump(table):
             return False
         pointers = self.arch.stack_pointer, self.arch.frame_pointer
         if rule_set.column(rule) not in pointers and rule_set.register_rule(rule, pointers[0]) >= 0:
@@ -294,21 +267,9 @@ class ObjectRules:
         return self.reads_x86 and self.fde_rows == 1 and (exact or rule == self.entry_rule)
 
     def agrees_with_code(self, rule: I32, offset: U64, exact: cython.bint) -> cython.bint:
-        """For a rule of the last FDE. Code that shows nothing agrees."""
-        if self.rule_set.column(rule) != self.rule_set.column(self.entry_rule):
-            return True
-        if self.rule_set.flags(rule) or self.rule_set.is_outermost(rule):
-            return True
-        is_entry: cython.bint = rule == self.entry_rule
+        """For a rule of the last FDE."""
         position: U64 = offset if exact else offset + 1
-        past_calls: cython.bint = is_entry and self.follows_calls
-        if not self.search.find_return(
-            position, self.fde_start, self.fde_end, past_calls, CHECK_STEPS
-        ):
-            return True
-        if self.search.uses_stack_pointer():
-            return self.search.cfa_offset() == self.rule_set.operand(rule)
-        return not is_entry
+        return self.check.agrees_with_code(rule, position, self.fde_start, self.fde_end)
 
     def checked(self, rule: I32, offset: U64, exact: cython.bint) -> I32:
         """The rule, unless the code shows another."""
@@ -324,8 +285,9 @@ class ObjectRules:
             return None
         start: U64 = self.fde_start if self.fde_rows else 0
         end: U64 = self.fde_end if self.fde_rows else ALL_BITS
-        past_calls = past_calls and self.follows_calls
-        shape = self.search.shape_at(offset if exact else offset + 1, start, end, past_calls, steps)
+        past_calls = past_calls and self.check.follows_calls
+        position: U64 = offset if exact else offset + 1
+        shape = self.check.search.shape_at(position, start, end, past_calls, steps)
         # Past the end of a function that never returns lies the start of another.
         is_frameless = shape == self.arch.entry_shape
         return None if is_frameless and not exact and not self.fde_rows else shape

@@ -1,0 +1,66 @@
+"""Tells without the GIL whether an FDE's rule can be believed, as nearly all can."""
+
+from __future__ import annotations
+
+import cython
+
+from reperf.unwind.arch import X86_64, Architecture
+from reperf.unwind.x86 import jumps
+
+if not cython.compiled:
+    from reperf.base.lists import WordList
+    from reperf.base.types import ALL_BITS, I32, I64, U64
+    from reperf.dwarf.cfi.rules import RuleSet
+    from reperf.dwarf.cfi.table import CfiTable
+    from reperf.unwind.code_reader import CodeReader
+    from reperf.unwind.x86.code import ReturnSearch
+
+CHECK_STEPS = 400  # how many instructions to follow
+LONGEST_TAIL = jumps.LONGEST_TAIL
+
+
+class RuleCheck:
+    """`entry_rule` is the rule at a function's first instruction."""
+
+    def __init__(
+        self, arch: Architecture, reader: CodeReader, rule_set: RuleSet, entry_rule: I32
+    ) -> None:
+        self.reader = reader
+        self.rule_set = rule_set
+        self.entry_rule = entry_rule
+        self.search = ReturnSearch(reader, arch)
+        self.stack_pointer = arch.stack_pointer
+        self.frame_pointer = arch.frame_pointer
+        self.follows_calls = arch is X86_64  # an i386 callee may pop an argument
+        loads = jumps.CONTEXT_LOADS[arch.word_size]
+        self.context_loads = WordList(int.from_bytes(load, "big") for load in loads)
+        self.context_masks = WordList(ALL_BITS >> (64 - 8 * len(load)) for load in loads)
+
+    def may_jump(self, table: CfiTable) -> cython.bint:
+        """Whether the last FDE ever takes its CFA from a scratch register, as each jump does."""
+        row: I64
+        for row in range(table.first_rows.items[table.fde], table.row_ends.items[table.fde]):
+            column: I32 = self.rule_set.column(table.rules.items[row])
+            is_register: cython.bint = column < 64  # else an expression
+            if is_register and column not in (self.stack_pointer, self.frame_pointer):
+                return True
+        return False
+
+    def may_switch_context(self, offset: U64) -> cython.bint:
+        """False spares a call of `jumps.has_switched_context`."""
+        start: U64 = offset - min(offset, LONGEST_TAIL)
+        return self.reader.has_any(start, offset, self.context_loads, self.context_masks)
+
+    def agrees_with_code(self, rule: I32, position: U64, start: U64, end: U64) -> cython.bint:
+        """By the code between `start` and `end`. Code that shows nothing agrees."""
+        if self.rule_set.column(rule) != self.stack_pointer:
+            return True
+        if self.rule_set.flags(rule) or self.rule_set.is_outermost(rule):
+            return True
+        is_entry: cython.bint = rule == self.entry_rule
+        past_calls: cython.bint = is_entry and self.follows_calls
+        if not self.search.find_return(position, start, end, past_calls, CHECK_STEPS):
+            return True
+        if self.search.uses_stack_pointer():
+            return self.search.cfa_offset() == self.rule_set.operand(rule)
+        return not is_entry
