@@ -172,8 +172,8 @@ class Framer:
                 continue
             if chunk != inner.chunk:
                 inner.begin_chunk(chunk)
-                count = sum(self._queue.type_counts) - self._earlier_records
-                self._inflater.check_records(count, packed_size)
             yield from inner.arrived(size)
             if inner.is_stuck:
                 raise CorruptInput(f"{name}: a compressed record holds something else")
+            count = sum(self._queue.type_counts) - self._earlier_records
+            self._inflater.check_records(count, packed_size)
