@@ -204,7 +204,7 @@ class Profile:
                 comms(printable(thread.comm)) and pids(thread.pid) and tids(thread.tid)
                 for thread in profile.threads
             ),
-            IntList(functions[function] for function in profile.names.symbols()),
+            IntList(functions).picked(profile.names.symbols()),
             IntList(map(cpus, range(-1, max(log.cpus, default=-1) + 1))),
             first,
             last,

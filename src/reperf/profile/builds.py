@@ -48,5 +48,5 @@ def _without_offsets(profile: Profile, objects: Set[str]) -> Profile:
             names.functions[number] = Function(nameless_code(owner), function.object)
     if not firsts:
         return profile
-    names.level_functions = IntList(map(numbers.__getitem__, names.level_functions))
+    names.level_functions = IntList(numbers).picked(names.level_functions)
     return profile._replace(names=names)

@@ -98,10 +98,11 @@ class Arena:
     def claim(self, place: U64) -> I64:
         """Returns the record's position, reading it again if its chunk was dropped."""
         chunk: I64 = place >> SLOT_BITS
-        offset: I64 = place & (SLOT_SIZE - 1)
         self.waiting.items[chunk] -= 1
-        if self.slots.items[chunk] >= 0:
-            return self.start_of(chunk) + offset
+        position: I64 = self.position_of(place)
+        if position >= 0:
+            return position
+        offset: I64 = place & (SLOT_SIZE - 1)
         descriptor, origin = self.origins[chunk]
         record = os.pread(descriptor, 512, origin + offset)
         size = int.from_bytes(record[6:8], "big" if self.data.big_endian else "little")

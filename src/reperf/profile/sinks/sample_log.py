@@ -142,7 +142,7 @@ class SampleLog(StackTotals):
         for index in range(1, samples.count):
             if self.times.items[samples.items[index]] < self.times.items[samples.items[index - 1]]:
                 order = sorted_order(WordList([self.times[sample] for sample in samples]))
-                return IntList([samples[place] for place in order])
+                return samples.picked(order)
         return samples
 
     def select(

@@ -60,8 +60,8 @@ class StackReader:
         self.wants_stacks = self.wants_raw_chains = False
 
     def prefetch(self, sample: SampleDecoder, space: I32) -> I32:
-        """For a sample that is about to be added."""
-        if self.wants_stacks and sample.stack_size:
+        """For a sample with a stack copy that is about to be added."""
+        if self.wants_stacks:
             self.state.take(sample, space)
             self.unwinder.prefetch(self.state)
         return 0
