@@ -19,7 +19,8 @@ from reperf.profile.totals import Totals
 from reperf.report.options import RowOptions
 from reperf.report.sample_rows import SampleRows
 from reperf.report.tabulator import Tabulator
-from reperf.views.report.tree_text import TreeStyle, TreeText
+from reperf.views.report.tree_style import TreeStyle
+from reperf.views.report.tree_text import TreeText
 
 COMMS = ("one", "two", "one")
 # Each frame's functions, outermost first. Lower case is inlined.

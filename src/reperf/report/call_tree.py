@@ -51,7 +51,8 @@ class CallTreeNode:
 
     @property
     def names(self) -> list[str]:
-        return self.texts.texts(self.labels)
+        text = self.texts.text
+        return [text(label) for label in self.labels]
 
     def children(self, min_period: U64 = 0) -> list[CallTreeNode]:
         """The nodes that follow and weigh at least `min_period`, heaviest first."""
@@ -187,7 +188,7 @@ class CallTrees:
         Meanwhile other threads open the later ones.
         """
         pool, waiting = Pool(), deque(rows)
-        most_ahead = min(4 * pool.threads - 3, _MOST_TREES_AHEAD, len(rows))
+        most_ahead = min(8 * pool.threads - 7, _MOST_TREES_AHEAD, len(rows))
         spare = [
             Forks(self.trie, self.histogram, filled_ints(len(self.labels), -1))
             for _ in range(most_ahead)

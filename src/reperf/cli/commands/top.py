@@ -32,7 +32,7 @@ from reperf.text import CLEAR_SCREEN
 from reperf.views.browser import launch
 from reperf.views.report.table_text import TableStyle, write_lines
 from reperf.views.report.top_text import top_lines
-from reperf.views.report.tree_text import TreeStyle
+from reperf.views.report.tree_style import TreeStyle
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from reperf.errors import UsageError
 from reperf.report.labels import TREE_KEYS
-from reperf.views.report.tree_text import SHAPES, VALUES, TreeStyle
+from reperf.views.report.tree_style import SHAPES, VALUES, TreeStyle
 
 DEFAULT = "graph,0.5,caller,function,percent"
 _WORDS = (*SHAPES, "none", "caller", "callee", *TREE_KEYS, "branch", *VALUES)

@@ -8,7 +8,7 @@ from reperf.report.table import TreeNode
 from reperf.views.browser.pages import Page
 from reperf.views.report.columns import row_lines
 from reperf.views.report.table_text import TableStyle, table_columns
-from reperf.views.report.tree_text import TreeStyle
+from reperf.views.report.tree_style import TreeStyle
 
 # What is open, by name rather than by number, so that it outlasts a live page's next refresh.
 Folds = dict[object, "Folds"]

@@ -10,9 +10,11 @@ from reperf.report.table import Table, Weights, share
 from reperf.text import printable
 from reperf.views.report.colour import coloured, with_coloured_trees
 from reperf.views.report.columns import Column, header_lines, key_column, row_lines
-from reperf.views.report.tree_text import TreeStyle, TreeText
+from reperf.views.report.tree_style import TreeStyle
+from reperf.views.report.tree_text import TreeText
 
 _LINES_AT_ONCE = 512
+_PARTS_IN_A_WRITE = 64  # one may be many lines of a tree
 _PERCENT_WIDTH = 8
 _COUNT_WIDTH = 12
 _TIP = "# (Tip: To see the same profile as a picture: reperf flamegraph -o profile.html)"
@@ -33,7 +35,7 @@ class TableStyle(NamedTuple):
 
 def write_lines(lines: Iterable[str], out: TextIO) -> None:
     remaining = iter(lines)
-    while chunk := list(islice(remaining, _LINES_AT_ONCE)):
+    while chunk := list(islice(remaining, _PARTS_IN_A_WRITE)):
         out.write("\n".join(chunk) + "\n")
 
 
