@@ -29,6 +29,7 @@ class Library(NamedTuple):
 _ZSTD_MODULE = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 
 ZSTD = Library("zstd", _ZSTD_MODULE, "backports.zstd")
+ZLIB_NG = Library("fast zlib", "zlib_ng.zlib_ng", "zlib-ng")
 DEMANGLER = Library("demangle", "pycxxfilt", "pycxxfilt")
 CAPSTONE = Library("disassembly", "capstone", "capstone")
 TEXTUAL = Library("browser", "textual", "textual")

@@ -1,10 +1,11 @@
 """Decompressing sections, with a bound on what a small file can make us allocate."""
 
 from collections.abc import Iterable, Iterator
+from importlib import import_module
 from typing import Any
 
 from reperf.errors import CorruptInput, LimitExceeded, MissingLibrary
-from reperf.optional import ZSTD
+from reperf.optional import ZLIB_NG, ZSTD
 
 MAX_SIZE = 4 << 30
 FREE_SIZE = 256 << 20  # above this, the ratio is limited too
@@ -71,8 +72,7 @@ def _codec(name: str, origin: str) -> tuple[Any, type[Exception]]:
         return zstd.ZstdDecompressor, zstd.ZstdError
     try:
         if name in ("zlib", "gzip"):
-            import zlib
-
+            zlib = ZLIB_NG.load() or import_module("zlib")
             window = zlib.MAX_WBITS + (_GZIP_FRAMING if name == "gzip" else 0)
             return lambda: zlib.decompressobj(window), zlib.error
         import lzma
