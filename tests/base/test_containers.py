@@ -49,3 +49,21 @@ def test_cursor_reads_integers_of_any_size(data, order):
 def test_cursor_reads_variable_length_values():
     cursor = Cursor(b"\xe5\x8e\x26\xc0\xbb\x78name\0", "input")
     assert (cursor.uleb(), cursor.sleb(), cursor.string()) == (624485, -123456, b"name")
+
+
+@pytest.mark.parametrize("kind", [IntList, WordList])
+@given(values=st.lists(st.integers(0, 99)), start=st.integers(0, 9), end=st.integers(0, 99))
+def test_lists_copy_only_their_own_values(kind, values, start, end):
+    numbers = kind(values)
+    numbers.reserve(200)
+    assert list(numbers.part(start, end)) == values[start:end]
+    numbers.extend(numbers)
+    assert list(numbers) == values * 2
+
+
+@pytest.mark.parametrize("kind", [IntList, WordList])
+def test_a_list_that_cannot_grow_keeps_its_values(kind):
+    numbers = kind([1, 2])
+    with pytest.raises(MemoryError):
+        numbers.reserve(1 << 59)
+    assert list(numbers) == [1, 2]

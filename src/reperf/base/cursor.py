@@ -10,7 +10,7 @@ from reperf.base.types import Buffer
 from reperf.errors import CorruptInput
 
 if not cython.compiled:
-    from reperf.base.lists import WordList
+    from reperf.base.lists import IntList, WordList
     from reperf.base.types import ALL_BITS, I32, I64, U32, U64, Bytes
 
 SIGN_BIT = 0x8000_0000_0000_0000
@@ -98,6 +98,20 @@ class Cursor:
             return 0
         for index in range(count):
             words.items[index] = self.load(at + 8 * index, 8)
+        return 0
+
+    def copy_ints(self, at: I64, count: I64, ints: IntList) -> I32:
+        """Fills `ints` with the `count` signed 32-bit values at `at`."""
+        index: I64
+        if at < 0 or not 0 <= count <= (len(self.data) - at) >> 2:
+            self.overrun(at, 4 * count)
+        ints.reserve(count)
+        ints.count = count
+        if cython.compiled and count and self.is_native:
+            memcpy(cython.address(ints.items[0]), cython.address(self.data[at]), 4 * count)  # noqa: F821
+            return 0
+        for index in range(count):
+            ints.items[index] = to_signed(self.load(at + 4 * index, 4), 4)
         return 0
 
     def skip(self, size: U64) -> I64:

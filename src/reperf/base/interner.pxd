@@ -1,10 +1,12 @@
 cimport cython
 from reperf.base.lists cimport IntList, WordList
+from reperf.base.prefetch cimport prefetch_int
 from reperf.base.types cimport *
 
 cdef U64 GOLDEN_RATIO
 
-cdef U32 mix(U64 key) except? 1 nogil
+cdef U32 mix(U64 key) noexcept nogil
+cdef I32 hash_of(I32 owner, U64 key) noexcept nogil
 
 @cython.final
 cdef class Interner:
@@ -14,6 +16,8 @@ cdef class Interner:
     cpdef I32 clear(self) except -1 nogil
     cpdef I32 find(self, I32 owner, U64 key) except -2 nogil
     cpdef I32 intern(self, I32 owner, U64 key) except -1 nogil
-    cdef inline I64 home_of(self, I32 owner, U64 key) except -1 nogil
+    cdef I32 prefetch(self, I32 owner, U64 key) except -1 nogil
+    cdef inline I32 tag_of(self, I32 bits) noexcept nogil
+    cdef inline I32 number_in(self, I64 slot) except -2 nogil
     cdef inline I64 slot_of(self, I32 owner, U64 key) except -1 nogil
     cdef I32 rehash(self, I64 size) except -1 nogil

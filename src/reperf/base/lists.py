@@ -14,24 +14,32 @@ import cython
 if not cython.compiled:
     from reperf.base.types import I32, I64, U64, I32s, U64s
 
-_ZEROS = memoryview(bytes(1 << 20))  # fresh zeros would cost a page fault for each page
+# An array cannot grow without the GIL. So compiled lists start as a copy of one of these views, and
+# point it at memory of their own.
+_NO_INTS = array("i")
+_NO_WORDS = array("Q")
 
 
-def _grow(storage: array[int], capacity: I64) -> None:
-    """Growing takes the GIL, so small lists double. Large ones decide our peak memory."""
-    step: I64 = max(len(storage) // 4, min(len(storage), 1 << 16), 64)
-    missing: I64 = max(capacity - len(storage), step)
-    for size in range(missing * storage.itemsize, 0, -len(_ZEROS)):
-        storage.frombytes(_ZEROS[:size])
+def _capacity_after(capacity: I64, wanted: I64) -> I64:
+    """Small lists double. Large ones decide our peak memory."""
+    return max(wanted, capacity + max(capacity >> 2, min(capacity, 1 << 16), 64))
 
 
 class IntList:
     """Signed 32-bit values: ids, indexes and small counts."""
 
-    def __init__(self, values: Iterable[int] = ()) -> None:
-        self.storage = array("i", values)
-        self.items: I32s = self.storage
-        self.count = len(self.storage)
+    def __init__(self, values: Iterable[int] | None = None) -> None:
+        self.items: I32s = _NO_INTS if cython.compiled else array("i")
+        self.count = 0
+        if values is not None:
+            given: I32s = array("i", values)
+            self.allocate(len(given))
+            self.count = len(given)
+            self.items[:] = given
+
+    def __dealloc__(self) -> None:
+        if cython.compiled and len(self.items):
+            free(self.items._data)  # noqa: F821
 
     def __len__(self) -> int:
         return self.count
@@ -52,11 +60,18 @@ class IntList:
 
     def to_array(self) -> array[int]:
         """A copy of the values."""
-        return self.storage[: self.count]
+        if cython.compiled:
+            values = array("i")
+            values.frombytes(view_of(self.items._data, 4 * min(self.count, len(self.items))))  # noqa: F821
+        else:
+            values = self.items[: self.count]
+        return values
 
     def part(self, start: I64, end: I64) -> IntList:
         """A copy of these values."""
-        return IntList(self.storage[start : min(end, self.count)])
+        values: IntList = IntList()
+        values.extend_with_part(self, start, end)
+        return values
 
     def picked(self, indexes: IntList, shift: I64 = 0) -> IntList:
         """The value at each of these indexes plus `shift`."""
@@ -66,12 +81,21 @@ class IntList:
             values.items[index] = self.items[indexes.items[index] + shift]
         return values
 
-    def extend(self, other: IntList) -> None:
-        start: I64 = self.count
-        self.reserve(start + other.count)
-        self.count += other.count
-        if other.count:
-            self.items[start : self.count] = other.items[: other.count]
+    def extend(self, other: IntList) -> I32:
+        return self.extend_with_part(other, 0, other.count)
+
+    def extend_with_part(self, other: IntList, start: I64, end: I64) -> I32:
+        count: I64 = min(end, other.count, len(other.items)) - start
+        if count <= 0:
+            return 0
+        self.reserve(self.count + count)
+        if cython.compiled:  # copying between views costs ten times as much
+            target = cython.address(self.items[self.count])
+            memcpy(target, cython.address(other.items[start]), 4 * count)  # noqa: F821
+        else:
+            self.items[self.count : self.count + count] = other.items[start : start + count]
+        self.count += count
+        return 0
 
     def append(self, value: I32) -> I64:
         """Returns the new value's index."""
@@ -83,12 +107,16 @@ class IntList:
 
     def reserve(self, capacity: I64) -> I32:
         if capacity > len(self.items):
-            with cython.gil:
-                self.items = array("i")  # an array cannot grow while it is viewed
-                try:
-                    _grow(self.storage, capacity)
-                finally:
-                    self.items = self.storage
+            self.allocate(_capacity_after(len(self.items), capacity))
+        return 0
+
+    def allocate(self, capacity: I64) -> I32:
+        """Makes `items` that long, and no shorter than it was. The new ones are 0."""
+        if cython.compiled:
+            self.items._data = grown(self.items._data, len(self.items), capacity, 4)  # noqa: F821
+            self.items.shape[0] = capacity
+        else:
+            self.items.frombytes(bytes(4 * (capacity - len(self.items))))
         return 0
 
     def resize(self, count: I64, filler: I32) -> I32:
@@ -104,10 +132,18 @@ class IntList:
 class WordList:
     """Unsigned 64-bit values: addresses, times and weights."""
 
-    def __init__(self, values: Iterable[int] = ()) -> None:
-        self.storage = array("Q", values)
-        self.items: U64s = self.storage
-        self.count = len(self.storage)
+    def __init__(self, values: Iterable[int] | None = None) -> None:
+        self.items: U64s = _NO_WORDS if cython.compiled else array("Q")
+        self.count = 0
+        if values is not None:
+            given: U64s = array("Q", values)
+            self.allocate(len(given))
+            self.count = len(given)
+            self.items[:] = given
+
+    def __dealloc__(self) -> None:
+        if cython.compiled and len(self.items):
+            free(self.items._data)  # noqa: F821
 
     def __len__(self) -> int:
         return self.count
@@ -128,18 +164,34 @@ class WordList:
 
     def to_array(self) -> array[int]:
         """A copy of the values."""
-        return self.storage[: self.count]
+        if cython.compiled:
+            values = array("Q")
+            values.frombytes(view_of(self.items._data, 8 * min(self.count, len(self.items))))  # noqa: F821
+        else:
+            values = self.items[: self.count]
+        return values
 
     def part(self, start: I64, end: I64) -> WordList:
         """A copy of these values."""
-        return WordList(self.storage[start : min(end, self.count)])
+        values: WordList = WordList()
+        values.extend_with_part(self, start, end)
+        return values
 
-    def extend(self, other: WordList) -> None:
-        start: I64 = self.count
-        self.reserve(start + other.count)
-        self.count += other.count
-        if other.count:
-            self.items[start : self.count] = other.items[: other.count]
+    def extend(self, other: WordList) -> I32:
+        return self.extend_with_part(other, 0, other.count)
+
+    def extend_with_part(self, other: WordList, start: I64, end: I64) -> I32:
+        count: I64 = min(end, other.count, len(other.items)) - start
+        if count <= 0:
+            return 0
+        self.reserve(self.count + count)
+        if cython.compiled:  # copying between views costs ten times as much
+            target = cython.address(self.items[self.count])
+            memcpy(target, cython.address(other.items[start]), 8 * count)  # noqa: F821
+        else:
+            self.items[self.count : self.count + count] = other.items[start : start + count]
+        self.count += count
+        return 0
 
     def append(self, value: U64) -> I64:
         """Returns the new value's index."""
@@ -151,12 +203,16 @@ class WordList:
 
     def reserve(self, capacity: I64) -> I32:
         if capacity > len(self.items):
-            with cython.gil:
-                self.items = array("Q")  # an array cannot grow while it is viewed
-                try:
-                    _grow(self.storage, capacity)
-                finally:
-                    self.items = self.storage
+            self.allocate(_capacity_after(len(self.items), capacity))
+        return 0
+
+    def allocate(self, capacity: I64) -> I32:
+        """Makes `items` that long, and no shorter than it was. The new ones are 0."""
+        if cython.compiled:
+            self.items._data = grown(self.items._data, len(self.items), capacity, 8)  # noqa: F821
+            self.items.shape[0] = capacity
+        else:
+            self.items.frombytes(bytes(8 * (capacity - len(self.items))))
         return 0
 
     def resize(self, count: I64, filler: U64) -> I32:
@@ -174,6 +230,9 @@ class WordList:
         size: I64 = self.count
         while size > 1:
             half: I64 = size >> 1
+            if cython.compiled:  # both places where the next step may look
+                prefetch_line(cython.address(self.items[low + (half >> 1)]))  # noqa: F821
+                prefetch_line(cython.address(self.items[low + half + (half >> 1)]))  # noqa: F821
             if self.items[low + half] <= value:  # in this form, it compiles to no branch
                 low += half
             size -= half
@@ -182,13 +241,15 @@ class WordList:
 
 def filled_ints(count: I64, filler: I32) -> IntList:
     values: IntList = IntList()
-    values.items = values.storage = array("i", [filler]) * count
-    values.count = count
+    values.allocate(max(count, 0))
+    values.count = 0 if filler else count
+    values.resize(count, filler)
     return values
 
 
 def filled_words(count: I64, filler: U64) -> WordList:
     values: WordList = WordList()
-    values.items = values.storage = array("Q", [filler]) * count
-    values.count = count
+    values.allocate(max(count, 0))
+    values.count = 0 if filler else count
+    values.resize(count, filler)
     return values

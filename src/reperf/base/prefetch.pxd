@@ -1,4 +1,3 @@
-from reperf.base.cursor cimport prefetch_line
 from reperf.base.lists cimport IntList, WordList
 from reperf.base.types cimport *
 

@@ -1,6 +1,5 @@
 cimport cython
 from libc.string cimport memcpy
-from reperf.base.cursor cimport prefetch_line
 from reperf.base.lists cimport IntList, WordList
 from reperf.base.types cimport *
 

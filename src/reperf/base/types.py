@@ -5,6 +5,7 @@ from mmap import mmap
 from typing import TypeAlias
 
 U8: TypeAlias = int
+U16: TypeAlias = int
 U32: TypeAlias = int
 U64: TypeAlias = int
 I32: TypeAlias = int

@@ -12,7 +12,10 @@ cdef U64 READ_TIMES, READ_ID, READ_GROUP, READ_LOST, HW_INDEX, BRANCH_COUNTERS
 cdef U64 ADDR, WEIGHT, WEIGHT_STRUCT, ABI_WIDTHS, ABI_SIMD
 cdef I32 MAX_CPU
 
-cdef I32 count_bits(U64 bits) except -1 nogil
+cdef extern from *:
+    int popcount "__builtin_popcountll" (U64 bits) nogil
+
+cdef I32 count_bits(U64 bits) noexcept nogil
 
 @cython.final
 cdef class SampleDecoder:
@@ -30,16 +33,16 @@ cdef class SampleDecoder:
     cdef I64 weight_at, last_words_at
     cdef I32 read_time(self, I64 start) except -2 nogil
     cdef inline I64 head_offset(self, I32 word) except -1 nogil
-    cdef inline U64 head_word(self, I32 word) except? 77 nogil
+    cdef inline U64 head_word(self, I32 word) except? RARE nogil
     cdef I32 skip_tail(self) except -1 nogil
     cdef I32 overrun(self) except -1 nogil
     cpdef I32 read_head(self, I64 start) except -2 nogil
     cpdef I32 read_rest(self) except -1 nogil
-    cdef U64 value(self, U64 field) except? 77 nogil
+    cdef U64 value(self, U64 field) except? RARE nogil
     cpdef I32 read_sample_id(self, I64 start) except -1 nogil
     cdef inline I32 begin(self, I64 start) except -1 nogil
     cdef inline I64 skip(self, U64 count, I64 size) except -1 nogil
-    cdef inline U64 word(self) except? 77 nogil
+    cdef inline U64 word(self) except? RARE nogil
     cdef I32 read_thread(self, I64 at) except -1 nogil
     cdef I32 read_cpu(self, I64 at) except -1 nogil
     cdef I32 read_counts(self) except -1 nogil

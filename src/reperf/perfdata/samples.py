@@ -59,10 +59,10 @@ MAX_CPU = 1 << 20
 
 
 def count_bits(bits: U64) -> I32:
-    count: I32 = 0
-    while bits:
-        bits &= bits - 1
-        count += 1
+    if cython.compiled:
+        count: I32 = popcount(bits)  # noqa: F821
+    else:
+        count = bits.bit_count()
     return count
 
 

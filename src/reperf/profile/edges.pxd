@@ -5,8 +5,8 @@ from reperf.base.types cimport *
 
 cdef U64 NO_SOURCE, NO_TARGET, CROSSES_2M
 
-cdef U64 with_placement(U64 kind, U64 source, U64 target) except? 77 nogil
-cdef U64 key_of(I32 target_frame, U64 kind) except? 77 nogil
+cdef U64 with_placement(U64 kind, U64 source, U64 target) except? RARE nogil
+cdef U64 key_of(I32 target_frame, U64 kind) except? RARE nogil
 
 @cython.final
 cdef class EdgeTable:

@@ -1,6 +1,6 @@
 cimport cython
 from libc.string cimport memcpy
-from reperf.base.cursor cimport Cursor, prefetch_line, to_signed, u16_at, u32_at, u64_at
+from reperf.base.cursor cimport Cursor, to_signed, u16_at, u32_at, u64_at
 from reperf.base.lists cimport IntList, WordList, filled_ints, filled_words
 from reperf.base.types cimport *
 from reperf.perfdata.stream.arena cimport SLOT_BITS, SLOT_SIZE, Arena

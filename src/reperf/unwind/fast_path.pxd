@@ -1,5 +1,5 @@
 cimport cython
-from reperf.base.cursor cimport prefetch_line, u32_at, u64_at
+from reperf.base.cursor cimport u32_at, u64_at
 from reperf.base.interner cimport GOLDEN_RATIO
 from reperf.base.lists cimport IntList, WordList
 from reperf.base.types cimport *
@@ -12,7 +12,7 @@ cdef I32 GO_ON
 cdef I64 ADDRESS, TAG, RULE, ENTRY
 cdef U64 NOT_PACKED, OUTERMOST, NO_RETURN_ADDRESS
 
-cdef U64 pack(U64 cfa_offset, U64 return_depth, U64 pointer_depth, bint uses_pointer) except? 77 nogil
+cdef U64 pack(U64 cfa_offset, U64 return_depth, U64 pointer_depth, bint uses_pointer) except? RARE nogil
 cdef U64 cfa_offset_of(U64 rule) noexcept nogil
 cdef U64 return_address_depth(U64 rule) noexcept nogil
 cdef U64 frame_pointer_depth(U64 rule) noexcept nogil
@@ -41,6 +41,6 @@ cdef class FastPath:
     cdef I32 entry_at(self, U64 address, bint exact) except -1 nogil
     cdef inline I64 slot_of(self, U64 address, bint exact) except -1 nogil
     cdef I32 fill(self, I64 slot, U64 address, U64 tag, bint exact) except -1 nogil
-    cdef U64 packed(self, I32 entry) except? 77 nogil
+    cdef U64 packed(self, I32 entry) except? RARE nogil
     cdef I64 depth_of(self, I32 rule, I32 column) except -2 nogil
     cdef bint cfa_is_stack_pointer(self, I32 rule) except -1 nogil

@@ -64,16 +64,6 @@ def tag_of(space: I32, exact: cython.bint) -> U64:
     return (cython.cast(U64, space) << 2) | (3 if exact else 1)
 
 
-@cython.cfunc
-@cython.inline
-@cython.nogil
-@cython.exceptval(77, check=True)
-def word_at(state: FrameState, position: U64) -> U64:
-    """`position` counts from the start of the stack copy."""
-    at: I64 = state.stack_start + position
-    return u64_at(state.memory, at) if state.word_size == 8 else u32_at(state.memory, at)
-
-
 class Frame:
     """The frame that a walk has reached, and has yet to append."""
 
@@ -145,7 +135,8 @@ class FastPath:
                 if copy_address <= stack_pointer and cfa <= state.word_mask and return_at < cfa_at:
                     stop = STACK_TOO_SMALL
                 break
-            caller: U64 = word_at(state, return_at)
+            at: I64 = state.stack_start + return_at
+            caller: U64 = u64_at(state.memory, at) if word_size == 8 else u32_at(state.memory, at)
             caller = ((caller & self.code_mask) - 1) & ALL_BITS
             slot = self.slot_of(caller, False)
             caller_rule: U64 = self.slots[slot + RULE]
@@ -154,7 +145,10 @@ class FastPath:
             if frame_pointer_depth(rule):
                 saved_at: U64 = (cfa_at - frame_pointer_depth(rule)) & ALL_BITS
                 if saved_at <= last_word:
-                    frame_pointer = word_at(state, saved_at)
+                    at = state.stack_start + saved_at
+                    frame_pointer = (
+                        u64_at(state.memory, at) if word_size == 8 else u32_at(state.memory, at)
+                    )
                 elif saved_at < cfa_at:  # past the copy; a slot below it has been popped
                     break
             count += 1

@@ -14,4 +14,4 @@ cdef class NativeUnwinder(Unwinder):
     cdef I32 prefetch(self, UserState state) except -1 nogil
     cdef I32 unwind(self, UserState state, I32 max_frames) except -1 nogil
     cdef I32 follow_chain(self, UserState state, I32 max_frames) except -1 nogil
-    cdef U64 leaf_caller(self, UserState state, U64 leaf) except? 77 nogil
+    cdef U64 leaf_caller(self, UserState state, U64 leaf) except? RARE nogil

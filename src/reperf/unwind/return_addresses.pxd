@@ -13,7 +13,7 @@ cdef class ReturnAddresses:
     cdef AddressSpaces spaces
     cdef WordList narrower_masks
     cdef U64 code_mask, probe_address
-    cdef U64 strip(self, U64 word) except? 77 nogil
+    cdef U64 strip(self, U64 word) except? RARE nogil
     cdef I32 mapping_of(self, U64 address) except -1 nogil
     cdef I32 entry_of(self, U64 address) except -1 nogil
     cdef bint follows_call(self, U64 address) except -1 nogil

@@ -20,7 +20,7 @@ cdef class RuleCache:
     cdef Interner entries
     cdef IntList rules, second_rules, flags, object_flags
     cdef I32 find(self, I32 space, U64 address, bint exact) except -1 nogil
-    cdef U64 offset_of(self, I32 entry) except? 77 nogil
+    cdef U64 offset_of(self, I32 entry) except? RARE nogil
     cdef bint is_exact(self, I32 entry) except -1 nogil
     cdef ObjectRules rules_for(self, I32 entry)
     cdef I32 learn(self, I32 owner, U64 offset, bint exact) except -1 nogil

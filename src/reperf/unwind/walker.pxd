@@ -48,4 +48,4 @@ cdef class Walker:
     cdef bint has_other_word_size(self, UserState sample) except -1 nogil
     cdef I32 follow_chain(self, UserState sample, I64 count, I32 max_frames) except -1 nogil
     cdef I32 restore_registers(self, UserState sample) except -1 nogil
-    cdef U64 leaf_caller(self, UserState sample, U64 leaf) except? 77 nogil
+    cdef U64 leaf_caller(self, UserState sample, U64 leaf) except? RARE nogil

@@ -28,5 +28,5 @@ cdef class Expressions:
     cpdef I32 evaluate(self, I32 number, FrameState state, bint push, U64 pushed) except -1 nogil
     cdef I32 rearrange(self, I32 operation, U64 operand) except -1 nogil
 
-cdef U64 combine(I32 operation, U64 left, U64 right, I32 size) except? 77 nogil
-cdef U64 magnitude(U64 value, I32 size) except? 77 nogil
+cdef U64 combine(I32 operation, U64 left, U64 right, I32 size) except? RARE nogil
+cdef U64 magnitude(U64 value, I32 size) except? RARE nogil

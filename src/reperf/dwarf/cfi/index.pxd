@@ -21,8 +21,8 @@ cdef class EntryReader:
     cdef I32 read_cie(self, I64 offset) except -1 nogil
     cdef I32 read_augmentation(self, I64 letters) except -1 nogil
     cdef I32 read_fde(self) except -1 nogil
-    cdef U64 read_encoded(self, I32 encoding) except? 77 nogil
-    cdef U64 read_address(self) except? 77 nogil
+    cdef U64 read_encoded(self, I32 encoding) except? RARE nogil
+    cdef U64 read_address(self) except? RARE nogil
 
 @cython.final
 cdef class FrameIndex:

@@ -8,8 +8,8 @@ cdef I32 SAME_VALUE, UNDEFINED, OFFSET, VAL_OFFSET, REGISTER, EXPRESSION, VAL_EX
 cdef I32 SIGNAL_FRAME, GUESS, NO_REGISTER
 cdef I64 OPERAND_BIAS
 
-cdef U64 column_byte(U64 column) except? 77 nogil
-cdef U64 pack_rule(I32 kind, U64 column, I64 operand) except? 1 nogil
+cdef U64 column_byte(U64 column) except? RARE nogil
+cdef U64 pack_rule(I32 kind, U64 column, I64 operand) except? RARE nogil
 
 @cython.final
 cdef class Row:
@@ -29,7 +29,7 @@ cdef class RuleSet:
     cpdef I32 next_register_rule(self, I32 item) except -2 nogil
     cpdef I32 kind(self, I32 item) except -1 nogil
     cpdef I32 column(self, I32 item) except -1 nogil
-    cpdef I64 operand(self, I32 item) except? -77 nogil
+    cpdef I64 operand(self, I32 item) except? RARE nogil
     cpdef I32 return_column(self, I32 rule) except -1 nogil
     cpdef I32 flags(self, I32 rule) except -1 nogil
     cpdef I32 register_rule(self, I32 rule, I32 column) except -2 nogil

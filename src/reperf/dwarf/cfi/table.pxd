@@ -38,7 +38,7 @@ cdef class CfiTable:
     cdef I32 restore(self, U64 column) except -1 nogil
     cdef I32 remember_state(self) except -1 nogil
     cdef I32 restore_state(self) except -1 nogil
-    cdef I64 read_offset(self, bint is_signed, I64 factor) except? -77 nogil
+    cdef I64 read_offset(self, bint is_signed, I64 factor) except? RARE nogil
     cdef I32 read_expression(self) except -1 nogil
 
 # Without the GIL an exception cannot be caught, but it can be dropped. `rule_at` meets it again.

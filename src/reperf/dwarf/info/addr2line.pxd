@@ -35,5 +35,5 @@ cdef class Addr2Line:
     cdef LineTable line_table(self, Unit unit)
     cdef I32 drop_folded_sequences(self, Unit unit, LineTable table) except -1
     cdef I32 innermost_call(self, HitUnit hit, U64 address) except -2
-    cdef U64 function_offset(self, HitUnit hit, U64 address) except? 7777
+    cdef U64 function_offset(self, HitUnit hit, U64 address) except? RARE
     cdef I32 add_levels(self, HitUnit hit, LineTable table, U64 address, IntList found) except -1

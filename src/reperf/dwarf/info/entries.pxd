@@ -23,6 +23,6 @@ cdef class Entry:
     cdef bint advance(self) except -1
     cdef I32 claim(self, U64 owner) except -1
     cdef bint has(self, I32 slot) except -1
-    cdef U64 constant(self, I32 slot) except? 7777
+    cdef U64 constant(self, I32 slot) except? RARE
     cdef I32 decode(self) except -1
     cdef I32 read_value(self, Section section, U64 step) except -1

@@ -33,9 +33,9 @@ cdef class LineTable:
     cdef I32 advance_address(self, U64 instructions) except -1
     cdef I32 index_rows(self, object left_out) except -1
     cdef dict folded_sequences(self)
-    cdef U64 distance_from(self, I64 checkpoint, U64 file, U64 line) except? 7777
+    cdef U64 distance_from(self, I64 checkpoint, U64 file, U64 line) except? RARE
     cdef I64 position_of(self, I64 checkpoint) except -1
     cdef I32 resume(self, I64 checkpoint) except -1
     cdef bint find(self, U64 address) except -1
-    cdef U64 next_address(self, U64 address) except? 7777
+    cdef U64 next_address(self, U64 address) except? RARE
     cdef dict statements(self, object files, U64 first, U64 last)

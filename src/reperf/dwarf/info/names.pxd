@@ -20,7 +20,7 @@ cdef class Strings:
 @cython.final
 cdef class Scopes:
     cdef WordList starts, parents
-    cdef U64 parent(self, U64 offset) except? 7777
+    cdef U64 parent(self, U64 offset) except? RARE
 
 @cython.final
 cdef class Names:

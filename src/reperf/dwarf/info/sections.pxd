@@ -22,9 +22,9 @@ cdef class Section:
     cdef inline I64 locate(self) except -1
     cdef I32 turn_page(self) except -1
     cdef I32 u8(self) except -1
-    cpdef U64 read_unsigned(self, I32 size) except? 7777
-    cpdef U64 uleb(self) except? 7777
-    cdef I64 sleb(self) except? -7777
+    cpdef U64 read_unsigned(self, I32 size) except? RARE
+    cpdef U64 uleb(self) except? RARE
+    cdef I64 sleb(self) except? RARE
     cdef I64 enter_record(self) except -1
     cdef I64 skip_string(self) except -1
     cpdef bytes string_at(self, U64 offset)
@@ -38,7 +38,7 @@ cdef inline I32 next_byte(Section section) except -1:
     section.position += 1
     return section.page.data[at]
 
-cdef inline U64 next_uleb(Section section) except? 7777:
+cdef inline U64 next_uleb(Section section) except? RARE:
     cdef I64 at = section.position - section.page_start
     if not 0 <= at < section.page_span or section.page.data[at] >= 0x80:
         return section.uleb()

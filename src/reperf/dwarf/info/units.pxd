@@ -52,7 +52,7 @@ cdef class Unit:
     cpdef I32 adopt(self, Unit split) except -1
     cpdef bytes split_path(self)
     cdef bytes string(self, Entry entry, I32 slot)
-    cdef U64 address(self, Entry entry, I32 slot) except? 7777
-    cdef U64 indexed_address(self, U64 index) except? 7777
+    cdef U64 address(self, Entry entry, I32 slot) except? RARE
+    cdef U64 indexed_address(self, U64 index) except? RARE
     cdef Unit referred_unit(self, Entry entry, I32 slot)
-    cdef U64 referred_offset(self, Entry entry, I32 slot) except? 7777
+    cdef U64 referred_offset(self, Entry entry, I32 slot) except? RARE

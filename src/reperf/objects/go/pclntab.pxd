@@ -22,7 +22,7 @@ cdef class Pclntab:
     cdef dict numbers
     cdef I64 fields(self, I64 function) except -1
     cdef I64 value_at(self, U64 table, U64 distance) except? -2
-    cdef U64 inline_table(self, I64 fields) except? 7777
+    cdef U64 inline_table(self, I64 fields) except? RARE
     cdef object inline_tree(self, I64 fields)
     cdef I32 string_number(self, I64 position) except -2
     cdef I32 file_number(self, I64 fields, U64 distance) except -2

@@ -23,4 +23,4 @@ cdef class Lines:
     cdef bint advance(self) except -1
     cdef I64 line_end(self) except -1
     cdef bint skip_blanks(self) except -1
-    cdef U64 hexadecimal(self) except? 1
+    cdef U64 hexadecimal(self) except? RARE

@@ -15,7 +15,7 @@ cdef class Arena:
     cdef object block, spill
     cdef public I64 scratch_used
     cpdef I64 start_of(self, I64 chunk) except -1 nogil
-    cdef U64 hold(self, I64 chunk, I64 position) except? 77 nogil
+    cdef U64 hold(self, I64 chunk, I64 position) except? RARE nogil
     cdef I64 position_of(self, U64 place) except -2 nogil
     cdef I32 prefetch(self, U64 place) except -1 nogil
     cdef I64 claim(self, U64 place) except -1

@@ -16,8 +16,8 @@ cdef class FieldColumn:
     cdef readonly IntList present
     cdef IntList layouts, shortcuts
     cdef I64 size
-    cpdef I64 number(self, SampleBatch batch, I64 sample) except? -77 nogil
-    cpdef U64 word(self, SampleBatch batch, I64 sample) except? 77 nogil
-    cdef I32 int32(self, SampleBatch batch, I64 sample) except? -77 nogil
-    cdef U64 other_word(self, SampleBatch batch, I64 sample) except? 77 nogil
+    cpdef I64 number(self, SampleBatch batch, I64 sample) except? RARE nogil
+    cpdef U64 word(self, SampleBatch batch, I64 sample) except? RARE nogil
+    cdef I32 int32(self, SampleBatch batch, I64 sample) except? RARE nogil
+    cdef U64 other_word(self, SampleBatch batch, I64 sample) except? RARE nogil
     cdef inline I64 find(self, SampleBatch batch, I64 sample) except -2 nogil

@@ -23,5 +23,5 @@ cdef class Blame:
     cdef I32 rewrite(self, SampleDecoder sample, I64 deferred_position, I32 space, I32 kind) except -1
     cdef I32 cut_scheduler(self, SampleDecoder sample) except -1
     cdef I32 role_of(self, U64 address) except -1
-    cdef U64 user_address(self, SampleDecoder sample, I64 deferred_position) except? 77
+    cdef U64 user_address(self, SampleDecoder sample, I64 deferred_position) except? RARE
     cdef I32 put(self, I64 at, U64 value, I32 size) except -1

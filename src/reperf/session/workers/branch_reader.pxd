@@ -10,8 +10,8 @@ from reperf.session.workers.locator cimport BIAS, EITHER_SIDE, FrameLocator
 cdef I32 CACHE_BITS
 cdef U64 TYPE_BITS, PREDICTED, BEFORE_GAP, EMPTY
 
-cpdef U64 little_endian_flags(U64 word) except? 77 nogil
-cdef U64 move_field(U64 word, I32 start, I32 width) except? 77 nogil
+cpdef U64 little_endian_flags(U64 word) except? RARE nogil
+cdef U64 move_field(U64 word, I32 start, I32 width) except? RARE nogil
 
 @cython.final
 cdef class BranchReader:
@@ -25,6 +25,6 @@ cdef class BranchReader:
     cdef I32 add(self, SampleBatch batch, SampleDecoder sample, I32 space) except -1 nogil
     cdef I32 add_edges(self, SampleBatch batch, I32 space, I64 first, I64 count) except -1 nogil
     cdef I32 remember(self, I64 slot, U64 source, U64 target, U64 tag, I32 edge) except -1 nogil
-    cdef I32 look_up(self, SampleBatch batch, I32 space, U64 source, U64 target, U64 kind) except? -1000000007 nogil
+    cdef I32 look_up(self, SampleBatch batch, I32 space, U64 source, U64 target, U64 kind) except? RARE nogil
     cdef I64 sift(self, SampleBatch batch, SampleDecoder sample, I32 space) except -1 nogil
     cdef bint keeps(self, I32 space, U64 address) except -1 nogil

@@ -23,4 +23,4 @@ cdef class Decoder:
     cdef I32 read_modrm(self) except -1 nogil
     cdef I32 extend(self, I32 register, I32 rex_bit) except -1 nogil
     cdef I32 opcode_register(self) except -1 nogil
-    cdef I64 read_signed(self, I32 size) except? -77 nogil
+    cdef I64 read_signed(self, I32 size) except? RARE nogil

@@ -25,6 +25,6 @@ cdef class BranchText:
     cdef WordList bases
     cdef I32 add(self, TextBuffer out, SampleBatch batch, I64 sample) except -1 nogil
     cdef I32 add_numbers(self, TextBuffer out, SampleBatch batch, I64 entry, I64 sample) except -1 nogil
-    cdef U64 number(self, I32 frame, U64 address, I64 sample) except? 77 nogil
+    cdef U64 number(self, I32 frame, U64 address, I64 sample) except? RARE nogil
     cdef I32 flag_text(self, U64 word) except -1 nogil
     cdef I32 note_sampled(self, I32 frame, I64 sample) except -1
