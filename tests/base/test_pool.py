@@ -5,7 +5,8 @@ import pytest
 
 from reperf.base.pool import Pool
 from reperf.errors import CorruptInput
-from reperf.perfdata.stream.chunk_read import ChunkRead
+from reperf.perfdata.stream.arena import Arena
+from reperf.perfdata.stream.chunk_read import ArenaFile, ChunkRead
 
 CONTENTS = bytes(range(256)) * 64
 
@@ -18,13 +19,16 @@ def threads(request, monkeypatch):
 
 @pytest.fixture
 def read(tmp_path):
-    """Makes a job that reads a part of CONTENTS into a new buffer."""
+    """Makes a job that reads a part of CONTENTS into an unused part of an arena."""
     (tmp_path / "file").write_bytes(CONTENTS)
     descriptor = os.open(tmp_path / "file", os.O_RDONLY)
+    arena, used = Arena("file", False, 1), 0
+    file = ArenaFile(descriptor, "file", arena)
 
     def make(offset, size):
-        room = bytearray(size)
-        return ChunkRead(descriptor, "file", offset, memoryview(room)), room
+        nonlocal used
+        position, used = used, used + size
+        return ChunkRead(file, offset, size, position), arena.memory[position:used]
 
     yield make
     os.close(descriptor)

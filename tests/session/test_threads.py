@@ -56,7 +56,7 @@ def recording(request, tmp_path_factory):
 @pytest.mark.heavy
 def test_neither_threads_nor_runs_change_the_main_outputs(recording, monkeypatch):
     texts = [command_output(command, recording) for command in MAIN_COMMANDS]
-    monkeypatch.setattr("reperf.perfdata.reader._CHUNKS_IN_A_RUN", 1)
+    monkeypatch.setattr("reperf.perfdata.reader.CHUNKS_IN_A_RUN", 1)
     monkeypatch.setattr("reperf.perfdata.reader._RECORDS_IN_A_RUN", 1)
     for threads in ("1", "2", "7", "32"):
         monkeypatch.setenv("REPERF_THREADS", threads)
@@ -66,7 +66,7 @@ def test_neither_threads_nor_runs_change_the_main_outputs(recording, monkeypatch
 @pytest.mark.heavy
 @pytest.mark.parametrize("recording", ["dwarf"], indirect=True)
 def test_every_output_is_the_same_on_one_thread_and_on_seven(recording, monkeypatch):
-    monkeypatch.setattr("reperf.perfdata.reader._CHUNKS_IN_A_RUN", 1)
+    monkeypatch.setattr("reperf.perfdata.reader.CHUNKS_IN_A_RUN", 1)
     monkeypatch.setenv("REPERF_THREADS", "1")
     expected = digests(recording)
     assert sum(status == 0 for status, _ in expected.values()) > len(COMMANDS) - 8
@@ -185,7 +185,7 @@ def test_inflating_ahead_does_not_bring_the_report_of_damage_forward(tmp_path, m
         data.sample(7, 0x1010 + index, callers=[0x1020] * 500).round()
     data.compress(RecordType.COMPRESSED, block=100_000)
     path = data.tool_record(RecordType.COMPRESSED, b"\xff" * 64).write(tmp_path / "perf.data")
-    monkeypatch.setattr("reperf.perfdata.reader._CHUNKS_IN_A_RUN", 1)
+    monkeypatch.setattr("reperf.perfdata.reader.CHUNKS_IN_A_RUN", 1)
     outcomes = []
     for threads in ("1", "2", "7"):
         monkeypatch.setenv("REPERF_THREADS", threads)

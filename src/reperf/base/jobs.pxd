@@ -9,10 +9,10 @@ cdef extern from "<semaphore.h>" nogil:
     int sem_post(sem_t *semaphore)
     int sem_wait(sem_t *semaphore)
 
-cdef I32 WAITING, RUNNING, DONE
+cdef I32 WAITING, RUNNING, DONE, OWNER
 
 cdef class Job:
-    cdef I32 state
+    cdef I32 state, thread
     cdef object error
     cdef I32 run(self) except -1 nogil
 
@@ -25,6 +25,7 @@ cdef class Semaphore:
 @cython.final
 cdef class _Taken:
     cdef void *job
+    cdef I32 thread
     cdef bint has_job
     cdef bint take(self, Job job) except -1 nogil
 
@@ -35,6 +36,7 @@ cdef class JobQueue:
     cdef Semaphore added, finished
     cdef I64 sleepers
     cdef bint is_awaited, is_closed
+    cdef I32 wait_for(self, Job job) except -1
     cdef I32 remove(self, Job job) except -1
     cdef bint work_towards(self, _Taken taken, Job wanted) except -1
     cdef bint take_for(self, _Taken taken, Job wanted) except -1 nogil

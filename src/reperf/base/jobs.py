@@ -13,6 +13,7 @@ if not cython.compiled:
     from reperf.base.types import I32, I64
 
 WAITING, RUNNING, DONE = range(3)
+OWNER = 0
 
 
 class Job:
@@ -20,6 +21,7 @@ class Job:
 
     def __init__(self) -> None:
         self.state = WAITING
+        self.thread = OWNER  # the number of the one that runs it
         self.error: BaseException | None = None
 
     def run(self) -> I32:
@@ -72,12 +74,19 @@ class JobQueue:
 
     def finish(self, job: Job) -> None:
         """Returns once the job is done, or raises its error. Meanwhile it does others."""
-        taken: _Taken = _Taken()
-        while not self.work_towards(taken, job):
-            allow_interrupt()
+        self.wait_for(job)
         self.remove(job)
         if job.error is not None:
             raise job.error
+
+    def settle(self) -> None:
+        """Returns once all jobs are done. Each has still to be finished or cancelled."""
+        for job in self.jobs:
+            self.wait_for(job)
+
+    def is_done(self, job: Job) -> bool:
+        with self.lock:
+            return job.state == DONE
 
     def cancel(self, job: Job) -> None:
         """Waits for the job if it has begun, and otherwise keeps it from beginning."""
@@ -98,9 +107,9 @@ class JobQueue:
         for _ in range(sleepers):
             self.added.post()
 
-    def serve(self) -> None:
-        """Does jobs until the queue is closed."""
-        taken: _Taken = _Taken()
+    def serve(self, thread: I32) -> None:
+        """Does jobs until the queue is closed. Each thread has its own number, from 1 on."""
+        taken: _Taken = _Taken(thread)
         while True:
             try:
                 with cython.nogil:
@@ -109,6 +118,12 @@ class JobQueue:
                 return
             except BaseException as error:  # the owner raises it
                 self.fail(taken, error)
+
+    def wait_for(self, job: Job) -> I32:
+        taken: _Taken = _Taken(OWNER)
+        while not self.work_towards(taken, job):
+            allow_interrupt()
+        return 0
 
     def remove(self, job: Job) -> I32:
         with self.lock:
@@ -181,7 +196,8 @@ class JobQueue:
 class _Taken:
     """The job that one thread has in hand. The queue's list keeps that alive."""
 
-    def __init__(self) -> None:
+    def __init__(self, thread: I32) -> None:
+        self.thread = thread
         self.has_job = False
 
     def take(self, job: Job) -> cython.bint:
@@ -189,5 +205,6 @@ class _Taken:
             return False
         self.job = borrow(job)
         self.has_job = True
+        job.thread = self.thread
         job.state = RUNNING  # last, so that Ctrl-C cannot leave it running with nobody
         return True

@@ -1,7 +1,8 @@
 """The threads that help the one that uses them. With one thread in all, there are none."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from threading import Thread, current_thread
 
 from reperf.base.jobs import Job, JobQueue
@@ -10,25 +11,39 @@ from reperf.parallel import thread_count
 _CLOSING_SECONDS = 1
 
 
+def nothing_to_do() -> bool:
+    return False
+
+
 class Pool:
     def __init__(self) -> None:
         self._queue = JobQueue()
         self._helpers: list[Thread] = []
         self.threads = thread_count()
+        # A little of the work that needs the GIL, which is best done while the other threads are
+        # busy. It says whether it found any.
+        self.meanwhile: Callable[[], bool] = nothing_to_do
 
     def start(self, job: Job, is_urgent: bool = False) -> None:
         """The caller must `finish` or `cancel` it."""
         self._queue.add(job, is_urgent)
         if len(self._helpers) < self.threads - 1:
-            self._helpers.append(Thread(target=self._queue.serve, name="worker", daemon=True))
+            serve = partial(self._queue.serve, len(self._helpers) + 1)
+            self._helpers.append(Thread(target=serve, name="worker", daemon=True))
             with suppress(RuntimeError):  # at a limit on threads, the caller does the work
                 self._helpers[-1].start()
 
     def finish(self, job: Job) -> None:
+        while self._helpers and not self._queue.is_done(job) and self.meanwhile():
+            pass
         self._queue.finish(job)
 
     def cancel(self, job: Job) -> None:
         self._queue.cancel(job)
+
+    def settle(self) -> None:
+        """Returns once no job is running or waiting."""
+        self._queue.settle()
 
     @contextmanager
     def running(self, jobs: Sequence[Job]) -> Iterator[None]:
@@ -38,7 +53,7 @@ class Pool:
                 self.start(job, is_urgent=True)
             yield
             for job in reversed(jobs):  # other threads take them from the first on
-                self.finish(job)
+                self._queue.finish(job)
         except BaseException:
             for job in jobs:
                 self.cancel(job)

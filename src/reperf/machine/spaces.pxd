@@ -9,8 +9,9 @@ cdef class AddressSpaces:
     cdef readonly IntList objects
     cdef IntList lower, higher, node_mappings
     cdef I64 frozen_nodes
+    cdef public object before_growing
     cpdef I32 find(self, I32 space, U64 address) except -1 nogil
-    cpdef U64 offset_of(self, I32 mapping, U64 address) except? 77 nogil
+    cpdef U64 offset_of(self, I32 mapping, U64 address) except? RARE nogil
     cpdef I32 freeze(self) except -1 nogil
     cdef bint reaches_into(self, I32 space, U64 start, U64 end) except -1
     cdef I32 copy_to(self, AddressSpaces other, I32 node, IntList copies) except -1
@@ -20,4 +21,4 @@ cdef class AddressSpaces:
     cdef I32 editable(self, I32 node) except -1
     cdef (I32, I32) split(self, I32 node, U64 address) except *
     cdef I32 join(self, I32 low, I32 high) except -1
-    cdef U64 priority(self, I32 node) except? 77
+    cdef U64 priority(self, I32 node) except? RARE

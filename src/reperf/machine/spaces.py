@@ -6,6 +6,8 @@ only the path that it touches, so a sample keeps the space that it saw, and a fo
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import cython
 
 if not cython.compiled:
@@ -31,6 +33,8 @@ class AddressSpaces:
         self.lower = IntList([0])
         self.higher = IntList([0])
         self.frozen_nodes = 1
+        # Other threads may read frozen spaces during `add`, if a call of this makes them stop.
+        self.before_growing: Callable[[], None] | None = None
 
     def __len__(self) -> int:
         """How many nodes all spaces have together."""
@@ -125,15 +129,25 @@ class AddressSpaces:
         return copies.items[node]
 
     def new_mapping(self, start: U64, end: U64, offset: U64, owner: I32) -> I32:
+        if self.starts.count == len(self.starts.items):
+            self.grow(self.starts, self.ends, self.offsets, self.objects)
         self.starts.append(start)
         self.ends.append(end)
         self.offsets.append(offset)
         return self.objects.append(owner)
 
     def new_node(self, mapping: I32, lower: I32, higher: I32) -> I32:
+        if self.lower.count == len(self.lower.items):
+            self.grow(self.lower, self.higher, self.node_mappings)
         self.lower.append(lower)
         self.higher.append(higher)
         return self.node_mappings.append(mapping)
+
+    def grow(self, *columns: IntList | WordList) -> None:
+        if self.before_growing:
+            self.before_growing()
+        for column in columns:
+            column.reserve(column.count + 1)
 
     def remainder(self, mapping: I32, start: U64, end: U64) -> I32:
         """A tree of the part of `mapping` that a newer one left uncovered."""

@@ -20,7 +20,8 @@ from reperf.perfdata.header import FileHeader, Layout, identify, read_file_heade
 from reperf.perfdata.metadata import Metadata
 from reperf.perfdata.records import Record, SampleId, parse_body
 from reperf.perfdata.samples import SampleDecoder
-from reperf.perfdata.stream.arena import Arena
+from reperf.perfdata.stream.arena import CHUNKS_IN_A_RUN, Arena
+from reperf.perfdata.stream.chunk_read import ArenaFile
 from reperf.perfdata.stream.damage import describe_damage
 from reperf.perfdata.stream.framing import Framer
 from reperf.perfdata.stream.ordering import RecordQueue
@@ -29,7 +30,6 @@ from reperf.perfdata.stream.sources import FileSource, StreamSource, read_pieces
 log = logging.getLogger(__name__)
 
 _RECORDS_IN_A_RUN = 16384
-_CHUNKS_IN_A_RUN = 8
 _KNOWN_TYPES = frozenset(RecordType)
 
 
@@ -46,8 +46,8 @@ class Recording(Metadata):
         self.is_pipe = layout.is_pipe
         self.header: FileHeader | None = None
         self.modified = time.time()  # a file's own time stands in for that of the recording
-        self.arena = Arena(name, layout.big_endian)
         self.pool = Pool()
+        self.arena = Arena(name, layout.big_endian, self.pool.threads)
         self.queue = RecordQueue(self.arena, self.layouts)
         self._sample_ids = SampleDecoder(self.arena.data, self.layouts)
         self._sources: list[FileSource | StreamSource] = []
@@ -111,7 +111,9 @@ class Recording(Metadata):
             start = header.data_offset
             end = min(end, start + header.data_size) if header.data_size else end
         recording.read_last_notes(descriptor, end)
-        recording._sources.append(FileSource(descriptor, name, start, end))
+        recording._sources.append(
+            FileSource(ArenaFile(descriptor, name, recording.arena), start, end)
+        )
         if is_threaded_recording(name):  # a killed recorder leaves no feature that says so
             recording._add_thread_files()
         elif Feature.DIR_FORMAT in recording.features:
@@ -130,7 +132,8 @@ class Recording(Metadata):
             if not os.path.exists(path):
                 return
             descriptor = self._files.enter_context(open_regular(path)).fileno()
-            self._sources.append(FileSource(descriptor, path, 0, os.fstat(descriptor).st_size))
+            file = ArenaFile(descriptor, path, self.arena)
+            self._sources.append(FileSource(file, 0, os.fstat(descriptor).st_size))
 
     def _primed(self) -> Self:
         """A pipe declares its events and features in the records before its first sample."""
@@ -170,17 +173,24 @@ class Recording(Metadata):
         return isinstance(self._sources[0], StreamSource)
 
     @property
+    def plain_file(self) -> FileSource | None:
+        """Its source, if that is one file which states all its events at the start."""
+        first, *others = self._sources
+        return first if isinstance(first, FileSource) and not (others or self.is_pipe) else None
+
+    @property
     def record_counts(self) -> Counter[int]:
         """How many records of each type have been seen. Types past 255 count as type 0."""
         return Counter({kind: count for kind, count in enumerate(self.queue.type_counts) if count})
 
     def windows(self) -> Iterator[WordList]:
         """Runs of records in time order, as places to claim from the arena. Some are empty."""
+        chunks = 2  # the first runs are short, so that other threads soon have work
         for _ in itertools.chain([None], self._feeding):  # opening a pipe has queued some already
-            # Threads gain more from a few long runs than from many short ones.
-            is_short = len(self.queue) < _RECORDS_IN_A_RUN and len(self.arena) < _CHUNKS_IN_A_RUN
+            is_short = len(self.queue) < _RECORDS_IN_A_RUN and len(self.arena) < chunks
             if is_short and not self.is_live:
                 continue
+            chunks = min(2 * chunks, CHUNKS_IN_A_RUN)
             self.queue.release(False)
             yield self.queue.ready
             self.arena.recycle()
@@ -226,7 +236,9 @@ class Recording(Metadata):
         elif framer.unframed:
             start = self.header.data_offset
             if isinstance(source, FileSource):
-                damage = describe_damage(source.descriptor, start, start + position, self.order)
+                damage = describe_damage(
+                    source.file.descriptor, start, start + position, self.order
+                )
             else:
                 damage = f"damaged record at offset {start + position:#x}"
             raise CorruptInput(f"{self.name}: {damage}")

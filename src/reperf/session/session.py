@@ -7,7 +7,7 @@ from functools import cached_property, partial, reduce
 from operator import or_
 from typing import TYPE_CHECKING, Self, TypeVar
 
-from reperf.base.lists import IntList
+from reperf.base.pool import nothing_to_do
 from reperf.errors import UsageError
 from reperf.machine.forgetting import burden, forget_dead
 from reperf.machine.machine import Machine
@@ -39,9 +39,8 @@ from reperf.session.value_sets import ValueSets
 from reperf.session.waits.events import plan_waits
 from reperf.session.workers.renumber import renumber
 from reperf.session.workers.runs import Pipeline, decode_runs
-from reperf.session.workers.worker import Worker
+from reperf.session.workers.setup import WorkerSetup
 from reperf.unwind.arch import machine_of_uname
-from reperf.unwind.styles import make_unwinder
 
 if TYPE_CHECKING:
     from reperf.tracepoints.event_format import EventFormat
@@ -78,9 +77,7 @@ class Session:
             options.filters, time_ranges(options.filters.time, recording), self.machine
         )
         self._replay: Replay | None = None
-        self._workers: list[Worker] = []
-        self._workers_style = ""
-        self._branch_objects = IntList()
+        self._setup = WorkerSetup(self)
         self._cleanup = ExitStack()
         self._check_filters()
         if any(event.name == "unknown tracepoint" for event in self.events):
@@ -198,7 +195,8 @@ class Session:
         """
         if forget or len(self.frames) + burden(self.machine) > self._most_remembered:
             forget_dead(self.machine)
-            self.frames, self.edges, self._workers = FrameTable(), EdgeTable(), []
+            self.frames, self.edges = FrameTable(), EdgeTable()
+            self._setup.dismiss()
             self._start_naming()
             self._most_remembered = MOST_REMEMBERED + burden(self.machine)
         self._use_sinks(sinks, self._needs)
@@ -233,23 +231,21 @@ class Session:
         # A live stream's samples must not wait for later ones, and raw fields lie in the records.
         has_raw = any(SampleType.RAW in event.attr.sample_type for event in self.events)
         reads_ahead = not (needs.verbatim or needs.records or has_raw or self.recording.is_live)
-        pipeline = Pipeline(
-            self.recording.pool,
-            self.recording.arena.data,
-            self._get_workers,
-            self._renumber,
-            reads_ahead,
-            partial(self._work_ahead, needs.symbols and self._looks_ahead),
-        )
+        self._setup.needs = needs
+        self._setup.may_unwind_early = not (needs.verbatim or needs.records or wait_events)
+        pool, arena = self.recording.pool, self.recording.arena
+        pool.meanwhile = partial(self._work_ahead, needs.symbols and self._looks_ahead)
+        pipeline = Pipeline(pool, arena.data, self._setup.workers_for, self._renumber, reads_ahead)
         for batch in decode_runs(self._watched(replay.runs()), pipeline):
             self.value_sets.number(batch)
             if needs.names_early:
                 self._symbolizer.catch_up(self._looks_ahead)
             yield batch
-        self.recording.arena.release()
-        self._workers = []
+        pool.meanwhile = nothing_to_do
+        arena.release()
+        self._setup.dismiss()
         chosen = self.options.filters.branch_dso
-        if chosen and not any(self._kept_branch_objects()):
+        if chosen and not any(self._setup.kept_branch_objects()):
             log.warning("--branch-dso: %s has no object named %s", self.recording.name, chosen)
 
     def _use_sinks(self, sinks: tuple[Sink, ...], needs: Needs) -> None:
@@ -258,6 +254,8 @@ class Session:
         self._sinks = (quality, chooser, *sinks) if chooser else (*sinks, quality)
         if needs.raw_events:  # there are no frames to judge
             self._sinks = sinks
+        table = self._setup.stack_table = self._sinks[0].stack_table()
+        self._setup.has_only_numbers = table is not None and len(self._sinks) == 2  # and quality
 
     def _start_naming(self) -> None:
         inlines = self._needs.inlines and self.options.inline
@@ -279,39 +277,6 @@ class Session:
             yield run
             self._report_progress(self.recording.progress)
         self._report_progress(None)
-
-    def _get_workers(self, count: int) -> list[Worker]:
-        style = self._unwind_style()
-        if style != self._workers_style:  # a stream may declare an event late
-            self._workers, self._workers_style = [], style
-        while len(self._workers) < count:
-            machine = self.elf_machine if style != "none" else 0
-            unwinder = make_unwinder(style, machine, self.machine.spaces, self.code)
-            self._workers.append(
-                Worker(
-                    self.recording, self.machine, self.frames, self.edges, unwinder, self.options
-                )
-            )
-        kept = self._kept_branch_objects() if self.options.filters.branch_dso else None
-        table = self._sinks[0].stack_table() if self._sinks else None
-        has_only_numbers = table is not None and len(self._sinks) == 2  # that one, and quality
-        for worker in self._workers:
-            worker.want(self._needs, self.value_sets.columns, kept, table, has_only_numbers)
-        return self._workers[:count]
-
-    def _unwind_style(self) -> str:
-        """Only our own unwinder judges frame-pointer chains."""
-        fields = reduce(or_, (event.attr.sample_type for event in self.events), SampleType(0))
-        if not self._needs.stacks or self.options.unwind_style == "none":
-            return "none"
-        if SampleType.REGS_USER in fields:
-            return self.options.unwind_style
-        return "native" if SampleType.CALLCHAIN in fields else "none"
-
-    def _kept_branch_objects(self) -> IntList:
-        for ref in self.objects[len(self._branch_objects) :]:
-            self._branch_objects.append(self.options.filters.branch_dso in (ref.name, ref.path))
-        return self._branch_objects
 
     def _check_filters(self) -> None:
         filters = self.options.filters

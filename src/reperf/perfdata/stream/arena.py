@@ -30,15 +30,14 @@ SCRATCH_START = SLOT_COUNT * SLOT_SIZE
 # A slot starts with room for the unfinished record that ended the chunk before.
 HEADROOM = 1 << 16
 CHUNK_SIZE = SLOT_SIZE - HEADROOM
+CHUNKS_IN_A_RUN = 8  # threads gain more from a few long runs than from many short ones
 
 
 class Arena:
-    def __init__(self, name: str, big_endian: bool) -> None:
-        block = mmap.mmap(-1, SCRATCH_START + SLOT_SIZE, mmap.MAP_PRIVATE)
-        with suppress(OSError):  # a kernel may be built without huge pages
-            block.madvise(mmap.MADV_HUGEPAGE)
-        self.block = block
-        self.memory = memoryview(block)
+    def __init__(self, name: str, big_endian: bool, threads: int) -> None:
+        self.block = mmap.mmap(-1, self.room_of(threads), mmap.MAP_PRIVATE)
+        self.use_huge_pages(True)
+        self.memory = memoryview(self.block)
         self.data = Cursor(self.memory, name, big_endian)
         self.slots = IntList()  # by chunk: its slot, or -1 once it is dropped
         self.waiting = IntList()  # by chunk: how many of its records are still to be claimed
@@ -52,9 +51,9 @@ class Arena:
         """How many full chunks it holds."""
         return len(self.filled)
 
-    def has_room(self) -> bool:
-        """Whether `new_chunk` would leave all positions valid."""
-        return len(self.free_slots) > 0
+    def has_room(self, chunks: int = 1) -> bool:
+        """Whether that many calls of `new_chunk` would leave all positions valid."""
+        return len(self.free_slots) >= chunks
 
     def new_chunk(self) -> int:
         if not self.free_slots:
@@ -66,6 +65,15 @@ class Arena:
 
     def start_of(self, chunk: I64) -> I64:
         return self.slots.items[chunk] * SLOT_SIZE
+
+    def room_of(self, thread: int) -> int:
+        """Where that thread alone may put one record."""
+        return SCRATCH_START + SLOT_SIZE + thread * HEADROOM
+
+    def use_huge_pages(self, is_wanted: bool) -> None:
+        """For the slots that have yet to be used. They pay only if chunks fill their slots."""
+        with suppress(OSError):  # a kernel may be built without them
+            self.block.madvise(mmap.MADV_HUGEPAGE if is_wanted else mmap.MADV_NOHUGEPAGE)
 
     def finish_chunk(self, chunk: I64, origin: tuple[int, int] | None) -> None:
         """Marks a chunk as scanned. `origin` is a file that holds it, and its slot's offset."""

@@ -44,9 +44,13 @@ class Framer:
         return self._end - self._position
 
     @property
+    def is_between_records(self) -> bool:
+        return not (self.unframed or self._payload_left)
+
+    @property
     def ends_mid_record(self) -> bool:
         inner = self._inflated is not None and self._inflated.ends_mid_record
-        return bool(self.unframed or self._payload_left or inner)
+        return inner or not self.is_between_records
 
     def begin_chunk(self, chunk: int, origin: tuple[int, int] | None = None) -> None:
         """`origin` is the plain file that holds the chunk, and the offset there."""

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from reperf.errors import ReperfError
-from reperf.perfdata.stream.arena import CHUNK_SIZE, HEADROOM, Arena
+from reperf.perfdata.stream.arena import CHUNK_SIZE, CHUNKS_IN_A_RUN, HEADROOM, Arena
 
-_MOST_AHEAD = 8 * CHUNK_SIZE  # a whole run
+_MOST_AHEAD = CHUNKS_IN_A_RUN * CHUNK_SIZE
 
 
 class Arrival(NamedTuple):

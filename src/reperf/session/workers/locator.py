@@ -13,6 +13,7 @@ if not cython.compiled:
     from reperf.machine.spaces import AddressSpaces
     from reperf.profile.frames import FrameTable
     from reperf.profile.sinks.batch import SampleBatch
+    from reperf.session.workers.entry_frames import UNKNOWN, EntryFrames
     from reperf.unwind.base import NO_ENTRY, Unwinder
 
 FLAG_BITS = len(FrameFlag)
@@ -21,19 +22,17 @@ KERNEL = int(FrameFlag.KERNEL)
 EITHER_SIDE = int(FrameFlag.RETURN | FrameFlag.IN_CALL)
 CACHE_BITS = 14
 BIAS = 1 << 31  # lets an unsigned word hold a local id
-NO_FRAME = -BIAS
 
 
 class FrameLocator:
-    def __init__(self, spaces: AddressSpaces, frames: FrameTable) -> None:
+    def __init__(self, spaces: AddressSpaces, frames: FrameTable, known: EntryFrames) -> None:
         self.spaces = spaces
         self.frames = frames
         # Pairs of words: an address; then its space and flags above its frame.
         self.cache = WordList()
         self.cache.resize(2 << CACHE_BITS, ALL_BITS)
         self.local_id_slots = IntList()
-        self.entry_frames = IntList()  # by the unwinder's entry
-        self.local_id_entries = IntList()
+        self.known = known
         self.kernel_space = 0
 
     def begin(self) -> I32:
@@ -41,9 +40,7 @@ class FrameLocator:
         index: I64
         for index in range(self.local_id_slots.count):
             self.cache.items[self.local_id_slots.items[index] + 1] = ALL_BITS
-        for index in range(self.local_id_entries.count):
-            self.entry_frames.items[self.local_id_entries.items[index]] = NO_FRAME
-        self.local_id_slots.count = self.local_id_entries.count = 0
+        self.local_id_slots.count = 0
         return 0
 
     def use_kernel(self, space: I32) -> I32:
@@ -66,40 +63,49 @@ class FrameLocator:
             self.local_id_slots.append(slot)
         return frame
 
-    def add_frames(self, batch: SampleBatch, space: I32, unwinder: Unwinder) -> I32:
-        """Appends the unwinder's to the batch's stacks. Returns the flags that any of them has."""
+    def add_frames(self, batch: SampleBatch, space: I32, unwinder: Unwinder, thread: I32) -> I32:
+        """Appends the unwinder's to the batch's stacks. Returns the flags that any of them has.
+
+        Its entries are those of that thread.
+        """
         first: I64 = batch.frames.count
-        end: I64 = first + unwinder.addresses.count
-        if end > len(batch.frames.items) or end > len(batch.addresses.items):
-            batch.frames.reserve(end)
-            batch.addresses.reserve(end)
+        count: I64 = unwinder.addresses.count
+        if unwinder.entries.count < count:
+            unwinder.entries.resize(count, NO_ENTRY)
+        if first + count > len(batch.frames.items):
+            batch.frames.reserve(first + count)
+        batch.frames.count = first + count
+        batch.addresses.extend(unwinder.addresses)
         all_flags: I32 = 0
+        any_frame: I32 = 0  # negative if one of them is
         index: I64
-        for index in range(end - first):
-            address: U64 = unwinder.addresses.items[index]
-            flags: I32 = unwinder.flags.items[index]
-            has_entry: cython.bint = index < unwinder.entries.count
-            entry: I32 = unwinder.entries.items[index] if has_entry else NO_ENTRY
-            frame: I32 = NO_FRAME
-            if entry < self.entry_frames.count:
-                frame = self.entry_frames.items[entry]
-            if entry == NO_ENTRY:
-                frame = self.locate(batch, space, address, flags)
-            elif frame == NO_FRAME:
-                frame = self.look_up(batch, space, address, flags)
-                self.remember(entry, frame)
-            all_flags |= flags
-            batch.addresses.items[first + index] = address
+        for index in range(count):
+            place: I64 = unwinder.entries.items[index] * self.known.threads + thread
+            frame: I32 = (
+                self.known.frames.items[place] if place < self.known.frames.count else UNKNOWN
+            )
             batch.frames.items[first + index] = frame
-        batch.addresses.count = batch.frames.count = end
+            any_frame |= frame
+            all_flags |= unwinder.flags.items[index]
+        if any_frame < 0:
+            self.locate_unknown(batch, space, unwinder, thread)
         return all_flags
 
-    def remember(self, entry: I32, frame: I32) -> I32:
-        if entry >= self.entry_frames.count:
-            self.entry_frames.resize(entry + 1, NO_FRAME)
-        self.entry_frames.items[entry] = frame
-        if frame < 0:
-            self.local_id_entries.append(entry)
+    def locate_unknown(
+        self, batch: SampleBatch, space: I32, unwinder: Unwinder, thread: I32
+    ) -> I32:
+        """Among the frames that `add_frames` has just appended."""
+        first: I64 = batch.frames.count - unwinder.addresses.count
+        index: I64
+        for index in range(unwinder.addresses.count):
+            if batch.frames.items[first + index] == UNKNOWN:
+                address: U64 = unwinder.addresses.items[index]
+                frame: I32 = self.locate(batch, space, address, unwinder.flags.items[index])
+                batch.frames.items[first + index] = frame
+                if unwinder.entries.items[index] != NO_ENTRY:
+                    self.known.remember(
+                        unwinder.entries.items[index] * self.known.threads + thread, frame
+                    )
         return 0
 
     def object_at(self, space: I32, address: U64) -> I32:

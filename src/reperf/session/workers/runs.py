@@ -11,7 +11,7 @@ from reperf.base.pool import Pool
 from reperf.profile.sinks.batch import SampleBatch
 from reperf.session.workers.pending import PendingSamples
 from reperf.session.workers.shares import Decoding, Shares
-from reperf.session.workers.worker import Worker
+from reperf.session.workers.workers import Workers
 
 _SMALLEST_SHARE = 48
 _LARGEST_SHARE = 2048  # its columns stay in the CPU's cache
@@ -20,19 +20,16 @@ _LARGEST_SHARE = 2048  # its columns stay in the CPU's cache
 class Pipeline(NamedTuple):
     pool: Pool
     data: Cursor
-    get_workers: Callable[[int], list[Worker]]
+    get_workers: Callable[[PendingSamples], Workers]  # made ready for that run
     # It changes the tables that the workers share, so it is called only while none of them runs.
     renumber: Callable[[SampleBatch], None]
     # Whether the caller works on one run's batches while the other threads start on the next run.
     # By then the records behind those batches are gone.
     reads_ahead: bool
-    # A little of the work that needs the GIL, which is best done while the other threads are busy.
-    # It says whether it found any.
-    meanwhile: Callable[[], bool]
 
 
 def decode_runs(runs: Iterable[PendingSamples], pipeline: Pipeline) -> Iterator[SampleBatch]:
-    pool, data, get_workers, renumber, reads_ahead, meanwhile = pipeline
+    pool, data, get_workers, renumber, reads_ahead = pipeline
     spare: list[SampleBatch] = []
     finished: list[SampleBatch] = []
     for pending in runs:
@@ -40,13 +37,14 @@ def decode_runs(runs: Iterable[PendingSamples], pipeline: Pipeline) -> Iterator[
             continue
         bounds = _bounds(len(pending), pool.threads)
         batches = [spare.pop() if spare else SampleBatch(data) for _ in bounds[1:]]
-        workers = get_workers(min(pool.threads, len(batches)))
+        workers = get_workers(pending)
+        first_worker, jobs = workers.made()[0], min(pool.threads, len(batches))
         for batch, (first, last) in zip(batches, pairwise(bounds), strict=True):
-            workers[0].prepare(batch, last - first)
+            first_worker.prepare(batch, last - first)
         shares = Shares(pending, IntList(bounds[:-1]), batches)
-        with pool.running([Decoding(worker, shares) for worker in workers]):
+        with pool.running([Decoding(workers, shares) for _ in range(jobs)]):
             yield from finished
-            while len(workers) > 1 and shares.left() and meanwhile():
+            while jobs > 1 and shares.left() and pool.meanwhile():
                 pass
         for batch in batches:
             renumber(batch)

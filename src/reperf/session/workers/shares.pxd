@@ -6,6 +6,7 @@ from reperf.base.types cimport *
 from reperf.profile.sinks.batch cimport SampleBatch
 from reperf.session.workers.pending cimport PendingSamples
 from reperf.session.workers.worker cimport Worker
+from reperf.session.workers.workers cimport Workers
 
 @cython.final
 cdef class Shares:
@@ -17,6 +18,6 @@ cdef class Shares:
     cdef I64 take(self) except -2 nogil
 
 cdef class Decoding(Job):
-    cdef Worker worker
+    cdef Workers workers
     cdef Shares shares
     cdef I32 run(self) except -1 nogil

@@ -14,6 +14,7 @@ if not cython.compiled:
     from reperf.profile.sinks.batch import SampleBatch
     from reperf.session.workers.pending import PendingSamples
     from reperf.session.workers.worker import Worker
+    from reperf.session.workers.workers import Workers
 
 
 class Shares:
@@ -42,17 +43,17 @@ class Shares:
 
 
 class Decoding(Job):
-    """One worker's part in a run."""
+    """One thread's part in a run."""
 
-    def __init__(self, worker: Worker, shares: Shares) -> None:
+    def __init__(self, workers: Workers, shares: Shares) -> None:
         Job.__init__(self)
-        self.worker = worker
+        self.workers = workers
         self.shares = shares
 
     def run(self) -> I32:
         share: I64 = self.shares.take()
         while share >= 0:
-            self.worker.fill(
+            cython.cast(Worker, self.workers.of(self.thread)).fill(
                 cython.cast(SampleBatch, borrowed(self.shares.batches, share)),
                 self.shares.pending,
                 self.shares.firsts.items[share],

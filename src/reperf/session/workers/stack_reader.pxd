@@ -3,6 +3,7 @@ from reperf.base.cursor cimport Cursor, u16_at, u64_at
 from reperf.base.types cimport *
 from reperf.perfdata.samples cimport SampleDecoder
 from reperf.profile.sinks.batch cimport SampleBatch
+from reperf.session.early.short_samples cimport ShortSamples
 from reperf.session.workers.locator cimport EITHER_SIDE, FrameLocator
 from reperf.unwind.base cimport (
     DEPTH_LIMIT, GUESSED, IN_CALL, KERNEL_MODE, LOWEST_MARKER, RECORDED, RETURN, USER_MARKER,
@@ -20,8 +21,9 @@ cdef class StackReader:
     cdef FrameLocator locator
     cdef Unwinder unwinder
     cdef UserState state
+    cdef ShortSamples short_samples
     cdef bint wants_stacks, wants_raw_chains, unwinds, is_unwound
-    cdef I32 max_stack, space, mode, stack_flags
+    cdef I32 thread, max_stack, space, mode, stack_flags
     cdef I64 first_entry
     cdef I32 prefetch(self, SampleDecoder sample, I32 space) except -1 nogil
     cdef I32 add(self, SampleBatch batch, I64 index, SampleDecoder sample, I32 space, I64 deferred) except -1 nogil
@@ -29,9 +31,10 @@ cdef class StackReader:
     cdef I32 add_stack(self, SampleBatch batch, SampleDecoder sample, I64 deferred_position) except -1 nogil
     cdef I32 add_chain(self, SampleBatch batch, SampleDecoder sample, I64 start, I64 size, I64 user_frames) except -1 nogil
     cdef I32 add_leaf_caller(self, SampleBatch batch, U64 leaf, U64 next_address) except -1 nogil
+    cdef I32 add_short_sample(self, SampleBatch batch, SampleDecoder sample) except -1 nogil
     cdef I32 add_frame_pointer_chain(self, SampleBatch batch, SampleDecoder sample) except -1 nogil
     cdef I32 add_unwound_chain(self, SampleBatch batch, I32 stop) except -1 nogil
     cdef I32 add_user_frames(self, SampleBatch batch, I32 stop) except -1 nogil
     cdef I32 add_call_stack(self, SampleBatch batch, SampleDecoder sample) except -1 nogil
     cdef I32 add_frame(self, SampleBatch batch, I32 mode, U64 address, I32 flags) except -1 nogil
-    cdef I32 frame_of(self, SampleBatch batch, I32 mode, U64 address, I32 flags) except? -1000000007 nogil
+    cdef I32 frame_of(self, SampleBatch batch, I32 mode, U64 address, I32 flags) except? RARE nogil

@@ -6,6 +6,7 @@ import cython
 
 from reperf.perfdata.constants import BranchSampleType, ChainMarker, CpuMode
 from reperf.perfdata.fields import unwound_chains
+from reperf.perfdata.reader import Recording
 from reperf.session.options import ReadOptions
 from reperf.unwind.outcome import FrameFlag, StopReason
 
@@ -14,6 +15,7 @@ if not cython.compiled:
     from reperf.base.types import I32, I64, U64
     from reperf.perfdata.samples import SampleDecoder
     from reperf.profile.sinks.batch import SampleBatch
+    from reperf.session.early.short_samples import ShortSamples
     from reperf.session.workers.locator import EITHER_SIDE, FrameLocator
     from reperf.unwind.base import (
         DEPTH_LIMIT,
@@ -49,15 +51,22 @@ GUESSED_MARKERS = unwound_chains.GUESSED_MARKERS
 
 class StackReader:
     def __init__(
-        self, data: Cursor, locator: FrameLocator, unwinder: Unwinder, options: ReadOptions
+        self,
+        recording: Recording,
+        locator: FrameLocator,
+        unwinder: Unwinder,
+        options: ReadOptions,
+        thread: I32,
     ) -> None:
-        self.data = data
+        self.data: Cursor = recording.arena.data
+        self.thread = thread
         self.locator = locator
         self.unwinder = unwinder
         self.unwinds = options.unwind_style != "none"
-        self.state = UserState(data)
+        self.state = UserState(self.data)
         self.max_stack = options.max_stack
         self.wants_stacks = self.wants_raw_chains = False
+        self.short_samples = ShortSamples(recording, unwinder, self.max_stack, thread)
 
     def prefetch(self, sample: SampleDecoder, space: I32) -> I32:
         """For a sample with a stack copy that is about to be added."""
@@ -117,12 +126,20 @@ class StackReader:
         self.unwinder.clear()
         if unwinds:
             self.is_unwound = batch.frames.count == self.first_entry
+            if self.short_samples.is_short(sample):
+                return self.add_short_sample(batch, sample)
             return self.add_user_frames(batch, self.unwinder.unwind(self.state, self.max_stack))
         return (
             self.add_unwound_chain(batch, stop)
             if was_unwound
             else self.add_frame_pointer_chain(batch, sample)
         )
+
+    def add_short_sample(self, batch: SampleBatch, sample: SampleDecoder) -> I32:
+        stop: I32 = self.short_samples.unwind(sample, self.space)
+        thread: I32 = self.short_samples.entries_thread
+        self.stack_flags |= self.locator.add_frames(batch, self.space, self.unwinder, thread)
+        return stop
 
     def add_frame_pointer_chain(self, batch: SampleBatch, sample: SampleDecoder) -> I32:
         """The user part. It stays as it was recorded if it cannot be judged."""
@@ -199,7 +216,7 @@ class StackReader:
 
     def add_user_frames(self, batch: SampleBatch, stop: I32) -> I32:
         """Appends the frames that the unwinder holds. Returns `stop`."""
-        self.stack_flags |= self.locator.add_frames(batch, self.space, self.unwinder)
+        self.stack_flags |= self.locator.add_frames(batch, self.space, self.unwinder, self.thread)
         return stop
 
     def add_call_stack(self, batch: SampleBatch, sample: SampleDecoder) -> I32:

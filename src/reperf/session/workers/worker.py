@@ -6,10 +6,8 @@ from collections.abc import Sequence
 
 import cython
 
-from reperf.machine.machine import Machine
 from reperf.perfdata.reader import Recording
 from reperf.profile.edges import EdgeTable
-from reperf.profile.frames import FrameTable
 from reperf.profile.sinks.needs import Column, Needs
 from reperf.session.options import ReadOptions
 from reperf.unwind.base import Unwinder
@@ -50,19 +48,19 @@ class Worker:
     def __init__(
         self,
         recording: Recording,
-        machine: Machine,
-        frames: FrameTable,
+        locator: FrameLocator,
         edges: EdgeTable,
         unwinder: Unwinder,
         options: ReadOptions,
+        thread: int,
     ) -> None:
         self.data = recording.arena.data
         self.sample = SampleDecoder(self.data, recording.layouts)
         self.group = [
             Decoded(SampleDecoder(self.data, recording.layouts)) for _ in range(GROUP_SIZE)
         ]
-        self.locator = FrameLocator(machine.spaces, frames)
-        self.stacks = StackReader(self.data, self.locator, unwinder, options)
+        self.locator = locator
+        self.stacks = StackReader(recording, self.locator, unwinder, options, thread)
         self.branches = BranchReader(self.locator, edges)
         self.chains = ChainCache()
         self.finder = StackFinder()

@@ -1,0 +1,61 @@
+"""Decides which chunks of a file are unwound as they are read."""
+
+import sys
+
+from reperf.machine.spaces import AddressSpaces
+from reperf.perfdata.constants import AttrFlag, SampleType
+from reperf.perfdata.reader import Recording
+from reperf.perfdata.samples import SampleDecoder
+from reperf.perfdata.stream.arena import CHUNKS_IN_A_RUN
+from reperf.perfdata.stream.chunk_read import ChunkRead
+from reperf.perfdata.stream.sources import FileSource
+from reperf.session.early.likely_spaces import LikelySpaces
+from reperf.session.early.unwinding_read import UnwindingRead
+from reperf.session.workers.pending import PendingSamples
+from reperf.session.workers.workers import Workers
+
+
+class EarlyUnwinding:
+    def __init__(
+        self, recording: Recording, source: FileSource, spaces: AddressSpaces, workers: Workers
+    ) -> None:
+        self._source = source
+        self._arena = recording.arena
+        self._workers = workers
+        self._sample = SampleDecoder(recording.arena.data, recording.layouts)
+        self._likely = LikelySpaces()
+        spaces.before_growing = recording.pool.settle
+        source.new_read = self._new_read
+
+    def learn(self, pending: PendingSamples) -> None:
+        """From a run that has just been replayed."""
+        if not pending:
+            return
+        before, self._likely = self._likely, self._likely.after(pending, self._sample)
+        if bool(before.guesses) != bool(self._likely.guesses):
+            self._arena.use_huge_pages(not self._likely.guesses)
+
+    def end(self) -> None:
+        self._source.new_read = self._source.plain_read
+
+    def _new_read(self, offset: int, size: int, position: int) -> ChunkRead:
+        # When the slots run out the newest chunks are dropped, and only the file's own bytes can be
+        # read again.
+        if not self._likely.guesses or not self._arena.has_room(2 * CHUNKS_IN_A_RUN):
+            return self._source.plain_read(offset, size, position)
+        return UnwindingRead(self._source.file, self._workers, self._likely, offset, size, position)
+
+
+def plan_early_unwinding(
+    recording: Recording, spaces: AddressSpaces, workers: Workers
+) -> EarlyUnwinding | None:
+    """None unless each stack follows from its own record, and that can be read again."""
+    source = recording.plain_file
+    has_other_accounts = any(
+        SampleType.BRANCH_STACK in event.attr.sample_type
+        or AttrFlag.DEFER_CALLCHAIN in event.attr.flags
+        for event in recording.events
+    )
+    if source is None or has_other_accounts or recording.big_endian != (sys.byteorder == "big"):
+        return None
+    return EarlyUnwinding(recording, source, spaces, workers)
