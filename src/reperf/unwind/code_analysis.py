@@ -13,7 +13,7 @@ from reperf.unwind.code_reader import CodeReader
 
 _ENTRY_CODE_SIZE = 96  # the dynamic loader's entry code makes its last call within this
 _WINDOW = 16
-_ENDBR64 = bytes.fromhex("f30f1efa")
+ENDBR64 = bytes.fromhex("f30f1efa")
 _DATA_AREAS = ("/", "[stack", "[heap", "[anon", "[vvar")
 
 
@@ -57,7 +57,7 @@ class CodeAnalysis:
         The C runtime's start files have no rules, and a short process faults in them often.
         """
         in_start_files = any(offset in each for each in self._init_and_fini)
-        return in_start_files or self._read(offset, len(_ENDBR64)) == _ENDBR64
+        return in_start_files or self._read(offset, len(ENDBR64)) == ENDBR64
 
     def epilogue(self, offset: int) -> FrameShape | None:
         """What is left of the frame of a function that is about to return."""
@@ -80,12 +80,6 @@ class CodeAnalysis:
         call_size = 4 if self._arch.has_link_register else 2
         code = self._read(offset + 1 - call_size, _WINDOW)
         return any(call.begins(code) for call in self._arch.last_calls)
-
-    def sets_up_frame(self, function_start: int, offset: int) -> bool:
-        """Whether a function has set the frame pointer in its first instructions."""
-        setup = self._arch.frame_setup
-        code = self._read(function_start, min(offset - function_start, _WINDOW))
-        return bool(setup) and code.removeprefix(_ENDBR64).startswith(setup)
 
     def arm_outlook(
         self, offset: int, exact: bool, past_calls: bool, steps: int = STEP_LIMIT

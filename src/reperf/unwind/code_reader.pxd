@@ -1,6 +1,6 @@
 cimport cython
 from posix.unistd cimport pread
-from reperf.base.lists cimport WordList
+from reperf.base.lists cimport IntList, WordList
 from reperf.base.types cimport *
 
 cdef I32 UNREADABLE
@@ -15,4 +15,5 @@ cdef class CodeReader:
     cdef bint can_be_opened
     cdef I32 byte(self, U64 offset) except -1 nogil
     cdef bint has_any(self, U64 start, U64 end, WordList values, WordList masks) except -1 nogil
+    cdef bint starts_with(self, U64 start, U64 end, IntList code) except -1 nogil
     cdef I32 load(self, U64 start) except -1 nogil

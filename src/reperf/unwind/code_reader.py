@@ -13,7 +13,7 @@ from reperf.files import open_regular
 from reperf.objects.elf.file import ElfFile
 
 if not cython.compiled:
-    from reperf.base.lists import WordList
+    from reperf.base.lists import IntList, WordList
     from reperf.base.types import ALL_BITS, I32, I64, U64
 
 UNREADABLE = 0x100  # in place of a byte
@@ -64,6 +64,14 @@ class CodeReader:
                 if tail & masks.items[index] == values.items[index]:
                     return True
         return False
+
+    def starts_with(self, start: U64, end: U64, code: IntList) -> cython.bint:
+        """Whether the bytes from `start` up to `end` begin with these."""
+        index: I64
+        for index in range(code.count):
+            if start + index >= end or self.byte(start + index) != code.items[index]:
+                return False
+        return True
 
     def load(self, start: U64) -> I32:
         self.start = start

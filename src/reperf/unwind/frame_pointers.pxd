@@ -3,20 +3,20 @@ from reperf.base.interner cimport GOLDEN_RATIO
 from reperf.base.lists cimport IntList, WordList
 from reperf.base.types cimport *
 from reperf.dwarf.cfi.expression cimport DONE, FrameState
-from reperf.dwarf.cfi.rules cimport EXPRESSION, GUESS, OFFSET, SIGNAL_FRAME, RuleSet
+from reperf.dwarf.cfi.rules cimport RuleSet
 from reperf.unwind.base cimport (
     DEPTH_LIMIT, GUESSED, KERNEL_DEPTH_LIMIT, LOWEST_MARKER, NO_FRAME_POINTER, RECORDED, RETURN,
     ROOT, USER_MARKER, UserState,
 )
 from reperf.unwind.fast_path cimport FastPath
-from reperf.unwind.object_rules cimport STOP, ObjectRules
-from reperf.unwind.return_addresses cimport ReturnAddresses
-from reperf.unwind.rule_cache cimport (
-    MISSING, NO_CALL, STARTS_FUNCTION, STARTS_THREAD, UNMAPPED, RuleCache,
+from reperf.unwind.pointer_use cimport (
+    INTERRUPTS, IS_OUTERMOST, JUMPS, KEEPS, LEAVES, MAY_KEEP, NO_BINARY, NO_FRAME,
+    NOT_YET_KNOWN, REUSES, PointerUse,
 )
+from reperf.unwind.return_addresses cimport ReturnAddresses
+from reperf.unwind.rule_cache cimport STARTS_FUNCTION, STARTS_THREAD, UNMAPPED, RuleCache
 
-cdef I32 NOT_YET_KNOWN, KEEPS, MAY_KEEP, NO_BINARY, IS_OUTERMOST, LEAVES, INTERRUPTS, REUSES
-cdef I32 NO_FRAME, KERNEL_DEPTH, NOT_A_RAW_CHAIN, TOO_SHORT, SLOT_BITS
+cdef I32 KERNEL_DEPTH, NOT_A_RAW_CHAIN, TOO_SHORT, SLOT_BITS
 
 cdef I64 slot_of(U64 address) noexcept nogil
 
@@ -28,9 +28,10 @@ cdef class ChainJudge:
     cdef ReturnAddresses returns
     cdef WordList addresses, chain, slots
     cdef IntList flags, uses
-    cdef I32 word_size, pointer_column
+    cdef I32 word_size
+    cdef PointerUse pointer_use
     cdef I64 saved_offset, return_offset
-    cdef bint frame_record_floats, has_frame_pointers
+    cdef bint has_frame_pointers
     cdef I32 follow(self, UserState sample, I64 count, U64 leaf_caller, I32 max_frames) except -1 nogil
     cdef I64 join(self, UserState sample, FrameState state, U64 first_pointer, U64 pointer) except -1 nogil
     cdef I32 follow_from(self, UserState sample, I32 entry, I64 position, I64 end, I64 limit) except -1 nogil
@@ -43,6 +44,3 @@ cdef class ChainJudge:
     cdef bint starts_thread(self, I32 entry) except -1 nogil
     cdef inline I32 use_of(self, I32 entry) except -1 nogil
     cdef I32 learn_use(self, I32 entry) except -1 nogil
-    cdef I32 find_use(self, I32 entry) except -1 nogil
-    cdef I32 find_use_in_object(self, I32 entry, I32 rule) except -1
-    cdef bint has_frame_record(self, I32 rule, I32 saved) except -1 nogil

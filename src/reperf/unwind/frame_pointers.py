@@ -16,7 +16,7 @@ if not cython.compiled:
     from reperf.base.lists import IntList, WordList
     from reperf.base.types import ALL_BITS, I32, I64, U64
     from reperf.dwarf.cfi.expression import DONE, FrameState
-    from reperf.dwarf.cfi.rules import EXPRESSION, GUESS, OFFSET, SIGNAL_FRAME, RuleSet
+    from reperf.dwarf.cfi.rules import RuleSet
     from reperf.unwind.base import (
         DEPTH_LIMIT,
         GUESSED,
@@ -30,28 +30,26 @@ if not cython.compiled:
         UserState,
     )
     from reperf.unwind.fast_path import FastPath
-    from reperf.unwind.object_rules import STOP, ObjectRules
+    from reperf.unwind.pointer_use import (
+        INTERRUPTS,
+        IS_OUTERMOST,
+        JUMPS,
+        KEEPS,
+        LEAVES,
+        MAY_KEEP,
+        NO_BINARY,
+        NO_FRAME,
+        NOT_YET_KNOWN,
+        REUSES,
+        PointerUse,
+    )
     from reperf.unwind.return_addresses import ReturnAddresses
     from reperf.unwind.rule_cache import (
-        MISSING,
-        NO_CALL,
         STARTS_FUNCTION,
         STARTS_THREAD,
         UNMAPPED,
         RuleCache,
     )
-
-# What a frame does with the frame pointer.
-NOT_YET_KNOWN = 0
-KEEPS = 1
-MAY_KEEP = 2  # no table says, as for JIT code
-NO_BINARY = 3  # so nothing after it can be judged
-IS_OUTERMOST = 4  # or as good as: it calls `main`, or a thread's first function
-LEAVES = 5  # it is still that of a caller
-INTERRUPTS = 6  # it leaves it, and the next address need follow no call
-REUSES = 7  # it holds other data
-NO_FRAME = 8  # the address is no return address
-JUMPS: I32 = cython.declare(I32, 9)  # a non-local jump is overwriting its frame record
 
 NON_LOCAL_JUMP: I32 = cython.declare(I32, StopReason.NON_LOCAL_JUMP.value)
 KERNEL_DEPTH = 127  # the default of kernel.perf_event_max_stack
@@ -78,8 +76,7 @@ class ChainJudge:
         self.slots = WordList()
         self.slots.resize(2 << SLOT_BITS, ALL_BITS)
         self.word_size = arch.word_size
-        self.pointer_column = arch.frame_pointer
-        self.frame_record_floats = arch.frame_record_floats
+        self.pointer_use = PointerUse(arch, self.cache)
         shape = arch.frame_pointer_shape
         self.has_frame_pointers = shape is not None
         if shape is not None:  # where a frame record's two words lie, from the frame pointer
@@ -242,58 +239,8 @@ class ChainJudge:
 
     def learn_use(self, entry: I32) -> I32:
         self.uses.resize(self.cache.rules.count, NOT_YET_KNOWN)
-        use: I32 = self.find_use(entry)
+        use: I32 = self.pointer_use.find(entry)
         if use in (LEAVES, REUSES) and self.starts_thread(entry):
             use = IS_OUTERMOST
         self.uses.items[entry] = use
         return use
-
-    def find_use(self, entry: I32) -> I32:
-        if self.cache.flags.items[entry] & NO_CALL:
-            return NO_FRAME
-        if self.cache.flags.items[entry] & MISSING:
-            return NO_BINARY
-        rule: I32 = self.cache.rules.items[entry]
-        if rule == STOP - NON_LOCAL_JUMP:
-            return JUMPS
-        if rule == STOP - ROOT or (rule >= 0 and self.rule_set.is_outermost(rule)):
-            return IS_OUTERMOST
-        if rule >= 0 and self.rule_set.column(rule) == self.pointer_column:
-            return MAY_KEEP if self.rule_set.flags(rule) & GUESS else KEEPS
-        with cython.gil:
-            return self.find_use_in_object(entry, rule)
-
-    def find_use_in_object(self, entry: I32, rule: I32) -> I32:
-        """For a frame whose CFA does not follow from the frame pointer."""
-        rules: ObjectRules = self.cache.rules_for(entry)
-        offset: U64 = self.cache.offset_of(entry)
-        table_rule: I32 = rules.table_rule(offset, self.cache.is_exact(entry))
-        if rule < 0:  # Go switches stacks here
-            rule = table_rule
-        if rule < 0:
-            return MAY_KEEP
-        if self.rule_set.flags(rule) & SIGNAL_FRAME:
-            return INTERRUPTS
-        saved: I32 = self.rule_set.register_rule(rule, self.pointer_column)
-        if saved >= 0 and self.rule_set.kind(saved) == EXPRESSION:  # a realigned stack
-            return KEEPS
-        if self.has_frame_record(rule, saved):
-            if self.rule_set.flags(rule) & GUESS:
-                return MAY_KEEP
-            if rules.is_go or self.frame_record_floats:
-                return KEEPS
-        if rule == rules.entry_rule or self.rule_set.operand(rule) <= self.word_size:
-            return LEAVES
-        # Assembly, and OCaml's compiler, may set the frame pointer and not say so.
-        if rules.fde_rows and rules.code_analysis.sets_up_frame(rules.fde_start, offset):
-            return KEEPS
-        return LEAVES if saved < 0 else REUSES
-
-    def has_frame_record(self, rule: I32, saved: I32) -> cython.bint:
-        """Whether the frame pointer is saved right below the return address."""
-        returned: I32 = self.rule_set.register_rule(rule, self.rule_set.return_column(rule))
-        return (
-            min(saved, returned) >= 0
-            and self.rule_set.kind(saved) == self.rule_set.kind(returned) == OFFSET
-            and self.rule_set.operand(returned) - self.rule_set.operand(saved) == self.word_size
-        )

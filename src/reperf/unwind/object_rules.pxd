@@ -27,6 +27,7 @@ cdef class ObjectRules:
     cdef bint in_segment(self, U64 offset) except -1 nogil
     cdef bint enter_segment(self, U64 offset) except -1
     cdef I32 table_rule(self, U64 offset, bint exact) except -2
+    cdef I32 quick_table_rule(self, U64 offset) except -2 nogil
     cdef I32 fde_rule(self, CfiTable table, U64 offset) except -2
     cdef str go_name(self, U64 offset)
     cdef I32 go_rule(self, I32 rule, U64 offset) except -2

@@ -102,14 +102,11 @@ class ObjectRules:
         if self.is_opaque:
             return NOT_CODE if self.is_data and not exact else self.pointer_guess
         reads_code: cython.bint = self.signals_first or (exact and self.epilogues_first)
-        if reads_code or self.is_go or self.eh_frame is None or not self.in_segment(offset):
-            return NONE
-        rule: I32 = self.eh_frame.quick_rule(offset - self.segment_offset + self.segment_address)
-        if rule < 0:
+        rule: I32 = NONE if reads_code or self.is_go else self.quick_table_rule(offset)
+        if rule < 0 or self.eh_frame is None:
             return NONE
         if self.reads_x86 and self.check.may_jump(self.eh_frame):
             return NONE
-        self.note_fde(self.eh_frame, offset)
         if self.is_in_doubt(rule, exact):
             if exact and self.check.may_switch_context(offset):
                 return NONE
@@ -169,6 +166,16 @@ class ObjectRules:
             return NONE
         address = offset - self.segment_offset + self.segment_address
         return self.arm_rule(exidx, offset, address) if exact else exidx.rule_at(address)
+
+    def quick_table_rule(self, offset: U64) -> I32:
+        """What `table_rule` would give, if that can be told without the GIL. Else NONE."""
+        if self.eh_frame is None or not self.in_segment(offset):
+            return NONE
+        rule: I32 = self.eh_frame.quick_rule(offset - self.segment_offset + self.segment_address)
+        if rule < 0:
+            return NONE
+        self.note_fde(self.eh_frame, offset)
+        return rule
 
     def fde_rule(self, table: CfiTable, offset: U64) -> I32:
         """`offset` lies in the current segment."""

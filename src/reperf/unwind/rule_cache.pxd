@@ -22,7 +22,7 @@ cdef class RuleCache:
     cdef I32 find(self, I32 space, U64 address, bint exact) except -1 nogil
     cdef U64 offset_of(self, I32 entry) except? RARE nogil
     cdef bint is_exact(self, I32 entry) except -1 nogil
-    cdef ObjectRules rules_for(self, I32 entry)
+    cdef void *rules_of(self, I32 entry) except NULL nogil
     cdef I32 learn(self, I32 owner, U64 offset, bint exact) except -1 nogil
     cdef I32 add_rule(self, ObjectRules rules, U64 offset, bint exact, I32 flags) except -1 nogil
     cdef I32 open(self, I32 owner) except -1

@@ -85,10 +85,9 @@ class RuleCache:
     def is_exact(self, entry: I32) -> cython.bint:
         return self.entries.owners.items[entry] & 1 != 0
 
-    def rules_for(self, entry: I32) -> ObjectRules:
-        owner: I32 = self.entries.owners.items[entry] >> 1
-        self.open(owner)
-        return cython.cast(ObjectRules, borrowed(self.objects, owner))
+    def rules_of(self, entry: I32) -> object:
+        """Its ObjectRules, as from `borrowed`. The entry is not UNMAPPED."""
+        return borrowed(self.objects, self.entries.owners.items[entry] >> 1)
 
     def learn(self, owner: I32, offset: U64, exact: cython.bint) -> I32:
         if owner >= self.object_flags.count or self.object_flags.items[owner] < 0:
@@ -150,7 +149,7 @@ class RuleCache:
         return self.flags.items[entry]
 
     def costly_flags(self, entry: I32) -> I32:
-        rules: ObjectRules = self.rules_for(entry)
+        rules: ObjectRules = cython.cast(ObjectRules, self.rules_of(entry))
         offset, exact = self.offset_of(entry), self.is_exact(entry)
         self.second_rules.resize(self.rules.count, NONE)
         if rules.is_opaque:

@@ -39,16 +39,9 @@ if not cython.compiled:
     )
     from reperf.unwind.callers import CallerFinder
     from reperf.unwind.fast_path import GO_ON, FastPath, Frame
-    from reperf.unwind.frame_pointers import (
-        KEEPS,
-        LEAVES,
-        MAY_KEEP,
-        NO_BINARY,
-        REUSES,
-        TOO_SHORT,
-        ChainJudge,
-    )
+    from reperf.unwind.frame_pointers import TOO_SHORT, ChainJudge
     from reperf.unwind.object_rules import STOP
+    from reperf.unwind.pointer_use import KEEPS, LEAVES, MAY_KEEP, NO_BINARY, REUSES
     from reperf.unwind.return_addresses import ReturnAddresses
     from reperf.unwind.rule_cache import OTHER_WORD_SIZE, UNMAPPED, RuleCache
     from reperf.unwind.stepper import FARTHEST_FRAME, Stepper
