@@ -22,7 +22,7 @@ def read(tmp_path):
     """Makes a job that reads a part of CONTENTS into an unused part of an arena."""
     (tmp_path / "file").write_bytes(CONTENTS)
     descriptor = os.open(tmp_path / "file", os.O_RDONLY)
-    arena, used = Arena("file", False, 1), 0
+    arena, used = Arena("file", False, Pool()), 0
     file = ArenaFile(descriptor, "file", arena)
 
     def make(offset, size):

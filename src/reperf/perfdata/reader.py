@@ -47,7 +47,7 @@ class Recording(Metadata):
         self.header: FileHeader | None = None
         self.modified = time.time()  # a file's own time stands in for that of the recording
         self.pool = Pool()
-        self.arena = Arena(name, layout.big_endian, self.pool.threads)
+        self.arena = Arena(name, layout.big_endian, self.pool)
         self.queue = RecordQueue(self.arena, self.layouts)
         self._sample_ids = SampleDecoder(self.arena.data, self.layouts)
         self._sources: list[FileSource | StreamSource] = []

@@ -31,7 +31,7 @@ cdef class Replay:
     cdef AddressSpaces spaces
     cdef TaskTable tasks
     cdef Selector selector
-    cdef readonly PendingSamples pending
+    cdef readonly PendingSamples pending, last_pending
     cdef readonly object losses
     cdef readonly WordList sample_counts, period_sums
     cdef IntList wanted_types, traits

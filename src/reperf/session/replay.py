@@ -67,7 +67,7 @@ class Replay:
         self.known: KnownMappings = machine.known_mappings
         wanted = MACHINE_RECORDS | LOSS_RECORDS | {RecordType.CALLCHAIN_DEFERRED} | delivered_types
         self.wanted_types = IntList([kind in wanted for kind in range(RecordType.ATTR)])
-        self.pending = PendingSamples()
+        self.pending, self.last_pending = PendingSamples(), PendingSamples()
         self.losses = Losses(recording)
         self.sample_counts = WordList()
         self.period_sums = WordList()
@@ -88,7 +88,7 @@ class Replay:
         self.due = self.waits.due
 
     def runs(self) -> Iterator[PendingSamples]:
-        """Yields the next group of pending samples, which may be empty. The object is reused."""
+        """Yields the next group of pending samples, which may be empty. Two objects take turns."""
         for window in self.recording.windows():
             # Runs of one size overlap best with the work on the run before.
             size = len(window) // (len(window) // MAX_PENDING + 1) + 1
@@ -108,6 +108,7 @@ class Replay:
         """Fills `pending` from this range of `window`, and returns where it stopped."""
         self.learn_events()
         self.kernel_space = self.machine.kernel_space
+        self.pending, self.last_pending = self.last_pending, self.pending
         self.pending.clear()
         self.arena.scratch_used = 0
         while self.pending.count <= MAX_PENDING and not self.arena.scratch_is_low():

@@ -235,7 +235,16 @@ class Session:
         self._setup.may_unwind_early = not (needs.verbatim or needs.records or wait_events)
         pool, arena = self.recording.pool, self.recording.arena
         pool.meanwhile = partial(self._work_ahead, needs.symbols and self._looks_ahead)
-        pipeline = Pipeline(pool, arena.data, self._setup.workers_for, self._renumber, reads_ahead)
+        arena.is_read_late = reads_ahead and pool.threads > 1 and bool(self.recording.plain_file)
+        self.machine.spaces.before_growing = pool.settle
+        pipeline = Pipeline(
+            pool,
+            arena.data,
+            self._setup.workers_for,
+            self._renumber,
+            reads_ahead,
+            arena.is_read_late,
+        )
         for batch in decode_runs(self._watched(replay.runs()), pipeline):
             self.value_sets.number(batch)
             if needs.names_early:

@@ -10,9 +10,11 @@ cdef class Arena:
     cdef readonly Cursor data
     cdef readonly object memory
     cdef IntList slots, waiting
-    cdef list free_slots, filled
+    cdef list free_slots, late_slots, filled
     cdef dict origins
     cdef object block, spill
+    cdef readonly object pool
+    cdef public bint is_read_late
     cdef public I64 scratch_used
     cpdef I64 start_of(self, I64 chunk) except -1 nogil
     cdef U64 hold(self, I64 chunk, I64 position) except? RARE nogil

@@ -16,6 +16,7 @@ from typing import IO
 
 import cython
 
+from reperf.base.pool import Pool
 from reperf.errors import CorruptInput
 
 if not cython.compiled:
@@ -34,8 +35,8 @@ CHUNKS_IN_A_RUN = 8  # threads gain more from a few long runs than from many sho
 
 
 class Arena:
-    def __init__(self, name: str, big_endian: bool, threads: int) -> None:
-        self.block = mmap.mmap(-1, self.room_of(threads), mmap.MAP_PRIVATE)
+    def __init__(self, name: str, big_endian: bool, pool: Pool) -> None:
+        self.block = mmap.mmap(-1, self.room_of(pool.threads), mmap.MAP_PRIVATE)
         self.use_huge_pages(True)
         self.memory = memoryview(self.block)
         self.data = Cursor(self.memory, name, big_endian)
@@ -46,6 +47,10 @@ class Arena:
         self.origins: dict[int, tuple[int, int]] = {}  # by chunk: a file descriptor and offset
         self.spill: IO[bytes] | None = None
         self.scratch_used = 0
+        self.pool = pool
+        # Whether workers may still read the records that were claimed before the last `recycle`.
+        self.is_read_late = False
+        self.late_slots: list[int] = []
 
     def __len__(self) -> int:
         """How many full chunks it holds."""
@@ -57,7 +62,9 @@ class Arena:
 
     def new_chunk(self) -> int:
         if not self.free_slots:
+            self.await_readers()
             self.recycle()
+            self._free_late_slots()
         if not self.free_slots:
             self._drop(self.filled.pop())
         self.waiting.append(0)
@@ -84,10 +91,17 @@ class Arena:
     def recycle(self) -> None:
         """Frees the memory of claimed records. This and `new_chunk` invalidate positions."""
         self.scratch_used = 0
+        self._free_late_slots()
         for chunk in [chunk for chunk in self.filled if not self.waiting[chunk]]:
             self.filled.remove(chunk)
             self.origins.pop(chunk, None)
-            self.free_slots.append(self.slots[chunk])
+            self.late_slots.append(self.slots[chunk])
+        if not self.is_read_late:
+            self._free_late_slots()
+
+    def await_readers(self) -> None:
+        if self.is_read_late:
+            self.pool.settle()
 
     def hold(self, chunk: I64, position: I64) -> U64:
         """Keeps a record until it is claimed, and returns the place to claim it from."""
@@ -122,6 +136,8 @@ class Arena:
 
     def copy_in(self, record: bytes) -> I64:
         """Copies a record to the scratch slot, and returns its position."""
+        if not self.scratch_used:
+            self.await_readers()
         position: I64 = SCRATCH_START + self.scratch_used
         self.memory[position : position + len(record)] = record
         self.scratch_used += len(record)
@@ -137,6 +153,10 @@ class Arena:
     def close(self) -> None:
         if self.spill:
             self.spill.close()
+
+    def _free_late_slots(self) -> None:
+        self.free_slots += self.late_slots
+        self.late_slots = []
 
     def _drop(self, chunk: I64) -> None:
         if chunk not in self.origins:

@@ -139,6 +139,7 @@ class Framer:
         elif kind == RecordType.TRACING_DATA:
             self._take_tracing_record(record)
         else:
+            self._arena.pool.settle()  # jobs read the layouts, which this may change
             self._metadata.add_record(kind, record)
 
     def _take_tracing_record(self, record: bytes) -> None:

@@ -2,7 +2,6 @@
 
 import sys
 
-from reperf.machine.spaces import AddressSpaces
 from reperf.perfdata.constants import AttrFlag, SampleType
 from reperf.perfdata.reader import Recording
 from reperf.perfdata.samples import SampleDecoder
@@ -16,15 +15,12 @@ from reperf.session.workers.workers import Workers
 
 
 class EarlyUnwinding:
-    def __init__(
-        self, recording: Recording, source: FileSource, spaces: AddressSpaces, workers: Workers
-    ) -> None:
+    def __init__(self, recording: Recording, source: FileSource, workers: Workers) -> None:
         self._source = source
         self._arena = recording.arena
         self._workers = workers
         self._sample = SampleDecoder(recording.arena.data, recording.layouts)
         self._likely = LikelySpaces()
-        spaces.before_growing = recording.pool.settle
         source.new_read = self._new_read
 
     def learn(self, pending: PendingSamples) -> None:
@@ -46,9 +42,7 @@ class EarlyUnwinding:
         return UnwindingRead(self._source.file, self._workers, self._likely, offset, size, position)
 
 
-def plan_early_unwinding(
-    recording: Recording, spaces: AddressSpaces, workers: Workers
-) -> EarlyUnwinding | None:
+def plan_early_unwinding(recording: Recording, workers: Workers) -> EarlyUnwinding | None:
     """None unless each stack follows from its own record, and that can be read again."""
     source = recording.plain_file
     has_other_accounts = any(
@@ -58,4 +52,4 @@ def plan_early_unwinding(
     )
     if source is None or has_other_accounts or recording.big_endian != (sys.byteorder == "big"):
         return None
-    return EarlyUnwinding(recording, source, spaces, workers)
+    return EarlyUnwinding(recording, source, workers)

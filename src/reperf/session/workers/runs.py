@@ -1,7 +1,7 @@
 """Spreads runs of samples over threads, and hands their batches back in order."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -26,14 +26,17 @@ class Pipeline(NamedTuple):
     # Whether the caller works on one run's batches while the other threads start on the next run.
     # By then the records behind those batches are gone.
     reads_ahead: bool
+    replays_ahead: bool  # the run after that, too
 
 
-def decode_runs(runs: Iterable[PendingSamples], pipeline: Pipeline) -> Iterator[SampleBatch]:
-    pool, data, get_workers, renumber, reads_ahead = pipeline
+def decode_runs(runs: Iterator[PendingSamples], pipeline: Pipeline) -> Iterator[SampleBatch]:
+    pool, data, get_workers, renumber, reads_ahead, replays_ahead = pipeline
     spare: list[SampleBatch] = []
     finished: list[SampleBatch] = []
-    for pending in runs:
+    following = next(runs, None)
+    while (pending := following) is not None:
         if not pending and not pending.side_records:
+            following = next(runs, None)
             continue
         bounds = _bounds(len(pending), pool.threads)
         batches = [spare.pop() if spare else SampleBatch(data) for _ in bounds[1:]]
@@ -44,6 +47,8 @@ def decode_runs(runs: Iterable[PendingSamples], pipeline: Pipeline) -> Iterator[
         shares = Shares(pending, IntList(bounds[:-1]), batches)
         with pool.running([Decoding(workers, shares) for _ in range(jobs)]):
             yield from finished
+            if replays_ahead:
+                following = next(runs, None)
             while jobs > 1 and shares.left() and pool.meanwhile():
                 pass
         for batch in batches:
@@ -54,6 +59,8 @@ def decode_runs(runs: Iterable[PendingSamples], pipeline: Pipeline) -> Iterator[
         if not reads_ahead:
             yield from finished
             spare, finished = spare + finished[::-1], []
+        if not replays_ahead:
+            following = next(runs, None)
     yield from finished
 
 

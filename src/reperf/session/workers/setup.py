@@ -72,7 +72,7 @@ class WorkerSetup:
         ):
             from reperf.session.early.plan import plan_early_unwinding
 
-            self._early = plan_early_unwinding(session.recording, session.machine.spaces, workers)
+            self._early = plan_early_unwinding(session.recording, workers)
         return workers
 
     def _new_worker(self, elf_machine: int, thread: int) -> Worker:
