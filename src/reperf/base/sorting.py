@@ -8,6 +8,8 @@ if not cython.compiled:
     from reperf.base.lists import IntList, WordList, filled_ints
     from reperf.base.types import I32, I64
 
+MANY = 1 << 15  # keys, whose merging takes longer than getting the GIL back
+
 
 def sorted_order(keys: WordList) -> IntList:
     """The indexes of `keys`, smallest key first."""
@@ -20,16 +22,27 @@ def sorted_order(keys: WordList) -> IntList:
             run_starts.append(index)
     spare: IntList = filled_ints(keys.count if run_starts.count > 1 else 0, 0)
     while run_starts.count > 1:
-        runs: I64 = run_starts.count
-        run_starts.resize(runs + 2, keys.count)
-        for index in range(0, runs, 2):
-            start: I64 = run_starts.items[index]
-            middle: I64 = run_starts.items[index + 1]
-            merge_runs(keys, order, spare, start, middle, run_starts.items[index + 2])
-            run_starts.items[index >> 1] = start
-        run_starts.count = (runs + 1) >> 1
+        if keys.count < MANY:
+            merge_pairs(keys, order, spare, run_starts)
+        else:
+            with cython.nogil:
+                merge_pairs(keys, order, spare, run_starts)
         order, spare = spare, order
     return order
+
+
+def merge_pairs(keys: WordList, source: IntList, target: IntList, run_starts: IntList) -> I32:
+    """Halves the number of runs."""
+    runs: I64 = run_starts.count
+    run_starts.resize(runs + 2, keys.count)
+    pair: I64
+    for pair in range((runs + 1) >> 1):
+        start: I64 = run_starts.items[2 * pair]
+        middle: I64 = run_starts.items[2 * pair + 1]
+        merge_runs(keys, source, target, start, middle, run_starts.items[2 * pair + 2])
+        run_starts.items[pair] = start
+    run_starts.count = (runs + 1) >> 1
+    return 0
 
 
 def merge_runs(

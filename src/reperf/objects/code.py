@@ -155,6 +155,10 @@ class CodeObject:
         """Inlined functions and source lines, with names demangled. None if there are none."""
         return None
 
+    def slow_parts(self, chains: bool, lines: bool) -> list[Once[object]]:
+        """What naming will need, and another thread can work out with little use of the GIL."""
+        return []
+
     def try_ahead(self, asking: Callable[[], None]) -> bool:
         """Calls `asking`. If that meets damage in the lines, it ends there and this gives False.
 

@@ -125,6 +125,10 @@ class ElfObject(CodeObject):
             self._strings += map(self._demangle, chains.strings[len(self._strings) :])
             return chains._replace(strings=self._strings)
 
+    def slow_parts(self, chains: bool, lines: bool) -> list[Once[object]]:
+        reader = self.debug_info() if chains else None
+        return list(reader.compressed_sections(lines)) if reader else []
+
     def try_ahead(self, asking: Callable[[], None]) -> bool:
         self._trying_thread = get_ident()
         try:

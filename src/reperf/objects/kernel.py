@@ -67,6 +67,9 @@ class _ListedObject(ElfObject):
             return Symbol(name, (start + listing.origin) % 2**64, size)
         return super().symbol(index)
 
+    def slow_parts(self, chains: bool, lines: bool) -> list[Once[object]]:
+        return [self._listing]
+
     def parts(self) -> Iterator[Part]:
         listing = self._listing()
         if listing:

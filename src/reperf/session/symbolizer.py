@@ -42,7 +42,7 @@ class Symbolizer:
         self.early_work = EarlyWork()
         self.gathered = 0  # how many frames have been handed to their objects
         self.unnamed: dict[int, ObjectNames] = {}  # by object
-        self.inflating: dict[int, list[Once[object]]] = {}  # the sections of each opened object
+        self.opening: dict[int, list[Once[object]]] = {}  # the slow parts of each object
 
     def work_ahead(self) -> bool:
         """Does a little of what `catch_up` will have to. False if there is nothing to do yet."""
@@ -57,7 +57,7 @@ class Symbolizer:
             count: I64 = answers.unasked()
             if not count or (count < FEWEST_AHEAD and answers.step >= FEWEST_AHEAD):
                 continue  # an object's first answers cost most, so those are not put off
-            if not answers.is_damaged and not self.is_inflating(answers):
+            if not answers.is_damaged and not self.is_opening(answers):
                 start = perf_counter()
                 answers.ask_ahead(min(count, answers.step))
                 is_quick = perf_counter() - start < _STEP_SECONDS
@@ -68,22 +68,16 @@ class Symbolizer:
         return False
 
     def unopened(self) -> list[ObjectNames]:
-        """The kernel comes last, since reading its symbols is work to do during the inflating."""
-        objects = self.machine.objects
-        closed = [
-            (objects[each].in_kernel, each) for each in self.unnamed if each not in self.inflating
-        ]
-        return [self.unnamed[owner] for _, owner in sorted(closed)]
+        return [each for owner, each in self.unnamed.items() if owner not in self.opening]
 
     def open_early(self, answers: ObjectNames) -> None:
-        """Has another thread inflate its debug sections."""
-        reader = answers.code.debug_info() if answers.wants_chains else None
-        sections = reader.compressed_sections(self.lines) if reader else []
-        self.inflating[answers.owner] = list(sections)
-        self.early_work.add(sections)
+        """Has another thread do the slow parts of that."""
+        parts = answers.code.slow_parts(answers.wants_chains, self.lines)
+        self.opening[answers.owner] = parts
+        self.early_work.add(parts)
 
-    def is_inflating(self, answers: ObjectNames) -> bool:
-        return False in [section.is_made for section in self.inflating.get(answers.owner, ())]
+    def is_opening(self, answers: ObjectNames) -> bool:
+        return False in [part.is_made for part in self.opening.get(answers.owner, ())]
 
     def gather(self) -> I32:
         """Hands the new frames to their objects."""
@@ -111,7 +105,7 @@ class Symbolizer:
         if opens_early:
             for answers in self.unopened():
                 self.open_early(answers)
-        for answers in sorted(self.unnamed.values(), key=self.is_inflating):
+        for answers in sorted(self.unnamed.values(), key=self.is_opening):
             code = self.machine.code(answers.owner)
             if code is not answers.code:  # the recording has said more about it since
                 answers.code = code

@@ -4,7 +4,7 @@ from reperf.base.lists cimport WordList
 from reperf.base.types cimport *
 from reperf.objects.symbols.table cimport SymbolTable
 
-cdef extern from "<string.h>":
+cdef extern from "<string.h>" nogil:
     const U8 *memchr(const U8 *start, int byte, size_t size)
 
 cdef U64 MAX_KERNEL_SYMBOL
@@ -20,7 +20,9 @@ cdef class Lines:
     cdef bytes text
     cdef Bytes data
     cdef I64 position, end, next_line, stop
-    cdef bint advance(self) except -1
-    cdef I64 line_end(self) except -1
-    cdef bint skip_blanks(self) except -1
-    cdef U64 hexadecimal(self) except? RARE
+    cdef bint advance(self) except -1 nogil
+    cdef I64 line_end(self) except -1 nogil
+    cdef bint skip_blanks(self) except -1 nogil
+    cdef U64 hexadecimal(self) except? RARE nogil
+
+cdef I32 add_kallsyms_line(SymbolTable table, Lines lines) except -1 nogil

@@ -154,30 +154,38 @@ class Lines:
 def read_kallsyms(text: bytes, module: bytes) -> SymbolTable:
     """The symbols of one module, such as b"[ext4]", or for b"" those of the kernel itself."""
     table: SymbolTable = SymbolTable()
-    in_module: cython.bint = len(module) > 0
     start = text.rfind(b"\n", 0, max(text.find(module), 0)) + 1
     lines: Lines = Lines(text, start, text.rfind(module))
     table.reserve((lines.stop - start) // USUAL_LINE_SIZE)
-    while lines.advance():
-        address: U64 = lines.hexadecimal()
-        if address == 0 or (lines.data[lines.end - 1] == ord("]")) != in_module:
-            continue
-        if in_module and not text.endswith(module, 0, lines.end):
-            continue
-        letter: I32 = lines.data[lines.position]
-        kind: I32 = letter | LOWER_CASE
-        lines.position += 1
-        if not lines.skip_blanks() or lines.data[lines.position] == ord("$"):
-            continue
-        traits: I32 = WEAK if letter == ord("W") else 0 if letter == kind else GLOBAL
-        if kind == ord("t") or kind == ord("w"):
-            traits |= CODE
-        elif kind != ord("d") and kind != ord("b"):
-            continue
-        limit: U64 = address + min(MAX_KERNEL_SYMBOL, ALL_BITS - address)
-        table.add(address, 0, limit, lines.position, traits)
+    if module:
+        while lines.advance():
+            if module.endswith(b"]") and text.endswith(module, 0, lines.end):
+                add_kallsyms_line(table, lines)
+    else:
+        with cython.nogil:
+            while lines.advance():
+                if lines.position < lines.end and lines.data[lines.end - 1] != ord("]"):
+                    add_kallsyms_line(table, lines)
     table.seal()
     return table
+
+
+def add_kallsyms_line(table: SymbolTable, lines: Lines) -> I32:
+    address: U64 = lines.hexadecimal()
+    if address == 0:
+        return 0
+    letter: I32 = lines.data[lines.position]
+    kind: I32 = letter | LOWER_CASE
+    lines.position += 1
+    if not lines.skip_blanks() or lines.data[lines.position] == ord("$"):
+        return 0
+    traits: I32 = WEAK if letter == ord("W") else 0 if letter == kind else GLOBAL
+    if kind == ord("t") or kind == ord("w"):
+        traits |= CODE
+    elif kind != ord("d") and kind != ord("b"):
+        return 0
+    limit: U64 = address + min(MAX_KERNEL_SYMBOL, ALL_BITS - address)
+    return table.add(address, 0, limit, lines.position, traits)
 
 
 def read_perf_map(text: bytes) -> SymbolTable:

@@ -75,9 +75,14 @@ class SymbolTable:
         return 0
 
     def seal(self) -> None:
+        self.order = sorted_order(self.addresses)
+        with cython.nogil:
+            self.form_groups()
+        self.limits = WordList()
+
+    def form_groups(self) -> I32:
         index: I64
         group: I64
-        self.order = sorted_order(self.addresses)
         self.starts.reserve(self.order.count)
         self.firsts.reserve(self.order.count + 1)
         for index in range(self.order.count):
@@ -94,7 +99,7 @@ class SymbolTable:
                 outer = self.outers.items[outer]
             self.outers.append(outer)
             self.ends.append(self.end_of(group))
-        self.limits = WordList()
+        return 0
 
     def end_of(self, group: I64) -> U64:
         index: I64

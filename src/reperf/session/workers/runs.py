@@ -49,7 +49,7 @@ def decode_runs(runs: Iterator[PendingSamples], pipeline: Pipeline) -> Iterator[
             yield from finished
             if replays_ahead:
                 following = next(runs, None)
-            while jobs > 1 and shares.left() and pool.meanwhile():
+            while jobs > 1 and pool.meanwhile() and shares.left():
                 pass
         for batch in batches:
             renumber(batch)
