@@ -42,6 +42,9 @@ class ProcessLife(NamedTuple):
     parent: "ProcessLife | None" = None  # if it inherited JIT code
 
 
+_KERNEL_KINDS = (ObjectKind.KERNEL, ObjectKind.MODULE, ObjectKind.GENERATED)
+
+
 class ObjectRef(NamedTuple):
     kind: ObjectKind
     # As `script` shows it: /usr/bin/ls, [vdso], [kernel.kallsyms], /tmp/perf-42.map.
@@ -60,7 +63,7 @@ class ObjectRef(NamedTuple):
 
     @property
     def in_kernel(self) -> bool:
-        return self.kind in (ObjectKind.KERNEL, ObjectKind.MODULE, ObjectKind.GENERATED)
+        return self.kind in _KERNEL_KINDS
 
 
 UNKNOWN_OBJECT = ObjectRef(ObjectKind.UNKNOWN, "[unknown]", "[unknown]")

@@ -17,13 +17,6 @@ MAX_MANGLED_SIZE = 8192  # the library recurses once for each level of nesting
 MAX_DEMANGLED_SIZE = 1 << 17
 
 _RUST_HASH = "17h"
-_RUST_LEGACY = re.compile(r"_ZN(.+)17h[0-9a-f]{16}E(\..*)?", re.ASCII)
-_RUST_ESCAPE = re.compile(r"\$(u[0-9a-f]{2,5}|[A-Z]{1,2})\$|\.\.")
-_RUST_PUNCTUATION = dict(
-    zip(["SP", "BP", "RF", "LT", "GT", "LP", "RP", "C"], "@*&<>(),", strict=True)
-)
-_LLVM_SUFFIX = re.compile(r"\.llvm\.[0-9A-F@]+$")
-
 _CLONE = re.compile(r"\.[a-z_0-9]+(?:\.[0-9]+)*|.+")
 _ANGLES = re.compile(r"(operator(?:<=>|<<|>>|->|<|>))(<?)|>(?=>)")
 _LAMBDA = re.compile(r"'lambda(\d*)'(?=[(<])")
@@ -37,25 +30,6 @@ _TRANSACTION_CLONE = "_ZGTt"
 _LIBRARY_PREFIXES = ("_Z", "_R", "___Z")  # the last is for one of clang's blocks
 
 _OCAML_PREFIX = re.compile(r"caml(?=[A-Z])")
-_OCAML_ESCAPE = re.compile(rb"__|\$([2-9a-fA-F][0-9a-fA-F])")
-
-# A class, a method and its descriptor, as a JVMTI agent joins them.
-_JAVA_TYPE = re.compile(r"(\[*)(?:([BCDFIJSZV])|L([^;()]+);)")
-_JAVA_METHOD = re.compile(
-    rf"L(?P<owner>[^;()]+);(?P<method>[^;()/]+)"
-    rf"\((?P<parameters>(?:{_JAVA_TYPE.pattern})*)\){_JAVA_TYPE.pattern}"
-)
-_JAVA_PRIMITIVES = {
-    "B": "byte",
-    "C": "char",
-    "D": "double",
-    "F": "float",
-    "I": "int",
-    "J": "long",
-    "S": "short",
-    "Z": "boolean",
-    "V": "void",
-}
 
 
 class Demangler:
@@ -64,8 +38,10 @@ class Demangler:
     def __call__(self, name: str) -> str:
         if not name.startswith(("_", "caml", "L")) or len(name) > MAX_MANGLED_SIZE:
             return name
-        if name.startswith("L"):
-            return _java(name) or name
+        if name.startswith("L") and ";" in name:
+            from reperf.objects.symbols.demangle_java import demangle_java
+
+            return demangle_java(name) or name
         mangled, at, version = name.partition("@")
         text = None
         if name.startswith(_LIBRARY_PREFIXES) and self._library:
@@ -73,7 +49,9 @@ class Demangler:
         elif name.startswith("_D"):
             text = _d(mangled)
         elif prefix := _OCAML_PREFIX.match(name):
-            text = _ocaml(mangled[prefix.end() :])
+            from reperf.objects.symbols.demangle_ocaml import demangle_ocaml
+
+            text = demangle_ocaml(mangled[prefix.end() :])
         return text + at + version if text else name
 
     @cached_property
@@ -89,8 +67,10 @@ class Demangler:
             return original and f"transaction clone for {original}"
         name, dot, suffix = name.partition(".")
         if name.startswith("_R"):
+            from reperf.objects.symbols.demangle_rust import shown_suffix
+
             text = None if _rust_explodes(name) else self._parse(name)
-            return text and text + _LLVM_SUFFIX.sub("", dot + suffix)
+            return text and text + shown_suffix(dot + suffix)
         if _parameters_explode(name) or self._explodes(name):
             return None
         text = self._parse(name) or self._template_name(name)
@@ -133,27 +113,6 @@ def _d(name: str) -> str | None:
     return text and text + _clones(dot + suffix)
 
 
-def _ocaml(name: str) -> str:
-    """Two underscores stand for a dot, and `$xx` for a byte."""
-    encoded = name.encode(errors="surrogateescape")
-    decoded = _OCAML_ESCAPE.sub(
-        lambda found: bytes([int(found[1], 16)]) if found[1] else b".", encoded
-    )
-    return decoded.decode(errors="surrogateescape")
-
-
-def _java(name: str) -> str | None:
-    found = _JAVA_METHOD.fullmatch(name)
-    if found is None:
-        return None
-    parameters = ", ".join(
-        _JAVA_PRIMITIVES.get(primitive, owner) + "[]" * len(dimensions)
-        for dimensions, primitive, owner in _JAVA_TYPE.findall(found["parameters"])
-    )
-    separator = "" if found["method"].startswith("<") else "."
-    return f"{found['owner']}{separator}{found['method']}({parameters})".replace("/", ".")
-
-
 def _clones(suffix: str) -> str:
     return suffix and "".join(f" [clone {clone}]" for clone in _CLONE.findall(suffix))
 
@@ -170,6 +129,12 @@ def _parameters_explode(name: str) -> bool:
     return growth > math.log(_MAX_WORST_CASE / len(name))
 
 
+def _rust_legacy(name: str) -> str | None:
+    from reperf.objects.symbols.demangle_rust import demangle_legacy
+
+    return demangle_legacy(name)
+
+
 def _rust_explodes(name: str) -> bool:
     if name.count("B") <= _SAFE_REFERENCES:
         return False
@@ -177,30 +142,6 @@ def _rust_explodes(name: str) -> bool:
 
     size = expanded_size(name)
     return size is None or size > MAX_DEMANGLED_SIZE
-
-
-def _rust_legacy(name: str) -> str | None:
-    """The older Rust scheme: a C++ nested name of escaped parts, the last of which is a hash."""
-    found = _RUST_LEGACY.fullmatch(_LLVM_SUFFIX.sub("", name))
-    if not found:
-        return None
-    rest, parts = found[1], []
-    while rest:
-        digits = re.match(r"[0-9]{1,5}", rest)
-        if not digits or (end := digits.end() + int(digits[0])) > len(rest):
-            return None
-        part, rest = rest[digits.end() : end], rest[end:]
-        parts.append(_RUST_ESCAPE.sub(_unescape, part[part.startswith("_$") :]))
-    return "::".join(parts) + (found[2] or "")
-
-
-def _unescape(found: re.Match[str]) -> str:
-    code = found[1]
-    if code is None:
-        return "::"
-    if code.startswith("u") and (character := chr(int(code[1:], 16))).isprintable():
-        return character
-    return _RUST_PUNCTUATION.get(code, found[0])
 
 
 def _in_gnu_style(text: str) -> str:

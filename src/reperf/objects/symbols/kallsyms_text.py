@@ -8,7 +8,7 @@ from reperf.objects.identity import ObjectRef
 
 _MAX_TEXT_SIZE = 128 << 20  # a larger mapping runs on to the modules, or to the end of memory
 _PROBES = 16
-_FUNCTION = re.compile(rb"\n *([0-9a-fA-F]{1,16})[ \t]+[tT][ \t]+(\S+)[ \t]*\n")
+_FUNCTION = rb"\n *([0-9a-fA-F]{1,16})[ \t]+[tT][ \t]+(\S+)[ \t]*\n"
 
 
 class Kallsyms(NamedTuple):
@@ -54,7 +54,7 @@ def contradiction(listing: Kallsyms, kernel: ObjectRef, known: Kallsyms | None) 
 
 def _places_functions_elsewhere(listing: Kallsyms, known: Kallsyms, slide: int) -> bool:
     for probe in range(_PROBES):
-        if line := _FUNCTION.search(listing.text, probe * len(listing.text) // _PROBES):
+        if line := re.compile(_FUNCTION).search(listing.text, probe * len(listing.text) // _PROBES):
             # Static functions may share a name.
             addresses = list(known.addresses_of(line[2].decode(errors="surrogateescape")))
             if addresses and int(line[1], 16) + slide not in addresses:
