@@ -12,7 +12,7 @@ from setuptools.errors import CCompilerError, ExecError, PlatformError
 
 SHARED_RUNTIME = "reperf.base._shared"
 C_FOLDER = Path("build/c")
-C_FLAGS = ["-O2", "-g0"]
+C_FLAGS = ["-O2", "-g0", "--param=max-inline-insns-single=600"]
 DIRECTIVES = {
     "language_level": 3,
     "wraparound": False,

@@ -143,6 +143,8 @@ class Worker:
     def decode(self, each: Decoded, pending: PendingSamples, entry: I64) -> I32:
         each.sample.read_head(pending.positions.items[entry])
         each.sample.read_rest()
+        if each.sample.end > each.sample.position:  # a short sample's frames
+            self.data.prefetch(each.sample.position, each.sample.end - each.sample.position)
         each.space = pending.spaces.items[entry]
         each.spaces = (cython.cast(U64, pending.kernel_spaces.items[entry]) << 32) | each.space
         has_only_a_chain: cython.bint = each.sample.chain_size > 0 and not (
