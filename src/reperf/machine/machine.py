@@ -3,7 +3,7 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Set
+from collections.abc import Callable, Set
 from posixpath import basename
 
 from reperf.machine.code_loads import LAST_ADDRESS, CodeLoads, CodeMapping
@@ -84,6 +84,13 @@ class Machine:
     @property
     def next_code_load(self) -> int:
         return self._code_loads.next_time
+
+    def share(self, settle: Callable[[], None]) -> None:
+        """Lets other threads read frozen spaces and their objects while records are applied.
+
+        `settle` returns once they have stopped.
+        """
+        self.spaces.before_growing = self._table.before_change = settle
 
     def code(self, number: int) -> CodeObject:
         return self.store.open(self.objects[number])

@@ -1,6 +1,6 @@
 """Numbers the objects of a recording."""
 
-from collections.abc import Set
+from collections.abc import Callable, Set
 
 from reperf.objects.identity import UNKNOWN_OBJECT, ObjectKind, ObjectRef
 from reperf.perfdata.metadata import Metadata
@@ -14,6 +14,7 @@ class ObjectTable:
         self._free: list[int] = []
         self._build_ids_seen = 0
         self.times_disowned = 0
+        self.before_change: Callable[[], None] = lambda: None  # of what a number stands for
 
     def number(self, ref: ObjectRef) -> int:
         number = self._numbers.get(ref)
@@ -46,6 +47,7 @@ class ObjectTable:
 
     def disown(self, number: int) -> None:
         """What was mapped as this object so far is not the file that can be found at its path."""
+        self.before_change()
         self.times_disowned += 1
         ref = self.refs[number]
         self._numbers.pop(ref, None)
@@ -63,5 +65,6 @@ class ObjectTable:
         if self._build_ids_seen == len(self._metadata.build_id_entries):
             return False
         self._build_ids_seen = len(self._metadata.build_id_entries)
+        self.before_change()
         self.refs[:] = map(self.identified, self.refs)
         return True

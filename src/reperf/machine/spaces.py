@@ -33,8 +33,7 @@ class AddressSpaces:
         self.lower = IntList([0])
         self.higher = IntList([0])
         self.frozen_nodes = 1
-        # Other threads may read frozen spaces during `add`, if a call of this makes them stop.
-        self.before_growing: Callable[[], None] | None = None
+        self.before_growing: Callable[[], None] = lambda: None  # since growth moves the columns
 
     def __len__(self) -> int:
         """How many nodes all spaces have together."""
@@ -144,8 +143,7 @@ class AddressSpaces:
         return self.node_mappings.append(mapping)
 
     def grow(self, *columns: IntList | WordList) -> None:
-        if self.before_growing:
-            self.before_growing()
+        self.before_growing()
         for column in columns:
             column.reserve(column.count + 1)
 

@@ -228,34 +228,34 @@ class Session:
             return
         if wait_events := plan_waits(self, needs):
             replay.weigh_waits(wait_events, lambda: self.elf_machine)
-        # A live stream's samples must not wait for later ones, and raw fields lie in the records.
-        has_raw = any(SampleType.RAW in event.attr.sample_type for event in self.events)
-        reads_ahead = not (needs.verbatim or needs.records or has_raw or self.recording.is_live)
-        self._setup.needs = needs
-        self._setup.may_unwind_early = not (needs.verbatim or needs.records or wait_events)
-        pool, arena = self.recording.pool, self.recording.arena
-        pool.meanwhile = partial(self._work_ahead, needs.symbols and self._looks_ahead)
-        arena.is_read_late = reads_ahead and pool.threads > 1 and bool(self.recording.plain_file)
-        self.machine.spaces.before_growing = pool.settle
-        pipeline = Pipeline(
-            pool,
-            arena.data,
-            self._setup.workers_for,
-            self._renumber,
-            reads_ahead,
-            arena.is_read_late,
-        )
+        pipeline = self._pipeline(needs, has_waits=wait_events is not None)
         for batch in decode_runs(self._watched(replay.runs()), pipeline):
             self.value_sets.number(batch)
             if needs.names_early:
                 self._symbolizer.catch_up(self._looks_ahead)
             yield batch
-        pool.meanwhile = nothing_to_do
-        arena.release()
+        self.recording.pool.meanwhile = nothing_to_do
+        self.recording.arena.release()
         self._setup.dismiss()
         chosen = self.options.filters.branch_dso
         if chosen and not any(self._setup.kept_branch_objects()):
             log.warning("--branch-dso: %s has no object named %s", self.recording.name, chosen)
+
+    def _pipeline(self, needs: Needs, has_waits: bool) -> Pipeline:
+        recording, setup = self.recording, self._setup
+        pool, arena = recording.pool, recording.arena
+        keeps_records = needs.verbatim or needs.records
+        setup.needs, setup.may_unwind_early = needs, not (keeps_records or has_waits)
+        # A live stream's samples must not wait for later ones, and raw fields lie in the records.
+        has_raw = any(SampleType.RAW in event.attr.sample_type for event in self.events)
+        reads_ahead = not (keeps_records or has_raw or recording.is_live)
+        replays_ahead = reads_ahead and pool.threads > 1 and recording.plain_file is not None
+        arena.is_read_late = replays_ahead
+        self.machine.share(pool.settle)
+        pool.meanwhile = partial(self._work_ahead, needs.symbols and self._looks_ahead)
+        return Pipeline(
+            pool, arena.data, setup.workers_for, self._renumber, reads_ahead, replays_ahead
+        )
 
     def _use_sinks(self, sinks: tuple[Sink, ...], needs: Needs) -> None:
         """A cut or a missing name may be why the stack filter drops a sample, so those count."""

@@ -163,7 +163,7 @@ class Framer:
             self._inflated = Framer(self._arena, self._queue, self._metadata, is_inflated=True)
             self._inflater = Inflater(name, order)
             self._inflated_chunks = InflatedChunks(self._arena)
-            self._earlier_records = sum(self._queue.type_counts)
+            self._earlier_records = self._queue.records_seen()
         records = compressed_run(self._arena.memory[self._position : self._end], order)
         for kind, record in records:
             self._queue.count(kind)
@@ -180,5 +180,5 @@ class Framer:
             yield from inner.arrived(size)
             if inner.is_stuck:
                 raise CorruptInput(f"{name}: a compressed record holds something else")
-            count = sum(self._queue.type_counts) - self._earlier_records
+            count = self._queue.records_seen() - self._earlier_records
             self._inflater.check_records(count, packed_size)

@@ -52,6 +52,13 @@ class RecordQueue:
     def __len__(self) -> int:
         return self.times.count
 
+    def records_seen(self) -> int:
+        total: U64 = 0
+        kind: I64
+        for kind in range(self.type_counts.count):
+            total += self.type_counts.items[kind]
+        return total
+
     def scan(self, chunk: I64, position: I64, end: I64) -> I64:
         """Queues the kernel's records. Returns where a partial record or a tool's stops it."""
         if self.known_events != self.layouts.sample_types.count:

@@ -70,7 +70,8 @@ class FileSource:
         yield from framer.arrived(read.verbatim)
         if framer.is_between_records:
             yield from framer.arrived(read.filled - read.verbatim)
-            yield
+            if read.size == CHUNK_SIZE:  # as the framer does for a full chunk
+                yield
             return
         # The job took something else for the start of a record.
         rest = read.size - read.verbatim

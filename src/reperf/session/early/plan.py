@@ -2,7 +2,7 @@
 
 import sys
 
-from reperf.perfdata.constants import AttrFlag, SampleType
+from reperf.perfdata.constants import AttrFlag, RecordType, SampleType
 from reperf.perfdata.reader import Recording
 from reperf.perfdata.samples import SampleDecoder
 from reperf.perfdata.stream.arena import CHUNKS_IN_A_RUN
@@ -18,6 +18,7 @@ class EarlyUnwinding:
     def __init__(self, recording: Recording, source: FileSource, workers: Workers) -> None:
         self._source = source
         self._arena = recording.arena
+        self._type_counts = recording.queue.type_counts
         self._workers = workers
         self._sample = SampleDecoder(recording.arena.data, recording.layouts)
         self._likely = LikelySpaces()
@@ -37,7 +38,10 @@ class EarlyUnwinding:
     def _new_read(self, offset: int, size: int, position: int) -> ChunkRead:
         # When the slots run out the newest chunks are dropped, and only the file's own bytes can be
         # read again.
-        if not self._likely.guesses or not self._arena.has_room(2 * CHUNKS_IN_A_RUN):
+        is_crowded = not self._arena.has_room(2 * CHUNKS_IN_A_RUN)
+        # `perf inject` may give a file's id just before the first sample that needs it.
+        gives_ids_late = self._type_counts[RecordType.BUILD_ID] > 0
+        if not self._likely.guesses or is_crowded or gives_ids_late:
             return self._source.plain_read(offset, size, position)
         return UnwindingRead(self._source.file, self._workers, self._likely, offset, size, position)
 

@@ -26,7 +26,7 @@ class Pipeline(NamedTuple):
     # Whether the caller works on one run's batches while the other threads start on the next run.
     # By then the records behind those batches are gone.
     reads_ahead: bool
-    replays_ahead: bool  # the run after that, too
+    replays_ahead: bool  # whether the run after theirs is ordered and replayed meanwhile
 
 
 def decode_runs(runs: Iterator[PendingSamples], pipeline: Pipeline) -> Iterator[SampleBatch]:

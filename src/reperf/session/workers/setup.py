@@ -36,6 +36,8 @@ class WorkerSetup:
     def workers_for(self, pending: PendingSamples) -> Workers:
         """For a run that has just been replayed."""
         style = self._unwind_style()
+        if self._session.options.filters.branch_dso:
+            self.kept_branch_objects()
         if self._workers is None or style != self._style:  # a stream may declare an event late
             self._style = style
             self._workers = self._new_workers()
@@ -86,8 +88,9 @@ class WorkerSetup:
         return worker
 
     def _instruct(self, worker: Worker) -> None:
+        """Other workers may be running, so it changes nothing that they share."""
         session = self._session
-        kept = self.kept_branch_objects() if session.options.filters.branch_dso else None
+        kept = self._branch_objects if session.options.filters.branch_dso else None
         columns = session.value_sets.columns
         worker.want(self.needs, columns, kept, self.stack_table, self.has_only_numbers)
 
