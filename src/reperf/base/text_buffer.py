@@ -137,7 +137,10 @@ class TextBuffer:
 
     def add_bytes(self, text: bytes) -> I32:
         start: I64 = self.extend(len(text))
-        self.storage[start : self.size] = text
+        if cython.compiled:  # assigning to a slice costs ten times as much
+            memcpy(cython.address(self.items[start]), cython.cast(cython.p_char, text), len(text))  # noqa: F821
+        else:
+            self.storage[start : self.size] = text
         return 0
 
 

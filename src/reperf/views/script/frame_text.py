@@ -45,7 +45,7 @@ class FrameText:
         self.frames: FrameTable = session.frames
         self.styles = styles
         self.style_count = len(styles)
-        self.paths: dict[int, bytes] = {}
+        self.paths: dict[int, bytes] = {}  # by object, in brackets
         self.slots = WordList()  # for each frame in each style
         self.line_counts = IntList()
         self.wholes = TextBuffer()
@@ -192,10 +192,10 @@ class FrameText:
 
     def object_text(self, owner: I32, offset: U64) -> bytes:
         if owner not in self.paths:
-            self.paths[owner] = printable(shown_path(self.session.objects[owner])).encode()
+            self.paths[owner] = f" ({printable(shown_path(self.session.objects[owner]))})".encode()
         if offset and owner and not self.session.objects[owner].in_kernel:
-            return b" (%s+%#x)" % (self.paths[owner], offset)
-        return b" (" + self.paths[owner] + b")"
+            return b"%s+%#x)" % (self.paths[owner].removesuffix(b")"), offset)
+        return self.paths[owner]
 
     def _line_text(self, level: InlineLevel, offset: int, full_path: bool) -> str:
         if level.file:
