@@ -2,6 +2,7 @@
 
 import pytest
 from support.elf_builder import ElfBuilder
+from support.outputs import command_output
 from support.perfdata_builder import BASIC, KERNEL_START, PerfDataBuilder
 from support.programs import DWARF, PRELUDE, THREE_CALLS, compile_program, perf_record
 from support.samples import read_samples
@@ -15,6 +16,7 @@ from reperf.perfdata.constants import (
     RecordType,
     SampleType,
 )
+from reperf.perfdata.reader import Recording
 from reperf.profile.sinks.needs import Needs
 from reperf.session.session import ReadOptions, Session
 
@@ -90,6 +92,46 @@ def test_a_rebuilt_program_lends_no_names_to_its_former_self(
     assert leaves(data, tmp_path) == [(":7", first_name), (":8", "b")]
     assert ("was replaced while recording" in caplog.text) == (not first_name)
     assert ("several files at once" in caplog.text) == (first_name == "b" and second[2] == 51)
+
+
+@pytest.mark.parametrize("first_exits", [True, False])
+@pytest.mark.parametrize("is_pipe", [False, True])
+def test_a_replacement_lends_no_names_to_samples_printed_long_before(
+    tmp_path, binaries, first_exits, is_pipe
+):
+    data = PerfDataBuilder(BASIC | SampleType.STACK_USER)
+    for pid, inode in ((7, 50), (8, 51), (9, 50)):
+        map_inode(data, pid, binaries["b"], (8, 1, inode, 3))
+        for _ in range(300):
+            data.sample(pid, 0x6108, stack=bytes(32768)).round()
+        if first_exits:
+            data.exit(pid)
+    path = data.write(tmp_path / "data", pipe=is_pipe)
+    status, text = command_output("script -F sym,ip --symfs /", path)
+    early_name = b"[unknown]" if first_exits else b"b"
+    assert (status, text.split()[1::2]) == (0, [early_name] * 600 + [b"b"] * 300)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("is_replaced", [True, False])
+def test_a_recording_is_read_twice_only_if_a_file_is_not_the_one_that_ran(
+    tmp_path, monkeypatch, is_replaced
+):
+    program = compile_program(tmp_path / "app")
+    other = compile_program(tmp_path / "other", THREE_CALLS, "-O1")
+    between = f"mv {other} {program};" if is_replaced else ""
+    command = ["sh", "-c", f"{program}; {between} {program}"]
+    path = perf_record(tmp_path / "perf.data", command, "--call-graph", "dwarf,65528", "-F", 4999)
+    readings, reopened = [], Recording.reopened
+    monkeypatch.setattr(Recording, "reopened", lambda self: readings.append(1) or reopened(self))
+    status, text = command_output("script -G -F pid,ip,sym,dso", path)
+    names = {}
+    for pid, _, name, _ in (line.split() for line in text.splitlines() if b"/app)" in line):
+        names.setdefault(pid, set()).add(name)
+    first, second = names.values()
+    assert (status, len(readings)) == (0, is_replaced)
+    assert (first == {b"[unknown]"}) == is_replaced
+    assert second - {b"[unknown]"}
 
 
 def test_processes_that_were_running_have_their_own_mappings(tmp_path, binaries):

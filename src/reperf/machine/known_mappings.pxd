@@ -8,6 +8,8 @@ from reperf.machine.tasks cimport TaskTable
 cdef I32 MODE_MASK, USER_MODE
 cdef I64 PID_AT, TID_AT, START_AT, SIZE_AT, OFFSET_AT, PROTECTION_AT, PATH_AT
 
+cdef I64 text_end(Cursor data, I64 start, I64 limit) except -1
+
 @cython.final
 cdef class KnownMappings:
     cdef TaskTable tasks

@@ -28,6 +28,13 @@ USER_MODE = int(CpuMode.USER)
 PID_AT, TID_AT, START_AT, SIZE_AT, OFFSET_AT, PROTECTION_AT, PATH_AT = 8, 12, 16, 24, 32, 64, 72
 
 
+def text_end(data: Cursor, start: I64, limit: I64) -> I64:
+    """Where its NUL is, or else `limit`."""
+    while start < limit and data.data[start]:
+        start += 1
+    return start
+
+
 class KnownMappings:
     def __init__(
         self,
@@ -87,14 +94,12 @@ class KnownMappings:
         self, data: Cursor, at: I64, misc: I32, start: U64, record_end: I64
     ) -> tuple[int, bool, bytes]:
         """A low address tells a 32-bit vdso from the other."""
-        end: I64 = at + PATH_AT
-        while end < record_end and data.data[end]:
-            end += 1
+        end: I64 = text_end(data, at + PATH_AT, record_end)
         return misc, start <= LOW_HALF, bytes(data.source[at + OFFSET_AT : end])
 
     def catch_up(self) -> I32:
         """A note of the recorder's, or a replaced file, may change what a path stands for."""
-        changes: I64 = self.table.times_disowned + self.notes.file_count
+        changes: I64 = self.table.replacements + self.notes.file_count
         if changes != self.changes:
             self.changes = changes
             self.forget()

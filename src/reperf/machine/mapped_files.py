@@ -14,14 +14,17 @@ from typing import NamedTuple
 from reperf.errors import ReperfError
 from reperf.files import open_regular
 from reperf.machine.object_table import ObjectTable
+from reperf.machine.versions import Version
 from reperf.machine.wall_clock import WallClock
 from reperf.objects import zip_members
 from reperf.objects.build_id import BuildId
 from reperf.objects.elf.file import ElfFile
 from reperf.objects.identity import MappedFile, ObjectRef
+from reperf.objects.locate.originals import change_of
 from reperf.objects.store import ObjectStore
 from reperf.perfdata.constants import Feature
 from reperf.perfdata.metadata import Metadata
+from reperf.perfdata.reader import Recording
 from reperf.perfdata.records import PROT_EXEC, Inode, Mmap
 
 log = logging.getLogger(__name__)
@@ -38,12 +41,6 @@ class Placement(NamedTuple):
     is_lasting: bool = False  # it holds for any later mapping that says the same
 
 
-class _Version(NamedTuple):
-    inode: Inode
-    number: int  # of its object
-    processes: set[int]
-
-
 class MappedFiles:
     def __init__(
         self,
@@ -58,7 +55,8 @@ class MappedFiles:
         self._store = store
         self._clock = clock
         self._exited = exited
-        self._versions: dict[tuple[str, BuildId | None], list[_Version]] = {}  # the current first
+        self._versions: dict[tuple[str, BuildId | None], list[Version]] = {}  # the current first
+        self._replacement_times: dict[tuple[str, Inode], int] | None = None
         self._rewrite_times: dict[str, float | None] = {}
         self._zip_files: dict[str, list[zip_members.Member]] = {}
         self._warnings: set[str] = set()
@@ -88,7 +86,7 @@ class MappedFiles:
             return Placement(self._table.nameless(ref), offset)
         versions = self._versions.setdefault((ref.path, ref.build_id), [])
         for version in versions:
-            if _is_same_file(version.inode, mapping.inode):
+            if version.has(mapping.inode):
                 version.processes.add(process)
                 is_lasting = not notes.differs_by_place(mapping)
                 return Placement(version.number, offset, version.processes, is_lasting)
@@ -100,14 +98,18 @@ class MappedFiles:
                 version.processes.difference_update(version.processes & dead)
 
     def _add_version(
-        self, versions: list[_Version], ref: ObjectRef, mapping: Mmap, time: int, process: int
+        self, versions: list[Version], ref: ObjectRef, mapping: Mmap, time: int, process: int
     ) -> int:
         inode, is_code = mapping.inode, mapping.protection & PROT_EXEC
-        is_replaced = bool(versions) and self._is_replaced(versions[0], inode, process)
+        is_replaced = bool(versions) and self._is_replaced(
+            ref.path, versions[0], inode, time, process
+        )
         if is_replaced:
-            self._table.disown(versions.pop(0).number)
+            self._table.replacements += 1
+            if not (former := versions.pop(0)).is_outdated:
+                self._table.disown(former.number)
         elif versions and self._table.identified(ref).build_id:
-            versions.append(_Version(inode, versions[0].number, set()))
+            versions.append(versions[0]._replace(inode=inode, processes=set()))
             self._warn_once(_SHARED, ref.path)
             return versions[0].number
         if is_code and (
@@ -117,14 +119,43 @@ class MappedFiles:
         if inode.number or ref.build_id:
             mapped = MappedFile(inode.number, inode.generation, self._clock.latest(time))
             ref = ref._replace(mapped=mapped)
-        number = self._table.number(ref)
-        versions.insert(0 if is_replaced else len(versions), _Version(inode, number, {process}))
+        is_outdated = self._may_be_outdated(ref) and time < self._look_ahead().get(
+            (ref.path, inode), 0
+        )
+        if is_outdated:
+            self._warn_once(_REPLACED, ref.path)
+        number = self._table.nameless(ref) if is_outdated else self._table.number(ref)
+        version = Version(inode, number, {process}, is_outdated)
+        versions.insert(0 if is_replaced else len(versions), version)
         return number
 
-    def _is_replaced(self, known: _Version, inode: Inode, process: int) -> bool:
-        """While other processes still run a file, a second is more likely in another container."""
-        known.processes.difference_update(known.processes & self._exited)
-        return known.processes <= {process} and known.inode.device == inode.device
+    def _is_replaced(
+        self, path: str, known: Version, inode: Inode, time: int, process: int
+    ) -> bool:
+        if known.is_outdated and time >= self._look_ahead()[path, known.inode]:
+            return True
+        return known.gives_way_to(inode, process, self._exited)
+
+    def _may_be_outdated(self, ref: ObjectRef) -> bool:
+        """Whether a later file could pass for this one. Only then is the recording read twice."""
+        if ref.build_id or not ref.mapped:
+            return False
+        if not self._store.search_paths.checks_own_files:
+            return True
+        # With no id, the file at the path is used only if it is the same. A pipe's ids come later.
+        ref, metadata = self._table.identified(ref), self._metadata
+        may_have_id = ref.build_id or (isinstance(metadata, Recording) and metadata.is_pipe)
+        return bool(may_have_id and change_of(ref, metadata.ended_at))
+
+    def _look_ahead(self) -> dict[tuple[str, Inode], int]:
+        if self._replacement_times is None:
+            from reperf.machine.replacements import replacement_times
+
+            recording = self._metadata
+            self._replacement_times = (
+                replacement_times(recording) if isinstance(recording, Recording) else {}
+            )
+        return self._replacement_times
 
     def _was_rewritten_later(self, ref: ObjectRef, time: int) -> bool:
         if ref.path not in self._rewrite_times:
@@ -160,10 +191,3 @@ class MappedFiles:
         if message not in self._warnings:
             self._warnings.add(message)
             log.warning(message + "; record with --buildid-mmap", path)
-
-
-def _is_same_file(one: Inode, other: Inode) -> bool:
-    """An overlay shows a file on several devices, and /proc does not tell its generation."""
-    generations = {one.generation, other.generation} - {0}
-    is_untold = not (one.number and other.number)
-    return is_untold or (one.number == other.number and len(generations) < 2)

@@ -40,8 +40,9 @@ _STAT_RECORDS = (RecordType.STAT_CONFIG, RecordType.STAT, RecordType.STAT_ROUND)
 
 
 class Metadata:
-    def __init__(self, name: str, big_endian: bool) -> None:
+    def __init__(self, name: str, big_endian: bool, is_quiet: bool = False) -> None:
         self.name = name
+        self.is_quiet = is_quiet  # about flaws, which another reading reports
         self.big_endian = big_endian
         self.order = ">" if big_endian else "<"
         self.ended_at: float | None = None  # when its file was last written; a stream has none
@@ -103,7 +104,7 @@ class Metadata:
         self.features[number] = data
         if number == Feature.BUILD_ID:
             entries, is_sound = features.parse_build_ids(data, self.order)
-            if not is_sound:
+            if not is_sound and not self.is_quiet:
                 log.warning(
                     "%s: its table of build ids is malformed; read what is whole", self.name
                 )
@@ -192,7 +193,8 @@ class Metadata:
                 self.add_record(RecordType.EVENT_UPDATE, section[start : start + size])
                 start += size
         except struct.error:
-            log.warning("%s: its JIT files are damaged; read what is whole", self.name)
+            if not self.is_quiet:
+                log.warning("%s: its JIT files are damaged; read what is whole", self.name)
 
     def _drop_ambiguous_ids(self, entries: list[BuildIdEntry]) -> None:
         """perf lists a path once for each container, and does not say which id is whose."""

@@ -41,8 +41,8 @@ def is_threaded_recording(path: str) -> bool:
 class Recording(Metadata):
     """An open recording. Its records can be read only once."""
 
-    def __init__(self, name: str, layout: Layout) -> None:
-        super().__init__(name, layout.big_endian)
+    def __init__(self, name: str, layout: Layout, is_quiet: bool = False) -> None:
+        super().__init__(name, layout.big_endian, is_quiet)
         self.is_pipe = layout.is_pipe
         self.header: FileHeader | None = None
         self.modified = time.time()  # a file's own time stands in for that of the recording
@@ -96,8 +96,8 @@ class Recording(Metadata):
         return recording
 
     @classmethod
-    def _from_file(cls, descriptor: int, name: str) -> Self:
-        recording = cls(name, identify(os.pread(descriptor, PIPE_HEADER_SIZE, 0), name))
+    def _from_file(cls, descriptor: int, name: str, is_quiet: bool = False) -> Self:
+        recording = cls(name, identify(os.pread(descriptor, PIPE_HEADER_SIZE, 0), name), is_quiet)
         status = os.fstat(descriptor)
         start, end = PIPE_HEADER_SIZE, status.st_size
         recording.modified = recording.ended_at = status.st_mtime
@@ -119,6 +119,12 @@ class Recording(Metadata):
         elif Feature.DIR_FORMAT in recording.features:
             raise ReperfError(f"{name}: part of a `perf record --threads` folder; name that")
         return recording._primed() if recording.is_pipe or recording._lacks_formats() else recording
+
+    def reopened(self) -> Self:
+        """For a second reading of one that is not live, which is quiet. This one must stay open."""
+        first = self._sources[0]
+        assert isinstance(first, FileSource)
+        return self._from_file(first.file.descriptor, self.name, is_quiet=True)
 
     def _lacks_formats(self) -> bool:
         """simpleperf, and a `reperf record` that did not finish, leave them in an early record."""
@@ -153,7 +159,7 @@ class Recording(Metadata):
         self.close()
 
     def close(self) -> None:
-        if self.stat_records:
+        if self.stat_records and not self.is_quiet:
             log.info("%s holds the counts of `perf stat record`: see `stat report`", self.name)
             self.stat_records = []
         self._feeding.close()
@@ -222,7 +228,8 @@ class Recording(Metadata):
             is_whole = is_whole and not framer.ends_mid_record
             framer.close()
         self.is_cut_short = not is_whole and bool(self.events)
-        self._warn()
+        if not self.is_quiet:
+            self._warn()
 
     def _check_end(self, source: FileSource | StreamSource, framer: Framer) -> None:
         """Refuses stray bytes after the last record, unless the recorder was killed."""
