@@ -162,6 +162,12 @@ def test_once_a_table_is_large_its_trees_have_only_a_few_calls(monkeypatch):
         assert ["".join(text.lines(tree, 1)).count("A") for _ in range(2)] == counts
 
 
+def test_a_print_limit_may_be_any_size():
+    tree = rows_of([(0, 0, [0, 1], 1), (0, 0, [0, 2], 1)]).table.tree(0)
+    limited, whole = (TreeText(2, TreeStyle(print_limit=limit), False) for limit in (10**30, 0))
+    assert list(limited.lines(tree, 2)) == list(whole.lines(tree, 2)) != []
+
+
 def test_a_chain_that_is_too_long_has_the_weight_of_all_that_pass():
     amounts = [line.split()[0] for line in deep_text(1024, "folded", children=True).splitlines()]
     assert amounts == ["50.00%", *["0.10%"] * 512]

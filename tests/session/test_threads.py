@@ -195,3 +195,19 @@ def test_inflating_ahead_does_not_bring_the_report_of_damage_forward(tmp_path, m
     assert text.count(b"\n") > 1000
     assert "damaged compressed record" in message
     assert outcomes == [outcomes[0]] * 3
+
+
+def test_the_earlier_of_two_damaged_records_is_reported_on_any_number_of_threads(
+    tmp_path, monkeypatch, capsys
+):
+    data = PerfDataBuilder(BASIC | SampleType.STACK_USER)
+    for _ in range(200):
+        data.sample(7, 0x1010, stack=bytes(32768)).round()
+    sample = data.records[20]
+    data.records[20] = sample[:6] + data.pack("H", 2048) + sample[8:2048]
+    data.records[-2] = sample[:6] + bytes(2) + sample[8:]
+    path = data.write(tmp_path / "perf.data")
+    for threads in ("1", "3"):
+        monkeypatch.setenv("REPERF_THREADS", threads)
+        assert command_output("script", path) == (1, b"")
+        assert capsys.readouterr().err.endswith(": a sample's fields run past its record\n")

@@ -47,7 +47,7 @@ class Interner:
         self.rehash(size)
 
     def clear(self) -> I32:
-        """Keeps its memory, since growing takes the GIL."""
+        """It keeps its memory."""
         self.owners.count = self.keys.count = 0
         return self.rehash(64)
 

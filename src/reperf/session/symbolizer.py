@@ -71,7 +71,7 @@ class Symbolizer:
         return [each for owner, each in self.unnamed.items() if owner not in self.opening]
 
     def open_early(self, answers: ObjectNames) -> None:
-        """Has another thread do the slow parts of that."""
+        """Has another thread do the slow parts of opening the object."""
         parts = answers.code.slow_parts(answers.wants_chains, self.lines)
         self.opening[answers.owner] = parts
         self.early_work.add(parts)

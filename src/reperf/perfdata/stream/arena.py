@@ -48,7 +48,8 @@ class Arena:
         self.spill: IO[bytes] | None = None
         self.scratch_used = 0
         self.pool = pool
-        # Whether workers may still read the records that were claimed before the last `recycle`.
+        # Workers may still be reading records that have been claimed. Then a slot waits in
+        # `late_slots`, and is freed one `recycle` later.
         self.is_read_late = False
         self.late_slots: list[int] = []
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from reperf.base.cursor import Cursor
 from reperf.base.lists import IntList
 from reperf.base.pool import Pool
+from reperf.errors import ReperfError
 from reperf.profile.sinks.batch import SampleBatch
 from reperf.session.workers.pending import PendingSamples
 from reperf.session.workers.shares import Decoding, Shares
@@ -26,13 +27,14 @@ class Pipeline(NamedTuple):
     # Whether the caller works on one run's batches while the other threads start on the next run.
     # By then the records behind those batches are gone.
     reads_ahead: bool
-    replays_ahead: bool  # whether the run after theirs is ordered and replayed meanwhile
+    replays_ahead: bool  # whether a run is ordered and replayed while the last is decoded
 
 
 def decode_runs(runs: Iterator[PendingSamples], pipeline: Pipeline) -> Iterator[SampleBatch]:
     pool, data, get_workers, renumber, reads_ahead, replays_ahead = pipeline
     spare: list[SampleBatch] = []
     finished: list[SampleBatch] = []
+    later_error: ReperfError | None = None
     following = next(runs, None)
     while (pending := following) is not None:
         if not pending and not pending.side_records:
@@ -48,9 +50,14 @@ def decode_runs(runs: Iterator[PendingSamples], pipeline: Pipeline) -> Iterator[
         with pool.running([Decoding(workers, shares) for _ in range(jobs)]):
             yield from finished
             if replays_ahead:
-                following = next(runs, None)
+                try:
+                    following = next(runs, None)
+                except ReperfError as error:  # any that the workers meet lies earlier in the file
+                    later_error = error
             while jobs > 1 and pool.meanwhile() and shares.left():
                 pass
+        if later_error:
+            raise later_error
         for batch in batches:
             renumber(batch)
         _deal_side_records(pending, batches)

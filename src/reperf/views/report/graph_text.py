@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from math import ceil
 
@@ -28,7 +29,7 @@ class GraphText:
         self.style = style
         self.relative = style.shape == "fractal"
         self.counts = style.value == "count"
-        self.print_limit = style.print_limit
+        self.print_limit = min(style.print_limit, sys.maxsize)
         self.min_period = style.min_period(total)
         self.amounts: dict[int, str] = {}  # by period; most nodes share a few
         # What is left to print, last first: some lines, then perhaps a node's children, with their
