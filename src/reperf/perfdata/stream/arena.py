@@ -11,7 +11,6 @@ from __future__ import annotations
 
 import mmap
 import os
-from contextlib import suppress
 from typing import IO
 
 import cython
@@ -37,7 +36,6 @@ CHUNKS_IN_A_RUN = 8  # threads gain more from a few long runs than from many sho
 class Arena:
     def __init__(self, name: str, big_endian: bool, pool: Pool) -> None:
         self.block = mmap.mmap(-1, self.room_of(pool.threads), mmap.MAP_PRIVATE)
-        self.use_huge_pages(True)
         self.memory = memoryview(self.block)
         self.data = Cursor(self.memory, name, big_endian)
         self.slots = IntList()  # by chunk: its slot, or -1 once it is dropped
@@ -77,11 +75,6 @@ class Arena:
     def room_of(self, thread: int) -> int:
         """Where that thread alone may put one record."""
         return SCRATCH_START + SLOT_SIZE + thread * HEADROOM
-
-    def use_huge_pages(self, is_wanted: bool) -> None:
-        """For the slots that have yet to be used. They pay only if chunks fill their slots."""
-        with suppress(OSError):  # a kernel may be built without them
-            self.block.madvise(mmap.MADV_HUGEPAGE if is_wanted else mmap.MADV_NOHUGEPAGE)
 
     def finish_chunk(self, chunk: I64, origin: tuple[int, int] | None) -> None:
         """Marks a chunk as scanned. `origin` is a file that holds it, and its slot's offset."""

@@ -26,11 +26,8 @@ class EarlyUnwinding:
 
     def learn(self, pending: PendingSamples) -> None:
         """From a run that has just been replayed."""
-        if not pending:
-            return
-        before, self._likely = self._likely, self._likely.after(pending, self._sample)
-        if bool(before.guesses) != bool(self._likely.guesses):
-            self._arena.use_huge_pages(not self._likely.guesses)
+        if pending:
+            self._likely = self._likely.after(pending, self._sample)
 
     def end(self) -> None:
         self._source.new_read = self._source.plain_read
