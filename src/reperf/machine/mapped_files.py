@@ -119,9 +119,8 @@ class MappedFiles:
         if inode.number or ref.build_id:
             mapped = MappedFile(inode.number, inode.generation, self._clock.latest(time))
             ref = ref._replace(mapped=mapped)
-        is_outdated = self._may_be_outdated(ref) and time < self._look_ahead().get(
-            (ref.path, inode), 0
-        )
+        replacements = self._look_ahead() if self._may_be_outdated(ref) else {}
+        is_outdated = time < replacements.get((ref.path, inode), 0)
         if is_outdated:
             self._warn_once(_REPLACED, ref.path)
         number = self._table.nameless(ref) if is_outdated else self._table.number(ref)

@@ -6,7 +6,7 @@ addresses, flags and entries.
 
 from __future__ import annotations
 
-import os
+from time import perf_counter_ns
 
 import cython
 
@@ -26,8 +26,9 @@ if not cython.compiled:
 MARK, OFFSET, SIZE, SPACE, THREAD, STOP, FRAMES, WORDS = range(8)
 FRAME_SIZE = 16
 RECORD_SIZE_AT = 6
-# No record of a file will happen to have this after its fields.
-OUR_MARK = int.from_bytes(os.urandom(8))
+# No record of a file has this after its fields. `os.urandom` could block on a board that has just
+# booted.
+OUR_MARK = perf_counter_ns() * 0x9E37_79B9_7F4A_7C15 % 2**64
 
 
 class ShortSamples:
