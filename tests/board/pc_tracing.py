@@ -14,12 +14,13 @@ from support.tools import newest_perf, reperf
 from support.trace_builder import MAPPERS
 
 # The threads of `bench` outlive the recordings, since perf forgets the runs of one that exits.
+# The buffers hold all the events, since perf takes a stretch of lost ones for a run.
 SCRIPT = """\
 perf-new bench sched messaging -t -g 1 -l 100000000 > /dev/null &
 sleep 8; kill -STOP $!
 work="kill -CONT $!; sleep 1; kill -STOP $!"
-reperf sched record -N -o sched.data -- sh -c "$work"
-perf-new sched record --no-bpf-event -o sched.perf -- sh -c "$work"
+reperf sched record -m 32M -N -o sched.data -- sh -c "$work"
+perf-new sched record --no-bpf-event -m 32M -o sched.perf -- sh -c "$work"
 kill -KILL $!
 reperf lock record -a -N -o lock.data -- /in/mappers
 cp /proc/kallsyms .
