@@ -1,5 +1,7 @@
 """Names follow what was mapped, and who was running, at the time of each sample."""
 
+import zipfile
+
 import pytest
 from support.elf_builder import ElfBuilder
 from support.outputs import command_output
@@ -65,10 +67,10 @@ def test_a_process_stays_one_when_another_thread_execs(tmp_path):
     assert threads[0].process_task == threads[1].process_task != threads[2].process_task
 
 
-def map_inode(data, pid, path, inode):
-    body = data.pack("iiQQQIIQQII", pid, pid, 0x5000, 0x10000, 0, *inode, 5, 2)
+def map_inode(data, pid, path, inode, mode=CpuMode.USER, offset=0):
+    body = data.pack("iiQQQIIQQII", pid, pid, 0x5000, 0x10000, offset, *inode, 5, 2)
     name = bytes(path)
-    return data.record(RecordType.MMAP2, body + name + bytes(8 - len(name) % 8), CpuMode.USER, pid)
+    return data.record(RecordType.MMAP2, body + name + bytes(8 - len(name) % 8), mode, pid)
 
 
 @pytest.mark.parametrize(
@@ -112,15 +114,49 @@ def test_a_replacement_lends_no_names_to_samples_printed_long_before(
     assert (status, text.split()[1::2]) == (0, [early_name] * 600 + [b"b"] * 300)
 
 
+def test_after_an_overlapping_restart_the_last_build_has_its_names(tmp_path, binaries, caplog):
+    data = PerfDataBuilder()
+    for pid, inode in ((7, 50), (8, 51)):
+        map_inode(data, pid, binaries["b"], (8, 1, inode, 3)).sample(pid, 0x6108)
+    map_inode(data.exit(7).exit(8), 9, binaries["b"], (8, 1, 51, 3)).sample(9, 0x6108)
+    data.build_id(str(binaries["b"]), bytes(range(20)))
+    ElfBuilder(build_id=bytes(range(20))).function("b", 0x1100, 32).write(binaries["b"])
+    assert leaves(data, tmp_path) == [(":7", ""), (":8", "b"), (":9", "b")]
+    assert ["was replaced" in message for message in caplog.messages] == [True]
+
+
+def test_a_guests_file_replaces_none_of_the_hosts(tmp_path, binaries):
+    data = map_inode(PerfDataBuilder(), 7, binaries["b"], (8, 1, 50, 3)).sample(7, 0x6108).exit(7)
+    map_inode(data, 8, binaries["b"], (8, 1, 51, 3), CpuMode.GUEST_USER)
+    assert leaves(data, tmp_path) == [(":7", "b")]
+
+
+def test_a_replaced_zip_file_lends_no_names_to_samples_printed_long_before(tmp_path, binaries):
+    with zipfile.ZipFile(tmp_path / "app.zip", "w") as archive:
+        archive.writestr("padding", bytes(4096 - 2 * 30 - len("padding") - len("lib.so")))
+        archive.write(binaries["b"], "lib.so")
+    data = PerfDataBuilder(BASIC | SampleType.STACK_USER)
+    for pid, inode in ((7, 50), (8, 51)):
+        map_inode(data, pid, tmp_path / "app.zip", (8, 1, inode, 3), offset=4096)
+        for _ in range(300):
+            data.sample(pid, 0x6108, stack=bytes(32768)).round()
+        data.exit(pid)
+    status, text = command_output("script -F sym,ip --symfs /", data.write(tmp_path / "data"))
+    assert (status, text.split()[1::2]) == (0, [b"[unknown]"] * 300 + [b"b"] * 300)
+
+
 @pytest.mark.heavy
-@pytest.mark.parametrize("is_replaced", [True, False])
+@pytest.mark.parametrize(("is_replaced", "overlaps"), [(True, False), (True, True), (False, False)])
 def test_a_recording_is_read_twice_only_if_a_file_is_not_the_one_that_ran(
-    tmp_path, monkeypatch, is_replaced
+    tmp_path, monkeypatch, is_replaced, overlaps
 ):
     program = compile_program(tmp_path / "app")
     other = compile_program(tmp_path / "other", THREE_CALLS, "-O1")
     between = f"mv {other} {program};" if is_replaced else ""
-    command = ["sh", "-c", f"{program}; {between} {program}"]
+    is_running = f"[ /proc/$!/exe -ef {program} ]"
+    wait = f"until {is_running}; do :; done; kill -STOP $!" if overlaps else "wait"
+    resume = "kill -CONT $!; wait" if overlaps else ""
+    command = ["sh", "-c", f"{program} & {wait}; {between} {program}; {resume}"]
     path = perf_record(tmp_path / "perf.data", command, "--call-graph", "dwarf,65528", "-F", 4999)
     readings, reopened = [], Recording.reopened
     monkeypatch.setattr(Recording, "reopened", lambda self: readings.append(1) or reopened(self))
@@ -128,7 +164,7 @@ def test_a_recording_is_read_twice_only_if_a_file_is_not_the_one_that_ran(
     names = {}
     for pid, _, name, _ in (line.split() for line in text.splitlines() if b"/app)" in line):
         names.setdefault(pid, set()).add(name)
-    first, second = names.values()
+    first, second = (names[pid] for pid in sorted(names, key=int))
     assert (status, len(readings)) == (0, is_replaced)
     assert (first == {b"[unknown]"}) == is_replaced
     assert second - {b"[unknown]"}

@@ -99,7 +99,7 @@ class KnownMappings:
 
     def catch_up(self) -> I32:
         """A note of the recorder's, or a replaced file, may change what a path stands for."""
-        changes: I64 = self.table.replacements + self.notes.file_count
+        changes: I64 = self.table.times_disowned + self.notes.file_count
         if changes != self.changes:
             self.changes = changes
             self.forget()

@@ -5,6 +5,7 @@ stops, so it is that of the last file there. Its mappings have an inode and a ti
 """
 
 import logging
+import math
 import os
 from collections.abc import Set
 from contextlib import suppress
@@ -25,7 +26,7 @@ from reperf.objects.store import ObjectStore
 from reperf.perfdata.constants import Feature
 from reperf.perfdata.metadata import Metadata
 from reperf.perfdata.reader import Recording
-from reperf.perfdata.records import PROT_EXEC, Inode, Mmap
+from reperf.perfdata.records import PROT_EXEC, Mmap
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +57,7 @@ class MappedFiles:
         self._clock = clock
         self._exited = exited
         self._versions: dict[tuple[str, BuildId | None], list[Version]] = {}  # the current first
-        self._replacement_times: dict[tuple[str, Inode], int] | None = None
+        self._replaced: dict[str, list[tuple[Version, int]]] | None = None
         self._rewrite_times: dict[str, float | None] = {}
         self._zip_files: dict[str, list[zip_members.Member]] = {}
         self._warnings: set[str] = set()
@@ -90,6 +91,12 @@ class MappedFiles:
                 version.processes.add(process)
                 is_lasting = not notes.differs_by_place(mapping)
                 return Placement(version.number, offset, version.processes, is_lasting)
+        if (inode := mapping.inode).number or ref.build_id:
+            mapped = MappedFile(inode.number, inode.generation, self._clock.latest(time))
+            ref = ref._replace(mapped=mapped)
+        if self._is_replaced_later(ref, mapping, time):
+            self._warn_once(_REPLACED, ref.path)
+            return Placement(self._table.nameless(ref), offset)
         return Placement(self._add_version(versions, ref, mapping, time, process), offset)
 
     def forget(self, dead: Set[int]) -> None:
@@ -101,39 +108,32 @@ class MappedFiles:
         self, versions: list[Version], ref: ObjectRef, mapping: Mmap, time: int, process: int
     ) -> int:
         inode, is_code = mapping.inode, mapping.protection & PROT_EXEC
-        is_replaced = bool(versions) and self._is_replaced(
-            ref.path, versions[0], inode, time, process
-        )
+        is_replaced = bool(versions) and versions[0].gives_way_to(inode, process, self._exited)
         if is_replaced:
-            self._table.replacements += 1
-            if not (former := versions.pop(0)).is_outdated:
-                self._table.disown(former.number)
+            self._table.disown(versions.pop(0).number)
         elif versions and self._table.identified(ref).build_id:
-            versions.append(versions[0]._replace(inode=inode, processes=set()))
+            versions.append(Version(inode, versions[0].number, set()))
             self._warn_once(_SHARED, ref.path)
             return versions[0].number
         if is_code and (
             is_replaced or (versions and not self._store.search_paths.checks_own_files)
         ):
             self._warn_once(_REPLACED if is_replaced else _SHARED, ref.path)
-        if inode.number or ref.build_id:
-            mapped = MappedFile(inode.number, inode.generation, self._clock.latest(time))
-            ref = ref._replace(mapped=mapped)
-        replacements = self._look_ahead() if self._may_be_outdated(ref) else {}
-        is_outdated = time < replacements.get((ref.path, inode), 0)
-        if is_outdated:
-            self._warn_once(_REPLACED, ref.path)
-        number = self._table.nameless(ref) if is_outdated else self._table.number(ref)
-        version = Version(inode, number, {process}, is_outdated)
-        versions.insert(0 if is_replaced else len(versions), version)
+        number = self._table.number(ref)
+        versions.insert(0 if is_replaced else len(versions), Version(inode, number, {process}))
         return number
 
-    def _is_replaced(
-        self, path: str, known: Version, inode: Inode, time: int, process: int
-    ) -> bool:
-        if known.is_outdated and time >= self._look_ahead()[path, known.inode]:
-            return True
-        return known.gives_way_to(inode, process, self._exited)
+    def _is_replaced_later(self, ref: ObjectRef, mapping: Mmap, time: int) -> bool:
+        if not isinstance(self._metadata, Recording) or not self._may_be_outdated(ref):
+            return False
+        if self._replaced is None:
+            from reperf.machine.replacements import replaced_files
+
+            is_local = self._store.search_paths.checks_own_files
+            started_at = self._clock.start if is_local else math.inf
+            self._replaced = replaced_files(self._metadata, started_at)
+        files = self._replaced.get(mapping.path, ())
+        return any(time < until and version.has(mapping.inode) for version, until in files)
 
     def _may_be_outdated(self, ref: ObjectRef) -> bool:
         """Whether a later file could pass for this one. Only then is the recording read twice."""
@@ -145,16 +145,6 @@ class MappedFiles:
         ref, metadata = self._table.identified(ref), self._metadata
         may_have_id = ref.build_id or (isinstance(metadata, Recording) and metadata.is_pipe)
         return bool(may_have_id and change_of(ref, metadata.ended_at))
-
-    def _look_ahead(self) -> dict[tuple[str, Inode], int]:
-        if self._replacement_times is None:
-            from reperf.machine.replacements import replacement_times
-
-            recording = self._metadata
-            self._replacement_times = (
-                replacement_times(recording) if isinstance(recording, Recording) else {}
-            )
-        return self._replacement_times
 
     def _was_rewritten_later(self, ref: ObjectRef, time: int) -> bool:
         if ref.path not in self._rewrite_times:

@@ -13,7 +13,7 @@ class ObjectTable:
         self._numbers = {UNKNOWN_OBJECT: 0}
         self._free: list[int] = []
         self._build_ids_seen = 0
-        self.replacements = 0  # of files, so far
+        self.times_disowned = 0
         self.before_change: Callable[[], None] = lambda: None  # of what a number stands for
 
     def number(self, ref: ObjectRef) -> int:
@@ -48,6 +48,7 @@ class ObjectTable:
     def disown(self, number: int) -> None:
         """What was mapped as this object so far is not the file that can be found at its path."""
         self.before_change()
+        self.times_disowned += 1
         ref = self.refs[number]
         self._numbers.pop(ref, None)
         self._numbers.pop(ref._replace(build_id=None), None)

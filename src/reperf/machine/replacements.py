@@ -6,13 +6,15 @@ may have been unwound, and printed, with the rules and names of the later one.
 
 from __future__ import annotations
 
+import os
 from contextlib import suppress
 
 import cython
 
 from reperf.errors import ReperfError
 from reperf.machine.versions import Version
-from reperf.perfdata.constants import RecordType
+from reperf.objects.locate.originals import is_same_inode
+from reperf.perfdata.constants import CpuMode, RecordType
 from reperf.perfdata.reader import Recording
 from reperf.perfdata.records import PROT_EXEC, Inode, Mmap
 
@@ -20,21 +22,23 @@ if not cython.compiled:
     from reperf.base.cursor import u16_at, u32_at
     from reperf.base.lists import WordList
     from reperf.base.types import I32, I64
-    from reperf.machine.known_mappings import PATH_AT, PID_AT, PROTECTION_AT, text_end
+    from reperf.machine.known_mappings import MODE_MASK, PATH_AT, PID_AT, PROTECTION_AT, text_end
     from reperf.perfdata.stream.arena import Arena
 
 MMAP2, EXIT = int(RecordType.MMAP2), int(RecordType.EXIT)
+GUEST_MODES = (int(CpuMode.GUEST_KERNEL), int(CpuMode.GUEST_USER))
 EXIT_TID_AT = 16
 INODE_AT = 40
 LOOKAHEAD = 16
 
 
 class Scan:
-    def __init__(self, recording: Recording) -> None:
+    def __init__(self, recording: Recording, started_at: float) -> None:
         self.recording = recording
+        self.started_at = started_at
         self.arena: Arena = recording.arena
         self.data = self.arena.data
-        self.times: dict[tuple[str, Inode], int] = {}
+        self.replaced: dict[str, list[tuple[Version, int]]] = {}
         self.current: dict[str, Version] = {}  # by path; their processes are pids
         self.by_bytes: dict[bytes, Version] = {}  # the same, by what a record says of its file
         self.exited: set[int] = set()
@@ -46,9 +50,11 @@ class Scan:
             self.arena.scratch_used = 0
             at: I64 = self.arena.claim(window.items[index])
             kind: I32 = u32_at(self.data, at)
+            if kind not in (EXIT, MMAP2) or u16_at(self.data, at + 4) & MODE_MASK in GUEST_MODES:
+                continue
             if kind == EXIT:
                 self.exited.add(u32_at(self.data, at + EXIT_TID_AT))
-            elif kind == MMAP2 and u32_at(self.data, at + PROTECTION_AT) & PROT_EXEC:
+            elif u32_at(self.data, at + PROTECTION_AT) & PROT_EXEC:
                 self.take_mapping(at)
 
     def take_mapping(self, at: I64) -> I32:
@@ -64,24 +70,37 @@ class Scan:
         path, inode = record.body.path, record.body.inode
         version = self.current.setdefault(path, Version(inode, 0, set()))
         if not version.has(inode):
-            if not version.gives_way_to(inode, pid, self.exited):
+            takes_its_place = inode.device == version.inode.device and self.was_put_there(
+                path, inode
+            )
+            if not (takes_its_place or version.gives_way_to(inode, pid, self.exited)):
                 return 0
-            self.times[path, version.inode] = record.sample_id.time
+            self.replaced.setdefault(path, []).append((version, record.sample_id.time))
             version = self.current[path] = Version(inode, 0, set())
             self.by_bytes.clear()
         version.processes.add(pid)
         self.by_bytes[said] = version
         return 0
 
+    def was_put_there(self, path: str, inode: Inode) -> bool:
+        """Then it is no container's, and has replaced even a file that was still running."""
+        with suppress(OSError, ValueError):
+            has_changed = os.path.getmtime(os.path.dirname(path)) > self.started_at
+            return has_changed and is_same_inode(inode.number, os.stat(path))
+        return False
 
-def replacement_times(recording: Recording) -> dict[tuple[str, Inode], int]:
-    """When the file with each path and inode last gave way to another. A stream tells of none."""
+
+def replaced_files(recording: Recording, started_at: float) -> dict[str, list[tuple[Version, int]]]:
+    """By path, each file that gave way to another, and when. A stream tells of none.
+
+    `started_at` is by this machine's clock, or infinite if its files are not the recorded ones.
+    """
     if recording.is_live:
         return {}
     with recording.reopened() as again:
-        scan: Scan = Scan(again)
+        scan: Scan = Scan(again, started_at)
         with suppress(ReperfError):  # the damage is reported when replay comes to it
             for window in again.windows():
                 scan.take(window)
     again.arena.release()
-    return scan.times
+    return scan.replaced

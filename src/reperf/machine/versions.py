@@ -10,7 +10,6 @@ class Version(NamedTuple):
     inode: Inode
     number: int  # of its object
     processes: set[int]  # that have mapped it
-    is_outdated: bool = False  # it is known to be replaced later, so its object is nameless
 
     def has(self, inode: Inode) -> bool:
         """An overlay shows a file on several devices, and /proc does not tell its generation."""

@@ -36,6 +36,11 @@ class WallClock:
             self._late_error = _LATE_ERROR
 
     @property
+    def start(self) -> float:
+        """No sample was taken before then."""
+        return self.earliest(self._first)
+
+    @property
     def end(self) -> float:
         """The last sample was taken by then."""
         return self.latest(self._last) if self._last else self._written_at
