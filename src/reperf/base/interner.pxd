@@ -1,6 +1,5 @@
 cimport cython
 from reperf.base.lists cimport IntList, WordList
-from reperf.base.prefetch cimport prefetch_int
 from reperf.base.types cimport *
 
 cdef U64 GOLDEN_RATIO
@@ -16,7 +15,6 @@ cdef class Interner:
     cpdef I32 clear(self) except -1 nogil
     cpdef I32 find(self, I32 owner, U64 key) except -2 nogil
     cpdef I32 intern(self, I32 owner, U64 key) except -1 nogil
-    cdef I32 prefetch(self, I32 owner, U64 key) except -1 nogil
     cdef inline I32 tag_of(self, I32 bits) noexcept nogil
     cdef inline I32 number_in(self, I64 slot) except -2 nogil
     cdef inline I64 slot_of(self, I32 owner, U64 key) except -1 nogil

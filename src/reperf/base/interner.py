@@ -6,7 +6,6 @@ import cython
 
 if not cython.compiled:
     from reperf.base.lists import IntList, WordList
-    from reperf.base.prefetch import prefetch_int
     from reperf.base.types import ALL_BITS, I32, I64, U32, U64
 
 GOLDEN_RATIO = 0x9E37_79B9_7F4A_7C15
@@ -66,11 +65,6 @@ class Interner:
             if 2 * self.keys.count > self.slots.count:
                 self.rehash(2 * self.slots.count)
         return number
-
-    def prefetch(self, owner: I32, key: U64) -> I32:
-        """Starts the pair's slot on its way into the CPU's cache."""
-        prefetch_int(self.slots, hash_of(owner, key) & (self.slots.count - 1))
-        return 0
 
     def tag_of(self, bits: I32) -> I32:
         return bits & -self.slots.count

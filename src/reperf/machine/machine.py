@@ -22,7 +22,7 @@ from reperf.objects.dependencies import Dependencies
 from reperf.objects.identity import ObjectKind, ObjectRef, RecordedHost
 from reperf.objects.locate.cache import KERNEL_NAME
 from reperf.objects.store import ObjectStore, SymbolOptions
-from reperf.perfdata.constants import CpuMode, Feature, Misc, RecordType
+from reperf.perfdata.constants import GUEST_MODES, CpuMode, Feature, Misc, RecordType
 from reperf.perfdata.metadata import Metadata
 from reperf.perfdata.records import Comm, KernelSymbol, Mmap, Record, Task
 
@@ -34,7 +34,6 @@ MACHINE_RECORDS = frozenset(
 _SYSCALL_TRAMPOLINE = "__entry_SYSCALL_64_trampoline"
 # Looking a member of an enum up takes longer than most of what a record needs.
 _MODE_MASK, _EXEC, _FORK = Misc.CPU_MODE_MASK, Misc.COMM_EXEC, RecordType.FORK
-_GUEST_MODES = (CpuMode.GUEST_KERNEL, CpuMode.GUEST_USER)
 
 
 class Machine:
@@ -105,7 +104,7 @@ class Machine:
     def apply(self, record: Record) -> None:
         kind, misc, sample_id, body, _ = record
         time, mode = sample_id.time, misc & _MODE_MASK
-        if mode in _GUEST_MODES:
+        if mode in GUEST_MODES:
             return
         if isinstance(body, Task):
             if kind == _FORK:

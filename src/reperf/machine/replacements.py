@@ -14,7 +14,7 @@ import cython
 from reperf.errors import ReperfError
 from reperf.machine.versions import Version
 from reperf.objects.locate.originals import is_same_inode
-from reperf.perfdata.constants import CpuMode, RecordType
+from reperf.perfdata.constants import GUEST_MODES, RecordType
 from reperf.perfdata.reader import Recording
 from reperf.perfdata.records import PROT_EXEC, Inode, Mmap
 
@@ -26,7 +26,6 @@ if not cython.compiled:
     from reperf.perfdata.stream.arena import Arena
 
 MMAP2, EXIT = int(RecordType.MMAP2), int(RecordType.EXIT)
-GUEST_MODES = (int(CpuMode.GUEST_KERNEL), int(CpuMode.GUEST_USER))
 EXIT_TID_AT = 16
 INODE_AT = 40
 LOOKAHEAD = 16

@@ -129,7 +129,7 @@ class AddressSpaces:
 
     def new_mapping(self, start: U64, end: U64, offset: U64, owner: I32) -> I32:
         if self.starts.count == len(self.starts.items):
-            self.grow(self.starts, self.ends, self.offsets, self.objects)
+            self.before_growing()
         self.starts.append(start)
         self.ends.append(end)
         self.offsets.append(offset)
@@ -137,15 +137,10 @@ class AddressSpaces:
 
     def new_node(self, mapping: I32, lower: I32, higher: I32) -> I32:
         if self.lower.count == len(self.lower.items):
-            self.grow(self.lower, self.higher, self.node_mappings)
+            self.before_growing()
         self.lower.append(lower)
         self.higher.append(higher)
         return self.node_mappings.append(mapping)
-
-    def grow(self, *columns: IntList | WordList) -> None:
-        self.before_growing()
-        for column in columns:
-            column.reserve(column.count + 1)
 
     def remainder(self, mapping: I32, start: U64, end: U64) -> I32:
         """A tree of the part of `mapping` that a newer one left uncovered."""

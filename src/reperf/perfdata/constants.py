@@ -79,6 +79,9 @@ class CpuMode(IntEnum):
     GUEST_USER = 5
 
 
+GUEST_MODES = (CpuMode.GUEST_KERNEL, CpuMode.GUEST_USER)
+
+
 class Misc(IntEnum):
     """The bits of a record's `misc` field. What one means depends on the record's type."""
 

@@ -51,8 +51,7 @@ class CallTreeNode:
 
     @property
     def names(self) -> list[str]:
-        text = self.texts.text
-        return [text(label) for label in self.labels]
+        return self.texts.texts(self.labels)
 
     def children(self, min_period: U64 = 0) -> list[CallTreeNode]:
         """The nodes that follow and weigh at least `min_period`, heaviest first."""

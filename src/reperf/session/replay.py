@@ -148,7 +148,7 @@ class Replay:
     def take_plain_samples(self, window: WordList, start: I64, end: I64) -> I64:
         """Does as `take_sample` for as long as there is nothing to filter, hold or read again.
 
-        Returns where it stopped. The workers wait for this loop, so it reads only four fields.
+        Returns where it stopped. One thread does this for all, so it reads only four fields.
         """
         pending: PendingSamples = self.pending
         entry: I64 = pending.count

@@ -64,6 +64,16 @@ def tag_of(space: I32, exact: cython.bint) -> U64:
     return (cython.cast(U64, space) << 2) | (3 if exact else 1)
 
 
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(2_000_000_011, check=True)  # RARE, which a decorator cannot name
+def word_at(state: FrameState, position: U64) -> U64:
+    """`position` counts from the start of the stack copy."""
+    at: I64 = state.stack_start + position
+    return u64_at(state.memory, at) if state.word_size == 8 else u32_at(state.memory, at)
+
+
 class Frame:
     """The frame that a walk has reached, and has yet to append."""
 
@@ -135,8 +145,7 @@ class FastPath:
                 if copy_address <= stack_pointer and cfa <= state.word_mask and return_at < cfa_at:
                     stop = STACK_TOO_SMALL
                 break
-            at: I64 = state.stack_start + return_at
-            caller: U64 = u64_at(state.memory, at) if word_size == 8 else u32_at(state.memory, at)
+            caller: U64 = word_at(state, return_at)
             caller = ((caller & self.code_mask) - 1) & ALL_BITS
             slot = self.slot_of(caller, False)
             caller_rule: U64 = self.slots[slot + RULE]
@@ -145,10 +154,7 @@ class FastPath:
             if frame_pointer_depth(rule):
                 saved_at: U64 = (cfa_at - frame_pointer_depth(rule)) & ALL_BITS
                 if saved_at <= last_word:
-                    at = state.stack_start + saved_at
-                    frame_pointer = (
-                        u64_at(state.memory, at) if word_size == 8 else u32_at(state.memory, at)
-                    )
+                    frame_pointer = word_at(state, saved_at)
                 elif saved_at < cfa_at:  # past the copy; a slot below it has been popped
                     break
             count += 1

@@ -11,7 +11,7 @@ from reperf.unwind.base cimport (
 from reperf.unwind.fast_path cimport FastPath
 from reperf.unwind.pointer_use cimport (
     INTERRUPTS, IS_OUTERMOST, JUMPS, KEEPS, LEAVES, MAY_KEEP, NO_BINARY, NO_FRAME,
-    NOT_YET_KNOWN, REUSES, PointerUse,
+    NON_LOCAL_JUMP, NOT_YET_KNOWN, REUSES, PointerUse,
 )
 from reperf.unwind.return_addresses cimport ReturnAddresses
 from reperf.unwind.rule_cache cimport STARTS_FUNCTION, STARTS_THREAD, UNMAPPED, RuleCache

@@ -9,7 +9,6 @@ from __future__ import annotations
 import cython
 
 from reperf.unwind.arch import Architecture
-from reperf.unwind.outcome import StopReason
 
 if not cython.compiled:
     from reperf.base.interner import GOLDEN_RATIO
@@ -39,6 +38,7 @@ if not cython.compiled:
         MAY_KEEP,
         NO_BINARY,
         NO_FRAME,
+        NON_LOCAL_JUMP,
         NOT_YET_KNOWN,
         REUSES,
         PointerUse,
@@ -51,7 +51,6 @@ if not cython.compiled:
         RuleCache,
     )
 
-NON_LOCAL_JUMP: I32 = cython.declare(I32, StopReason.NON_LOCAL_JUMP.value)
 KERNEL_DEPTH = 127  # the default of kernel.perf_event_max_stack
 NOT_A_RAW_CHAIN = -2
 TOO_SHORT = -2

@@ -1,5 +1,6 @@
 cimport cython
 from reperf.base.cursor cimport Cursor, u64_at
+from reperf.base.interner cimport GOLDEN_RATIO
 from reperf.base.lists cimport WordList, filled_words
 from reperf.base.types cimport *
 from reperf.base.writer cimport Writer

@@ -15,8 +15,9 @@ from reperf.perfdata.reader import Recording
 
 if not cython.compiled:
     from reperf.base.cursor import u64_at
+    from reperf.base.interner import GOLDEN_RATIO
     from reperf.base.lists import filled_words
-    from reperf.base.types import I32, I64, U64
+    from reperf.base.types import ALL_BITS, I32, I64, U64
     from reperf.base.writer import Writer
     from reperf.perfdata.samples import SampleDecoder
     from reperf.perfdata.stream.chunk_read import ArenaFile
@@ -28,7 +29,7 @@ FRAME_SIZE = 16
 RECORD_SIZE_AT = 6
 # No record of a file has this after its fields. `os.urandom` could block on a board that has just
 # booted.
-OUR_MARK = perf_counter_ns() * 0x9E37_79B9_7F4A_7C15 % 2**64
+OUR_MARK = (perf_counter_ns() * GOLDEN_RATIO) & ALL_BITS
 
 
 class ShortSamples:

@@ -1,12 +1,12 @@
 from reperf.base.cursor cimport u16_at, u32_at
 from reperf.base.types cimport *
 from reperf.perfdata.stream.chunk_read cimport ArenaFile, ChunkRead
+from reperf.perfdata.stream.ordering cimport FINISHED_ROUND, FIRST_TOOL_TYPE, SAMPLE
 from reperf.session.early.likely_spaces cimport NO_GUESS, LikelySpaces
 from reperf.session.early.short_samples cimport ShortSamples
 from reperf.session.workers.worker cimport Worker
 from reperf.session.workers.workers cimport Workers
 
-cdef U32 SAMPLE, FIRST_TOOL_TYPE, FINISHED_ROUND
 cdef I64 PIECE_SIZE, SMALLEST_SAMPLE
 
 cdef class UnwindingRead(ChunkRead):

@@ -4,20 +4,16 @@ from __future__ import annotations
 
 import cython
 
-from reperf.perfdata.constants import RecordType
-
 if not cython.compiled:
     from reperf.base.cursor import u16_at, u32_at
     from reperf.base.types import I32, I64, U32, U64
     from reperf.perfdata.stream.chunk_read import ArenaFile, ChunkRead
+    from reperf.perfdata.stream.ordering import FINISHED_ROUND, FIRST_TOOL_TYPE, SAMPLE
     from reperf.session.early.likely_spaces import NO_GUESS, LikelySpaces
     from reperf.session.early.short_samples import ShortSamples
     from reperf.session.workers.worker import Worker
     from reperf.session.workers.workers import Workers
 
-SAMPLE = int(RecordType.SAMPLE)
-FIRST_TOOL_TYPE = int(RecordType.ATTR)
-FINISHED_ROUND = int(RecordType.FINISHED_ROUND)
 PIECE_SIZE = 192 << 10  # three of the largest records; it stays in a core's own cache
 SMALLEST_SAMPLE = 1024  # that is worth shortening
 
@@ -100,7 +96,7 @@ class UnwindingRead(ChunkRead):
     def shorten_from(self, samples: ShortSamples, start: I64) -> I64:
         """Closes up the whole records from there on. Returns where the bytes after them now lie."""
         position: I64 = start
-        target: I64 = start
+        samples.writer.position = start
         while position + 8 <= self.end:
             kind: U32 = u32_at(samples.data, position)
             size: I64 = u16_at(samples.data, position + 6)
@@ -108,15 +104,13 @@ class UnwindingRead(ChunkRead):
             self.is_stopped = size < 8 or (kind >= FIRST_TOOL_TYPE and kind != FINISHED_ROUND)
             if self.is_stopped or position + size > self.end:
                 break
-            samples.writer.position = target
             if kind != SAMPLE or size < SMALLEST_SAMPLE or not self.shorten(samples, position):
                 samples.writer.move(position, size)
-            target = samples.writer.position
             position += size
-        samples.writer.position = target
+        rest: I64 = samples.writer.position
         samples.writer.move(position, self.end - position)
         self.end = samples.writer.position
-        return target
+        return rest
 
     def shorten(self, samples: ShortSamples, position: I64) -> cython.bint:
         if samples.sample.read_head(position) < 0:

@@ -21,6 +21,7 @@ cdef class FrameLocator:
     cdef I32 kernel_space
     cdef I32 add_frames(self, SampleBatch batch, I32 space, Unwinder unwinder, I32 thread) except -1 nogil
     cdef I32 locate_unknown(self, SampleBatch batch, I32 space, Unwinder unwinder, I32 thread) except -1 nogil
+    cdef inline I64 place_of(self, I32 entry, I32 thread) noexcept nogil
     cdef I32 begin(self) except -1 nogil
     cdef inline I32 locate(self, SampleBatch batch, I32 space, U64 address, I32 flags) except? RARE nogil
     cdef I32 use_kernel(self, I32 space) except -1 nogil

@@ -80,7 +80,7 @@ class FrameLocator:
         any_frame: I32 = 0  # negative if one of them is
         index: I64
         for index in range(count):
-            place: I64 = unwinder.entries.items[index] * self.known.threads + thread
+            place: I64 = self.place_of(unwinder.entries.items[index], thread)
             frame: I32 = (
                 self.known.frames.items[place] if place < self.known.frames.count else UNKNOWN
             )
@@ -102,11 +102,14 @@ class FrameLocator:
                 address: U64 = unwinder.addresses.items[index]
                 frame: I32 = self.locate(batch, space, address, unwinder.flags.items[index])
                 batch.frames.items[first + index] = frame
-                if unwinder.entries.items[index] != NO_ENTRY:
-                    self.known.remember(
-                        unwinder.entries.items[index] * self.known.threads + thread, frame
-                    )
+                entry: I32 = unwinder.entries.items[index]
+                if entry != NO_ENTRY:
+                    self.known.remember(self.place_of(entry, thread), frame)
         return 0
+
+    def place_of(self, entry: I32, thread: I32) -> I64:
+        """In `known`."""
+        return entry * self.known.threads + thread
 
     def object_at(self, space: I32, address: U64) -> I32:
         """For an address that may lie on either side."""
