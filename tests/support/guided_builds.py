@@ -56,7 +56,8 @@ def perf2bolt(*arguments, **options):
 
 
 def build_scanner(output, *flags):
-    flags = (*DEBUG_FLAGS, "-Wl,--emit-relocs", "-Wl,--build-id", *flags)
+    """With no PLT stubs: a sample may pass through one, and BOLT counts that run as a mismatch."""
+    flags = (*DEBUG_FLAGS, "-fno-plt", "-Wl,--emit-relocs", "-Wl,--build-id", *flags)
     return compile_program(output, SCANNER, *flags, compiler="clang-19")
 
 
