@@ -14,10 +14,15 @@ _DESCRIPTOR_LINK = re.compile(r"/dev/std(in|out|err)|(/dev|/proc/[^/]+(/task/\d+
 
 def open_regular(path: str | os.PathLike[str]) -> BinaryIO:
     """Open a path that a recording names. A FIFO or a device raises OSError, unopened."""
+    return open(regular_descriptor(path), "rb")
+
+
+def regular_descriptor(path: str | os.PathLike[str]) -> int:
+    """As `open_regular`. The caller closes it."""
     if stat.S_ISREG(os.stat(path).st_mode):
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
         if stat.S_ISREG(os.fstat(descriptor).st_mode):  # it may have been swapped meanwhile
-            return open(descriptor, "rb")
+            return descriptor
         os.close(descriptor)
     raise OSError(errno.EINVAL, "not a regular file", os.fspath(path))
 

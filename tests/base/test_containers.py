@@ -1,4 +1,6 @@
 import pickle
+import random
+from bisect import bisect_right
 
 import pytest
 from hypothesis import given
@@ -7,6 +9,7 @@ from hypothesis import strategies as st
 from reperf.base.cursor import Cursor
 from reperf.base.interner import Interner
 from reperf.base.lists import IntList, WordList
+from reperf.base.searching import SearchTable
 from reperf.base.sorting import sorted_order
 from reperf.errors import CorruptInput
 
@@ -25,6 +28,21 @@ def test_lists_keep_their_values_as_they_grow():
 @given(st.lists(st.one_of(WORDS, st.integers(0, 3))))
 def test_sort_is_stable(keys):
     assert list(sorted_order(WordList(keys))) == sorted(range(len(keys)), key=keys.__getitem__)
+
+
+@pytest.mark.parametrize("bits", [1, 11, 12, 33, 64])
+@pytest.mark.parametrize("base", [0, 0xFFFF_FFFF_8100_0000])
+def test_sort_of_many_shuffled_keys_is_stable(bits, base):
+    chance = random.Random(bits)
+    keys = [base ^ chance.getrandbits(bits) for _ in range(2500)] * 2
+    assert list(sorted_order(WordList(keys))) == sorted(range(len(keys)), key=keys.__getitem__)
+
+
+@given(st.lists(st.one_of(WORDS, st.integers(0, 40))).map(sorted), WORDS)
+def test_search_table_agrees_with_bisect(values, other):
+    table = SearchTable(WordList(values))
+    for value in {other, *((each + step) % 2**64 for each in values for step in (-1, 0, 1))}:
+        assert table.count_at_most(value) == bisect_right(values, value)
 
 
 @given(st.lists(st.tuples(st.integers(-2, 2), WORDS), max_size=200))

@@ -284,8 +284,9 @@ class ElfObject(CodeObject):
 
         def function_at(address: int) -> str | None:
             group = symbols.table.find(address)
-            found = symbols.range(group, str) if group >= 0 else None
-            return found.name if found and found.start == address else None
+            if group < 0 or symbols.table.starts[group] != address:
+                return None
+            return symbols.range(group, str)[0]
 
         return Symbols.of(plt_ranges(binary, function_at)) if binary else None
 

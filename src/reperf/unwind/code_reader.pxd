@@ -4,7 +4,7 @@ from reperf.base.lists cimport IntList, WordList
 from reperf.base.types cimport *
 
 cdef I32 UNREADABLE
-cdef U64 WINDOW_SIZE, WINDOW_LEAD
+cdef U64 WINDOW_SIZE, LARGEST_WINDOW, WINDOW_LEAD
 
 @cython.final
 cdef class CodeReader:
@@ -16,4 +16,4 @@ cdef class CodeReader:
     cdef I32 byte(self, U64 offset) except -1 nogil
     cdef bint has_any(self, U64 start, U64 end, WordList values, WordList masks) except -1 nogil
     cdef bint starts_with(self, U64 start, U64 end, IntList code) except -1 nogil
-    cdef I32 load(self, U64 start) except -1 nogil
+    cdef I32 load(self, U64 start, U64 size) except -1 nogil

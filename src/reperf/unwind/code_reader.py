@@ -18,6 +18,7 @@ if not cython.compiled:
 
 UNREADABLE = 0x100  # in place of a byte
 WINDOW_SIZE = 256
+LARGEST_WINDOW = 1024
 WINDOW_LEAD = 64  # how much of a window lies before the byte that was asked for
 _OPEN_FILE_LIMIT = 8
 _COMPARED_SIZE = 4096
@@ -32,7 +33,7 @@ class CodeReader:
         self.open_readers = open_readers
         self.file_size = binary.size if binary else 0
         self.can_be_opened = binary is not None
-        self.window = bytearray(WINDOW_SIZE)
+        self.window = bytearray(LARGEST_WINDOW)
         self.start = self.size = 0
 
     def __del__(self) -> None:
@@ -48,20 +49,27 @@ class CodeReader:
         if not self.start <= offset < self.start + self.size:
             if offset >= self.file_size:
                 return UNREADABLE
-            self.load(offset - WINDOW_LEAD if offset > WINDOW_LEAD else 0)
+            self.load(offset - WINDOW_LEAD if offset > WINDOW_LEAD else 0, WINDOW_SIZE)
             if offset >= self.start + self.size:
                 return UNREADABLE
         return self.window[offset - self.start]
 
     def has_any(self, start: U64, end: U64, values: WordList, masks: WordList) -> cython.bint:
-        """Whether these bytes hold one of some sequences. A value's lowest byte comes last."""
-        tail: U64 = 0
-        offset: U64
-        index: I64
-        for offset in range(start, end):
-            tail = ((tail << 8) & ALL_BITS) | (self.byte(offset) & 0xFF)
-            for index in range(values.count):
-                if tail & masks.items[index] == values.items[index]:
+        """Whether these bytes hold one of some sequences. A value's lowest byte comes last.
+
+        They must fit in a window, which then holds what follows them too.
+        """
+        if start < self.start or end > self.start + self.size:
+            self.load(start, end - start + WINDOW_SIZE)
+        sequence: I64
+        index: U64
+        for sequence in range(values.count):
+            tail: U64 = 0
+            value: U64 = values.items[sequence]
+            mask: U64 = masks.items[sequence]
+            for index in range(start - self.start, min(end - self.start, self.size)):
+                tail = ((tail << 8) & ALL_BITS) | self.window[index]
+                if tail & mask == value:
                     return True
         return False
 
@@ -73,18 +81,17 @@ class CodeReader:
                 return False
         return True
 
-    def load(self, start: U64) -> I32:
+    def load(self, start: U64, size: U64) -> I32:
         self.start = start
-        if cython.compiled and self.descriptor >= 0:
-            size: I64 = pread(self.descriptor, cython.address(self.window[0]), WINDOW_SIZE, start)  # noqa: F821
-            self.size = max(size, 0)
+        if cython.compiled and self.descriptor >= 0 and size <= LARGEST_WINDOW:
+            self.size = max(pread(self.descriptor, cython.address(self.window[0]), size, start), 0)  # noqa: F821
             return 0
         with cython.gil:
-            self.load_slowly()
+            self.load_slowly(size)
         return 0
 
-    def load_slowly(self) -> None:
-        data = self.read(self.start, WINDOW_SIZE)
+    def load_slowly(self, size: int) -> None:
+        data = self.read(self.start, size)
         self.size = len(data)
         memoryview(self.window)[: self.size] = data
 

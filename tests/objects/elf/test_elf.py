@@ -117,5 +117,5 @@ def test_damaged_file_fails_cleanly(changes):
         file = ElfFile.from_bytes(data, "app")
         assert file.build_id is None or file.build_id.data
         symbols = elf_symbols(file, file)
-        assert all(symbols.range(group, str).size >= 0 for group in range(len(symbols)))
+        assert all(symbols.range(group, str)[2] >= 0 for group in range(len(symbols)))
         file.section_data(".debug_str")

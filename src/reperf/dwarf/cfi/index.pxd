@@ -2,6 +2,7 @@ cimport cython
 from reperf.dwarf.cfi cimport constants as dw
 from reperf.base.cursor cimport Cursor
 from reperf.base.lists cimport IntList, WordList
+from reperf.base.searching cimport SearchTable
 from reperf.base.sorting cimport sorted_order
 from reperf.base.types cimport *
 
@@ -29,6 +30,7 @@ cdef class FrameIndex:
     cdef readonly object section
     cdef readonly WordList starts, ends
     cdef IntList offsets
+    cdef SearchTable search
     cdef readonly object damage
     cdef I32 scan(self, EntryReader reader) except -1
     cpdef I64 find(self, U64 address) except -2 nogil

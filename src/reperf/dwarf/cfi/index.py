@@ -16,6 +16,7 @@ from reperf.errors import CorruptInput
 if not cython.compiled:
     from reperf.base.cursor import Cursor
     from reperf.base.lists import IntList, WordList
+    from reperf.base.searching import SearchTable
     from reperf.base.sorting import sorted_order
     from reperf.base.types import ALL_BITS, I32, I64, LOW_HALF, U64
     from reperf.dwarf.cfi import constants as dw
@@ -200,6 +201,7 @@ class FrameIndex:
             ends.append(self.ends.items[source])
             order.items[entry] = self.offsets.items[source]
         self.starts, self.ends, self.offsets = starts, ends, order
+        self.search = SearchTable(starts)
 
     def scan(self, reader: EntryReader) -> I32:
         offset: I64 = 0
@@ -225,5 +227,5 @@ class FrameIndex:
 
     def find(self, address: U64) -> I64:
         """The entry that covers an address, or -1."""
-        entry: I64 = self.starts.count_at_most(address) - 1
+        entry: I64 = self.search.count_at_most(address) - 1
         return entry if entry >= 0 and address < self.ends.items[entry] else -1

@@ -10,7 +10,7 @@ from typing import BinaryIO, NamedTuple, Protocol
 
 from reperf.base.types import Buffer
 from reperf.errors import CorruptInput, LimitExceeded
-from reperf.files import open_regular
+from reperf.files import regular_descriptor
 from reperf.objects.build_id import BuildId
 from reperf.objects.elf.compression import INPUT_STEP, inflated, joined
 from reperf.text import decode_name
@@ -29,6 +29,7 @@ MAX_NAME_SIZE = 1024  # a longer section name is cut
 MAX_NOTES_SIZE = 1 << 20  # bytes searched for a build id
 MAX_READ_SIZE = 4 << 30
 
+_LARGEST_READ = 1 << 30  # Linux reads less than 2 GiB in one call
 _ESCAPE = 0xFFFF  # the true count or index is in the first section header
 _CODECS = {1: "zlib", 2: "zstd"}
 _GNU_COMPRESSED = ".zdebug"
@@ -80,7 +81,7 @@ class _Opened:
         self.size = os.fstat(file.fileno()).st_size
 
     def read(self, offset: int, size: int) -> bytes:
-        data = os.pread(self._file.fileno(), size, offset)
+        data = _read(self._file.fileno(), offset, size)
         if len(data) != size:
             raise CorruptInput(f"{self._origin}: the file shrank while it was being read")
         return data
@@ -91,26 +92,31 @@ class _OnDisk:
 
     def __init__(self, path: str) -> None:
         self._path = path
-        with open_regular(path) as file:
-            self._version = _version(file)
+        _, self._version = self._read(0, 0)
         self.size = self._version[0]
 
     def read(self, offset: int, size: int) -> bytes:
         try:
-            with open_regular(self._path) as file:
-                file.seek(offset)
-                data = file.read(size)
-                unchanged = _version(file) == self._version
+            data, version = self._read(offset, size)
         except OSError as error:
             raise CorruptInput(f"{self._path}: {error.strerror}") from error
-        if len(data) != size or not unchanged:
+        if len(data) != size or version != self._version:
             raise CorruptInput(f"{self._path}: the file changed while it was being read")
         return data
 
+    def _read(self, offset: int, size: int) -> tuple[bytes, tuple[int, int, int]]:
+        descriptor = regular_descriptor(self._path)
+        try:
+            data, status = _read(descriptor, offset, size), os.fstat(descriptor)
+        finally:
+            os.close(descriptor)
+        return data, (status.st_size, status.st_ino, status.st_mtime_ns)
 
-def _version(file: BinaryIO) -> tuple[int, int, int]:
-    status = os.fstat(file.fileno())
-    return status.st_size, status.st_ino, status.st_mtime_ns
+
+def _read(descriptor: int, offset: int, size: int) -> bytes:
+    end = offset + size
+    starts = range(offset, end, _LARGEST_READ)
+    return b"".join([os.pread(descriptor, min(_LARGEST_READ, end - at), at) for at in starts])
 
 
 class ElfFile:

@@ -3,11 +3,12 @@
 perf uses GNU's demangler for C++ and we use LLVM's, so the few spellings that differ are rewritten.
 """
 
+from __future__ import annotations
+
 import logging
 import math
 import re
 from collections.abc import Callable
-from functools import cached_property
 
 from reperf.optional import DEMANGLER
 
@@ -35,6 +36,10 @@ _OCAML_PREFIX = re.compile(r"caml(?=[A-Z])")
 class Demangler:
     """Call it with any name. One that is not mangled, or that is beyond us, comes back as it is."""
 
+    def __init__(self) -> None:
+        self.library: Callable[[str], str | None] | None = None
+        self.has_looked = False
+
     def __call__(self, name: str) -> str:
         if not name.startswith(("_", "caml", "L")) or len(name) > MAX_MANGLED_SIZE:
             return name
@@ -44,8 +49,8 @@ class Demangler:
             return demangle_java(name) or name
         mangled, at, version = name.partition("@")
         text = None
-        if name.startswith(_LIBRARY_PREFIXES) and self._library:
-            text = (_RUST_HASH in mangled and _rust_legacy(mangled)) or self._demangle(mangled)
+        if name.startswith(_LIBRARY_PREFIXES) and self.has_library():
+            text = (_RUST_HASH in mangled and _rust_legacy(mangled)) or self.demangle(mangled)
         elif name.startswith("_D"):
             text = _d(mangled)
         elif prefix := _OCAML_PREFIX.match(name):
@@ -54,35 +59,37 @@ class Demangler:
             text = demangle_ocaml(mangled[prefix.end() :])
         return text + at + version if text else name
 
-    @cached_property
-    def _library(self) -> Callable[[str], str | None] | None:
-        module = DEMANGLER.load()
-        if module is None:
-            log.info("C++ and Rust names stay mangled: pip install %s", DEMANGLER.package)
-        return module.demangle if module else None
+    def has_library(self) -> bool:
+        if not self.has_looked:
+            if module := DEMANGLER.load():
+                self.library = module.demangle
+            else:
+                log.info("C++ and Rust names stay mangled: pip install %s", DEMANGLER.package)
+            self.has_looked = True
+        return self.library is not None
 
-    def _demangle(self, name: str) -> str | None:
+    def demangle(self, name: str) -> str | None:
         if name.startswith(_TRANSACTION_CLONE):
-            original = self._demangle("_Z" + name.removeprefix(_TRANSACTION_CLONE))
+            original = self.demangle("_Z" + name.removeprefix(_TRANSACTION_CLONE))
             return original and f"transaction clone for {original}"
         name, dot, suffix = name.partition(".")
         if name.startswith("_R"):
             from reperf.objects.symbols.demangle_rust import shown_suffix
 
-            text = None if _rust_explodes(name) else self._parse(name)
+            text = None if _rust_explodes(name) else self.parse(name)
             return text and text + shown_suffix(dot + suffix)
-        if _parameters_explode(name) or self._explodes(name):
+        if _parameters_explode(name) or self.explodes(name):
             return None
-        text = self._parse(name) or self._template_name(name)
+        text = self.parse(name) or self.template_name(name)
         return text and _in_gnu_style(text) + _clones(dot + suffix)
 
-    def _parse(self, name: str) -> str | None:
+    def parse(self, name: str) -> str | None:
         try:
-            return self._library(name) if self._library else None
+            return self.library(name) if self.library else None
         except ValueError:
             return None
 
-    def _explodes(self, name: str) -> bool:
+    def explodes(self, name: str) -> bool:
         """Each back reference can double the text, so a short name can ask for terabytes.
 
         We let a few more references count at a time, with the later ones made to point at the
@@ -93,15 +100,15 @@ class Demangler:
         starts = [found.start() for found in _BACK_REFERENCE.finditer(name)]
         for start in starts[_SAFE_REFERENCES::_SAFE_REFERENCES]:
             tamed = _BACK_REFERENCE.sub(lambda found: "0" * len(found[0]), name[start - 1 :])
-            text = self._parse(name[: start - 1] + tamed)
+            text = self.parse(name[: start - 1] + tamed)
             if text and len(text) > MAX_DEMANGLED_SIZE:
                 return True
         return False
 
-    def _template_name(self, name: str) -> str | None:
+    def template_name(self, name: str) -> str | None:
         """LLVM refuses some return types as GCC spells them. What comes before still reads well."""
         ends = [found.end() for found in re.finditer("E", name)][:64]
-        text = next(filter(None, (self._parse(name[:end]) for end in ends)), "")
+        text = next(filter(None, (self.parse(name[:end]) for end in ends)), "")
         return text if text.endswith(">") else None
 
 

@@ -1,13 +1,16 @@
 """Symbol tables with their names. A name is made only when somebody asks for that symbol."""
 
+from __future__ import annotations
+
 import re
 import struct
-from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import cython
+
 from reperf.base.cursor import Cursor
-from reperf.base.lists import WordList
 from reperf.errors import CorruptInput, LimitExceeded
 from reperf.objects.elf.file import (
     EM_ARM,
@@ -20,7 +23,11 @@ from reperf.objects.elf.file import (
     Section,
 )
 from reperf.objects.symbols.sources import add_elf_symbols, is_code, precedence
-from reperf.objects.symbols.table import SymbolTable
+
+if not cython.compiled:
+    from reperf.base.lists import WordList
+    from reperf.base.types import I64, U64
+    from reperf.objects.symbols.table import SymbolTable
 
 if TYPE_CHECKING:
     from reperf.objects.go.pclntab import Pclntab
@@ -51,14 +58,12 @@ class Symbols:
         self, table: SymbolTable, texts: list[bytes | bytearray], name_pattern: re.Pattern[bytes]
     ) -> None:
         self.table = table
-        self._texts = texts
-        self._name_pattern = name_pattern
-        self._bases = [0]
-        for text in texts:
-            self._bases.append(self._bases[-1] + len(text))
+        self.texts = texts
+        self.name_pattern = name_pattern
+        self.bases = WordList(accumulate(map(len, texts), initial=0))
 
     @classmethod
-    def of(cls, ranges: Iterable[NamedRange]) -> "Symbols":
+    def of(cls, ranges: Iterable[NamedRange]) -> Symbols:
         table = SymbolTable()
         text = bytearray()
         for name, start, size in ranges:
@@ -70,39 +75,41 @@ class Symbols:
     def __len__(self) -> int:
         return len(self.table)
 
-    def range(self, group: int, demangle: Demangle) -> NamedRange:
-        start = self.table.starts[group]
-        return NamedRange(self._best_name(group, demangle), start, self.table.ends[group] - start)
+    def range(self, group: I64, demangle: Demangle) -> tuple[str, int, int]:
+        """Its name, start and size."""
+        if self.table.newest_wins or not self.table.has_aliases(group):
+            name = demangle(self.name(self.table.newest(group)))
+        else:
+            name = self.best_alias(group, demangle)
+        start: U64 = self.table.starts.items[group]
+        return name, start, self.table.ends.items[group] - start
 
     def aliases(self, group: int) -> list[str]:
         """Every name at the group's address, as the file spells it."""
-        return [self._name(entry) for entry in self.table.entries(group)]
+        return [self.name(entry) for entry in self.table.entries(group)]
 
     def functions(self) -> Iterator[int]:
         for group in range(len(self.table)):
             if any(is_code(self.table.traits[entry]) for entry in self.table.entries(group)):
                 yield group
 
-    def _text_number(self, entry: int) -> int:
-        return bisect_right(self._bases, self.table.name_places[entry]) - 1
+    def text_number(self, entry: I64) -> I64:
+        return self.bases.count_at_most(self.table.name_places.items[entry]) - 1
 
-    def _name(self, entry: int) -> str:
-        place = self.table.name_places[entry]
-        number = bisect_right(self._bases, place) - 1
-        at = place - self._bases[number]
-        found = self._name_pattern.match(self._texts[number], at, at + MAX_NAME_SIZE)
-        return found[0].decode(errors="surrogateescape") if found else ""
+    def name(self, entry: I64) -> str:
+        number: I64 = self.text_number(entry)
+        at: I64 = self.table.name_places.items[entry] - self.bases.items[number]
+        found = self.name_pattern.match(self.texts[number], at, at + MAX_NAME_SIZE)
+        return found[0].decode("utf-8", "surrogateescape") if found else ""
 
-    def _best_name(self, group: int, demangle: Demangle) -> str:
-        """Chooses among aliases as perf does, so that both tools print the same name."""
-        if self.table.newest_wins or not self.table.has_aliases(group):
-            return demangle(self._name(self.table.newest(group)))
+    def best_alias(self, group: int, demangle: Demangle) -> str:
+        """Chooses as perf does, so that both tools print the same name."""
         entries = self.table.entries(group)[:MAX_ALIASES]
         # perf gives a size to just one alias that has none: the last, in the first table it reads.
-        first_text = self._text_number(entries[0])
-        stretched = [entry for entry in entries if self._text_number(entry) == first_text][-1]
+        first_text = self.text_number(entries[0])
+        stretched = [entry for entry in entries if self.text_number(entry) == first_text].pop()
         names = {
-            entry: demangle(self._name(entry))
+            entry: demangle(self.name(entry))
             for entry in entries
             if entry == stretched or self.table.sizes[entry]
         }
@@ -121,7 +128,7 @@ def bare_name(name: str) -> str:
     while replaced:
         name, replaced = _BRACKETED.subn("", name)
     words = [word for word in name.split() if word not in ("const", "volatile", "&", "&&")]
-    return words[-1] if words else name
+    return words.pop() if words else name
 
 
 def checked_lines(text: bytes, origin: str) -> bytes:
@@ -148,7 +155,7 @@ def table_contents(file: ElfFile, section: Section) -> bytes | bytearray:
 
 
 def elf_symbols(
-    full: ElfFile | None, dynamic: ElfFile | None, go: "Pclntab | None" = None
+    full: ElfFile | None, dynamic: ElfFile | None, go: Pclntab | None = None
 ) -> Symbols:
     """The `.symtab` of one file, the `.dynsym` of another and Go's functions, by link address."""
     table = SymbolTable()

@@ -6,6 +6,7 @@ import cython
 
 if not cython.compiled:
     from reperf.base.lists import IntList, WordList
+    from reperf.base.searching import SearchTable
     from reperf.base.sorting import sorted_order
     from reperf.base.types import ALL_BITS, I32, I64, U64
 
@@ -53,6 +54,7 @@ class SymbolTable:
         self.order = IntList()  # the entries, by address
         self.firsts = IntList()  # where each group begins in `order`
         self.starts = WordList()
+        self.search = SearchTable(WordList())
         self.ends = WordList()
         self.outers = IntList()  # the nearest earlier group that reaches past this one's start
 
@@ -79,6 +81,7 @@ class SymbolTable:
         with cython.nogil:
             self.form_groups()
         self.limits = WordList()
+        self.search = SearchTable(self.starts)
 
     def form_groups(self) -> I32:
         index: I64
@@ -153,7 +156,7 @@ class SymbolTable:
             elif following < starts.count:
                 self.ends.items[group] = min(self.ends.items[group], starts.items[following])
 
-    def has_aliases(self, group: I64) -> bool:
+    def has_aliases(self, group: I64) -> cython.bint:
         return self.firsts.items[group + 1] - self.firsts.items[group] > 1
 
     def newest(self, group: I64) -> I32:
@@ -166,7 +169,7 @@ class SymbolTable:
 
     def find(self, address: U64) -> I32:
         """The group that covers `address`, or -1."""
-        group: I32 = self.starts.count_at_most(address) - 1
+        group: I32 = self.search.count_at_most(address) - 1
         found: I32 = -1
         tries: I32 = 0
         while group >= 0 and tries < MAX_OVERLAPS:

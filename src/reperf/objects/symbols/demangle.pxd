@@ -1,0 +1,14 @@
+cimport cython
+
+@cython.final
+cdef class Demangler:
+    cdef object library
+    cdef bint has_looked
+    cdef bint has_library(self) except -1
+    cdef str demangle(self, str name)
+    cdef str parse(self, str name)
+    cdef bint explodes(self, str name) except -1
+
+cdef str _clones(str suffix)
+cdef bint _parameters_explode(str name) except -1
+cdef str _in_gnu_style(str text)

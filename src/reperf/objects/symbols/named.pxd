@@ -1,0 +1,13 @@
+cimport cython
+from reperf.base.lists cimport WordList
+from reperf.base.types cimport *
+from reperf.objects.symbols.table cimport SymbolTable
+
+@cython.final
+cdef class Symbols:
+    cdef readonly SymbolTable table
+    cdef list texts
+    cdef object name_pattern
+    cdef WordList bases
+    cdef I64 text_number(self, I64 entry) except -1
+    cdef str name(self, I64 entry)
