@@ -19,7 +19,7 @@ from reperf.export.arrow import arrow_table
 from reperf.objects.options import SymbolOptions
 from reperf.perfdata.events import WAKE_UP_NAME
 from reperf.profile import model
-from reperf.profile.calls import CallKind, function_call
+from reperf.profile.calls import CallKind, function_calls
 from reperf.profile.event_choice import choose_event, find_event, recorded_parts, unit_of
 from reperf.profile.frame_details import Frame, frame_details
 from reperf.profile.function_names import names_called
@@ -186,7 +186,7 @@ class Profile:
             else recorded_parts(profile.events, find_event(profile.events, event))
         )
         comms, pids, tids, cpus = _test(comm), _test(pid), _test(tid), _test(cpu)
-        calls = [function_call(profile, function) for function in profile.names.functions]
+        calls = function_calls(profile)
         if symbol is not None:
             known = {call.name for call in calls if call.kind is not CallKind.INLINED}
             wanted = [symbol] if isinstance(symbol, str) else symbol

@@ -9,7 +9,7 @@ from reperf.base.lists import IntList, WordList
 from reperf.export.arrow_fields import arrow_array, field_structs
 from reperf.export.stack_columns import stack_columns
 from reperf.profile.call_stacks import CallStacks
-from reperf.profile.calls import Calls, by_name, function_call
+from reperf.profile.calls import Calls, by_name, function_calls
 from reperf.profile.quality.notices import notices
 from reperf.profile.stacks import StackTable
 from reperf.session.samples import Samples
@@ -73,7 +73,7 @@ class _Columns:
             self._array(column).take(rows)
             for column in (log.threads, log.cpus, log.events, log.leaves, log.stops)
         )
-        calls = [function_call(profile, function) for function in profile.names.functions]
+        calls = function_calls(profile)
         symbols = self._array(profile.names.symbols()).take(leaves)
         compute = import_module("pyarrow.compute")
         return {

@@ -2,13 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import closing
 from typing import BinaryIO
 
 from reperf.base.lists import IntList
+from reperf.export.firefox_functions import FunctionTables
 from reperf.export.firefox_tables import CATEGORIES, ThreadTables, is_cpu_time
 from reperf.export.stream import Stream
 from reperf.machine.threads import Thread
 from reperf.objects.identity import ObjectRef
+from reperf.parallel import run_ahead
 from reperf.profile.model import Profile
 from reperf.profile.quality.notices import notices
 from reperf.session.samples import Samples
@@ -17,7 +20,7 @@ from reperf.text import printable
 # The profiler upgrades older versions as it loads them. This is the one that samply 0.13 writes.
 _PROCESSED_VERSION = 49
 _GECKO_VERSION = 24
-_LIBRARY_RESOURCE = 1
+_THREADS_AHEAD = 64  # many small ones may lie between two large ones
 _CPU_UNITS = {"sampleUnits": {"time": "ms", "eventDelay": "ms", "threadCPUDelta": "ns"}}
 _NO_MARKERS = ("category", "data", "endTime", "name", "phase", "startTime")
 _NO_SYMBOLS = ("address", "functionSize", "libIndex", "name")
@@ -32,7 +35,7 @@ def write_firefox(samples: Samples, event: int, output: BinaryIO) -> None:
     pids = _unique_ids((thread.process_task, thread.pid) for thread in profile.threads)
     tids = _unique_ids((thread.task, thread.tid) for thread in profile.threads)
     tables = ThreadTables(profile, log)
-    libraries = {printable(ref.name): index for index, ref in enumerate(profile.objects)}
+    functions = FunctionTables(profile, tables.calls, tables.files)
 
     units = _CPU_UNITS if is_cpu_time(profile.events[event]) else {}
     stream = Stream(output)
@@ -46,14 +49,15 @@ def write_firefox(samples: Samples, event: int, output: BinaryIO) -> None:
             "counters": [],
         }
     )
-    for index, (task, chosen) in enumerate(tasks.items()):
-        thread = threads[task]
-        stream.add(b"," if index else b',"threads":[')
-        ids = {"pid": pids[thread.process_task], "tid": tids[task]}
-        stream.open_object(_thread(profile, thread) | ids)
-        tables.add_samples(stream, chosen, start, profile.events[event])
-        calls = tables.add_stacks_and_frames(stream)
-        stream.close_object(_functions(profile, tables, calls, libraries))
+    with closing(run_ahead(map(tables.stacks_of, tasks.values()), _THREADS_AHEAD)) as stacks:
+        for index, (task, (nodes, table)) in enumerate(zip(tasks, stacks, strict=True)):
+            thread = threads[task]
+            stream.add(b"," if index else b',"threads":[')
+            ids = {"pid": pids[thread.process_task], "tid": tids[task]}
+            stream.open_object(_thread(profile, thread) | ids)
+            tables.add_samples(stream, tasks[task], nodes, start, profile.events[event])
+            functions.add(stream, tables.add_stacks_and_frames(stream, table))
+            stream.add(b"}")
     stream.add(b"]}\n")
     stream.flush()
 
@@ -134,35 +138,3 @@ def _thread(profile: Profile, thread: Thread) -> dict[str, object]:
         "markers": {"length": 0} | {column: [] for column in _NO_MARKERS},
         "nativeSymbols": {"length": 0} | {column: [] for column in _NO_SYMBOLS},
     }
-
-
-def _functions(
-    profile: Profile, tables: ThreadTables, numbers: list[int], libraries: dict[str, int]
-) -> dict[str, object]:
-    strings: dict[str, int] = {}
-    resources: dict[str, int] = {}
-
-    def string(text: str) -> int:
-        return strings.setdefault(text, len(strings))
-
-    calls = [tables.calls[number] for number in numbers]
-    paths = [profile.names.files[tables.files[number]] for number in numbers]
-    functions = {
-        "length": len(calls),
-        "name": [string(call.name) for call in calls],
-        "resource": [
-            resources.setdefault(call.object, len(resources)) if call.object else -1
-            for call in calls
-        ],
-        "fileName": [string(printable(path)) if path else None for path in paths],
-        **dict.fromkeys(("isJS", "relevantForJS"), [False] * len(calls)),
-        **dict.fromkeys(("lineNumber", "columnNumber"), [None] * len(calls)),
-    }
-    resource_table = {
-        "length": len(resources),
-        "lib": [libraries[name] for name in resources],
-        "name": [string(name) for name in resources],
-        "host": [None] * len(resources),
-        "type": [_LIBRARY_RESOURCE] * len(resources),
-    }
-    return {"funcTable": functions, "resourceTable": resource_table, "stringArray": list(strings)}

@@ -1,4 +1,5 @@
 cimport cython
+from reperf.export.firefox_functions cimport renumbered
 from reperf.export.stream cimport Stream
 from reperf.base.interner cimport Interner
 from reperf.base.lists cimport IntList, WordList, filled_ints, filled_words

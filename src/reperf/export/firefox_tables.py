@@ -14,6 +14,7 @@ if not cython.compiled:
     from reperf.base.lists import IntList, WordList, filled_ints, filled_words
     from reperf.base.tally import Tally
     from reperf.base.types import I32, I64, U64
+    from reperf.export.firefox_functions import renumbered
     from reperf.export.stream import Stream
     from reperf.profile.call_stacks import CallStacks
     from reperf.profile.frames import FrameTable
@@ -83,40 +84,47 @@ class ThreadTables:
         # For each frame, its index among those of the last thread that used it.
         self._places = filled_ints(len(known.calls), 0)
 
-    def add_samples(self, stream: Stream, samples: IntList, start: U64, event: Event) -> None:
-        """Starts a thread. Times count from `start`."""
+    def stacks_of(self, samples: IntList) -> tuple[IntList, StackTable]:
+        """The stack of each of a thread's samples, in a new table. Another thread may call it."""
         log: SampleLog = self._log
         stacks: CallStacks = self._stacks
         stacks.projection.restart()
-        nodes: IntList = IntList()
-        times: WordList = WordList()
-        weights: WordList = WordList()
-        nodes.reserve(samples.count)
-        times.reserve(samples.count)
-        weights.reserve(samples.count)
+        nodes: IntList = filled_ints(samples.count, 0)
+        index: I64
+        with cython.nogil:
+            for index in range(samples.count):
+                sample: I32 = samples.items[index]
+                stop: I32 = log.stops.items[sample]
+                nodes.items[index] = stacks.node_of(log.stacks.items[sample], stop, 0)
+        return nodes, stacks.projection.table
+
+    def add_samples(
+        self, stream: Stream, samples: IntList, nodes: IntList, start: U64, event: Event
+    ) -> None:
+        """Times count from `start`."""
+        log: SampleLog = self._log
+        times: WordList = filled_words(samples.count, 0)
+        weights: WordList = filled_words(samples.count, 0)
         index: I64
         for index in range(samples.count):
-            sample: I32 = samples.items[index]
-            nodes.append(stacks.node_of(log.stacks.items[sample], log.stops.items[sample], 0))
-            times.append(log.times.items[sample] - start)
-            weights.append(log.periods.items[sample])
+            times.items[index] = log.times.items[samples.items[index]] - start
+            weights.items[index] = log.periods.items[samples.items[index]]
         stream.add(b',"samples":')
         weight_type = "tracing-ms" if event.is_clock else "samples"
         stream.open_object({"length": samples.count, "weightType": weight_type})
-        stream.add_indexes(b"stack", nodes, 0, -1)
+        stream.add_indexes(b"stack", nodes, -1)
         stream.add_amounts(b"time", times, True)
         stream.add_amounts(b"weight", weights, event.is_clock)
         if is_cpu_time(event):  # the profiler draws a thread's activity from this
             stream.add_amounts(b"threadCPUDelta", weights, False)
         stream.add(b"}")
 
-    def add_stacks_and_frames(self, stream: Stream) -> list[int]:
-        """Those of the thread's samples. Returns the call of each of the thread's functions."""
-        stacks: CallStacks = self._stacks
-        table: StackTable = stacks.projection.table
+    def add_stacks_and_frames(self, stream: Stream, table: StackTable) -> IntList:
+        """Those of a thread's samples. Returns the call of each of the thread's functions."""
         known: _Frames = self._frames
         used: IntList = IntList()
         places: IntList = self._places
+        callers: IntList = filled_ints(table.count - 1, 0)
         frames: IntList = filled_ints(table.count - 1, 0)
         categories: IntList = filled_ints(table.count - 1, 0)
         node: I64
@@ -124,18 +132,17 @@ class ThreadTables:
             frame: I32 = table.frame(node)
             if places.items[frame] >= used.count or used.items[places.items[frame]] != frame:
                 places.items[frame] = used.append(frame)
+            callers.items[node - 1] = table.caller(node)
             frames.items[node - 1] = places.items[frame]
             categories.items[node - 1] = known.categories.items[frame]
         stream.add(b',"stackTable":{"length":%d' % frames.count)
-        stream.add_indexes(b"prefix", table.columns()[0], 1, -1)
+        stream.add_indexes(b"prefix", callers, -1)
         stream.add_indexes(b"frame", frames)
         stream.add_indexes(b"category", categories)
         stream.add_repeated(b"subcategory", b"0", frames.count)
 
         functions: Interner = Interner()
-        numbers: IntList = IntList()
-        for call in known.calls.picked(used):
-            numbers.append(functions.intern(0, call))
+        numbers: IntList = renumbered(known.calls.picked(used), functions)
         stream.add(b'},"frameTable":{"length":%d' % numbers.count)
         stream.add_indexes(b"func", numbers)
         stream.add_indexes(b"line", known.lines.picked(used))
@@ -146,7 +153,7 @@ class ThreadTables:
         for key in (b"nativeSymbol", b"innerWindowID", b"implementation", b"column"):
             stream.add_repeated(key, b"null", numbers.count)
         stream.add(b"}")
-        return list(functions.keys)
+        return IntList(functions.keys)
 
 
 def _usual_files(level_calls: IntList, level_files: IntList, count: int) -> IntList:

@@ -14,10 +14,11 @@ if not cython.compiled:
 
 CHUNK_SIZE = 1 << 20
 COMMA, POINT, ZERO = b",.0"
+_ENCODER = json.JSONEncoder(separators=(",", ":"))
 
 
-def _json(members: dict[str, object]) -> bytes:
-    return json.dumps(members, separators=(",", ":")).encode()
+def _json(value: object) -> bytes:
+    return _ENCODER.encode(value).encode()
 
 
 class Stream:
@@ -44,18 +45,20 @@ class Stream:
         """Starts a JSON object with these members, of which there is at least one."""
         self.add(_json(members).removesuffix(b"}"))
 
-    def close_object(self, members: dict[str, object]) -> None:
-        self.add(b"," + _json(members)[1:])
+    def add_member(self, key: bytes, value: object) -> None:
+        self.add(b',"%s":%s' % (key, _json(value)))
 
-    def add_indexes(self, key: bytes, values: IntList, first: I64 = 0, shift: I32 = 0) -> None:
-        """A further member: the values from `first` on, plus `shift`. Below 0 is null."""
+    def add_indexes(
+        self, key: bytes, values: IntList, shift: I32 = 0, absent: bytes = b"null"
+    ) -> None:
+        """A further member: the values plus `shift`, with `absent` for one that is below 0."""
         index: I64
         self.text.add_bytes(b',"%s":[' % key)
-        for index in range(first, values.count):
-            if index > first:
+        for index in range(values.count):
+            if index:
                 self.text.add_byte(COMMA)
             if values.items[index] + shift < 0:
-                self.text.add_bytes(b"null")
+                self.text.add_bytes(absent)
             else:
                 self.text.add_decimal(values.items[index] + shift, 0, ZERO)
             self.spill()

@@ -14,5 +14,5 @@ cdef class CallStacks:
     cdef Totals totals
     cdef FrameTable frames
     cdef IntList stop_calls
-    cpdef I32 node_of(self, I32 stack, I32 stop, I32 root) except -1
+    cpdef I32 node_of(self, I32 stack, I32 stop, I32 root) except -1 nogil
     cpdef bint has_guess(self, I32 stack) except -1

@@ -30,26 +30,35 @@ class Call(NamedTuple):
 
 
 ROOT_CALL = Call("all", "", CallKind.PROCESS)
+# Looking a member of an enum up takes as long as the rest of making a call.
+_USER, _KERNEL, _INLINED, _NAMELESS, *_ = CallKind
 
 
 def function_call(profile: Profile, function: Function) -> Call:
     return call_in(profile.objects[function.object], function)
 
 
+def function_calls(profile: Profile) -> list[Call]:
+    """The call of each of its functions."""
+    owners = [(printable(ref.name), ref.in_kernel) for ref in profile.objects]
+    return [_call(function, *owners[function.object]) for function in profile.names.functions]
+
+
 def call_in(ref: ObjectRef, function: Function) -> Call:
+    return _call(function, printable(ref.name), ref.in_kernel)
+
+
+def _call(function: Function, owner: str, in_kernel: bool) -> Call:
     """Nameless code is `[libz.so.1+0x1a20]` if its function has bounds, or else `[libz.so.1]`."""
-    owner = printable(ref.name)
-    if function.inlined:
-        return Call(printable(function.name), owner, CallKind.INLINED)
     name = printable(function.name)
+    if function.inlined:
+        return Call(name, owner, _INLINED)
+    is_named = name and (name[0] != "[" or name != nameless_code(owner))
     if not name and function.size:
         name = f"[{owner.strip('[]')}+{function.offset:#x}]"
     elif not name:
         name = nameless_code(owner)
-    if ref.in_kernel:
-        return Call(name, owner, CallKind.KERNEL)
-    is_named = function.name and name != nameless_code(owner)
-    return Call(name, owner, CallKind.USER if is_named else CallKind.NAMELESS)
+    return Call(name, owner, _KERNEL if in_kernel else _USER if is_named else _NAMELESS)
 
 
 def nameless_code(owner: str) -> str:
@@ -80,8 +89,8 @@ class Calls:
 
     def of_levels(self, profile: Profile) -> IntList:
         """The call of each level of `profile.names`."""
-        numbers = [self.number(function_call(profile, each)) for each in profile.names.functions]
-        return IntList(numbers).picked(profile.names.level_functions)
+        numbers = IntList(map(self.number, function_calls(profile)))
+        return numbers.picked(profile.names.level_functions)
 
     def of_stops(self) -> IntList:
         """For each StopReason, the call that heads a stack which ended so, or -1."""

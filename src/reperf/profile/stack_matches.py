@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from reperf.base.lists import IntList
-from reperf.profile.calls import function_call
+from reperf.profile.calls import function_calls
 from reperf.profile.function_names import NamePatterns
 from reperf.profile.model import Profile
 from reperf.profile.names import FrameNames
@@ -75,7 +75,7 @@ def _shown_names(names: FrameNames, hidden_levels: list[bool]) -> tuple[FrameNam
 
 def _matching_levels(profile: Profile, patterns: NamePatterns) -> list[bool]:
     names = profile.names
-    functions = [patterns.match(function_call(profile, each).name) for each in names.functions]
+    functions = [patterns.match(call.name) for call in function_calls(profile)]
     return [functions[function] for function in names.level_functions]
 
 

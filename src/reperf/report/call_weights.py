@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from reperf.base.lists import IntList
-from reperf.profile.calls import Call, by_name_and_object, function_call
+from reperf.profile.calls import Call, by_name_and_object, function_calls
 from reperf.profile.locations import Levels, Locations
 from reperf.profile.model import Profile
 from reperf.report.histogram import Histogram
@@ -14,7 +14,7 @@ class CallWeights:
     """Periods of one event. Recursion counts a sample once."""
 
     def __init__(self, profile: Profile, event: int) -> None:
-        calls = [function_call(profile, function) for function in profile.names.functions]
+        calls = function_calls(profile)
 
         def by_call(levels: Levels) -> None:
             levels.split_by(levels.functions, map(by_name_and_object, calls))

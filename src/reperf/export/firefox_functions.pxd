@@ -1,0 +1,6 @@
+from reperf.base.interner cimport Interner
+from reperf.base.lists cimport IntList, filled_ints
+from reperf.base.types cimport *
+from reperf.export.stream cimport Stream
+
+cdef IntList renumbered(IntList values, Interner numbers)
