@@ -26,17 +26,13 @@ from reperf.profile.locations import (
 )
 from reperf.profile.model import Profile
 from reperf.profile.sinks.needs import WAIT_KIND, Column, Needs, TraceField
+from reperf.report.code_cells import ADDRESS_WIDTH, object_cells, symbol_cells
 from reperf.report.derived import CPU, DATA_ADDRESS, LATENCIES, MOMENT, WEIGHT, Derived, Sampled
-from reperf.report.labels import INLINED, source_line
+from reperf.report.labels import source_line
 from reperf.report.options import RowOptions
 from reperf.report.table import Cells, plain_cells
 from reperf.text import printable
-from reperf.unwind.outcome import FrameFlag
 
-_AFTER_ALL_NAMES = "\U0010ffff"
-_LEVEL_FLAGS = int(FrameFlag.GUEST | FrameFlag.KERNEL)
-_LEVELS = {0: "[.] ", FrameFlag.KERNEL: "[k] ", FrameFlag.GUEST: "[u] ", _LEVEL_FLAGS: "[g] "}
-_ADDRESS_WIDTH = 16
 _ID_WIDTH = 7
 _WEIGHT_WIDTH = 12
 _PAGE_SIZE_WIDTH = 22
@@ -180,7 +176,7 @@ _IP = Column(SampleType.IP)
 
 def _address(rows: RowKeys) -> Cells:
     addresses = rows.numbers(_IP)
-    return Cells([f"{address:#x}" for address in addresses], addresses, _ADDRESS_WIDTH + 2)
+    return Cells([f"{address:#x}" for address in addresses], addresses, ADDRESS_WIDTH + 2)
 
 
 def _symbol_size(rows: RowKeys) -> Cells:
@@ -216,40 +212,6 @@ def _cgroup(rows: RowKeys) -> Cells:
 def _wait(rows: RowKeys) -> Cells:
     texts = [WaitKind.in_misc(misc).label for misc in rows.numbers(WAIT_KIND)]
     return plain_cells(texts, texts)
-
-
-def _dso(rows: RowKeys) -> Cells:
-    functions = list(map(rows.profile.names.functions.__getitem__, rows.functions()))
-    objects = [function.object for function in functions]
-    names = {index: printable(rows.profile.objects[index].name) for index in set(objects)}
-    width = max(map(len, names.values()), default=0)
-    if not all(function.name for function in functions):
-        width = max(width, _ADDRESS_WIDTH)
-    ranks = [names[index] if index else _AFTER_ALL_NAMES for index in objects]
-    return Cells([names[index] for index in objects], ranks, width)
-
-
-def _symbol(rows: RowKeys, with_offsets: bool = False) -> Cells:
-    frames, functions = rows.profile.frames, rows.profile.names.functions
-    texts, ranks, width = [], [], 0
-    shown = cache(printable)  # an inlined function has a row in each of its callers
-    for frame, index in zip(rows.frames(), rows.functions(), strict=True):
-        function = functions[index]
-        if function.name:
-            name = rank = shown(function.name)
-            if with_offsets:
-                distance = frames.offset_of(frame) - rows.profile.names.symbol(frame).offset
-                name, rank = f"{name}+{distance:#x}", f"{name} {distance:16x}"
-        else:
-            is_whole = function.size and not with_offsets
-            offset = function.offset if is_whole else frames.offset_of(frame)
-            name = f"0x{offset:016x}" if offset else "0" * _ADDRESS_WIDTH
-            rank = _AFTER_ALL_NAMES + name
-        width = max(width, len(name) if function.name else _ADDRESS_WIDTH + 2)
-        level = _LEVELS[frames.flags_of(frame) & _LEVEL_FLAGS]
-        texts.append(level + name + INLINED if function.inlined else level + name)
-        ranks.append(rank)
-    return Cells(texts, ranks, width and width + len("[.] "), ragged=True)
 
 
 def _srcline(rows: RowKeys) -> Cells:
@@ -296,17 +258,17 @@ def sort_key(name: str) -> SortKey | None:
 SORT_KEYS = {
     "pid": _task_key("Pid", attrgetter("tid", "task")),
     "comm": SortKey("Command", _comm, thread=attrgetter("comm")),
-    "dso": SortKey("Shared Object", _dso, code=[by_object]),
-    "symbol": SortKey("Symbol", _symbol, code=[by_function, by_symbol]),
+    "dso": SortKey("Shared Object", object_cells, code=[by_object]),
+    "symbol": SortKey("Symbol", symbol_cells, code=[by_function, by_symbol]),
     "cpu": SortKey("CPU", _cpu, sample=lambda _: CPU, unrecorded=_NO_CPUS),
     "srcline": SortKey("Source:Line", _srcline, code=[by_line], needs=Needs(lines=True)),
     "srcfile": SortKey("Source File", _srcfile, code=[by_file], needs=Needs(lines=True)),
     "tgid": _task_key("Tgid", attrgetter("pid", "process_task")),
-    "function": SortKey("Symbol", _symbol, code=[by_function]),
+    "function": SortKey("Symbol", symbol_cells, code=[by_function]),
     "time": SortKey("Time", _time, sample=_time_column, unrecorded="times: record with -T"),
     "weight": _weight_key("Weight", is_total=True),
     "local_weight": _weight_key("Local Weight", is_total=False),
-    "symoff": SortKey("Symbol Offset", lambda rows: _symbol(rows, True), code=[by_address]),
+    "symoff": SortKey("Symbol Offset", lambda rows: symbol_cells(rows, True), code=[by_address]),
     "wait": SortKey(
         "Wait", _wait, sample=lambda _: WAIT_KIND, unrecorded="waits: record with --off-cpu"
     ),
@@ -321,7 +283,9 @@ SORT_KEYS = {
     "comm_nodigit": SortKey("CommandNoDigit", _comm_without_digits, thread=_without_digits),
     "addr": SortKey("Address", _address, sample=lambda _: _IP, unrecorded="addresses"),
     "symbol_size": SortKey("Symbol size", _symbol_size, code=[by_symbol]),
-    "symbol_iaddr": SortKey("Code Symbol", lambda rows: _symbol(rows, True), code=[by_address]),
+    "symbol_iaddr": SortKey(
+        "Code Symbol", lambda rows: symbol_cells(rows, True), code=[by_address]
+    ),
     "parent": _derived_key(
         "Parent symbol",
         Column(SampleType.CALLCHAIN),
@@ -347,7 +311,7 @@ SORT_KEYS = {
         _PHYSICAL,
         lambda each: each.address_text(each.number(_PHYSICAL)),
         "physical addresses: record with --phys-data",
-        _ADDRESS_WIDTH + 6,
+        ADDRESS_WIDTH + 6,
     ),
     "data_page_size": _page_size_key("Data Page Size", SampleType.DATA_PAGE_SIZE, _PAGE_SIZE_WIDTH),
     "code_page_size": _page_size_key("Code Page Size", SampleType.CODE_PAGE_SIZE, 0),

@@ -107,7 +107,7 @@ class FastPath:
         self.packed_rules = WordList()  # for each entry of the RuleCache
         # One slot is spare, so that they can be aligned and none spans two cache lines.
         slot_size = 8 * SLOT_WORDS
-        slots = array("Q", bytes(slot_size * ((1 << SLOT_BITS) + 1)))
+        slots = array("Q", [0]) * (SLOT_WORDS * ((1 << SLOT_BITS) + 1))
         self.slots: U64s = slots
         self.first_slot = (-slots.buffer_info()[0] % slot_size) // 8
 

@@ -17,7 +17,7 @@ if not cython.compiled:
 MARGIN = " " * 12
 GAP = " " * 10
 LONGEST_PREFIX = len(MARGIN) + 128 * len(f"|{GAP}")
-PARTS_AT_ONCE = 256
+PARTS_AT_ONCE = 32
 
 
 class GraphText:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
-from itertools import islice
 from typing import Any, NamedTuple, TextIO
 
 from reperf.report.layout import LATENCY_FIELDS, MEAN_PARTS, Layout
@@ -14,7 +13,7 @@ from reperf.views.report.tree_style import TreeStyle
 from reperf.views.report.tree_text import TreeText
 
 _LINES_AT_ONCE = 512
-_PARTS_IN_A_WRITE = 64  # one may be many lines of a tree
+_WRITE_SIZE = 1 << 14  # a terminal's stream makes a system call for each write
 _PERCENT_WIDTH = 8
 _COUNT_WIDTH = 12
 _TIP = "# (Tip: To see the same profile as a picture: reperf flamegraph -o profile.html)"
@@ -34,9 +33,15 @@ class TableStyle(NamedTuple):
 
 
 def write_lines(lines: Iterable[str], out: TextIO) -> None:
-    remaining = iter(lines)
-    while chunk := list(islice(remaining, _PARTS_IN_A_WRITE)):
-        out.write("\n".join(chunk) + "\n")
+    chunk: list[str] = []
+    size = 0
+    for line in lines:
+        chunk.append(line)
+        size += len(line)
+        if size >= _WRITE_SIZE:
+            out.write("\n".join([*chunk, ""]))
+            chunk, size = [], 0
+    out.write("\n".join([*chunk, ""]))
 
 
 def report_lines(
@@ -173,8 +178,9 @@ def _weight_column(
     ]
 
     def cells(rows: Sequence[int]) -> list[str]:
-        parts = ([text(values[row]) for row in rows] for values, text in members)
-        return ["".join(texts).ljust(0 if last else width) for texts in zip(*parts, strict=True)]
+        parts = [map(text, map(values.__getitem__, rows)) for values, text in members]
+        texts = map("".join, zip(*parts, strict=True))
+        return list(texts) if last else [text.ljust(width) for text in texts]
 
     return Column(header.rjust(width), cells)
 

@@ -1,0 +1,2 @@
+from reperf.base.types cimport *
+from reperf.profile.frames cimport FrameTable
