@@ -30,6 +30,7 @@ from reperf.perfdata.stream.sources import FileSource, StreamSource, read_pieces
 log = logging.getLogger(__name__)
 
 _RECORDS_IN_A_RUN = 16384
+_MOST_WAITS = 2 * CHUNKS_IN_A_RUN
 _KNOWN_TYPES = frozenset(RecordType)
 
 
@@ -192,12 +193,16 @@ class Recording(Metadata):
     def windows(self) -> Iterator[WordList]:
         """Runs of records in time order, as places to claim from the arena. Some are empty."""
         chunks = 2  # the first runs are short, so that other threads soon have work
+        waits = 0
         for _ in itertools.chain([None], self._feeding):  # opening a pipe has queued some already
             is_short = len(self.queue) < _RECORDS_IN_A_RUN and len(self.arena) < chunks
             if is_short and not self.is_live:
                 continue
-            chunks = min(2 * chunks, CHUNKS_IN_A_RUN)
-            self.queue.release(False)
+            # An empty run would leave the workers idle until the next. A rare one shows progress.
+            if not self.queue.release(False) and not self.is_live and waits < _MOST_WAITS:
+                waits += 1
+                continue
+            chunks, waits = min(2 * chunks, CHUNKS_IN_A_RUN), 0
             yield self.queue.ready
             self.arena.recycle()
         self.queue.release(True)
