@@ -162,16 +162,14 @@ class Framer:
         if self._inflated is None:
             self._inflated = Framer(self._arena, self._queue, self._metadata, is_inflated=True)
             self._inflater = Inflater(name, order)
-            self._inflated_chunks = InflatedChunks(self._arena)
+            self._inflated_chunks = InflatedChunks(self._arena, self._inflater)
             self._earlier_records = self._queue.records_seen()
         records = compressed_run(self._arena.memory[self._position : self._end], order)
         for kind, record in records:
             self._queue.count(kind)
             self._position += len(record)
         inner = self._inflated
-        for packed_size, chunk, size in self._inflated_chunks.arrivals(
-            self._inflater.pieces(records)
-        ):
+        for packed_size, chunk, size in self._inflated_chunks.arrivals(records):
             if chunk is None:
                 self._queue.end_round()
                 continue

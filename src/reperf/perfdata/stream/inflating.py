@@ -1,7 +1,6 @@
 """The compressed records of a file form one zstd stream, which holds plain records."""
 
 import struct
-from collections.abc import Iterator
 from typing import Any
 
 from reperf.errors import CorruptInput, LimitExceeded
@@ -14,7 +13,7 @@ MAX_INFLATED_RECORD = 512 << 20
 # because copies of a deep stack that never changes compress some thousands of times.
 INFLATED_SIZE_LIMIT = (512 << 20, 16384)
 INFLATED_RECORDS_LIMIT = (2_000_000, 16)
-_INFLATE_STEP = 352 << 10  # the library's first three blocks, which stay in the CPU's cache
+_INFLATE_STEP = 32 << 10  # the library's first block: more would have to be joined
 
 
 def compressed_run(memory: memoryview, order: str) -> list[tuple[int, bytes]]:
@@ -34,19 +33,42 @@ class Inflater:
     def __init__(self, name: str, order: str) -> None:
         self._name = name
         self._order = order
-        self._packed_size = self._inflated_size = 0
+        self.packed_size = 0  # of the stream so far
+        self._inflated_size = self._size_before_record = 0
+        self._packed = b""
         self._zstd: Any = ZSTD.require(f"{name} is compressed: reading it")
         self._decompressor = self._zstd.ZstdDecompressor()
 
-    def pieces(self, records: list[tuple[int, bytes]]) -> Iterator[tuple[int, bytes | None]]:
-        """What they hold, with None for the end of a round, and the bytes it took so far."""
-        for kind, record in records:
-            if kind == RecordType.FINISHED_ROUND:
-                yield self._packed_size, None
-                continue
-            data = self._payload(kind, record)
-            self._packed_size += len(data)
-            yield from ((self._packed_size, piece) for piece in self._inflate(data))
+    @property
+    def has_more(self) -> bool:
+        """Of the record that it was given last."""
+        return bool(self._packed) or not (self._decompressor.needs_input or self._decompressor.eof)
+
+    def begin_record(self, kind: int, record: bytes) -> None:
+        self._packed = self._payload(kind, record)
+        self.packed_size += len(self._packed)
+        self._size_before_record = self._inflated_size
+
+    def inflate_into(self, room: memoryview) -> int:
+        """Returns how many bytes it has written. It may stop early, though it `has_more`."""
+        if self._decompressor.eof:
+            self._decompressor = self._zstd.ZstdDecompressor()
+        stream, packed, size = self._decompressor, self._packed, 0
+        try:
+            while size < len(room) and not stream.eof and (packed or not stream.needs_input):
+                piece = stream.decompress(packed, min(len(room) - size, _INFLATE_STEP))
+                end = size + len(piece)
+                room[size:end] = piece
+                packed, size = b"", end
+        except self._zstd.ZstdError as error:
+            raise CorruptInput(f"{self._name}: damaged compressed record: {error}") from None
+        self._packed = stream.unused_data if stream.eof else b""
+        self._inflated_size += size
+        if self._inflated_size - self._size_before_record > MAX_INFLATED_RECORD:
+            limit = f"{MAX_INFLATED_RECORD >> 20} MiB"
+            raise LimitExceeded(f"{self._name}: a compressed record holds more than {limit}")
+        self._check("bytes", self._inflated_size, self.packed_size, INFLATED_SIZE_LIMIT)
+        return size
 
     def check_records(self, records: int, packed_size: int) -> None:
         self._check("records", records, packed_size, INFLATED_RECORDS_LIMIT)
@@ -58,23 +80,6 @@ class Inflater:
             raise CorruptInput(f"{self._name}: a record of type {kind} is too short")
         (size,) = struct.unpack_from(self._order + "Q", record, 8)
         return record[16 : 16 + size]
-
-    def _inflate(self, data: bytes) -> Iterator[bytes]:
-        size_before = self._inflated_size
-        while data or not (self._decompressor.needs_input or self._decompressor.eof):
-            if self._decompressor.eof:
-                self._decompressor = self._zstd.ZstdDecompressor()
-            try:
-                piece = self._decompressor.decompress(data, _INFLATE_STEP)
-            except self._zstd.ZstdError as error:
-                raise CorruptInput(f"{self._name}: damaged compressed record: {error}") from None
-            data = self._decompressor.unused_data if self._decompressor.eof else b""
-            self._inflated_size += len(piece)
-            if self._inflated_size - size_before > MAX_INFLATED_RECORD:
-                limit = f"{MAX_INFLATED_RECORD >> 20} MiB"
-                raise LimitExceeded(f"{self._name}: a compressed record holds more than {limit}")
-            self._check("bytes", self._inflated_size, self._packed_size, INFLATED_SIZE_LIMIT)
-            yield piece
 
     def _check(self, unit: str, amount: int, packed_size: int, limit: tuple[int, int]) -> None:
         allowance, ratio = limit
