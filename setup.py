@@ -1,8 +1,12 @@
-"""Compiles every module that has a `.pxd` beside it. REPERF_MINIMAL=1 compiles nothing."""
+"""Compiles every module that has a `.pxd` beside it, and links them into one library.
+
+REPERF_MINIMAL=1 compiles nothing.
+"""
 
 import os
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,6 +14,7 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CCompilerError, ExecError, PlatformError
 
+LIBRARY = "reperf._compiled"
 SHARED_RUNTIME = "reperf.base._shared"
 C_FOLDER = Path("build/c")
 C_FLAGS = ["-O2", "-g0", "--param=max-inline-insns-single=600"]
@@ -28,14 +33,26 @@ For the slower build that needs neither: REPERF_MINIMAL=1 pip install --no-deps 
 
 
 class BuildOrFail(build_ext):
-    def build_extensions(self):
+    def build_extension(self, library):
         try:
             self.try_compiler()
-            translate(self.extensions)
-            self.parallel = self.parallel or JOBS
-            super().build_extensions()
+            sources = compiled_modules()
+            modules = translate({LIBRARY: write_module_list(sources), **sources})
+            library.sources = modules.pop(LIBRARY)
+            with ThreadPoolExecutor(JOBS) as pool:
+                objects = list(pool.map(self.compile_module, modules, modules.values()))
+            library.extra_objects = library.depends = objects
+            super().build_extension(library)
         except (CCompilerError, ExecError, PlatformError, OSError) as error:
             sys.exit(COMPILE_FAILED.format(error))
+
+    def compile_module(self, name, sources):
+        """Returns its object file. The entry point is named as `compiled_modules.py` expects."""
+        (target,) = self.compiler.object_filenames(sources, output_dir=self.build_temp)
+        if self.force or is_older(target, *sources):
+            entry_point = f"PyInit_{name.rpartition('.')[2]}", f"PyInit_{name.replace('.', '_')}"
+            self.compiler.compile(sources, self.build_temp, [entry_point], extra_postargs=C_FLAGS)
+        return target
 
     def try_compiler(self):
         """Fails at once, rather than after translating every module."""
@@ -61,18 +78,30 @@ def captured_errors(lines):
             sys.stderr.writelines(lines)
 
 
-def translate(extensions):
-    """Replaces each extension's Python source with C."""
+def is_older(target, source):
+    return not os.path.exists(target) or os.path.getmtime(target) < os.path.getmtime(source)
+
+
+def write_module_list(names):
+    """The source of the library's own module. It is left alone if it has not changed."""
+    path, text = C_FOLDER / "_compiled.py", f"MODULES = frozenset({sorted(names)})\n"
+    C_FOLDER.mkdir(parents=True, exist_ok=True)
+    if not path.exists() or path.read_text() != text:
+        path.write_text(text)
+    return path
+
+
+def translate(sources):
+    """From each module's Python source to a list of its C source."""
     from Cython.Build import cythonize
     from Cython.Compiler import Options
 
     # A memoryview has room for this many dimensions, and is copied whenever it is passed.
     Options.buffer_max_dims = 2
-    C_FOLDER.mkdir(parents=True, exist_ok=True)
     messages = []
     with captured_errors(messages):
         translated = cythonize(
-            extensions,
+            [Extension(name, [str(path)]) for name, path in sources.items()],
             build_dir=str(C_FOLDER),
             include_path=["src"],
             compiler_directives=DIRECTIVES,
@@ -82,9 +111,7 @@ def translate(extensions):
         )
     if any("Exception check" in line for line in messages):
         sys.exit("A nogil function has no error value, so each call to it would take the GIL.")
-    sources = {extension.name: extension.sources for extension in translated}
-    for extension in extensions:
-        extension.sources = sources[extension.name]
+    return {extension.name: extension.sources for extension in translated}
 
 
 def compiled_modules():
@@ -92,13 +119,11 @@ def compiled_modules():
     for path in sorted(Path("src").rglob("*.pxd")):
         if path.name != "types.pxd":
             sources[".".join(path.with_suffix("").parts[1:])] = path.with_suffix(".py")
-    return [
-        Extension(name, [str(path)], extra_compile_args=C_FLAGS) for name, path in sources.items()
-    ]
+    return sources
 
 
 if __name__ == "__main__":
     setup(
-        ext_modules=[] if os.environ.get("REPERF_MINIMAL") == "1" else compiled_modules(),
+        ext_modules=[] if os.environ.get("REPERF_MINIMAL") == "1" else [Extension(LIBRARY, [])],
         cmdclass={"build_ext": BuildOrFail},
     )

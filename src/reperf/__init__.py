@@ -11,13 +11,14 @@ __all__ = ["Profile", "ReperfError", "open"]
 __version__ = "0.1.0"
 
 try:
-    import reperf.base._shared  # noqa: F401
-
-    COMPILED = True
+    from reperf.compiled_modules import CompiledModules
 except ModuleNotFoundError:
     # Uncompiled, the hot modules really run `import cython`.
     sys.path.append(f"{__path__[0]}/standin")
     COMPILED = False
+else:
+    sys.meta_path.insert(0, CompiledModules)
+    COMPILED = True
 
 if not TYPE_CHECKING:
 
