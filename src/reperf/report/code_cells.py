@@ -45,12 +45,13 @@ def symbol_cells(rows: RowKeys, with_offsets: cython.bint = False) -> Cells:
     frames: FrameTable = rows.profile.frames
     functions = rows.profile.names.functions
     texts, ranks = [], []
+    names: list[str | None] = [None] * len(functions)  # an inlined one has a row in each caller
     width: I64 = 0
     frame: I32
     for frame, index in zip(rows.frames(), rows.functions(), strict=True):
         function = functions[index]
         if function.name:
-            name = rank = printable(function.name)
+            name = rank = names[index] = names[index] or printable(function.name)
             if with_offsets:
                 distance = frames.offset_of(frame) - rows.profile.names.symbol(frame).offset
                 name, rank = f"{name}+{distance:#x}", f"{name} {distance:16x}"

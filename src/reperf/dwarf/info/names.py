@@ -12,17 +12,17 @@ from reperf.errors import LimitExceeded
 
 if not cython.compiled:
     from reperf.base.interner import Interner
-    from reperf.base.lists import IntList, WordList
+    from reperf.base.lists import IntList
     from reperf.base.types import I32, U64
     from reperf.dwarf.info.abbreviations import (
         FUNCTION,
-        INLINED,
         LINKAGE_NAME,
         NAME,
         NAMESPACE,
         ORIGIN,
     )
     from reperf.dwarf.info.entries import Entry
+    from reperf.dwarf.info.nesting import Nesting
     from reperf.dwarf.info.units import Unit
 
 MAX_REFERENCES = 16
@@ -64,25 +64,6 @@ class Strings:
         return self.numbers[decoded]
 
 
-class Scopes:
-    """The enclosing namespace, type or function of each such entry in one unit, kept as runs."""
-
-    def __init__(self, unit: Unit, walker: Entry) -> None:
-        self.starts = WordList([0])
-        self.parents = WordList([0])
-        unit.read(walker, unit.root_offset)
-        while walker.advance():
-            if walker.role != INLINED:
-                if walker.owner != self.parents.items[self.parents.count - 1]:
-                    self.starts.append(walker.offset)
-                    self.parents.append(walker.owner)
-                walker.claim(walker.offset)
-
-    def parent(self, offset: U64) -> U64:
-        """0 at the top of the unit."""
-        return self.parents.items[self.starts.count_at_most(offset) - 1]
-
-
 class Names:
     def __init__(self, strings: Strings, walker: Entry) -> None:
         self.strings = strings
@@ -90,7 +71,8 @@ class Names:
         self.walker = walker
         self.named = Interner()  # (file, offset of the entry)
         self.numbers = IntList()
-        self.scopes: dict[Unit, Scopes] = {}
+        self.nestings: dict[Unit, Nesting] = {}
+        self.latest: Nesting | None = None  # that of the unit whose functions were indexed last
         self.linkage_name = b""
 
     def number(self, unit: Unit, call: Entry) -> I32:
@@ -137,15 +119,23 @@ class Names:
             unit = origin
         raise unit.sections.info.damage("entries refer to each other in a loop")
 
+    def nesting_of(self, unit: Unit) -> Nesting:
+        if unit not in self.nestings:
+            nesting: Nesting | None = self.latest
+            if nesting is None or nesting.unit is not unit:
+                nesting = Nesting(unit)
+                unit.read(self.walker, unit.root_offset)
+                while self.walker.advance():
+                    nesting.add(self.walker)
+            self.nestings[unit] = nesting
+        return self.nestings[unit]
+
     def qualified(self, name: bytes) -> bytes:
         """Puts the scopes of the declaration in `entry` before its name."""
         parts = [name]
         for _ in range(MAX_SCOPES):
             unit: Unit = self.declaring_unit
-            if unit not in self.scopes:
-                self.scopes[unit] = Scopes(unit, self.walker)
-            scopes: Scopes = self.scopes[unit]
-            parent: U64 = scopes.parent(self.entry.offset)
+            parent: U64 = self.nesting_of(unit).parent(self.entry.offset)
             if parent == 0:
                 break
             scope = self.plain_name(unit, parent)

@@ -146,7 +146,11 @@ class Section:
     def skip_string(self) -> I64:
         """Moves past the next NUL, and returns the position before the move."""
         start: I64 = self.position
-        while self.u8():
+        at: I64 = self.locate()
+        while at < self.page_span and self.page.data[at]:
+            at += 1
+        self.position = self.page_start + at
+        while self.u8():  # it may go on in later pages
             if self.position - start > MAX_STRING:
                 raise self.damage(f"a name is longer than {MAX_STRING} bytes", LimitExceeded)
         return start

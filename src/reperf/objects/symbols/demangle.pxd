@@ -1,4 +1,5 @@
 cimport cython
+from reperf.base.types cimport *
 
 @cython.final
 cdef class Demangler:

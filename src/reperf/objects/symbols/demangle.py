@@ -10,7 +10,12 @@ import math
 import re
 from collections.abc import Callable
 
+import cython
+
 from reperf.optional import DEMANGLER
+
+if not cython.compiled:
+    from reperf.base.types import I64
 
 log = logging.getLogger(__name__)
 
@@ -179,9 +184,11 @@ def _ordinal(digits: str) -> int:
 
 
 def _after_parentheses(text: str, start: int) -> int:
-    depth = 0
-    for found in re.compile(r"[()]").finditer(text, start):
-        depth += 1 if found[0] == "(" else -1
-        if depth == 0:
-            return found.end()
+    depth: I64 = 0
+    index: I64
+    for index in range(start, len(text)):
+        if text[index] in "()":
+            depth += 1 if text[index] == "(" else -1
+            if depth == 0:
+                return index + 1
     return start
