@@ -26,3 +26,11 @@ def test_running_ahead_stops_when_nobody_reads():
     for helper in set(threading.enumerate()) - before:
         helper.join(60)
     assert next(numbers) < 10
+
+
+def test_at_a_limit_on_threads_the_reader_makes_the_items(monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    assert list(run_ahead(iter(range(9)), 2)) == list(range(9))

@@ -1,6 +1,6 @@
 """Imports the compiled modules from the one library that setup.py links them into.
 
-A report uses over a hundred of them, and opening a library for each would take 10 ms.
+A report uses over a hundred of them, and opening a library for each would slow its start.
 """
 
 from importlib.machinery import ExtensionFileLoader, ModuleSpec
@@ -25,4 +25,6 @@ class CompiledModules(ExtensionFileLoader):
         entry_point = ModuleSpec(spec.name.replace(".", "_"), self, origin=LIBRARY)
         module = super().create_module(entry_point)
         module.__name__, module.__package__ = spec.name, spec.parent
+        for function in filter(callable, vars(module).values()):  # pickle finds them by this
+            function.__module__ = spec.name
         return module

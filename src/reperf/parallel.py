@@ -24,6 +24,16 @@ def thread_count() -> int:
     return int(chosen)
 
 
+def start_helper(work: Callable[[], object], name: str) -> Thread | None:
+    """None at a limit on threads. The caller then does the work itself, when it is needed."""
+    thread = Thread(target=work, name=name, daemon=True)
+    try:
+        thread.start()
+    except RuntimeError:
+        return None
+    return thread
+
+
 def run_ahead(items: Iterator[T], most: int) -> Generator[T, None, None]:
     """While one item is in use, another thread makes up to `most + 1` later ones."""
     if thread_count() == 1:
@@ -46,8 +56,10 @@ def run_ahead(items: Iterator[T], most: int) -> Generator[T, None, None]:
 
     for _ in range(most):
         turns.put(None)
-    thread = Thread(target=make, name="ahead", daemon=True)
-    thread.start()
+    thread = start_helper(make, "ahead")
+    if thread is None:
+        yield from items
+        return
     try:
         while outcome := ready.get():
             if isinstance(outcome, Exception):
@@ -90,10 +102,9 @@ class EarlyWork:
     def add(self, values: Sequence[Callable[[], object]]) -> None:
         self._values += values
         self._threads = [thread for thread in self._threads if thread.is_alive()]
-        if values and len(self._threads) < thread_count() - 1:
-            self._threads.append(Thread(target=self._work, name="early", daemon=True))
-            with suppress(RuntimeError):  # at a limit on threads, they are made when needed
-                self._threads[-1].start()
+        is_wanted = values and len(self._threads) < thread_count() - 1
+        if is_wanted and (thread := start_helper(self._work, "early")):
+            self._threads.append(thread)
 
     def _work(self) -> None:
         while True:

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from reperf.base.cursor import Cursor
 from reperf.base.interner import Interner
-from reperf.base.lists import IntList, WordList
+from reperf.base.lists import IntList, WordList, filled_ints
 from reperf.base.searching import SearchTable
 from reperf.base.sorting import sorted_order
 from reperf.errors import CorruptInput
@@ -23,6 +23,10 @@ def test_lists_keep_their_values_as_they_grow():
     assert list(pickle.loads(pickle.dumps(numbers))) == list(range(-1, 1000))
     with pytest.raises(IndexError):
         numbers[1001]
+
+
+def test_a_compiled_function_is_pickled_by_its_name():
+    assert pickle.loads(pickle.dumps(filled_ints)) is filled_ints
 
 
 @given(st.lists(st.one_of(WORDS, st.integers(0, 3))))

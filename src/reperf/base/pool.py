@@ -1,12 +1,12 @@
 """The threads that help the one that uses them. With one thread in all, there are none."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from threading import Thread, current_thread
 
 from reperf.base.jobs import Job, JobQueue
-from reperf.parallel import thread_count
+from reperf.parallel import start_helper, thread_count
 
 _CLOSING_SECONDS = 1
 
@@ -18,7 +18,7 @@ def nothing_to_do() -> bool:
 class Pool:
     def __init__(self) -> None:
         self._queue = JobQueue()
-        self._helpers: list[Thread] = []
+        self._helpers: list[Thread | None] = []
         self.threads = thread_count()
         # A little of the work that needs the GIL, which is best done while the other threads are
         # busy. It says whether it found any.
@@ -29,9 +29,7 @@ class Pool:
         self._queue.add(job, is_urgent)
         if len(self._helpers) < self.threads - 1:
             serve = partial(self._queue.serve, len(self._helpers) + 1)
-            self._helpers.append(Thread(target=serve, name="worker", daemon=True))
-            with suppress(RuntimeError):  # at a limit on threads, the caller does the work
-                self._helpers[-1].start()
+            self._helpers.append(start_helper(serve, "worker"))
 
     def finish(self, job: Job) -> None:
         while self._helpers and not self._queue.is_done(job) and self.meanwhile():
@@ -63,7 +61,7 @@ class Pool:
         """Waits for its threads, since the caller may fork next, but not for a download."""
         self._queue.close()
         for helper in self._helpers:
-            if helper.is_alive() and helper is not current_thread():
+            if helper and helper is not current_thread():
                 helper.join(_CLOSING_SECONDS)
 
     def __del__(self) -> None:

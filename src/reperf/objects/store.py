@@ -4,7 +4,7 @@ import os
 from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
-from threading import Lock, Thread
+from threading import Lock
 
 from reperf.errors import UsageError
 from reperf.objects.code import CodeObject
@@ -18,6 +18,7 @@ from reperf.objects.options import SymbolOptions
 from reperf.objects.symbols.demangle import Demangler
 from reperf.objects.symbols.kallsyms import KallsymsFiles
 from reperf.objects.symbols.named import Demangle
+from reperf.parallel import start_helper
 
 __all__ = ["ObjectStore", "SymbolOptions"]
 
@@ -96,10 +97,7 @@ class ObjectStore:
 
         # Daemons, so that Ctrl-C need not wait for a server.
         count = min(PARALLEL_FETCHES, len(pending))
-        threads = [Thread(target=work, daemon=True) for _ in range(count)]
-        for thread in threads:
-            thread.start()
-        for thread in threads:
+        for thread in filter(None, [start_helper(work, "fetch") for _ in range(count)]):
             thread.join()
 
     def _make(self, ref: ObjectRef) -> CodeObject:

@@ -198,11 +198,12 @@ class Recording(Metadata):
             is_short = len(self.queue) < _RECORDS_IN_A_RUN and len(self.arena) < chunks
             if is_short and not self.is_live:
                 continue
+            chunks = min(2 * chunks, CHUNKS_IN_A_RUN)
             # An empty run would leave the workers idle until the next. A rare one shows progress.
             if not self.queue.release(False) and not self.is_live and waits < _MOST_WAITS:
                 waits += 1
                 continue
-            chunks, waits = min(2 * chunks, CHUNKS_IN_A_RUN), 0
+            waits = 0
             yield self.queue.ready
             self.arena.recycle()
         self.queue.release(True)

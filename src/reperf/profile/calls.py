@@ -31,7 +31,8 @@ class Call(NamedTuple):
 
 ROOT_CALL = Call("all", "", CallKind.PROCESS)
 # Looking a member of an enum up takes as long as the rest of making a call.
-_USER, _KERNEL, _INLINED, _NAMELESS, *_ = CallKind
+_USER, _KERNEL = CallKind.USER, CallKind.KERNEL
+_INLINED, _NAMELESS = CallKind.INLINED, CallKind.NAMELESS
 
 
 def function_call(profile: Profile, function: Function) -> Call:
@@ -53,7 +54,7 @@ def _call(function: Function, owner: str, in_kernel: bool) -> Call:
     name = printable(function.name)
     if function.inlined:
         return Call(name, owner, _INLINED)
-    is_named = name and (name[0] != "[" or name != nameless_code(owner))
+    is_named = name not in ("", nameless_code(owner))
     if not name and function.size:
         name = f"[{owner.strip('[]')}+{function.offset:#x}]"
     elif not name:

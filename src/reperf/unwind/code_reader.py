@@ -11,6 +11,7 @@ import cython
 from reperf.errors import ReperfError
 from reperf.files import open_regular
 from reperf.objects.elf.file import ElfFile
+from reperf.unwind.x86.jumps import LONGEST_TAIL
 
 if not cython.compiled:
     from reperf.base.lists import IntList, WordList
@@ -18,7 +19,7 @@ if not cython.compiled:
 
 UNREADABLE = 0x100  # in place of a byte
 WINDOW_SIZE = 256
-LARGEST_WINDOW = 1024
+LARGEST_WINDOW = LONGEST_TAIL + WINDOW_SIZE
 WINDOW_LEAD = 64  # how much of a window lies before the byte that was asked for
 _OPEN_FILE_LIMIT = 8
 _COMPARED_SIZE = 4096
@@ -57,7 +58,7 @@ class CodeReader:
     def has_any(self, start: U64, end: U64, values: WordList, masks: WordList) -> cython.bint:
         """Whether these bytes hold one of some sequences. A value's lowest byte comes last.
 
-        They must fit in a window, which then holds what follows them too.
+        There are at most LONGEST_TAIL of them. What follows them is read too, as it is needed next.
         """
         if start < self.start or end > self.start + self.size:
             self.load(start, end - start + WINDOW_SIZE)

@@ -21,7 +21,7 @@ class Nesting:
         self.parents = WordList([0])
 
     def add(self, walker: Entry) -> I32:
-        """Call it at each step of a walk over the whole unit, which claims nothing else."""
+        """Takes the next entry of a walk over the whole unit. Nobody else may `claim` one."""
         if walker.role != INLINED:
             if walker.owner != self.parents.items[self.parents.count - 1]:
                 self.starts.append(walker.offset)

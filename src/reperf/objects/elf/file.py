@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import struct
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import BinaryIO, NamedTuple, Protocol
 
@@ -92,25 +93,32 @@ class _OnDisk:
 
     def __init__(self, path: str) -> None:
         self._path = path
-        _, self._version = self._read(0, 0)
+        with self._opened() as descriptor:
+            self._version = _version(descriptor)
         self.size = self._version[0]
 
     def read(self, offset: int, size: int) -> bytes:
         try:
-            data, version = self._read(offset, size)
+            with self._opened() as descriptor:
+                data, version = _read(descriptor, offset, size), _version(descriptor)
         except OSError as error:
             raise CorruptInput(f"{self._path}: {error.strerror}") from error
         if len(data) != size or version != self._version:
             raise CorruptInput(f"{self._path}: the file changed while it was being read")
         return data
 
-    def _read(self, offset: int, size: int) -> tuple[bytes, tuple[int, int, int]]:
+    @contextmanager
+    def _opened(self) -> Iterator[int]:
         descriptor = regular_descriptor(self._path)
         try:
-            data, status = _read(descriptor, offset, size), os.fstat(descriptor)
+            yield descriptor
         finally:
             os.close(descriptor)
-        return data, (status.st_size, status.st_ino, status.st_mtime_ns)
+
+
+def _version(descriptor: int) -> tuple[int, int, int]:
+    status = os.fstat(descriptor)
+    return status.st_size, status.st_ino, status.st_mtime_ns
 
 
 def _read(descriptor: int, offset: int, size: int) -> bytes:

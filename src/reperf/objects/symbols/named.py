@@ -128,7 +128,7 @@ def bare_name(name: str) -> str:
     while replaced:
         name, replaced = _BRACKETED.subn("", name)
     words = [word for word in name.split() if word not in ("const", "volatile", "&", "&&")]
-    return words.pop() if words else name
+    return words.pop() if words else name  # compiled code has no negative indexes
 
 
 def checked_lines(text: bytes, origin: str) -> bytes:

@@ -5,9 +5,9 @@ import sys
 from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
-from threading import Thread
 
 from reperf.optional import TEXTUAL
+from reperf.parallel import start_helper
 from reperf.report.request import Report
 from reperf.session.session import Session
 from reperf.views.browser.messages import Messages
@@ -32,7 +32,7 @@ def prepare() -> None:
         with suppress(ImportError):  # the real import will report it
             import_module("reperf.views.browser.app")
 
-    Thread(target=load, name="import", daemon=True).start()
+    start_helper(load, "import")
 
 
 def browse(report: Report, session: Session | None, style: TableStyle) -> bool:
