@@ -49,7 +49,7 @@ class BuildOrFail(build_ext):
     def compile_module(self, name, sources):
         """Returns its object file. The entry point is named as `compiled_modules.py` expects."""
         (target,) = self.compiler.object_filenames(sources, output_dir=self.build_temp)
-        if self.force or is_older(target, *sources):
+        if self.force or is_older(target, [*sources, __file__]):
             entry_point = f"PyInit_{name.rpartition('.')[2]}", f"PyInit_{name.replace('.', '_')}"
             self.compiler.compile(sources, self.build_temp, [entry_point], extra_postargs=C_FLAGS)
         return target
@@ -78,8 +78,9 @@ def captured_errors(lines):
             sys.stderr.writelines(lines)
 
 
-def is_older(target, source):
-    return not os.path.exists(target) or os.path.getmtime(target) < os.path.getmtime(source)
+def is_older(target, sources):
+    newest = max(map(os.path.getmtime, sources))
+    return not os.path.exists(target) or os.path.getmtime(target) < newest
 
 
 def write_module_list(names):
