@@ -4,6 +4,7 @@ import os
 import select
 import signal
 import subprocess
+import sys
 import time
 from contextlib import suppress
 
@@ -176,6 +177,19 @@ def test_ctrl_c_stops_a_read_that_is_waiting():
         assert select.select([reader.stdout], [], [], 60)[0]
         reader.send_signal(signal.SIGINT)
         assert (reader.wait(60), reader.stderr.read()) == (-signal.SIGINT, b"")
+
+
+def test_a_signal_that_does_not_interrupt_the_wait_still_ends_it():
+    """So it is with one that comes just before the system call."""
+    code = (
+        "import _thread, signal, threading\n"
+        "from reperf.perfdata.stream.sources import read_pieces\n"
+        "signal.signal(signal.SIGINT, lambda *_: exit(7))\n"
+        "threading.Timer(0.1, _thread.interrupt_main).start()\n"
+        "next(read_pieces(0))"
+    )
+    with subprocess.Popen([sys.executable, "-c", code], stdin=subprocess.PIPE) as reader:
+        assert reader.wait(60) == 7
 
 
 @given(st.booleans(), st.lists(st.tuples(st.integers(0, 10**6), st.integers(0, 255)), max_size=6))

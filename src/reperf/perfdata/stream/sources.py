@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import select
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -13,6 +14,7 @@ from reperf.perfdata.stream.chunk_read import ArenaFile, ChunkRead
 from reperf.perfdata.stream.framing import Framer
 
 _PIECE_SIZE = 1 << 20
+_LONGEST_WAIT_MS = 250
 _FIRST_CHUNKS_AHEAD = 3  # more would delay the first run
 
 
@@ -98,5 +100,12 @@ class StreamSource:
 def read_pieces(descriptor: int) -> Iterator[bytes]:
     with suppress(OSError):  # not a pipe, or more than this user's pipes may hold
         fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, _PIECE_SIZE)
-    while piece := os.read(descriptor, _PIECE_SIZE):
+    arrivals = select.poll()
+    arrivals.register(descriptor, select.POLLIN)
+    while True:
+        # Python acts on a signal that comes just before a wait only once that wait has ended.
+        if not arrivals.poll(_LONGEST_WAIT_MS):
+            continue
+        if not (piece := os.read(descriptor, _PIECE_SIZE)):
+            return
         yield piece
