@@ -24,7 +24,9 @@ READINGS = [
     ("service", "report --stdio"),
 ]
 MANY = 16
-SHARED = re.compile(r"Decoding_run|Read_run|_Opening_run|read_kallsyms|;(zng_)?inflate\b")
+SHARED = re.compile(
+    r"Decoding_run|Read_run|Inflating_run|_Opening_run|read_kallsyms|;(zng_)?inflate\b"
+)
 NEEDS_GIL = re.compile(r"_PyEval_EvalFrame|ObjectRules_rule_at|RuleCache_open")
 
 

@@ -1,9 +1,10 @@
 import os
 import threading
+from itertools import pairwise
 
 import pytest
 
-from reperf.base.pool import Pool
+from reperf.base.pool import IN_SEQUENCE, Pool
 from reperf.errors import CorruptInput
 from reperf.perfdata.stream.arena import Arena
 from reperf.perfdata.stream.chunk_read import ArenaFile, ChunkRead
@@ -52,6 +53,22 @@ def test_a_failure_reaches_whoever_finishes_that_job_and_no_other(read):
     assert room == bytes([7, 8, 9])
     with pytest.raises(CorruptInput, match="file: the file shrank"):
         pool.finish(failing)
+
+
+def test_the_jobs_of_a_sequence_run_in_their_order(tmp_path):
+    """All of them write to one place, so the bytes of the last remain only if it ran last."""
+    (tmp_path / "file").write_bytes(b"".join(bytes([number]) * 65536 for number in range(30)))
+    pool = Pool()
+    arena = Arena("file", False, pool)
+    with open(tmp_path / "file", "rb") as opened:
+        file = ArenaFile(opened.fileno(), "file", arena)
+        for _ in range(20):
+            jobs = [ChunkRead(file, number * 65536, 65536, 0) for number in range(30)]
+            for earlier, job in pairwise([None, *jobs]):
+                pool.start(job, IN_SEQUENCE, earlier)
+            for job in reversed(jobs):
+                pool.finish(job)
+                assert arena.memory[:65536] == bytes([29]) * 65536
 
 
 def test_a_cancelled_job_is_either_whole_or_never_begins(read):

@@ -12,9 +12,11 @@ cdef extern from "<semaphore.h>" nogil:
 cdef I32 WAITING, RUNNING, DONE, OWNER
 
 cdef class Job:
-    cdef I32 state, thread
+    cdef I32 state, thread, priority
+    cdef Job earlier
     cdef object error
     cdef I32 run(self) except -1 nogil
+    cdef bint is_ready(self) except -1 nogil
 
 @cython.final
 cdef class Semaphore:
@@ -36,6 +38,8 @@ cdef class JobQueue:
     cdef Semaphore added, finished
     cdef I64 sleepers
     cdef bint is_awaited, is_closed
+    cdef I32 wake_server(self) except -1 nogil
+    cdef bint has_ready_job(self) except -1 nogil
     cdef I32 wait_for(self, Job job) except -1
     cdef I32 remove(self, Job job) except -1
     cdef bint work_towards(self, _Taken taken, Job wanted) except -1

@@ -23,10 +23,15 @@ class Job:
         self.state = WAITING
         self.thread = OWNER  # the number of the one that runs it
         self.error: BaseException | None = None
+        self.priority = 0
+        self.earlier: Job | None = None  # it has to be done first
 
     def run(self) -> I32:
         """A subclass does its work here, and starts without the GIL."""
         return 0
+
+    def is_ready(self) -> cython.bint:
+        return self.state == WAITING and (self.earlier is None or self.earlier.state == DONE)
 
 
 class Semaphore:
@@ -64,13 +69,29 @@ class JobQueue:
         self.sleepers = 0
         self.is_awaited = self.is_closed = False
 
-    def add(self, job: Job, is_urgent: cython.bint) -> None:
+    def add(self, job: Job, priority: I32, earlier: Job | None) -> None:
+        job.priority, job.earlier = priority, earlier
+        place: I64 = 0
+        other: Job
+        for other in self.jobs:
+            place += other.priority >= priority
         with self.lock:
-            self.jobs.insert(0 if is_urgent else len(self.jobs), job)
-            wakes: cython.bint = self.sleepers > 0
+            self.jobs.insert(place, job)
+        self.wake_server()
+
+    def wake_server(self) -> I32:
+        """If one sleeps though a job could be taken."""
+        with self.lock:
+            wakes: cython.bint = self.sleepers > 0 and self.has_ready_job()
             self.sleepers -= wakes
-        if wakes:
-            self.added.post()
+        return self.added.post() if wakes else 0
+
+    def has_ready_job(self) -> cython.bint:
+        index: I64
+        for index in range(size_of_list(self.jobs)):
+            if cython.cast(Job, borrowed(self.jobs, index)).is_ready():
+                return True
+        return False
 
     def finish(self, job: Job) -> None:
         """Returns once the job is done, or raises its error. Meanwhile it does others."""
@@ -129,6 +150,7 @@ class JobQueue:
         with self.lock:
             if job in self.jobs:
                 self.jobs.remove(job)
+            job.earlier = None
         return 0
 
     def work_towards(self, taken: _Taken, wanted: Job) -> cython.bint:
@@ -137,6 +159,7 @@ class JobQueue:
             with cython.nogil:
                 while self.take_for(taken, wanted):
                     self.run_taken(taken)
+                    self.wake_server()
                 is_done: cython.bint = self.sleep_unless_done(wanted)
         except BaseException as error:
             self.fail(taken, error)
@@ -147,9 +170,7 @@ class JobQueue:
 
     def take_for(self, taken: _Taken, wanted: Job) -> cython.bint:
         with self.lock:
-            if wanted.state == WAITING:
-                return taken.take(wanted)
-            return wanted.state != DONE and self.take_first(taken)
+            return wanted.state != DONE and (taken.take(wanted) or self.take_first(taken))
 
     def take_first(self, taken: _Taken) -> cython.bint:
         index: I64
@@ -201,7 +222,7 @@ class _Taken:
         self.has_job = False
 
     def take(self, job: Job) -> cython.bint:
-        if job.state != WAITING:
+        if not job.is_ready():
             return False
         self.job = borrow(job)
         self.has_job = True

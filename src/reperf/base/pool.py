@@ -9,6 +9,8 @@ from reperf.base.jobs import Job, JobQueue
 from reperf.parallel import start_helper, thread_count
 
 _CLOSING_SECONDS = 1
+# Priorities. A sequence comes first, since no other thread can help it to catch up.
+USUAL, URGENT, IN_SEQUENCE = range(3)
 
 
 def nothing_to_do() -> bool:
@@ -24,9 +26,9 @@ class Pool:
         # busy. It says whether it found any.
         self.meanwhile: Callable[[], bool] = nothing_to_do
 
-    def start(self, job: Job, is_urgent: bool = False) -> None:
-        """The caller must `finish` or `cancel` it."""
-        self._queue.add(job, is_urgent)
+    def start(self, job: Job, priority: int = USUAL, after: Job | None = None) -> None:
+        """The caller must `finish` or `cancel` it, and cancel it before the one it is `after`."""
+        self._queue.add(job, priority, after)
         if len(self._helpers) < self.threads - 1:
             serve = partial(self._queue.serve, len(self._helpers) + 1)
             self._helpers.append(start_helper(serve, "worker"))
@@ -47,8 +49,8 @@ class Pool:
     def running(self, jobs: Sequence[Job]) -> Iterator[None]:
         """They start at once, and are finished when the block ends."""
         try:
-            for job in reversed(jobs):
-                self.start(job, is_urgent=True)
+            for job in jobs:
+                self.start(job, URGENT)
             yield
             for job in reversed(jobs):  # other threads take them from the first on
                 self._queue.finish(job)

@@ -68,6 +68,9 @@ class RecordType(IntEnum):
     SCHEDSTAT_DOMAIN = 86
 
 
+COMPRESSED_TYPES = (RecordType.COMPRESSED, RecordType.COMPRESSED2)
+
+
 class CpuMode(IntEnum):
     """The low bits of a record's `misc` field."""
 

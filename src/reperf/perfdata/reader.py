@@ -53,7 +53,6 @@ class Recording(Metadata):
         self._sample_ids = SampleDecoder(self.arena.data, self.layouts)
         self._sources: list[FileSource | StreamSource] = []
         self.is_cut_short = False  # known once all its records have been read
-        self._framer: Framer | None = None
         self._feeding = self._feed()
         self._files = ExitStack()
 
@@ -209,10 +208,6 @@ class Recording(Metadata):
         self.queue.release(True)
         yield self.queue.ready
 
-    def work_ahead(self) -> bool:
-        """Does a little of what later windows will need. False if there was nothing to do."""
-        return self._framer is not None and self._framer.work_ahead()
-
     def record_at(self, position: int) -> Record:
         """Parses the kernel record at this position, which must not be a sample."""
         kind, misc, size = struct.unpack_from(self.order + "IHH", self.arena.memory, position)
@@ -228,7 +223,7 @@ class Recording(Metadata):
     def _feed(self) -> Generator[None, None, None]:
         is_whole = self.header is None or self.header.is_whole
         for source in self._sources:
-            framer = self._framer = Framer(self.arena, self.queue, self)
+            framer = Framer(self.arena, self.queue, self)
             yield from source.feed(self.arena, framer, self.pool)
             self._check_end(source, framer)
             is_whole = is_whole and not framer.ends_mid_record

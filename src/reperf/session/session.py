@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from functools import cached_property, partial, reduce
+from functools import cached_property, reduce
 from operator import or_
 from typing import TYPE_CHECKING, Self, TypeVar
 
@@ -252,7 +252,8 @@ class Session:
         replays_ahead = reads_ahead and pool.threads > 1 and recording.plain_file is not None
         arena.is_read_late = replays_ahead
         self.machine.share(pool.settle)
-        pool.meanwhile = partial(self._work_ahead, needs.symbols and self._looks_ahead)
+        if needs.symbols and self._looks_ahead:
+            pool.meanwhile = self._work_ahead
         return Pipeline(
             pool, arena.data, setup.workers_for, self._renumber, reads_ahead, replays_ahead
         )
@@ -275,8 +276,9 @@ class Session:
         """A stream's build ids may come last. Downloads go side by side only if begun together."""
         return thread_count() > 1 and not (self.recording.is_pipe or self.machine.store.downloads)
 
-    def _work_ahead(self, names_too: bool) -> bool:
-        return (names_too and self._symbolizer.work_ahead()) or self.recording.work_ahead()
+    def _work_ahead(self) -> bool:
+        """A live session replaces its symbolizer."""
+        return self._symbolizer.work_ahead()
 
     def _renumber(self, batch: SampleBatch) -> None:
         renumber(batch, self.frames, self.edges)

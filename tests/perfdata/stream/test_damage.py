@@ -138,7 +138,7 @@ def test_a_compression_bomb_is_refused(tmp_path):
 
 @pytest.mark.heavy
 def test_too_many_records_are_refused_within_their_first_chunk(tmp_path, monkeypatch):
-    monkeypatch.setattr("reperf.perfdata.stream.inflating.INFLATED_RECORDS_LIMIT", (1000, 1))
+    monkeypatch.setattr("reperf.perfdata.stream.framing.INFLATED_RECORDS_LIMIT", (1000, 1))
     data = PerfDataBuilder()
     packed = ZSTD.require("this test").compress(data.round().records.pop() * 10_000)
     with pytest.raises(LimitExceeded, match="1 records for each byte"):

@@ -69,6 +69,10 @@ class Arena:
         self.waiting.append(0)
         return self.slots.append(self.free_slots.pop())
 
+    def give_back(self, chunk: I64) -> None:
+        """For a new chunk that was not used."""
+        self.free_slots.append(self.slots[chunk])
+
     def start_of(self, chunk: I64) -> I64:
         return self.slots.items[chunk] * SLOT_SIZE
 

@@ -8,14 +8,14 @@ import struct
 from collections.abc import Iterator
 
 from reperf.errors import CorruptInput, LimitExceeded
-from reperf.perfdata.constants import RECORD_HEADER_SIZE, Feature, RecordType
+from reperf.perfdata.constants import COMPRESSED_TYPES, RECORD_HEADER_SIZE, Feature, RecordType
 from reperf.perfdata.header import MAX_SECTION_SIZE
 from reperf.perfdata.metadata import Metadata
 from reperf.perfdata.stream.arena import CHUNK_SIZE, HEADROOM, Arena
-from reperf.perfdata.stream.inflated_chunks import InflatedChunks
-from reperf.perfdata.stream.inflating import COMPRESSED_TYPES, Inflater, compressed_run
 from reperf.perfdata.stream.ordering import RecordQueue
 
+# For a compressed stream: a fixed allowance, and more for each compressed byte.
+INFLATED_RECORDS_LIMIT = (2_000_000, 16)
 _TRACING_DATA_AT = 12  # after the record's header and the size of the data
 _PADDED_TRACING_RECORD_SIZE = 16
 _SIMPLEPERF_TRACING_DATA = 32777  # the type that later versions give their TRACING_DATA record
@@ -106,10 +106,6 @@ class Framer:
         if self._end == self._room_end:
             yield
 
-    def work_ahead(self) -> bool:
-        """Inflates a little of what is to come, if it can. Workers may be running."""
-        return self._inflated is not None and self._inflated_chunks.work_ahead()
-
     def close(self) -> None:
         self._finish_chunk()
         if self._inflated:
@@ -156,27 +152,33 @@ class Framer:
 
     def _take_compressed(self) -> Iterator[None]:
         """Takes all such records that are at hand, so that they can be inflated ahead of need."""
+        from reperf.perfdata.stream.inflated_chunks import InflatedChunks, compressed_run
+
         name, order = self._metadata.name, self._metadata.order
         if self._is_inflated:
             raise CorruptInput(f"{name}: a compressed record holds another")
         if self._inflated is None:
+            self._inflated_chunks = InflatedChunks(self._arena, name)
             self._inflated = Framer(self._arena, self._queue, self._metadata, is_inflated=True)
-            self._inflater = Inflater(name, order)
-            self._inflated_chunks = InflatedChunks(self._arena, self._inflater)
             self._earlier_records = self._queue.records_seen()
         records = compressed_run(self._arena.memory[self._position : self._end], order)
-        for kind, record in records:
-            self._queue.count(kind)
-            self._position += len(record)
+        if not records:
+            raise CorruptInput(f"{name}: a record of type {RecordType.COMPRESSED2} is too short")
+        for record in records:
+            self._queue.count(record.kind)
+            self._position += record.size
         inner = self._inflated
-        for packed_size, chunk, size in self._inflated_chunks.arrivals(records):
-            if chunk is None:
-                self._queue.end_round()
-                continue
+        for chunk, size, packed_size in self._inflated_chunks.arrivals(records):
             if chunk != inner.chunk:
                 inner.begin_chunk(chunk)
+            if size is None:
+                self._queue.end_round()
+                continue
             yield from inner.arrived(size)
             if inner.is_stuck:
                 raise CorruptInput(f"{name}: a compressed record holds something else")
-            count = self._queue.records_seen() - self._earlier_records
-            self._inflater.check_records(count, packed_size)
+            allowance, ratio = INFLATED_RECORDS_LIMIT
+            if self._queue.records_seen() - self._earlier_records > allowance + ratio * packed_size:
+                raise LimitExceeded(
+                    f"{name}: it decompresses to over {ratio} records for each byte"
+                )

@@ -1,75 +1,94 @@
-"""Puts what compressed records hold into the arena, at need or a little ahead of it."""
+"""Has jobs put what compressed records hold into the arena, a few chunks ahead of need."""
 
+import struct
 from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from reperf.base.pool import IN_SEQUENCE
 from reperf.errors import ReperfError
-from reperf.perfdata.constants import RecordType
+from reperf.perfdata.constants import COMPRESSED_TYPES, RECORD_HEADER_SIZE, RecordType
 from reperf.perfdata.stream.arena import CHUNK_SIZE, CHUNKS_IN_A_RUN, HEADROOM, Arena
-from reperf.perfdata.stream.inflating import Inflater
+from reperf.perfdata.stream.inflating import Inflater, Inflating
 
-_MOST_AHEAD = CHUNKS_IN_A_RUN * CHUNK_SIZE
-_LARGEST_ARRIVAL = 512 << 10  # it is still in the CPU's cache when it is scanned
+_SIZED_HEADER_SIZE = 16  # of COMPRESSED2, which states the size of its payload
+_PACKED_CHUNK_SIZE = 32 << 10  # less than this seldom fills a chunk
+
+
+class PackedRecord(NamedTuple):
+    kind: int
+    size: int
+    payload: memoryview | None  # the end of a round has none
 
 
 class Arrival(NamedTuple):
-    """`size` more bytes lie in `chunk`. With None for that, a round has ended."""
-
+    chunk: int
+    size: int | None  # of the bytes that have been added to it; None where a round has ended
     packed_size: int  # of the stream so far
-    chunk: int | None
-    size: int
+
+
+def compressed_run(memory: memoryview, order: str) -> list[PackedRecord]:
+    """The whole records at the start that are compressed or end a round."""
+    header, records = struct.Struct(order + "I2xH"), []
+    while len(memory) >= RECORD_HEADER_SIZE:
+        kind, size = header.unpack_from(memory)
+        start = _SIZED_HEADER_SIZE if kind == RecordType.COMPRESSED2 else RECORD_HEADER_SIZE
+        belongs = kind in COMPRESSED_TYPES or kind == RecordType.FINISHED_ROUND
+        if not belongs or not start <= size <= len(memory):
+            break
+        payload = memory[start:size]
+        if kind == RecordType.COMPRESSED2:
+            payload = payload[: struct.unpack_from(order + "Q", memory, RECORD_HEADER_SIZE)[0]]
+        records.append(PackedRecord(kind, size, payload if kind in COMPRESSED_TYPES else None))
+        memory = memory[size:]
+    return records
 
 
 class InflatedChunks:
     """Working ahead changes neither what arrives, nor when damage is reported."""
 
-    def __init__(self, arena: Arena, inflater: Inflater) -> None:
+    def __init__(self, arena: Arena, name: str) -> None:
         self._arena = arena
-        self._inflater = inflater
-        self._chunk = 0
-        self._room = 0
-        self._later: Iterator[Arrival] = iter(())
-        self._ahead: deque[Arrival | ReperfError] = deque()
-        self._size_ahead = 0
+        self._inflater = Inflater(name, arena.memory)
+        self._last: Inflating | None = None
 
-    def arrivals(self, records: list[tuple[int, bytes]]) -> Iterator[Arrival]:
-        """`records` are as `compressed_run` gives them."""
-        self._later = self._placed(records)
-        while self._ahead or self._advance():
-            arrival = self._ahead.popleft()
-            if isinstance(arrival, ReperfError):
-                raise arrival
-            self._size_ahead -= arrival.size
-            yield arrival
-
-    def work_ahead(self) -> bool:
-        """False if it has gone far enough. No position in the arena changes its meaning."""
-        return self._size_ahead < _MOST_AHEAD and self._arena.has_room() and self._advance()
-
-    def _advance(self) -> bool:
+    def arrivals(self, records: list[PackedRecord]) -> Iterator[Arrival]:
+        arena, pool = self._arena, self._arena.pool
+        self._inflater.take([record.payload for record in records])
+        likely_chunks = 1 + sum(record.size for record in records) // _PACKED_CHUNK_SIZE
+        most_ahead = min(likely_chunks, CHUNKS_IN_A_RUN) if pool.threads > 1 else 1
+        ahead: deque[Inflating] = deque()
         try:
-            arrival = next(self._later, None)
-        except ReperfError as error:
-            self._ahead.append(error)
-            return True
-        if arrival:
-            self._ahead.append(arrival)
-            self._size_ahead += arrival.size
-        return arrival is not None
+            while True:
+                while not ahead or (len(ahead) < most_ahead and arena.has_room()):
+                    earlier = ahead[-1] if ahead else None
+                    ahead.append(self._new_job())
+                    pool.start(ahead[-1], IN_SEQUENCE, earlier)
+                try:
+                    pool.finish(ahead[0])
+                except ReperfError:
+                    yield from _arrivals_of(ahead.popleft())
+                    raise
+                job = ahead.popleft()
+                yield from _arrivals_of(job)
+                if job.is_last:
+                    self._last = job
+                    return
+        finally:
+            for job in reversed(ahead):
+                pool.cancel(job)
+                arena.give_back(job.chunk)
 
-    def _placed(self, records: list[tuple[int, bytes]]) -> Iterator[Arrival]:
-        arena, inflater = self._arena, self._inflater
-        for kind, record in records:
-            if kind == RecordType.FINISHED_ROUND:
-                yield Arrival(inflater.packed_size, None, 0)
-                continue
-            inflater.begin_record(kind, record)
-            while inflater.has_more:
-                if not self._room:
-                    self._chunk, self._room = arena.new_chunk(), CHUNK_SIZE
-                start = arena.start_of(self._chunk) + HEADROOM + CHUNK_SIZE - self._room
-                end = start + min(self._room, _LARGEST_ARRIVAL)
-                size = inflater.inflate_into(arena.memory[start:end])
-                self._room -= size
-                yield Arrival(inflater.packed_size, self._chunk, size)
+    def _new_job(self) -> Inflating:
+        """It goes on in the chunk that earlier records left unfilled, if there is one."""
+        last, self._last = self._last, None
+        if last and last.position < last.end:
+            return Inflating(self._inflater, last.chunk, last.position, last.end)
+        chunk = self._arena.new_chunk()
+        start = self._arena.start_of(chunk) + HEADROOM
+        return Inflating(self._inflater, chunk, start, start + CHUNK_SIZE)
+
+
+def _arrivals_of(job: Inflating) -> Iterator[Arrival]:
+    for size, packed_size in zip(job.sizes, job.packed_sizes, strict=True):
+        yield Arrival(job.chunk, size if size >= 0 else None, packed_size)

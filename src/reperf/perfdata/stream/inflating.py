@@ -1,89 +1,95 @@
 """The compressed records of a file form one zstd stream, which holds plain records."""
 
-import struct
-from typing import Any
+from __future__ import annotations
 
-from reperf.errors import CorruptInput, LimitExceeded
-from reperf.optional import ZSTD
-from reperf.perfdata.constants import RECORD_HEADER_SIZE, RecordType
+import cython
 
-COMPRESSED_TYPES = (RecordType.COMPRESSED, RecordType.COMPRESSED2)
+from reperf.errors import LimitExceeded
+
+if not cython.compiled:
+    from reperf.base.jobs import Job
+    from reperf.base.lists import IntList, WordList
+    from reperf.base.types import I32, I64
+    from reperf.perfdata.stream.zstd_stream import ZstdStream
+
 MAX_INFLATED_RECORD = 512 << 20
-# Limits for a whole stream: a fixed allowance, and more for each compressed byte. The ratio is high
-# because copies of a deep stack that never changes compress some thousands of times.
-INFLATED_SIZE_LIMIT = (512 << 20, 16384)
-INFLATED_RECORDS_LIMIT = (2_000_000, 16)
-_INFLATE_STEP = 32 << 10  # the library's first block: more would have to be joined
-
-
-def compressed_run(memory: memoryview, order: str) -> list[tuple[int, bytes]]:
-    """The type and bytes of the whole records at the start that are compressed or end a round."""
-    header, records, position = struct.Struct(order + "I2xH"), [], 0
-    while position + RECORD_HEADER_SIZE <= len(memory):
-        kind, size = header.unpack_from(memory, position)
-        belongs = kind in COMPRESSED_TYPES or kind == RecordType.FINISHED_ROUND
-        if not belongs or not RECORD_HEADER_SIZE <= size <= len(memory) - position:
-            break
-        records.append((kind, bytes(memory[position : position + size])))
-        position += size
-    return records
+# The limit for a whole stream: a fixed allowance, and more for each compressed byte. The ratio is
+# high because copies of a deep stack that never changes compress some thousands of times.
+INFLATED_ALLOWANCE = 512 << 20
+MAX_INFLATED_RATIO = 16384
+ROUND_END = -1  # in place of a size
 
 
 class Inflater:
-    def __init__(self, name: str, order: str) -> None:
-        self._name = name
-        self._order = order
+    def __init__(self, name: str, memory: memoryview) -> None:
+        self.name = name
+        self.stream = ZstdStream(name, memory)
+        self.sizes = IntList()  # of the payloads in hand
+        self.next_payload = 0
         self.packed_size = 0  # of the stream so far
-        self._inflated_size = self._size_before_record = 0
-        self._packed = b""
-        self._zstd: Any = ZSTD.require(f"{name} is compressed: reading it")
-        self._decompressor = self._zstd.ZstdDecompressor()
+        self.inflated_size = self.size_before_record = 0
+        self.is_sound = True
 
-    @property
-    def has_more(self) -> bool:
-        """Of the record that it was given last."""
-        return bool(self._packed) or not (self._decompressor.needs_input or self._decompressor.eof)
+    def take(self, payloads: list[memoryview | None]) -> None:
+        """None stands for the end of a round. The last ones must have been used up."""
+        self.stream.use(b"".join(filter(None, payloads)))
+        self.sizes = IntList([ROUND_END if each is None else len(each) for each in payloads])
+        self.next_payload = 0
 
-    def begin_record(self, kind: int, record: bytes) -> None:
-        self._packed = self._payload(kind, record)
-        self.packed_size += len(self._packed)
-        self._size_before_record = self._inflated_size
+    def has_more(self) -> cython.bint:
+        return self.is_sound and (self.stream.has_more() or self.next_payload < self.sizes.count)
 
-    def inflate_into(self, room: memoryview) -> int:
-        """Returns how many bytes it has written. It may stop early, though it `has_more`."""
-        if self._decompressor.eof:
-            self._decompressor = self._zstd.ZstdDecompressor()
-        stream, packed, size = self._decompressor, self._packed, 0
-        try:
-            while size < len(room) and not stream.eof and (packed or not stream.needs_input):
-                piece = stream.decompress(packed, min(len(room) - size, _INFLATE_STEP))
-                end = size + len(piece)
-                room[size:end] = piece
-                packed, size = b"", end
-        except self._zstd.ZstdError as error:
-            raise CorruptInput(f"{self._name}: damaged compressed record: {error}") from None
-        self._packed = stream.unused_data if stream.eof else b""
-        self._inflated_size += size
-        if self._inflated_size - self._size_before_record > MAX_INFLATED_RECORD:
-            limit = f"{MAX_INFLATED_RECORD >> 20} MiB"
-            raise LimitExceeded(f"{self._name}: a compressed record holds more than {limit}")
-        self._check("bytes", self._inflated_size, self.packed_size, INFLATED_SIZE_LIMIT)
+    def step(self, position: I64, end: I64) -> I64:
+        """Returns how many bytes it has put in that part of the arena, or ROUND_END."""
+        if not self.stream.has_more():
+            size: I64 = self.sizes.items[self.next_payload]
+            self.next_payload += 1
+            if size == ROUND_END:
+                return ROUND_END
+            self.stream.end += size
+            self.packed_size += size
+            self.size_before_record = self.inflated_size
+        self.is_sound = False  # so it stays after an error, and later jobs do nothing
+        size = self.stream.inflate(position, end) if self.stream.has_more() else 0
+        self.inflated_size += size
+        self.check_limits()
+        self.is_sound = True
         return size
 
-    def check_records(self, records: int, packed_size: int) -> None:
-        self._check("records", records, packed_size, INFLATED_RECORDS_LIMIT)
+    def check_limits(self) -> I32:
+        if self.inflated_size - self.size_before_record > MAX_INFLATED_RECORD:
+            with cython.gil:
+                raise LimitExceeded(
+                    f"{self.name}: a compressed record holds more than"
+                    f" {MAX_INFLATED_RECORD >> 20} MiB"
+                )
+        if self.inflated_size > INFLATED_ALLOWANCE + MAX_INFLATED_RATIO * self.packed_size:
+            with cython.gil:
+                raise LimitExceeded(
+                    f"{self.name}: it decompresses to over {MAX_INFLATED_RATIO} bytes for each byte"
+                )
+        return 0
 
-    def _payload(self, kind: int, record: bytes) -> bytes:
-        if kind == RecordType.COMPRESSED:
-            return record[8:]
-        if len(record) < 16:
-            raise CorruptInput(f"{self._name}: a record of type {kind} is too short")
-        (size,) = struct.unpack_from(self._order + "Q", record, 8)
-        return record[16 : 16 + size]
 
-    def _check(self, unit: str, amount: int, packed_size: int, limit: tuple[int, int]) -> None:
-        allowance, ratio = limit
-        if amount > allowance + ratio * packed_size:
-            raise LimitExceeded(
-                f"{self._name}: it decompresses to over {ratio} {unit} for each byte"
-            )
+class Inflating(Job):
+    """Fills a chunk from `position` to `end`, with what is next in the stream when it runs."""
+
+    def __init__(self, inflater: Inflater, chunk: I64, position: I64, end: I64) -> None:
+        Job.__init__(self)
+        self.inflater = inflater
+        self.chunk = chunk
+        self.position = position
+        self.end = end
+        # For each step, what it gave and how long the packed stream had grown.
+        self.sizes = IntList()
+        self.packed_sizes = WordList()
+        self.is_last = False
+
+    def run(self) -> I32:
+        while self.position < self.end and self.inflater.has_more():
+            size: I64 = self.inflater.step(self.position, self.end)
+            self.sizes.append(size)
+            self.packed_sizes.append(self.inflater.packed_size)
+            self.position += max(size, 0)
+        self.is_last = not self.inflater.has_more()
+        return 0
