@@ -23,7 +23,7 @@ def parse(data: bytes) -> None:
         addresses = WordList([0, 2**64 - 1, *symbols.table.starts, *symbols.table.ends][:50])
         for group in symbols.table.find_all(addresses, 0, IntList()):
             if group >= 0:
-                symbols.range(group, demangle)
+                symbols.name_of(group, demangle)
 
     if not data.startswith(MAGIC):
         for table in (read_kallsyms(data, b""), read_kallsyms(data, b"[m]"), read_perf_map(data)):

@@ -165,7 +165,7 @@ class Cursor:
 
     def take(self, size: U64) -> bytes:
         start: I64 = self.skip(size)
-        if cython.compiled and size:  # slicing a view costs five times as much
+        if cython.compiled and size:  # slicing would make a view first
             return cython.cast(cython.p_char, cython.address(self.data[start]))[:size]
         return bytes(self.source[start : self.position])
 

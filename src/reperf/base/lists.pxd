@@ -49,6 +49,7 @@ cdef class WordList:
     cdef I32 allocate(self, I64 capacity) except -1 nogil
     cpdef I32 resize(self, I64 count, U64 filler) except -1 nogil
     cpdef I64 count_at_most(self, U64 value) except -1 nogil
+    cdef I64 bisect(self, U64 value, I64 low, I64 high) except -1 nogil
 
 cpdef IntList filled_ints(I64 count, I32 filler)
 cpdef WordList filled_words(I64 count, U64 filler)

@@ -226,8 +226,11 @@ class WordList:
 
     def count_at_most(self, value: U64) -> I64:
         """In a sorted list, how many values are no greater than `value`."""
-        low: I64 = 0
-        size: I64 = self.count
+        return self.bisect(value, 0, self.count)
+
+    def bisect(self, value: U64, low: I64, high: I64) -> I64:
+        """Where the values above `value` start, in a part that is sorted."""
+        size: I64 = high - low
         while size > 1:
             half: I64 = size >> 1
             if cython.compiled:  # both places where the next step may look

@@ -34,12 +34,5 @@ class SearchTable:
         """How many values are no greater than `value`."""
         if value < self.lowest:
             return 0
-        low: I64 = self.firsts.items[self.bucket_of(value)]
-        high: I64 = self.firsts.items[self.bucket_of(value) + 1]
-        while low < high:
-            middle: I64 = (low + high) >> 1
-            if self.values.items[middle] <= value:
-                low = middle + 1
-            else:
-                high = middle
-        return low
+        bucket: I64 = self.bucket_of(value)
+        return self.values.bisect(value, self.firsts.items[bucket], self.firsts.items[bucket + 1])

@@ -128,8 +128,7 @@ class CodeObject:
         symbols = self._symbols()
         if (group := symbols.table.find(link_address)) < 0:
             return "", 0
-        name, start, _ = symbols.range(group, self._demangle)
-        return name, link_address - start
+        return symbols.name_of(group, self._demangle), link_address - symbols.start_of(group)
 
     def functions(self) -> Iterator[Symbol]:
         """Every function under each of its names, by address."""
@@ -196,7 +195,8 @@ class CodeObject:
         return None
 
     def _symbol_in(self, symbols: Symbols, group: int) -> Symbol:
-        return self._symbol_of(*symbols.range(group, self._demangle))
+        name = symbols.name_of(group, self._demangle)
+        return self._symbol_of(name, symbols.start_of(group), symbols.size_of(group))
 
     def _symbol_of(self, name: str, start: int, size: int) -> Symbol:
         offset = self.offset_of(start)

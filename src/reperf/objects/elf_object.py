@@ -284,9 +284,9 @@ class ElfObject(CodeObject):
 
         def function_at(address: int) -> str | None:
             group = symbols.table.find(address)
-            if group < 0 or symbols.table.starts[group] != address:
+            if group < 0 or symbols.start_of(group) != address:
                 return None
-            return symbols.range(group, str)[0]
+            return symbols.name_of(group, str)
 
         return Symbols.of(plt_ranges(binary, function_at)) if binary else None
 

@@ -63,8 +63,9 @@ class _ListedObject(ElfObject):
 
     def symbol(self, index: int) -> Symbol:
         if listing := self._listing():
-            name, start, size = listing.symbols.range(index, str)
-            return Symbol(name, (start + listing.origin) % 2**64, size)
+            symbols = listing.symbols
+            offset = (symbols.start_of(index) + listing.origin) % 2**64
+            return Symbol(symbols.name_of(index, str), offset, symbols.size_of(index))
         return super().symbol(index)
 
     def slow_parts(self, chains: bool, lines: bool) -> list[Once[object]]:

@@ -30,7 +30,7 @@ class Call(NamedTuple):
 
 
 ROOT_CALL = Call("all", "", CallKind.PROCESS)
-# Looking a member of an enum up takes as long as the rest of making a call.
+# Looking a member of an enum up is slow, and a profile has many thousands of calls.
 _USER, _KERNEL = CallKind.USER, CallKind.KERNEL
 _INLINED, _NAMELESS = CallKind.INLINED, CallKind.NAMELESS
 

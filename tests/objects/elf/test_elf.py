@@ -117,5 +117,7 @@ def test_damaged_file_fails_cleanly(changes):
         file = ElfFile.from_bytes(data, "app")
         assert file.build_id is None or file.build_id.data
         symbols = elf_symbols(file, file)
-        assert all(symbols.range(group, str)[2] >= 0 for group in range(len(symbols)))
+        for group in range(len(symbols)):
+            assert isinstance(symbols.name_of(group, str), str)
+            assert symbols.size_of(group) >= 0
         file.section_data(".debug_str")

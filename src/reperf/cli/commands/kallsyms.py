@@ -40,7 +40,7 @@ def describe(text: bytes, name: str) -> str:
     if group < 0:
         remedy = "run this as root, or set kernel.kptr_restrict to 0"
         raise ReperfError(f"{KALLSYMS} hides its addresses: {remedy}")
-    _, start, size = symbols.range(group, str)
+    start, size = symbols.start_of(group), symbols.size_of(group)
     owner = os.fsdecode(module + b" " + module) if module else "[kernel] [kernel.kallsyms]"
     span = f"{start:#x}-{start + size:#x}"
     return f"{owner} {span} ({span})"

@@ -5,7 +5,6 @@ from reperf.dwarf.info.entries cimport Entry
 from reperf.dwarf.info.functions cimport Functions
 from reperf.dwarf.info.lines cimport FIELD_MASK, LineTable
 from reperf.dwarf.info.names cimport Names, Strings
-from reperf.dwarf.info.nesting cimport Nesting
 from reperf.dwarf.info.sections cimport Section
 from reperf.dwarf.info.unit_index cimport UnitIndex
 from reperf.dwarf.info.units cimport Unit, UnitList

@@ -18,7 +18,6 @@ if not cython.compiled:
     from reperf.dwarf.info.functions import Functions
     from reperf.dwarf.info.lines import FIELD_MASK, LineTable
     from reperf.dwarf.info.names import Names, Strings
-    from reperf.dwarf.info.nesting import Nesting
     from reperf.dwarf.info.sections import Section
     from reperf.dwarf.info.unit_index import UnitIndex
     from reperf.dwarf.info.units import Unit, UnitList
@@ -130,9 +129,8 @@ class Addr2Line:
 
     def innermost_call(self, hit: HitUnit, address: U64) -> I32:
         if hit.function_map < 0:
-            nesting: Nesting = Nesting(hit.tree)
+            nesting = self.names.new_nesting(hit.tree)
             hit.function_map = self.functions.index_unit(hit.main, hit.tree, nesting)
-            self.names.latest = nesting
         return self.functions.innermost_call(hit.tree, hit.function_map, address)
 
     def function_offset(self, hit: HitUnit, address: U64) -> U64:

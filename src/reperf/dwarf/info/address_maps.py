@@ -120,12 +120,5 @@ class AddressMaps:
     def find(self, number: I32, address: U64) -> I32:
         """The value that map `number` gives the address, or -1."""
         first: I64 = self.firsts.items[number]
-        low: I64 = first
-        high: I64 = self.firsts.items[number + 1]
-        while low < high:
-            middle: I64 = (low + high) >> 1
-            if self.starts.items[middle] <= address:
-                low = middle + 1
-            else:
-                high = middle
-        return self.values.items[low - 1] if low > first else -1
+        above: I64 = self.starts.bisect(address, first, self.firsts.items[number + 1])
+        return self.values.items[above - 1] if above > first else -1

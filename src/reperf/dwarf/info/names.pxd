@@ -31,5 +31,6 @@ cdef class Names:
     cdef I32 number(self, Unit unit, Entry call) except -2
     cdef bytes full_name(self, Unit unit, U64 offset, bint has_scopes)
     cdef bytes plain_name(self, Unit unit, U64 offset)
+    cdef Nesting new_nesting(self, Unit unit)
     cdef Nesting nesting_of(self, Unit unit)
     cdef bytes qualified(self, bytes name)

@@ -72,7 +72,7 @@ class Names:
         self.named = Interner()  # (file, offset of the entry)
         self.numbers = IntList()
         self.nestings: dict[Unit, Nesting] = {}
-        self.latest: Nesting | None = None  # that of the unit whose functions were indexed last
+        self.latest: Nesting | None = None
         self.linkage_name = b""
 
     def number(self, unit: Unit, call: Entry) -> I32:
@@ -118,6 +118,11 @@ class Names:
             offset = unit.referred_offset(entry, ORIGIN)
             unit = origin
         raise unit.sections.info.damage("entries refer to each other in a loop")
+
+    def new_nesting(self, unit: Unit) -> Nesting:
+        """For a caller that is about to walk the whole unit, which spares a second walk."""
+        self.latest = Nesting(unit)
+        return self.latest
 
     def nesting_of(self, unit: Unit) -> Nesting:
         if unit not in self.nestings:

@@ -26,7 +26,7 @@ from reperf.objects.symbols.sources import add_elf_symbols, is_code, precedence
 
 if not cython.compiled:
     from reperf.base.lists import WordList
-    from reperf.base.types import I64, U64
+    from reperf.base.types import I64
     from reperf.objects.symbols.table import SymbolTable
 
 if TYPE_CHECKING:
@@ -75,14 +75,16 @@ class Symbols:
     def __len__(self) -> int:
         return len(self.table)
 
-    def range(self, group: I64, demangle: Demangle) -> tuple[str, int, int]:
-        """Its name, start and size."""
+    def name_of(self, group: I64, demangle: Demangle) -> str:
         if self.table.newest_wins or not self.table.has_aliases(group):
-            name = demangle(self.name(self.table.newest(group)))
-        else:
-            name = self.best_alias(group, demangle)
-        start: U64 = self.table.starts.items[group]
-        return name, start, self.table.ends.items[group] - start
+            return demangle(self.name(self.table.newest(group)))
+        return self.best_alias(group, demangle)
+
+    def start_of(self, group: I64) -> int:
+        return self.table.starts.items[group]
+
+    def size_of(self, group: I64) -> int:
+        return self.table.ends.items[group] - self.table.starts.items[group]
 
     def aliases(self, group: int) -> list[str]:
         """Every name at the group's address, as the file spells it."""

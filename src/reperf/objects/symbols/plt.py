@@ -9,6 +9,7 @@ import struct
 import sys
 from array import array
 from collections.abc import Callable, Iterator
+from functools import cache, partial
 from itertools import compress, count
 
 from reperf.base.bits import arm_immediate, sign_extend
@@ -85,16 +86,15 @@ def _targets(
     """The function to which each of these slots leads."""
     type_bits = 32 if file.bits == 64 else 8
     tables = [s for s in file.sections if s.type in (SHT_REL, SHT_RELA) and s.flags & SHF_ALLOC]
+    names_in = cache(partial(_symbol_names, file))  # the tables mostly share their symbols
     for section in tables[:8]:
-        symbol_name = None
         for slot, info, *addend in _relocations(file, section, slots):
             symbol, kind = divmod(info, 1 << type_bits)
             if kind == _IRELATIVE[file.machine]:
                 resolver = addend[0] if addend else _stored_word(file, slot)
                 name = function_at(resolver & ~1 if file.machine == EM_ARM else resolver)
             elif symbol:
-                symbol_name = symbol_name or _symbol_names(file, linked_section(file, section))
-                name = symbol_name(symbol)
+                name = names_in(linked_section(file, section))(symbol)
             else:
                 continue
             if name:
