@@ -2,8 +2,9 @@
 
     python benchmarks/reading.py FOLDER [--scale 1] [--perf perf-new] [--only TEXT] [--rounds 5]
 
-FOLDER holds interp.data, build.data, service.data, units.data and small.data. Any that is missing
-is recorded first, from the programs in workloads/; they take about 3 GB. Run it on an idle machine.
+FOLDER holds interp.data, z.data, build.data, service.data, units.data and small.data. Any that is
+missing is recorded first, from the programs in workloads/; they take about 3 GB. Run it on an idle
+machine.
 """
 
 import argparse
@@ -20,6 +21,7 @@ READINGS = [
     ("interp", "report --stdio"),
     ("interp", "script"),
     ("interp", "report --stdio --no-inline"),
+    ("z", "report --stdio"),
     ("build", "report --stdio"),
     ("service", "report --stdio"),
     ("units", "report --stdio"),
@@ -44,6 +46,7 @@ def record_missing(folder, scale, names):
     python = [sys.executable, WORKLOADS / "interp.py"]
     recipes = {
         "interp": ["-F", 9999, "--call-graph", "dwarf", *python, 25 * scale],
+        "z": ["-z", "-F", 9999, "--call-graph", "dwarf", *python, 25 * scale],
         "small": ["-F", 999, "--call-graph", "dwarf", *python, 1],
         "build": [
             "-F",

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from reperf.base.pool import IN_SEQUENCE, Pool
+from reperf.base.pool import IN_SEQUENCE, URGENT, Pool
 from reperf.errors import CorruptInput
 from reperf.perfdata.stream.arena import Arena
 from reperf.perfdata.stream.chunk_read import ArenaFile, ChunkRead
@@ -69,6 +69,17 @@ def test_the_jobs_of_a_sequence_run_in_their_order(tmp_path):
             for job in reversed(jobs):
                 pool.finish(job)
                 assert arena.memory[:65536] == bytes([29]) * 65536
+
+
+def test_an_urgent_job_is_taken_before_an_earlier_one(read, monkeypatch):
+    monkeypatch.setenv("REPERF_THREADS", "1")
+    pool = Pool()
+    (usual, _), (urgent, room), (last, _) = read(1, 1), read(2, 1), read(3, 1)
+    pool.start(usual)
+    pool.start(urgent, URGENT)
+    pool.start(last, IN_SEQUENCE, usual)
+    pool.finish(last)
+    assert room == bytes([2])
 
 
 def test_a_cancelled_job_is_either_whole_or_never_begins(read):

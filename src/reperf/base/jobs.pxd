@@ -13,8 +13,8 @@ cdef I32 WAITING, RUNNING, DONE, OWNER
 
 cdef class Job:
     cdef I32 state, thread, priority
-    cdef Job earlier
-    cdef object error
+    cdef Job after
+    cdef readonly object error
     cdef I32 run(self) except -1 nogil
     cdef bint is_ready(self) except -1 nogil
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 
 import cython
@@ -24,14 +25,14 @@ class Job:
         self.thread = OWNER  # the number of the one that runs it
         self.error: BaseException | None = None
         self.priority = 0
-        self.earlier: Job | None = None  # it has to be done first
+        self.after: Job | None = None  # it cannot begin until that one is done
 
     def run(self) -> I32:
         """A subclass does its work here, and starts without the GIL."""
         return 0
 
     def is_ready(self) -> cython.bint:
-        return self.state == WAITING and (self.earlier is None or self.earlier.state == DONE)
+        return self.state == WAITING and (self.after is None or self.after.state == DONE)
 
 
 class Semaphore:
@@ -69,22 +70,24 @@ class JobQueue:
         self.sleepers = 0
         self.is_awaited = self.is_closed = False
 
-    def add(self, job: Job, priority: I32, earlier: Job | None) -> None:
-        job.priority, job.earlier = priority, earlier
+    def add(self, job: Job, priority: I32, after: Job | None) -> None:
+        job.priority, job.after = priority, after
         place: I64 = 0
         other: Job
         for other in self.jobs:
-            place += other.priority >= priority
+            if other.priority >= priority:
+                place += 1
         with self.lock:
             self.jobs.insert(place, job)
         self.wake_server()
 
     def wake_server(self) -> I32:
-        """If one sleeps though a job could be taken."""
+        """Wakes a sleeping thread, if there is a job that it could take."""
         with self.lock:
-            wakes: cython.bint = self.sleepers > 0 and self.has_ready_job()
-            self.sleepers -= wakes
-        return self.added.post() if wakes else 0
+            if not (self.sleepers and self.has_ready_job()):
+                return 0
+            self.sleepers -= 1
+        return self.added.post()
 
     def has_ready_job(self) -> cython.bint:
         index: I64
@@ -114,6 +117,8 @@ class JobQueue:
         with self.lock:
             if job.state == WAITING:
                 job.state = DONE
+        if sys.is_finalizing():  # a thread that needs the GIL then never goes on
+            return
         while True:
             with cython.nogil:
                 if self.sleep_unless_done(job):
@@ -150,7 +155,7 @@ class JobQueue:
         with self.lock:
             if job in self.jobs:
                 self.jobs.remove(job)
-            job.earlier = None
+            job.after = None
         return 0
 
     def work_towards(self, taken: _Taken, wanted: Job) -> cython.bint:

@@ -277,8 +277,7 @@ class Session:
         return thread_count() > 1 and not (self.recording.is_pipe or self.machine.store.downloads)
 
     def _work_ahead(self) -> bool:
-        """A live session replaces its symbolizer."""
-        return self._symbolizer.work_ahead()
+        return self._symbolizer.work_ahead()  # a live session may have replaced it
 
     def _renumber(self, batch: SampleBatch) -> None:
         renumber(batch, self.frames, self.edges)

@@ -162,7 +162,7 @@ class Framer:
             self._inflated = Framer(self._arena, self._queue, self._metadata, is_inflated=True)
             self._earlier_records = self._queue.records_seen()
         records = compressed_run(self._arena.memory[self._position : self._end], order)
-        if not records:
+        if not records:  # the first is whole, so only its size can have kept it out
             raise CorruptInput(f"{name}: a record of type {RecordType.COMPRESSED2} is too short")
         for record in records:
             self._queue.count(record.kind)

@@ -9,7 +9,7 @@ from reperf.base.pool import IN_SEQUENCE
 from reperf.errors import ReperfError
 from reperf.perfdata.constants import COMPRESSED_TYPES, RECORD_HEADER_SIZE, RecordType
 from reperf.perfdata.stream.arena import CHUNK_SIZE, CHUNKS_IN_A_RUN, HEADROOM, Arena
-from reperf.perfdata.stream.inflating import Inflater, Inflating
+from reperf.perfdata.stream.inflating import Arrival, Inflater, Inflating
 
 _SIZED_HEADER_SIZE = 16  # of COMPRESSED2, which states the size of its payload
 _PACKED_CHUNK_SIZE = 32 << 10  # less than this seldom fills a chunk
@@ -19,12 +19,6 @@ class PackedRecord(NamedTuple):
     kind: int
     size: int
     payload: memoryview | None  # the end of a round has none
-
-
-class Arrival(NamedTuple):
-    chunk: int
-    size: int | None  # of the bytes that have been added to it; None where a round has ended
-    packed_size: int  # of the stream so far
 
 
 def compressed_run(memory: memoryview, order: str) -> list[PackedRecord]:
@@ -61,23 +55,25 @@ class InflatedChunks:
         try:
             while True:
                 while not ahead or (len(ahead) < most_ahead and arena.has_room()):
-                    earlier = ahead[-1] if ahead else None
+                    after = ahead[-1] if ahead else None
                     ahead.append(self._new_job())
-                    pool.start(ahead[-1], IN_SEQUENCE, earlier)
+                    pool.start(ahead[-1], IN_SEQUENCE, after)
+                job = ahead[0]
                 try:
-                    pool.finish(ahead[0])
-                except ReperfError:
-                    yield from _arrivals_of(ahead.popleft())
+                    pool.finish(job)
+                except ReperfError as error:
+                    if error is job.error:  # what came before the damage still counts
+                        yield from job.arrivals()
                     raise
-                job = ahead.popleft()
-                yield from _arrivals_of(job)
+                yield from ahead.popleft().arrivals()
                 if job.is_last:
-                    self._last = job
-                    return
+                    break
         finally:
-            for job in reversed(ahead):
-                pool.cancel(job)
-                arena.give_back(job.chunk)
+            for unused in reversed(ahead):
+                pool.cancel(unused)
+        for unused in ahead:
+            arena.give_back(unused.chunk)
+        self._last = job
 
     def _new_job(self) -> Inflating:
         """It goes on in the chunk that earlier records left unfilled, if there is one."""
@@ -87,8 +83,3 @@ class InflatedChunks:
         chunk = self._arena.new_chunk()
         start = self._arena.start_of(chunk) + HEADROOM
         return Inflating(self._inflater, chunk, start, start + CHUNK_SIZE)
-
-
-def _arrivals_of(job: Inflating) -> Iterator[Arrival]:
-    for size, packed_size in zip(job.sizes, job.packed_sizes, strict=True):
-        yield Arrival(job.chunk, size if size >= 0 else None, packed_size)

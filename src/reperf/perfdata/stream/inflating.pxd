@@ -20,7 +20,7 @@ cdef class Inflater:
 cdef class Inflating(Job):
     cdef Inflater inflater
     cdef readonly I64 chunk, position, end
-    cdef readonly IntList sizes
-    cdef readonly WordList packed_sizes
+    cdef IntList sizes
+    cdef WordList packed_sizes
     cdef readonly bint is_last
     cdef I32 run(self) except -1 nogil

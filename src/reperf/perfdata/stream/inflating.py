@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import cython
 
 from reperf.errors import LimitExceeded
@@ -20,6 +22,12 @@ MAX_INFLATED_RATIO = 16384
 ROUND_END = -1  # in place of a size
 
 
+class Arrival(NamedTuple):
+    chunk: int
+    size: int | None  # of the bytes that have been added to it; None where a round has ended
+    packed_size: int  # of the stream so far
+
+
 class Inflater:
     def __init__(self, name: str, memory: memoryview) -> None:
         self.name = name
@@ -31,7 +39,7 @@ class Inflater:
         self.is_sound = True
 
     def take(self, payloads: list[memoryview | None]) -> None:
-        """None stands for the end of a round. The last ones must have been used up."""
+        """None stands for the end of a round. Call it only when `has_more` is false."""
         self.stream.use(b"".join(filter(None, payloads)))
         self.sizes = IntList([ROUND_END if each is None else len(each) for each in payloads])
         self.next_payload = 0
@@ -93,3 +101,9 @@ class Inflating(Job):
             self.position += max(size, 0)
         self.is_last = not self.inflater.has_more()
         return 0
+
+    def arrivals(self) -> list[Arrival]:
+        return [
+            Arrival(self.chunk, None if size == ROUND_END else size, packed_size)
+            for size, packed_size in zip(self.sizes, self.packed_sizes, strict=True)
+        ]

@@ -1,26 +1,31 @@
-"""The system's zstd library. Importing this raises OSError where there is none."""
+"""The C library inside Python's zstd module.
 
-import ctypes
+Another copy would not do: versions differ in which damage they notice.
+"""
+
 import weakref
-from ctypes import c_char_p, c_size_t, c_void_p
-
-_library = ctypes.CDLL("libzstd.so.1")
-_create = ctypes.CFUNCTYPE(c_void_p)(("ZSTD_createDStream", _library))
-_free = ctypes.CFUNCTYPE(c_size_t, c_void_p)(("ZSTD_freeDStream", _library))
-_error_name = ctypes.CFUNCTYPE(c_char_p, c_size_t)(("ZSTD_getErrorName", _library))
-
-DECOMPRESS_ADDRESS = ctypes.cast(_library.ZSTD_decompressStream, c_void_p).value
+from types import ModuleType
 
 
-def new_stream(owner: object) -> int:
-    """The address of a ZSTD_DStream, which lives as long as its owner."""
-    address: int | None = _create()
-    if address is None:
-        raise MemoryError
-    weakref.finalize(owner, _free, address).atexit = False  # a thread may still be using it
-    return address
+class Libzstd:
+    """Holds one stream. A Python that does not show the library raises one of UNAVAILABLE."""
 
+    UNAVAILABLE = (AttributeError, ImportError, OSError)
 
-def error_name(code: int) -> str:
-    name: bytes = _error_name(code)
-    return name.decode()
+    def __init__(self, zstd: ModuleType) -> None:
+        from ctypes import CDLL, CFUNCTYPE, c_char_p, c_size_t, c_void_p, cast
+
+        library = CDLL(zstd._zstd.__file__)
+        create = CFUNCTYPE(c_void_p)(("ZSTD_createDStream", library))
+        free = CFUNCTYPE(c_size_t, c_void_p)(("ZSTD_freeDStream", library))
+        self._error_name = CFUNCTYPE(c_char_p, c_size_t)(("ZSTD_getErrorName", library))
+        self.decompress_address = cast(library.ZSTD_decompressStream, c_void_p).value
+        self.stream_address = create()
+        if self.stream_address is None:
+            raise MemoryError
+        # At exit, a thread may still be using it.
+        weakref.finalize(self, free, self.stream_address).atexit = False
+
+    def error_name(self, code: int) -> str:
+        name: bytes = self._error_name(code)
+        return name.decode()

@@ -10,9 +10,8 @@ ctypedef ssize_t (*Decompress)(void *stream, ZstdBuffer *target, ZstdBuffer *pac
 
 @cython.final
 cdef class ZstdStream:
-    cdef object name, memory, module, decompressor
-    cdef object __weakref__
-    cdef size_t stream_address, function_address
+    cdef object name, memory, module, decompressor, library
+    cdef readonly size_t stream_address, function_address
     cdef U8s target
     cdef Bytes packed
     cdef I64 taken, end

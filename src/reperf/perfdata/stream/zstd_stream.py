@@ -1,7 +1,7 @@
 """Inflates a zstd stream into the arena.
 
 Python's module takes the GIL for every 32 KiB, so it cannot work beside the main thread. The
-compiled build calls the system's library instead, where there is one.
+compiled build calls the module's C library directly, where it can reach that.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ import cython
 
 from reperf.errors import CorruptInput
 from reperf.optional import ZSTD
+from reperf.perfdata.stream.libzstd import Libzstd
 
 if not cython.compiled:
     from reperf.base.types import I64, Bytes, U8s
@@ -21,7 +22,7 @@ _STEP = 32 << 10  # the module's first block: more would have to be joined
 
 
 class ZstdStream:
-    """It has yet to take in the bytes of `packed` from `taken` up to `end`."""
+    """Its next input is the bytes of `packed` from `taken` up to `end`."""
 
     def __init__(self, name: str, memory: memoryview) -> None:
         self.name = name
@@ -31,10 +32,10 @@ class ZstdStream:
         self.decompressor = self.module.ZstdDecompressor()
         self.stream_address = 0
         if cython.compiled:
-            with suppress(ImportError, OSError):
-                from reperf.perfdata.stream.libzstd import DECOMPRESS_ADDRESS, new_stream
-
-                self.function_address, self.stream_address = DECOMPRESS_ADDRESS, new_stream(self)
+            with suppress(*Libzstd.UNAVAILABLE):
+                self.library = Libzstd(self.module)
+                self.function_address = self.library.decompress_address
+                self.stream_address = self.library.stream_address
         self.holds_bytes = False  # that it has taken in, but had no room for
         self.use(b"")
 
@@ -46,7 +47,7 @@ class ZstdStream:
         return self.holds_bytes or self.taken < self.end
 
     def inflate(self, position: I64, end: I64) -> I64:
-        """Fills some of that part of the arena, and returns how much. An error is its end."""
+        """Returns how much of that part of the arena it fills. After an error it is of no use."""
         if self.stream_address:
             return self.inflate_by_library(position, end)
         with cython.gil:
@@ -66,7 +67,7 @@ class ZstdStream:
             )
             if outcome < 0:
                 with cython.gil:
-                    self.fail_with_code(outcome)
+                    self.fail(self.library.error_name(outcome))
             size, self.taken = target.position, packed.position
         self.holds_bytes = size == end - position
         return size
@@ -85,11 +86,6 @@ class ZstdStream:
         self.taken = self.end - len(stream.unused_data)
         self.holds_bytes = not (stream.needs_input or stream.eof)
         return size
-
-    def fail_with_code(self, code: int) -> None:
-        from reperf.perfdata.stream.libzstd import error_name
-
-        self.fail(error_name(code))
 
     def fail(self, cause: str) -> None:
         raise CorruptInput(f"{self.name}: damaged compressed record: {cause}") from None
