@@ -2,7 +2,7 @@ cimport cython
 from reperf.base.cursor cimport Cursor, u32_at
 from reperf.base.types cimport *
 
-cdef I64 PAGE_SIZE, PAGE_OVERLAP, MAX_STRING
+cdef I64 PAGE_SIZE, PAGE_OVERLAP, PAGES_IN_A_WALK, MAX_STRING
 cdef U64 DWARF64_MARK
 
 @cython.final
@@ -13,7 +13,7 @@ cdef class Section:
     cdef I64 size
     cdef dict pages
     cdef Cursor page
-    cdef I64 page_start, page_span
+    cdef I64 page_start, page_span, fetched_end
     cdef readonly I64 position
     cdef readonly I32 offset_size
     cpdef I64 length(self) except -1
@@ -21,6 +21,7 @@ cdef class Section:
     cdef I32 skip(self, U64 size) except -1
     cdef inline I64 locate(self) except -1
     cdef I32 turn_page(self) except -1
+    cdef I32 fetch_pages(self, I64 first, I64 count) except -1
     cdef I32 u8(self) except -1
     cpdef U64 read_unsigned(self, I32 size) except? RARE
     cpdef U64 uleb(self) except? RARE

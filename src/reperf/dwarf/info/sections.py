@@ -18,6 +18,7 @@ if not cython.compiled:
 
 PAGE_SIZE = 1 << 15
 PAGE_OVERLAP = 32  # a number that starts in a page also ends in it
+PAGES_IN_A_WALK = 8  # read at once, since each read opens and checks the file
 MAX_CACHED_PAGES = 512
 MAX_STRING = 1 << 20
 DWARF64_MARK = 0xFFFF_FFFF
@@ -50,6 +51,7 @@ class Section:
         self.page = NO_PAGE
         self.page_start = 0
         self.page_span = 0
+        self.fetched_end = -1
         self.position = 0
         self.offset_size = 4
 
@@ -86,15 +88,23 @@ class Section:
         if self.position >= self.length():
             raise self.damage("the section ends too soon")
         start: I64 = self.position & -PAGE_SIZE
-        page = self.pages.get(start)
-        if page is None:
-            data = self.fetch(start, min(PAGE_SIZE + PAGE_OVERLAP, self.size - start))
-            page = Cursor(data, f"{self.file.path}: {self.name}+{start:#x}", self.file.big_endian)
-            self.pages[start] = page
-            self.cache.admit(self, start)
-        self.page = page
+        if start not in self.pages:
+            self.fetch_pages(start, PAGES_IN_A_WALK if start == self.fetched_end else 1)
+        self.page = self.pages[start]
         self.page_start = start
         self.page_span = min(PAGE_SIZE, self.size - start)
+        return 0
+
+    def fetch_pages(self, first: I64, count: I64) -> I32:
+        end: I64 = min(first + count * PAGE_SIZE, self.size)
+        data = memoryview(self.fetch(first, min(end + PAGE_OVERLAP, self.size) - first))
+        for start in range(first, end, PAGE_SIZE):
+            if start not in self.pages:
+                part = data[start - first :][: PAGE_SIZE + PAGE_OVERLAP]
+                origin = f"{self.file.path}: {self.name}+{start:#x}"
+                self.pages[start] = Cursor(part, origin, self.file.big_endian)
+                self.cache.admit(self, start)
+        self.fetched_end = end
         return 0
 
     def forget(self, page_start: I64) -> None:
