@@ -24,9 +24,9 @@ READINGS = [
     ("service", "report --stdio"),
 ]
 MANY = 16
-SHARED = re.compile(
-    r"Decoding_run|Read_run|Inflating_run|_Opening_run|read_kallsyms|;(zng_)?inflate\b"
-)
+JOBS = r"Decoding_run|Read_run|Inflating_run|_Opening_run|read_kallsyms|;(zng_)?inflate\b"
+# Jobs feed a report's sinks, but only where there is a second thread.
+SHARED = {"script": re.compile(JOBS), "report --stdio": re.compile(f"{JOBS}|add_without_gil")}
 NEEDS_GIL = re.compile(r"_PyEval_EvalFrame|ObjectRules_rule_at|RuleCache_open")
 
 
@@ -34,7 +34,7 @@ def on_threads(count, words, data):
     return ["env", f"REPERF_THREADS={count}", REPERF, *words.split(), "-i", data]
 
 
-def unshared_part(command):
+def unshared_part(command, shared):
     """Of the command's CPU time."""
     with tempfile.TemporaryDirectory() as folder:
         data = Path(folder, "perf.data")
@@ -45,7 +45,7 @@ def unshared_part(command):
     whole = unshared = 0
     for line in folded.splitlines():
         stack, _, weight = line.rpartition(" ")
-        job = SHARED.search(stack)
+        job = shared.search(stack)
         whole += int(weight)
         if not job or NEEDS_GIL.search(stack, job.end()):
             unshared += int(weight)
@@ -66,7 +66,7 @@ def main():
         one, two, many = (on_threads(n, words, args.folder / f"{name}.data") for n in (1, 2, MANY))
         found = compare(two, one, args.rounds)
         whole = found.theirs.seconds
-        serial = whole * unshared_part(one)
+        serial = whole * unshared_part(one, SHARED[words])
         further = (cost(*many).megabytes - found.ours.megabytes) / (MANY - 2)
         print(
             f"| `{words}`, {name} | {whole:.2f} s | {found.ours.seconds:.2f} s"

@@ -122,6 +122,24 @@ def test_a_repeated_chain_follows_the_mappings_on_any_number_of_threads(monkeypa
         ] == expected
 
 
+@pytest.mark.parametrize("threads", ["1", "2", "7"])
+def test_sinks_get_each_sample_of_a_file_once_and_in_order(tmp_path, monkeypatch, threads):
+    """With a second thread, jobs feed them all runs but the last."""
+    data = PerfDataBuilder(BASIC | SampleType.CALLCHAIN).unwound().mmap(7, 0x1000, "/no/lib.so")
+    offsets = [index % 7 for index in range(3000)]
+    for offset in offsets:
+        data.sample(7, 0x1000 + offset, callers=[0x1020] * 250).round()
+    monkeypatch.setattr("reperf.perfdata.reader.CHUNKS_IN_A_RUN", 1)
+    monkeypatch.setattr("reperf.perfdata.reader._RECORDS_IN_A_RUN", 1)
+    monkeypatch.setenv("REPERF_THREADS", threads)
+    log = SampleLog(Needs(stacks=True))
+    with Session.open(str(data.write(tmp_path / "perf.data")), ReadOptions()) as session:
+        profile = session.run(log)
+    assert [profile.frames.offset_of(profile.stacks.frame(each)) for each in log.stacks] == offsets
+    assert list(profile.totals.samples) == [offsets.count(offset) for offset in range(7)]
+    assert profile.quality.samples == len(offsets)
+
+
 def test_a_sink_that_joins_a_live_session_gets_whole_stacks():
     """While the first sink is alone, the workers remember only the ends of each stack."""
     data = PerfDataBuilder(BASIC | SampleType.CALLCHAIN).unwound().mmap(7, 0x1000, "/no/lib.so")

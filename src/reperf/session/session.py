@@ -254,8 +254,16 @@ class Session:
         self.machine.share(pool.settle)
         if needs.symbols and self._looks_ahead:
             pool.meanwhile = self._work_ahead
+        needs_gil = needs.columns or needs.names_early or any(s.needs_gil for s in self._sinks)
+        feeds_in_jobs = replays_ahead and setup.has_only_numbers and not needs_gil
         return Pipeline(
-            pool, arena.data, setup.workers_for, self._renumber, reads_ahead, replays_ahead
+            pool,
+            arena.data,
+            setup.workers_for,
+            self._renumber,
+            reads_ahead,
+            replays_ahead,
+            self._sinks if feeds_in_jobs else (),
         )
 
     def _use_sinks(self, sinks: tuple[Sink, ...], needs: Needs) -> None:

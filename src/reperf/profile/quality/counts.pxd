@@ -1,4 +1,3 @@
-cimport cython
 from reperf.base.lists cimport IntList, WordList
 from reperf.base.prefetch cimport prefetch_int, prefetch_word
 from reperf.base.tally cimport Tally
@@ -9,7 +8,6 @@ from reperf.profile.sinks.sink cimport Sink
 
 cdef I32 GUESSED, KERNEL, RETURN, NO_RULE, NO_FRAME_POINTER
 
-@cython.final
 cdef class QualityCounts(Sink):
     cdef FrameTable frames
     cdef object open_object
@@ -17,5 +15,6 @@ cdef class QualityCounts(Sink):
     cdef Tally stops, guesses
     cdef U64 samples
     cdef IntList flags, stop_pairs
-    cdef I32 add_stop(self, SampleBatch batch, I64 sample, I32 last) except -1 nogil
-    cdef I32 add_guess(self, SampleBatch batch, I64 start, I64 end) except -1 nogil
+    cdef I32 add_without_gil(self, SampleBatch batch) except -1 nogil
+    cdef inline I32 add_stop(self, SampleBatch batch, I64 sample, I32 last) except -1 nogil
+    cdef inline I32 add_guess(self, SampleBatch batch, I64 start, I64 end) except -1 nogil

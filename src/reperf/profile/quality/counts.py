@@ -37,6 +37,7 @@ class QualityCounts(Sink):
     ) -> None:
         """`needs` are those of the other sinks: names that none shows are not missed."""
         Sink.__init__(self, needs)
+        self.needs_gil = False
         self.frames = frames
         self.open_object = open_object
         self.leaf_samples = WordList()  # by frame
@@ -47,25 +48,26 @@ class QualityCounts(Sink):
         self.flags = IntList()
         self.stop_pairs = IntList()
 
-    def add(self, batch: SampleBatch) -> None:
+    def add_without_gil(self, batch: SampleBatch) -> I32:
         sample: I64
         self.samples += batch.count
-        self.leaf_samples.resize(len(self.frames), 0)
-        self.stop_pairs.resize(len(self.frames), -1)
+        frame_count: I32 = self.frames.numbers.keys.count
+        self.leaf_samples.resize(frame_count, 0)
+        self.stop_pairs.resize(frame_count, -1)
         frame: I32
-        for frame in range(self.flags.count, len(self.frames)):
+        for frame in range(self.flags.count, frame_count):
             self.flags.append(self.frames.flags_of(frame))
-        with cython.nogil:
-            for sample in range(batch.count):
-                prefetch_int(batch.frames, batch.stack_starts.items[sample + 1] - 1)
-                prefetch_word(self.leaf_samples, batch.leaves.items[sample])
-            for sample in range(batch.count):
-                self.leaf_samples.items[batch.leaves.items[sample]] += 1
-                end: I64 = batch.stack_starts.items[sample + 1]
-                if batch.stops.items[sample] or end - batch.stack_starts.items[sample] > 1:
-                    self.add_stop(batch, sample, batch.frames.items[end - 1])
-                if batch.stack_flags.items[sample] & GUESSED:
-                    self.add_guess(batch, batch.stack_starts.items[sample], end)
+        for sample in range(batch.count):
+            prefetch_int(batch.frames, batch.stack_starts.items[sample + 1] - 1)
+            prefetch_word(self.leaf_samples, batch.leaves.items[sample])
+        for sample in range(batch.count):
+            self.leaf_samples.items[batch.leaves.items[sample]] += 1
+            end: I64 = batch.stack_starts.items[sample + 1]
+            if batch.stops.items[sample] or end - batch.stack_starts.items[sample] > 1:
+                self.add_stop(batch, sample, batch.frames.items[end - 1])
+            if batch.stack_flags.items[sample] & GUESSED:
+                self.add_guess(batch, batch.stack_starts.items[sample], end)
+        return 0
 
     def add_stop(self, batch: SampleBatch, sample: I64, last: I32) -> I32:
         stop: I32 = batch.stops.items[sample]

@@ -1,4 +1,3 @@
-cimport cython
 from reperf.base.cursor cimport Cursor
 from reperf.base.lists cimport IntList, WordList
 from reperf.base.sorting cimport sorted_order
@@ -9,7 +8,6 @@ from reperf.profile.edges cimport EdgeTable
 from reperf.profile.sinks.stack_totals cimport StackTotals
 from reperf.profile.totals cimport Totals
 
-@cython.final
 cdef class SampleLog(StackTotals):
     cdef readonly IntList events, threads, stops, stacks, cpus, leaves
     cdef readonly WordList times, periods, ips
@@ -18,5 +16,6 @@ cdef class SampleLog(StackTotals):
     cdef TextBuffer raw_data
     cdef WordList raw_starts
     cdef EdgeTable edges
+    cdef I32 add_without_gil(self, SampleBatch batch) except -1 nogil
     cdef I32 add_details(self, SampleBatch batch, I64 sample, EdgeTable edges) except -1
     cdef IntList in_time_order(self, IntList samples)

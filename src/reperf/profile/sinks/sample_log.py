@@ -25,6 +25,7 @@ class SampleLog(StackTotals):
     def __init__(self, needs: Needs, edges: EdgeTable | None = None) -> None:
         """With the session's `edges`, it keeps each sample's details too."""
         StackTotals.__init__(self, needs)
+        self.needs_gil = edges is not None
         self.events = IntList()
         self.threads = IntList()
         self.stops = IntList()
@@ -53,15 +54,18 @@ class SampleLog(StackTotals):
     def add(self, batch: SampleBatch) -> None:
         sample: I64
         StackTotals.add(self, batch)
+        if self.edges is not None:
+            for sample in range(batch.count):
+                self.add_details(batch, sample, self.edges)
+
+    def add_without_gil(self, batch: SampleBatch) -> I32:
+        StackTotals.add_without_gil(self, batch)
         self.events.extend(batch.events)
         self.threads.extend(batch.threads)
         self.stops.extend(batch.stops)
         self.stacks.extend(batch.stacks)
         self.times.extend(batch.times)
-        self.periods.extend(batch.periods)
-        if self.edges is not None:
-            for sample in range(batch.count):
-                self.add_details(batch, sample, self.edges)
+        return self.periods.extend(batch.periods)
 
     def add_details(self, batch: SampleBatch, sample: I64, edges: EdgeTable) -> I32:
         size: I64 = batch.raw_sizes.items[sample]

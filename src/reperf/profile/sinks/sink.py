@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from reperf.profile.stacks import StackTable
 
 if not cython.compiled:
+    from reperf.base.types import I32
     from reperf.profile.sinks.batch import SampleBatch
 
 
@@ -21,6 +22,7 @@ class Sink:
 
     def __init__(self, needs: Needs) -> None:
         self.needs = needs
+        self.needs_gil = True  # else a job may call `add_without_gil` in place of `add`
 
     def stack_table(self) -> StackTable | None:
         """The trie that it numbers stacks in. For the first sink, the workers then do that.
@@ -32,6 +34,12 @@ class Sink:
 
     def add(self, batch: SampleBatch) -> None:
         """Batches come in time order."""
+        with cython.nogil:
+            self.add_without_gil(batch)
+
+    def add_without_gil(self, batch: SampleBatch) -> I32:
+        """Its stacks are numbered, if the sink has a trie. It must not change the batch."""
+        return 0
 
     def finish(self, profile: Profile) -> Profile:
         """Called once all frames are named. Returns the profile, with whatever it adds to it."""

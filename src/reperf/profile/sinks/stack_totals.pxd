@@ -11,3 +11,4 @@ cdef class StackTotals(Sink):
     cdef public StackTable table
     cdef public Totals totals
     cdef StackFinder finder
+    cdef I32 add_without_gil(self, SampleBatch batch) except -1 nogil

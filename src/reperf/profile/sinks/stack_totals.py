@@ -34,6 +34,7 @@ class Numbers(NamedTuple):
 class StackTotals(Sink):
     def __init__(self, needs: Needs) -> None:
         Sink.__init__(self, needs)
+        self.needs_gil = False
         self.table = StackTable()
         self.totals = Totals()
         self.finder = StackFinder()
@@ -42,17 +43,20 @@ class StackTotals(Sink):
         return self.table
 
     def add(self, batch: SampleBatch) -> None:
-        sample: I64
         if batch.stack_table is not self.table:
             batch.forget_stack_numbers()
             self.finder.find(batch, self.table)
             add_new_stacks(batch, self.table)
             batch.stack_table = self.table
-        with cython.nogil:
-            for sample in range(batch.count):
-                self.totals.prefetch(batch, sample)
-                stack: I32 = batch.stacks.items[sample]
-                self.totals.add_sample(batch, sample, batch.leaves.items[sample], stack)
+        Sink.add(self, batch)
+
+    def add_without_gil(self, batch: SampleBatch) -> I32:
+        sample: I64
+        for sample in range(batch.count):
+            self.totals.prefetch(batch, sample)
+            stack: I32 = batch.stacks.items[sample]
+            self.totals.add_sample(batch, sample, batch.leaves.items[sample], stack)
+        return 0
 
     def merge(self, stacks: StackTable, totals: Totals, numbers: Numbers) -> None:
         """Adds what another such sink gathered."""

@@ -1,7 +1,7 @@
 """Spreads runs of samples over threads, and hands their batches back in order."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,6 +10,8 @@ from reperf.base.lists import IntList
 from reperf.base.pool import Pool
 from reperf.errors import ReperfError
 from reperf.profile.sinks.batch import SampleBatch
+from reperf.profile.sinks.sink import Sink
+from reperf.session.workers.feeding import Feeding
 from reperf.session.workers.pending import PendingSamples
 from reperf.session.workers.shares import Decoding, Shares
 from reperf.session.workers.workers import Workers
@@ -28,10 +30,12 @@ class Pipeline(NamedTuple):
     # By then the records behind those batches are gone.
     reads_ahead: bool
     replays_ahead: bool  # whether a run is ordered and replayed while the last is decoded
+    # Jobs feed these beside the next run, and then only the last run's batches are handed back.
+    job_sinks: Sequence[Sink]
 
 
 def decode_runs(runs: Iterator[PendingSamples], pipeline: Pipeline) -> Iterator[SampleBatch]:
-    pool, data, get_workers, renumber, reads_ahead, replays_ahead = pipeline
+    pool, data, get_workers, renumber, reads_ahead, replays_ahead, job_sinks = pipeline
     spare: list[SampleBatch] = []
     finished: list[SampleBatch] = []
     later_error: ReperfError | None = None
@@ -47,8 +51,10 @@ def decode_runs(runs: Iterator[PendingSamples], pipeline: Pipeline) -> Iterator[
         for batch, (first, last) in zip(batches, pairwise(bounds), strict=True):
             first_worker.prepare(batch, last - first)
         shares = Shares(pending, IntList(bounds[:-1]), batches)
-        with pool.running([Decoding(workers, shares) for _ in range(jobs)]):
-            yield from finished
+        feedings = [Feeding(sink, finished) for sink in job_sinks]
+        with pool.running([*feedings, *(Decoding(workers, shares) for _ in range(jobs))]):
+            if not feedings:
+                yield from finished
             if replays_ahead:
                 try:
                     following = next(runs, None)
