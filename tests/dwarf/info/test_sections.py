@@ -2,9 +2,11 @@
 
 import random
 
+import pytest
 from support.elf_builder import ElfBuilder
 
 from reperf.dwarf.info.sections import PageCache, Section
+from reperf.errors import CorruptInput
 from reperf.objects.elf.file import ElfFile
 
 PAGE = 1 << 15
@@ -32,6 +34,21 @@ def test_a_walk_reads_many_pages_at_once():
     for end in (*range(PAGE, len(DATA), PAGE), len(DATA) - 4):
         check_word(section, end - 4)
     assert len(reads) < 12
+    assert sum(reads) < len(DATA) + PAGE
+
+
+def test_a_walk_meets_damage_only_in_a_page_that_it_needs():
+    file = ElfBuilder()
+    file.section(".debug_info", DATA)
+    data = file.build()
+    size = len(DATA).to_bytes(8, "little")
+    assert data.count(size) == 1
+    too_long = data.replace(size, (2 * len(DATA)).to_bytes(8, "little"))
+    section = Section(ElfFile.from_bytes(too_long, "app"), ".debug_info", PageCache())
+    for page in range(40):
+        check_word(section, page * PAGE)
+    with pytest.raises(CorruptInput, match="past the end"):
+        check_word(section, 40 * PAGE)
 
 
 def test_scattered_lookups_read_one_page_each():

@@ -21,7 +21,7 @@ cdef class Section:
     cdef I32 skip(self, U64 size) except -1
     cdef inline I64 locate(self) except -1
     cdef I32 turn_page(self) except -1
-    cdef I32 fetch_pages(self, I64 first, I64 count) except -1
+    cdef I32 fetch_pages(self, I64 first, I64 most) except -1
     cdef I32 u8(self) except -1
     cpdef U64 read_unsigned(self, I32 size) except? RARE
     cpdef U64 uleb(self) except? RARE

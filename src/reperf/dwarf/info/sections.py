@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
+from contextlib import suppress
 from functools import partial
 
 import cython
@@ -88,22 +89,27 @@ class Section:
         if self.position >= self.length():
             raise self.damage("the section ends too soon")
         start: I64 = self.position & -PAGE_SIZE
+        if start == self.fetched_end and start not in self.pages:
+            with suppress(CorruptInput):  # damage counts only in a page that is needed
+                self.fetch_pages(start, PAGES_IN_A_WALK)
         if start not in self.pages:
-            self.fetch_pages(start, PAGES_IN_A_WALK if start == self.fetched_end else 1)
+            self.fetch_pages(start, 1)
         self.page = self.pages[start]
         self.page_start = start
         self.page_span = min(PAGE_SIZE, self.size - start)
         return 0
 
-    def fetch_pages(self, first: I64, count: I64) -> I32:
-        end: I64 = min(first + count * PAGE_SIZE, self.size)
+    def fetch_pages(self, first: I64, most: I64) -> I32:
+        """It stops before any that we have, since each page keeps the whole read in memory."""
+        end: I64 = first + PAGE_SIZE
+        while end < min(first + most * PAGE_SIZE, self.size) and end not in self.pages:
+            end += PAGE_SIZE
         data = memoryview(self.fetch(first, min(end + PAGE_OVERLAP, self.size) - first))
         for start in range(first, end, PAGE_SIZE):
-            if start not in self.pages:
-                part = data[start - first :][: PAGE_SIZE + PAGE_OVERLAP]
-                origin = f"{self.file.path}: {self.name}+{start:#x}"
-                self.pages[start] = Cursor(part, origin, self.file.big_endian)
-                self.cache.admit(self, start)
+            part = data[start - first :][: PAGE_SIZE + PAGE_OVERLAP]
+            origin = f"{self.file.path}: {self.name}+{start:#x}"
+            self.pages[start] = Cursor(part, origin, self.file.big_endian)
+            self.cache.admit(self, start)
         self.fetched_end = end
         return 0
 
