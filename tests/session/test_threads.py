@@ -15,6 +15,7 @@ from reperf.perfdata.constants import RecordType, SampleType
 from reperf.perfdata.reader import Recording
 from reperf.profile.sinks.needs import Needs
 from reperf.profile.sinks.sample_log import SampleLog
+from reperf.profile.sinks.stack_totals import StackTotals
 from reperf.session.session import ReadOptions, Session
 
 # The two callers have frames of one size, so their stacks share every stack pointer.
@@ -132,12 +133,22 @@ def test_sinks_get_each_sample_of_a_file_once_and_in_order(tmp_path, monkeypatch
     monkeypatch.setattr("reperf.perfdata.reader.CHUNKS_IN_A_RUN", 1)
     monkeypatch.setattr("reperf.perfdata.reader._RECORDS_IN_A_RUN", 1)
     monkeypatch.setenv("REPERF_THREADS", threads)
-    log = SampleLog(Needs(stacks=True))
-    with Session.open(str(data.write(tmp_path / "perf.data")), ReadOptions()) as session:
+    log, path = SampleLog(Needs(stacks=True)), str(data.write(tmp_path / "perf.data"))
+    with Session.open(path, ReadOptions()) as session:
         profile = session.run(log)
     assert [profile.frames.offset_of(profile.stacks.frame(each)) for each in log.stacks] == offsets
     assert list(profile.totals.samples) == [offsets.count(offset) for offset in range(7)]
     assert profile.quality.samples == len(offsets)
+
+    sizes = []
+
+    class Watching(StackTotals):
+        def add(self, batch):
+            sizes.append(len(batch))
+
+    with Session.open(path, ReadOptions()) as session:
+        session.run(Watching(Needs(stacks=True)))
+    assert sum(sizes) == len(offsets)
 
 
 def test_a_sink_that_joins_a_live_session_gets_whole_stacks():

@@ -213,7 +213,10 @@ class Session:
         return counts
 
     def batches(self, needs: Needs) -> Iterator[SampleBatch]:
-        """What `run` feeds its sinks, for a caller that reads two sessions in step."""
+        """All of them, for a caller that reads two sessions in step.
+
+        Under `run`, it leaves out those that jobs have fed to the sinks.
+        """
         self._needs, self.value_sets = needs, ValueSets(needs.columns)
         self.value_sets.read_tracepoints_of(self)
         self._start_naming()
@@ -255,6 +258,7 @@ class Session:
         if needs.symbols and self._looks_ahead:
             pool.meanwhile = self._work_ahead
         needs_gil = needs.columns or needs.names_early or any(s.needs_gil for s in self._sinks)
+        # Only a sink whose stacks the workers number can do without its `add`.
         feeds_in_jobs = replays_ahead and setup.has_only_numbers and not needs_gil
         return Pipeline(
             pool,

@@ -38,7 +38,7 @@ class Sink:
             self.add_without_gil(batch)
 
     def add_without_gil(self, batch: SampleBatch) -> I32:
-        """Its stacks are numbered, if the sink has a trie. It must not change the batch."""
+        """The batch's stacks are numbered in the sink's trie, if any. Other jobs read it too."""
         return 0
 
     def finish(self, profile: Profile) -> Profile:

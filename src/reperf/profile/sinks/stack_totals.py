@@ -34,7 +34,7 @@ class Numbers(NamedTuple):
 class StackTotals(Sink):
     def __init__(self, needs: Needs) -> None:
         Sink.__init__(self, needs)
-        self.needs_gil = False
+        self.needs_gil = type(self) is not StackTotals  # a subclass may do more in `add`
         self.table = StackTable()
         self.totals = Totals()
         self.finder = StackFinder()
