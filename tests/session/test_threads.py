@@ -140,15 +140,18 @@ def test_sinks_get_each_sample_of_a_file_once_and_in_order(tmp_path, monkeypatch
     assert list(profile.totals.samples) == [offsets.count(offset) for offset in range(7)]
     assert profile.quality.samples == len(offsets)
 
-    sizes = []
+    for base in (StackTotals, SampleLog):
 
-    class Watching(StackTotals):
-        def add(self, batch):
-            sizes.append(len(batch))
+        class Watching(base):
+            seen = 0
 
-    with Session.open(path, ReadOptions()) as session:
-        session.run(Watching(Needs(stacks=True)))
-    assert sum(sizes) == len(offsets)
+            def add(self, batch):
+                self.seen += len(batch)
+
+        watching = Watching(Needs(stacks=True))
+        with Session.open(path, ReadOptions()) as session:
+            session.run(watching)
+        assert watching.seen == len(offsets)
 
 
 def test_a_sink_that_joins_a_live_session_gets_whole_stacks():

@@ -25,7 +25,7 @@ class SampleLog(StackTotals):
     def __init__(self, needs: Needs, edges: EdgeTable | None = None) -> None:
         """With the session's `edges`, it keeps each sample's details too."""
         StackTotals.__init__(self, needs)
-        self.needs_gil = edges is not None
+        self.needs_gil = edges is not None or type(self) is not SampleLog
         self.events = IntList()
         self.threads = IntList()
         self.stops = IntList()
