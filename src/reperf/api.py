@@ -10,7 +10,7 @@ import os
 from collections.abc import Callable, Collection, Iterator
 from functools import cache, cached_property, partial
 from itertools import chain
-from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from reperf.base.lists import IntList
 from reperf.base.types import ALL_BITS
@@ -37,6 +37,7 @@ from reperf.session.samples import Samples, read_samples
 from reperf.session.session import Session
 from reperf.session.waits.log import make_wait_log, missing_wakers, no_waits
 from reperf.text import printable
+from reperf.tuples import NamedTuple
 from reperf.unwind.outcome import StopReason
 from reperf.views.api_tuples import Branch, Call, Event, Function, Sample, branch_of
 from reperf.views.flame.graph import flame_graph

@@ -6,11 +6,11 @@ import zipfile
 from collections.abc import Iterator
 from importlib import resources
 from importlib.resources.abc import Traversable
-from typing import NamedTuple
 
 from reperf import COMPILED, optional
 from reperf.errors import MissingLibrary
 from reperf.files import atomic_output
+from reperf.tuples import NamedTuple
 
 _SHEBANG = b"#!/usr/bin/env python3\n"
 _PACKED_SUFFIXES = (".py", ".html", ".css", ".js", ".tcss")

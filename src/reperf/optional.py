@@ -3,9 +3,9 @@
 import sys
 from importlib import import_module
 from types import ModuleType
-from typing import NamedTuple
 
 from reperf.errors import MissingLibrary
+from reperf.tuples import NamedTuple
 
 
 class Library(NamedTuple):

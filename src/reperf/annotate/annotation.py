@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from reperf.annotate.source_text import SourceFiles, SourceRoot
 from reperf.base.lists import WordList
@@ -15,6 +14,7 @@ from reperf.perfdata.constants import AttrFlag
 from reperf.profile.measures import Measure
 from reperf.profile.model import Profile
 from reperf.profile.names import Function
+from reperf.tuples import NamedTuple
 
 _ADDRESS = re.compile(r"(?:\[.*\+)?(0x[0-9a-fA-F]+)\]?")  # as a report or a flame graph has it
 

@@ -4,11 +4,11 @@ import logging
 import math
 import os
 from codecs import BOM_UTF8
-from typing import NamedTuple
 
 from reperf.files import open_regular
 from reperf.objects.code import CodeObject
 from reperf.objects.locate.search_paths import SearchPaths
+from reperf.tuples import NamedTuple
 
 log = logging.getLogger(__name__)
 

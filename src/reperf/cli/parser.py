@@ -4,9 +4,10 @@ import argparse
 from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from reperf.errors import UsageError
+from reperf.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from reperf.cli.perf_flags import PerfFlag

@@ -5,7 +5,8 @@ In a list of flags, commas join the names of one, `=` marks a value, and `=?` an
 """
 
 import argparse
-from typing import NamedTuple
+
+from reperf.tuples import NamedTuple
 
 _ONLY_PERF = "use perf for that"
 _NO_TRACE = f"it neither records nor decodes hardware traces; {_ONLY_PERF}"

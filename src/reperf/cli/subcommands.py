@@ -3,9 +3,10 @@
 import argparse
 from collections.abc import Callable, Mapping
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
 
 from reperf.cli.parser import Parser
+from reperf.tuples import NamedTuple
 
 _AddArguments = Callable[[argparse.ArgumentParser], None]
 

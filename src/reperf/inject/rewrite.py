@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable
 from functools import partial
 from operator import attrgetter
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from reperf.errors import ReperfError
 from reperf.inject.build_ids import BuildIdFinder
@@ -25,6 +25,7 @@ from reperf.profile.sinks.needs import Needs
 from reperf.profile.sinks.sink import Sink
 from reperf.session.session import Session
 from reperf.text import printable
+from reperf.tuples import NamedTuple
 
 log = logging.getLogger(__name__)
 

@@ -13,13 +13,14 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from itertools import pairwise
-from typing import NamedTuple, Protocol, Self
+from typing import Protocol, Self
 
 from reperf.errors import ReperfError, UsageError
 from reperf.kernel.event_names import EventGroup
 from reperf.perfdata.attr import EventAttr
 from reperf.perfdata.constants import AttrFlag
 from reperf.text import printable
+from reperf.tuples import NamedTuple
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from reperf.errors import UsageError
 from reperf.kernel.generic_events import generic_event
@@ -11,6 +10,7 @@ from reperf.kernel.pmus import CONFIG_FIELDS, Pmu, list_pmus, pmus_named, with_c
 from reperf.perfdata.attr import EventAttr
 from reperf.perfdata.constants import AttrFlag, EventType, SampleType
 from reperf.tracepoints.tracefs import Tracefs, TracefsUnavailable, Tracepoint
+from reperf.tuples import NamedTuple
 
 PRIVILEGE_FLAGS = AttrFlag.EXCLUDE_USER | AttrFlag.EXCLUDE_KERNEL | AttrFlag.EXCLUDE_HV
 USER_ONLY = AttrFlag.EXCLUDE_KERNEL | AttrFlag.EXCLUDE_HV

@@ -1,9 +1,9 @@
 """The events with which this machine's CPUs sample loads and stores."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from reperf.kernel.pmus import Pmu
+from reperf.tuples import NamedTuple
 
 LOAD, STORE = "load", "store"
 _USUAL_LATENCY = 30  # cycles

@@ -2,11 +2,11 @@
 
 import os
 import re
-from typing import NamedTuple
 
 from reperf.errors import UsageError
 from reperf.kernel.targets import parse_cpu_list
 from reperf.perfdata.attr import EventAttr
+from reperf.tuples import NamedTuple
 
 DEVICES = "/sys/bus/event_source/devices"
 CONFIG_FIELDS = ("config", "config1", "config2", "config3", "config4")

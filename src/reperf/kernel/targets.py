@@ -6,10 +6,10 @@ import re
 import resource
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import NamedTuple
 
 from reperf.errors import ReperfError, UsageError
 from reperf.kernel.syscall import ANY
+from reperf.tuples import NamedTuple
 
 MAX_CPUS = 1 << 16
 _MAX_ID = 1 << 22  # the kernel's own ceiling on process ids

@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing
-from typing import NamedTuple
 
 from reperf.live.stream import live_stream
 from reperf.objects.identity import ObjectKind
@@ -21,6 +20,7 @@ from reperf.report.sample_rows import sample_needs
 from reperf.report.tabulator import Tabulator
 from reperf.session.options import ReadOptions
 from reperf.session.session import Session
+from reperf.tuples import NamedTuple
 
 _FIRST_REFRESH_SECONDS = 0.5
 _STOP_SECONDS = 0.7

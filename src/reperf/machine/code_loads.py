@@ -6,11 +6,12 @@ import struct
 import time
 from collections.abc import Iterator, Set
 from itertools import count
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from reperf.objects.jit_files import TickScale
 from reperf.perfdata.constants import AttrFlag, RecordType
 from reperf.perfdata.metadata import Metadata
+from reperf.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from reperf.objects.jitdump import JitDump

@@ -10,7 +10,6 @@ import os
 from collections.abc import Set
 from contextlib import suppress
 from posixpath import basename
-from typing import NamedTuple
 
 from reperf.errors import ReperfError
 from reperf.files import open_regular
@@ -27,6 +26,7 @@ from reperf.perfdata.constants import Feature
 from reperf.perfdata.metadata import Metadata
 from reperf.perfdata.reader import Recording
 from reperf.perfdata.records import PROT_EXEC, Mmap
+from reperf.tuples import NamedTuple
 
 log = logging.getLogger(__name__)
 

@@ -1,6 +1,6 @@
 """Who a sample belongs to."""
 
-from typing import NamedTuple
+from reperf.tuples import NamedTuple
 
 
 class Thread(NamedTuple):

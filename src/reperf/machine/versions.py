@@ -1,9 +1,9 @@
 """The files that one path has stood for, as far as the inodes of its mappings tell."""
 
 from collections.abc import Set
-from typing import NamedTuple
 
 from reperf.perfdata.records import Inode
+from reperf.tuples import NamedTuple
 
 
 class Version(NamedTuple):

@@ -1,6 +1,6 @@
 """The build id of a binary, at its true length."""
 
-from typing import NamedTuple
+from reperf.tuples import NamedTuple
 
 RECORDED_SIZE = 20  # all that perf.data has room for
 _USUAL_SIZES = (8, 16, 20)  # lld's hash, MD5 or a UUID, SHA-1

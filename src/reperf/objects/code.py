@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import re
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from reperf.base.lists import IntList, WordList
 from reperf.errors import ReperfError
@@ -14,6 +14,7 @@ from reperf.objects.identity import ObjectRef
 from reperf.objects.symbols.named import Demangle, Symbols, bare_name
 from reperf.objects.symbols.table import translated
 from reperf.parallel import Once
+from reperf.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from reperf.dwarf.cfi.index import FrameIndex

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import NamedTuple
 
 from reperf.errors import ReperfError
 from reperf.objects.code import CodeObject
 from reperf.objects.elf.file import ET_EXEC, ElfFile
 from reperf.objects.symbols.named import linked_section, table_contents
 from reperf.text import decode_name
+from reperf.tuples import NamedTuple
 
 _PT_INTERP = 3
 _DT_NEEDED, _DT_SONAME, _DT_FLAGS_1 = 1, 14, 0x6FFF_FFFB

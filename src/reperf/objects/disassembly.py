@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from reperf.errors import LimitExceeded, ReperfError
 from reperf.objects.code import CodeObject
@@ -14,6 +14,7 @@ from reperf.objects.jitdump import CodeLoad
 from reperf.objects.symbols.named import linked_section, symbol_section, table_contents, whole_rows
 from reperf.objects.x86_encoding import LONGEST_INSTRUCTION
 from reperf.optional import CAPSTONE
+from reperf.tuples import NamedTuple
 
 MAX_FUNCTION_SIZE = 4 << 20
 STT_NOTYPE, STT_FUNC, STT_GNU_IFUNC = 0, 2, 10

@@ -10,10 +10,10 @@ from array import array
 from binascii import crc32
 from itertools import compress, repeat
 from operator import mul
-from typing import NamedTuple
 
 from reperf.errors import ReperfError
 from reperf.objects.elf.file import PF_X, SHF_EXECINSTR, SHT_SYMTAB, ElfFile
+from reperf.tuples import NamedTuple
 
 UNKNOWN = 0  # for a checksum of something that the file lacks
 

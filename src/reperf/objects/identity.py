@@ -2,10 +2,10 @@
 
 import math
 from enum import Enum, auto
-from typing import NamedTuple
 
 from reperf.objects.build_id import BuildId
 from reperf.objects.fingerprint import Fingerprint
+from reperf.tuples import NamedTuple
 
 
 class ObjectKind(Enum):

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable
 from enum import Enum, auto
-from typing import NamedTuple
 
 from reperf.objects import x86_encoding
 from reperf.objects.elf.file import EM_386, EM_AARCH64, EM_ARM, EM_RISCV, EM_S390, EM_X86_64
+from reperf.tuples import NamedTuple
 
 
 class Flow(Enum):

@@ -8,7 +8,7 @@ import os
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple, TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from reperf.base.lists import IntList, WordList
 from reperf.errors import ReperfError
@@ -28,6 +28,7 @@ from reperf.objects.symbols.named import (
 )
 from reperf.objects.symbols.sources import read_perf_map
 from reperf.parallel import Once
+from reperf.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from reperf.dwarf.info.source import InlineChains

@@ -1,9 +1,9 @@
 """The perf maps and jitdump files that a recording holds, and when their processes ended."""
 
 import re
-from typing import NamedTuple
 
 from reperf.objects.identity import ObjectRef, ProcessLife
+from reperf.tuples import NamedTuple
 
 STILL_RUNNING = 2**64 - 1
 MEMFD = "/memfd:"  # starts the path of a file that lives in memory alone

@@ -8,12 +8,13 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from reperf.errors import CorruptInput, LimitExceeded
 from reperf.files import open_regular
 from reperf.objects.jit_files import CapturedFile, TickScale
 from reperf.text import decode_name
+from reperf.tuples import NamedTuple
 
 log = logging.getLogger(__name__)
 

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from reperf.base.lists import IntList, WordList
 from reperf.objects.code import EVERYWHERE, CodeObject, Span, Symbol
@@ -18,6 +17,7 @@ from reperf.objects.symbols.named import UP_TO_BLANK, NamedRange, Symbols, symbo
 from reperf.objects.symbols.sources import read_kallsyms
 from reperf.objects.symbols.table import translated
 from reperf.parallel import Once
+from reperf.tuples import NamedTuple
 
 log = logging.getLogger(__name__)
 

@@ -1,6 +1,6 @@
 """Where to look for the files that a recording names."""
 
-from typing import NamedTuple
+from reperf.tuples import NamedTuple
 
 
 class SymbolOptions(NamedTuple):

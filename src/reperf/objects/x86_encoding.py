@@ -1,6 +1,6 @@
 """Where an x86 instruction's parts lie, and so how long it is (Intel's manual, volume 2, A.3)."""
 
-from typing import NamedTuple
+from reperf.tuples import NamedTuple
 
 LONGEST_INSTRUCTION = 15
 

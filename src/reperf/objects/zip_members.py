@@ -2,11 +2,12 @@
 
 import os
 import struct
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from reperf.errors import CorruptInput
 from reperf.files import open_regular
 from reperf.objects.elf.file import ElfFile
+from reperf.tuples import NamedTuple
 
 SEPARATOR = "!/"  # in the path of a member: base.apk!/lib/arm64-v8a/libapp.so
 _LOCAL_HEADER = struct.Struct("<26xHH")  # the sizes of the name and the extra field that follow it

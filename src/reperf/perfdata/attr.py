@@ -1,9 +1,9 @@
 """perf_event_attr: what an event counts, and what its samples hold."""
 
 import struct
-from typing import NamedTuple
 
 from reperf.perfdata.constants import AttrFlag, BranchSampleType, ReadFormat, SampleType
+from reperf.tuples import NamedTuple
 
 # The sizes that kernels have published, oldest first.
 ATTR_SIZES = (64, 72, 80, 96, 104, 112, 120, 128, 136, 144)

@@ -2,10 +2,10 @@
 
 import struct
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 from reperf.objects.build_id import RECORDED_SIZE, BuildId
 from reperf.perfdata.constants import RECORD_HEADER_SIZE, CpuMode, Misc, RecordType
+from reperf.tuples import NamedTuple
 
 HOST_PID = -1  # in place of a process: the machine itself, not a guest
 _NAME_ALIGNMENT = 64

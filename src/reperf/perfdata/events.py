@@ -1,10 +1,10 @@
 """The events of a recording, and what to call one that the recording does not name."""
 
 import re
-from typing import NamedTuple
 
 from reperf.perfdata.attr import EventAttr
 from reperf.perfdata.constants import AttrFlag, BranchSampleType, EventType, SampleType
+from reperf.tuples import NamedTuple
 
 HARDWARE_NAMES = (
     "cycles",

@@ -2,12 +2,12 @@
 
 import struct
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from reperf.base.cursor import Cursor
 from reperf.objects.build_id import RECORDED_SIZE, BuildId
 from reperf.perfdata.constants import Misc
 from reperf.text import decode_name
+from reperf.tuples import NamedTuple
 
 _BUILD_ID_PATH_AT = 36
 

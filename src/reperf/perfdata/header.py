@@ -2,7 +2,6 @@
 
 import os
 import struct
-from typing import NamedTuple
 
 from reperf.errors import CorruptInput, LimitExceeded
 from reperf.perfdata.constants import (
@@ -12,6 +11,7 @@ from reperf.perfdata.constants import (
     PIPE_HEADER_SIZE,
     Feature,
 )
+from reperf.tuples import NamedTuple
 
 MAX_SECTION_SIZE = 256 << 20
 MAX_EVENTS = 65536

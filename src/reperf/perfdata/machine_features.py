@@ -5,12 +5,12 @@ Each function raises CorruptInput if its feature is too short.
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from reperf.base.bits import sign_extend
 from reperf.perfdata.constants import Feature
 from reperf.perfdata.features import FeatureReader
 from reperf.perfdata.metadata import Metadata
+from reperf.tuples import NamedTuple
 
 
 class CpuTopology(NamedTuple):

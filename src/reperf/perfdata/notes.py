@@ -5,7 +5,7 @@ unknown kind. So each note is one of those.
 """
 
 import struct
-from typing import Any, NamedTuple
+from typing import Any
 
 from reperf.objects.build_id import RECORDED_SIZE, BuildId
 from reperf.objects.fingerprint import Fingerprint
@@ -14,6 +14,7 @@ from reperf.perfdata.constants import RecordType
 from reperf.perfdata.encoding import Encoder, terminated
 from reperf.perfdata.records import Mmap
 from reperf.text import decode_name
+from reperf.tuples import NamedTuple
 
 FILE_NOTE, _JIT_FILE, _JIT_BYTES, _TRAILER = NOTE_KINDS = range(0x7270_0001, 0x7270_0005)
 TRAILER_SIZE = 32

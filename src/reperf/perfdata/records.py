@@ -2,11 +2,11 @@
 
 import struct
 from collections.abc import Callable
-from typing import NamedTuple
 
 from reperf.objects.build_id import RECORDED_SIZE, BuildId
 from reperf.perfdata.constants import CpuMode, Misc, RecordType
 from reperf.text import decode_name
+from reperf.tuples import NamedTuple
 
 PROT_READ, PROT_WRITE, PROT_EXEC = 1, 2, 4
 

@@ -1,13 +1,13 @@
 """Every field of one sample as plain values, for readers that want more than a batch holds."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from reperf.base.cursor import Cursor
 from reperf.perfdata.attr import EventAttr
 from reperf.perfdata.constants import ReadFormat, SampleType
 from reperf.perfdata.metadata import Metadata
 from reperf.perfdata.samples import SampleDecoder
+from reperf.tuples import NamedTuple
 
 _ABI_WIDTHS = 3
 

@@ -2,13 +2,14 @@
 
 import struct
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from reperf.errors import CorruptInput, LimitExceeded
 from reperf.perfdata.constants import MAX_RECORD_SIZE, RECORD_HEADER_SIZE, RecordType
 from reperf.perfdata.encoding import Encoder, terminated
 from reperf.perfdata.reader import Recording
 from reperf.text import decode_name
+from reperf.tuples import NamedTuple
 
 _UNIT, _SCALE, _NAME = range(3)  # kinds of EVENT_UPDATE
 _MODE, _INTERVAL, _SCALES, _CACHE_LEVEL = range(4)  # tags of STAT_CONFIG

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from enum import IntEnum
-from typing import NamedTuple
 
 from reperf.base.lists import IntList
 from reperf.objects.identity import ObjectRef
 from reperf.profile.model import Profile
 from reperf.profile.names import Function
 from reperf.text import printable
+from reperf.tuples import NamedTuple
 from reperf.unwind.outcome import StopReason
 
 

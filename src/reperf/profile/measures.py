@@ -1,10 +1,10 @@
 """Which events are added up, and which share a table."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from reperf.profile.hybrid import is_hybrid_sum
 from reperf.profile.model import Profile
+from reperf.tuples import NamedTuple
 
 
 class Measure(NamedTuple):

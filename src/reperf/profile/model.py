@@ -1,7 +1,6 @@
 """The profile that every report, view and export reads."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from reperf.machine.threads import Thread
 from reperf.objects.identity import ObjectRef
@@ -12,6 +11,7 @@ from reperf.profile.quality.summary import Quality
 from reperf.profile.sinks.needs import Column
 from reperf.profile.stacks import StackTable
 from reperf.profile.totals import Totals
+from reperf.tuples import NamedTuple
 
 
 class EventCounts(NamedTuple):

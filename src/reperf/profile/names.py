@@ -1,8 +1,7 @@
 """The function, inline chain and source line of each frame."""
 
-from typing import NamedTuple
-
 from reperf.base.lists import IntList
+from reperf.tuples import NamedTuple
 
 
 class Function(NamedTuple):

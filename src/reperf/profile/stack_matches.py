@@ -2,7 +2,6 @@
 
 from copy import copy
 from itertools import pairwise
-from typing import NamedTuple
 
 from reperf.base.lists import IntList
 from reperf.profile.calls import function_calls
@@ -11,6 +10,7 @@ from reperf.profile.model import Profile
 from reperf.profile.names import FrameNames
 from reperf.profile.sinks.sample_log import SampleLog
 from reperf.profile.stacks import StackTable
+from reperf.tuples import NamedTuple
 
 
 def samples_holding(

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from typing import NamedTuple
 
 from reperf import COMPILED
 from reperf.errors import ReperfError
@@ -22,6 +21,7 @@ from reperf.record.existing import read_kallsyms
 from reperf.record.options import CallGraph, RecordOptions
 from reperf.record.ring import RingPlan, open_rings
 from reperf.tracepoints.tracefs import Tracefs
+from reperf.tuples import NamedTuple
 
 _FAIR_RING_SIZE = 256 << 10
 

@@ -6,7 +6,6 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
 from reperf.errors import CorruptInput, ReperfError
 from reperf.kernel.pmus import read_setting
@@ -18,6 +17,7 @@ from reperf.objects.locate.cache import KERNEL_NAME, VDSO_NAME
 from reperf.objects.locate.originals import is_same_inode
 from reperf.record.capture.running_files import routes_to
 from reperf.record.side_band import Mapping, RecordMaker
+from reperf.tuples import NamedTuple
 
 _PERMISSIONS = {"r": mmap.PROT_READ, "w": mmap.PROT_WRITE, "x": mmap.PROT_EXEC}
 

@@ -4,7 +4,6 @@ import mmap
 import re
 import time
 from enum import Flag, auto
-from typing import NamedTuple
 
 from reperf.errors import UsageError
 from reperf.kernel.control import ControlOptions
@@ -12,6 +11,7 @@ from reperf.kernel.event_names import EventGroup
 from reperf.kernel.targets import Target
 from reperf.perfdata.constants import AttrFlag, BranchSampleType, SampleType
 from reperf.record.flight.options import FlightOptions
+from reperf.tuples import NamedTuple
 
 DEFAULT_STACK_SIZE = 8192
 MAX_STACK_SIZE = 65528  # a record's size has 16 bits

@@ -12,13 +12,14 @@ import time
 from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from typing import NamedTuple, cast
+from typing import cast
 
 from reperf.errors import ReperfError
 from reperf.kernel import syscall
 from reperf.kernel.event_names import Event
 from reperf.kernel.refusals import HARMLESS, explain_refusal, kernel_setting
 from reperf.perfdata.constants import AttrFlag
+from reperf.tuples import NamedTuple
 
 log = logging.getLogger(__name__)
 

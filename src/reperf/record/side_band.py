@@ -3,13 +3,13 @@
 import mmap
 import os
 import struct
-from typing import NamedTuple
 
 from reperf.kernel.syscall import BIG_ENDIAN
 from reperf.objects.build_id import RECORDED_SIZE, BuildId
 from reperf.perfdata.constants import CpuMode, Misc, RecordType, SampleType
 from reperf.perfdata.encoding import HOST_PID, Encoder, terminated
 from reperf.text import decode_name
+from reperf.tuples import NamedTuple
 
 ENCODER = Encoder(BIG_ENDIAN)
 FINISHED_ROUND = ENCODER.record(RecordType.FINISHED_ROUND)

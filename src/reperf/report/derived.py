@@ -1,10 +1,10 @@
 """The values of sort keys that no sample holds as they are: they are worked out afterwards."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
 
 from reperf.perfdata.constants import SampleType
 from reperf.profile.sinks.needs import Column
+from reperf.tuples import NamedTuple
 
 CPU = Column(SampleType.CPU)
 WEIGHT = Column(SampleType.WEIGHT)

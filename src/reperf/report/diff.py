@@ -1,11 +1,11 @@
 """The same event in several recordings, with rows matched by text, so binaries may be rebuilt."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from reperf.perfdata.events import Event
 from reperf.profile.event_choice import paired_events
 from reperf.report.table import Table, joined
+from reperf.tuples import NamedTuple
 
 
 class EventTable(NamedTuple):

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from reperf.report.layout import KeyChoice, Layout
 from reperf.report.table import Table
+from reperf.tuples import NamedTuple
 
 
 class Level(NamedTuple):

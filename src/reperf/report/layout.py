@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from reperf.errors import UsageError
+from reperf.tuples import NamedTuple
 
 # These show a part of the overhead, or the mean of a part of the samples' weights.
 SHARE_PARTS, MEAN_PARTS = ("overhead_sys", "overhead_us"), ("weight1", "weight2", "weight3")

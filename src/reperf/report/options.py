@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+
+from reperf.tuples import NamedTuple
 
 DEFAULT_KEYS = ("comm", "dso", "symbol")
 MEMORY_KEYS = (

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from reperf.errors import ReperfError, UsageError
 from reperf.perfdata.constants import AttrFlag, SampleType
@@ -24,6 +24,7 @@ from reperf.report.sort_keys import SORT_KEYS
 from reperf.report.table import Table
 from reperf.report.tabulator import Tabulator, sort_keys
 from reperf.session.session import Session
+from reperf.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from reperf.report.surroundings import Surroundings

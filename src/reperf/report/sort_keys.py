@@ -5,7 +5,6 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import cache
 from itertools import count
 from operator import attrgetter, mul
-from typing import NamedTuple
 
 from reperf.base.types import ALL_BITS
 from reperf.machine.threads import Thread
@@ -32,6 +31,7 @@ from reperf.report.labels import source_line
 from reperf.report.options import RowOptions
 from reperf.report.table import Cells, plain_cells
 from reperf.text import printable
+from reperf.tuples import NamedTuple
 
 _ID_WIDTH = 7
 _WEIGHT_WIDTH = 12

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache
-from typing import NamedTuple
 
 from reperf.errors import ReperfError
 from reperf.objects.code import CodeObject
@@ -16,6 +15,7 @@ from reperf.profile.sinks.sink import Sink
 from reperf.report.derived import DATA_ADDRESS, MOMENT, DataAddress
 from reperf.session.session import Session
 from reperf.text import printable
+from reperf.tuples import NamedTuple
 
 _USUAL_LINE_SIZE = 64
 _SIGNS_OF_RUNNING = frozenset(

@@ -1,9 +1,10 @@
 """A report's rows as plain columns, whatever they count: samples, branches or histories."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from reperf.report.layout import MEAN_PARTS
+from reperf.tuples import NamedTuple
 
 
 class TreeNode(Protocol):

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from typing import NamedTuple
 
 from reperf.base.types import ALL_BITS
 from reperf.errors import UsageError
@@ -11,6 +10,7 @@ from reperf.objects.identity import ObjectRef
 from reperf.perfdata.metadata import Metadata
 from reperf.perfdata.run_features import sample_times
 from reperf.profile.function_names import NamePatterns
+from reperf.tuples import NamedTuple
 
 _SECONDS = re.compile(r"(\d{1,10})(?:\.(\d{0,9}))?")
 _PERCENT = r"(\d+(?:\.\d+)?)%"

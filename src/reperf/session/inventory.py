@@ -1,7 +1,5 @@
 """Which objects a recording names, and which of them its samples touch."""
 
-from typing import NamedTuple
-
 from reperf.objects.build_id import RECORDED_SIZE, BuildId
 from reperf.objects.code import CodeObject
 from reperf.objects.identity import KINDS_WITH_IDS, ObjectKind, ObjectRef
@@ -9,6 +7,7 @@ from reperf.perfdata.constants import AttrFlag
 from reperf.profile.sinks.needs import Needs
 from reperf.profile.sinks.sink import Sink
 from reperf.session.session import Session
+from reperf.tuples import NamedTuple
 
 
 class Listed(NamedTuple):

@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Generator, Sequence
 from concurrent.futures import Executor, Future
 from contextlib import closing
-from typing import Any, NamedTuple
+from typing import Any
 
 from reperf import optional
 from reperf.errors import ReperfError, UsageError
@@ -20,6 +20,7 @@ from reperf.profile.model import Profile
 from reperf.profile.sinks.needs import Needs
 from reperf.session.options import ReadOptions
 from reperf.session.session import Session
+from reperf.tuples import NamedTuple
 
 log = logging.getLogger(__name__)
 

@@ -1,10 +1,10 @@
 """How to read a recording."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from reperf.objects.options import SymbolOptions
 from reperf.session.filters import Filters
+from reperf.tuples import NamedTuple
 
 DEFAULT_MAX_STACK = 4096
 

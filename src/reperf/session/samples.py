@@ -1,6 +1,6 @@
 """A profile together with its samples, one by one."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from reperf.base.lists import IntList
 from reperf.perfdata.constants import EventType
@@ -10,6 +10,7 @@ from reperf.profile.sinks.needs import Needs
 from reperf.profile.sinks.sample_log import SampleLog
 from reperf.profile.sinks.sink import Sink
 from reperf.session.session import Session
+from reperf.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from reperf.tracepoints.event_format import EventFormat

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from enum import Enum
-from typing import NamedTuple
 
 from reperf.errors import UsageError
 from reperf.profile.sinks.needs import Needs
 from reperf.session.session import ReadOptions, Session
+from reperf.tuples import NamedTuple
 from reperf.unwind.outcome import FrameFlag, StopReason
 
 EXAMPLES_PER_CLASS = 2

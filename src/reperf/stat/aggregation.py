@@ -1,7 +1,6 @@
 """Adds up the readings of an event: over everything, or for each CPU, core, socket or thread."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 from reperf.kernel.event_names import Event
 from reperf.kernel.generic_events import CPU_CLOCK, TASK_CLOCK
@@ -10,6 +9,7 @@ from reperf.kernel.topology import cache_of, node_of, topology_id
 from reperf.perfdata.events import name_without_pmu
 from reperf.stat.counters import Place, Reading
 from reperf.stat.counts import Count
+from reperf.tuples import NamedTuple
 
 _CLOCKS = {(clock.type, clock.config) for clock in (CPU_CLOCK, TASK_CLOCK)}
 

@@ -5,7 +5,6 @@ import os
 import struct
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from reperf.kernel.event_names import Event, EventGroup
 from reperf.kernel.grouping import weak_parts
@@ -14,6 +13,7 @@ from reperf.kernel.refusals import UNSUPPORTED, explain_refusal
 from reperf.kernel.syscall import ANY, disable, enable
 from reperf.kernel.targets import allow_open_files
 from reperf.perfdata.constants import AttrFlag, ReadFormat
+from reperf.tuples import NamedTuple
 
 _READING = struct.Struct("=3Q")
 READ_FORMAT = ReadFormat.TOTAL_TIME_ENABLED | ReadFormat.TOTAL_TIME_RUNNING

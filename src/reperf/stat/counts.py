@@ -3,9 +3,9 @@
 import math
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from typing import NamedTuple
 
 from reperf.kernel.event_names import Event
+from reperf.tuples import NamedTuple
 
 
 class Count(NamedTuple):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from typing import NamedTuple
 
 from reperf.kernel.event_names import USER_ONLY, parse_events
 from reperf.kernel.generic_events import CACHE_OPERATIONS, CACHES, HARDWARE_EVENTS, SOFTWARE_EVENTS
@@ -13,6 +12,7 @@ from reperf.kernel.variants import variants
 from reperf.perfdata.constants import AttrFlag
 from reperf.stat.metrics import CLOCK, METRICS, TOOL_EVENTS
 from reperf.tracepoints.tracefs import Tracefs
+from reperf.tuples import NamedTuple
 
 KINDS = {
     "hw": "Hardware event",

@@ -3,12 +3,12 @@
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
 
 from reperf.errors import UsageError
 from reperf.kernel.event_names import Event, EventGroup, parse_events
 from reperf.perfdata.attr import EventAttr
 from reperf.stat.counts import Count, Counts
+from reperf.tuples import NamedTuple
 
 # Times that we take ourselves, and that -e names like events.
 TOOL_EVENTS = ("duration_time", "user_time", "system_time")

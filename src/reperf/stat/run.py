@@ -7,7 +7,6 @@ import signal
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from typing import NamedTuple
 
 from reperf.kernel.control import Control
 from reperf.kernel.event_names import EventGroup
@@ -21,6 +20,7 @@ from reperf.stat.counters import Counters, Place, Reading
 from reperf.stat.counts import Counts
 from reperf.stat.metrics import TOOL_EVENTS, is_tool_event
 from reperf.stat.waiting import Waiter
+from reperf.tuples import NamedTuple
 
 log = logging.getLogger(__name__)
 

@@ -4,9 +4,10 @@ import re
 import struct
 from collections.abc import Callable, Mapping
 from enum import Enum, auto
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from reperf.text import decode_name
+from reperf.tuples import NamedTuple
 
 FieldValue = int | bool | str | bytes | list[int]
 # Given a kernel address, the function that holds it and the distance from that function's start.

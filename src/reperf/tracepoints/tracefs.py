@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
-from typing import NamedTuple
 
 from reperf.errors import ReperfError
+from reperf.tuples import NamedTuple
 
 USUAL_MOUNT_POINT = "/sys/kernel/tracing"
 

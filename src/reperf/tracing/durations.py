@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from array import array
 from math import sqrt
-from typing import NamedTuple
 
 import cython
+
+from reperf.tuples import NamedTuple
 
 if not cython.compiled:
     from reperf.base.lists import WordList

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import cython
 
@@ -12,6 +12,7 @@ from reperf.profile.sinks.needs import Needs
 from reperf.tracing.lock_names import LockCallers, lock_name
 from reperf.tracing.sink import required_events
 from reperf.tracing.stack_numbers import NAMED_AS_READ
+from reperf.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from reperf.session.session import Session

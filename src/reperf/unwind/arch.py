@@ -4,9 +4,9 @@ Registers go by their DWARF numbers, except where a name says `perf`.
 """
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
 
 from reperf.objects.elf.file import EM_386, EM_AARCH64, EM_ARM, EM_RISCV, EM_S390, EM_X86_64
+from reperf.tuples import NamedTuple
 
 ABI_32 = 1  # a flag in the ABI word that comes before a sample's registers
 INTERRUPTED_PC = 32  # the column for the program counter, where the ABI numbers none

@@ -1,7 +1,8 @@
 """What is known about a stack besides its addresses."""
 
 from enum import IntEnum, IntFlag
-from typing import NamedTuple
+
+from reperf.tuples import NamedTuple
 
 
 class StopReason(IntEnum):

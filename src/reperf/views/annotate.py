@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from reperf.annotate.annotation import Annotation, Row, SourceLine, Weight, title_of
 from reperf.objects.instruction_sets import Flow
 from reperf.report.table import share
 from reperf.text import printable
+from reperf.tuples import NamedTuple
 from reperf.views.report.colour import coloured
 
 PERCENT_TYPES = ("local-period", "global-period", "local-hits", "global-hits")

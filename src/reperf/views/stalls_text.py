@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby, takewhile
-from typing import NamedTuple
 
 from reperf.perfdata.fields.waits import WaitKind
 from reperf.profile.frame_details import Frame
 from reperf.report.stalls.model import Activity, Stall, Task, Wait, Waker
 from reperf.report.stalls.reasons import LOCK, is_known, is_system, place_of, short_names
+from reperf.tuples import NamedTuple
 
 _MARGIN = 13
 _STACK_LINES = 3

@@ -4,11 +4,11 @@ import json
 import locale
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from reperf.stat.counts import Count, Counts
 from reperf.stat.metrics import Metric, Row, rows
 from reperf.text import CLEAR_SCREEN, printable
+from reperf.tuples import NamedTuple
 
 _INTERVALS_PER_HEADER = 25
 _METRIC_WIDTH = 38

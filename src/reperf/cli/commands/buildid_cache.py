@@ -4,7 +4,6 @@ import argparse
 import logging
 import os
 import re
-from typing import NamedTuple
 
 from reperf.cli.flags.numbers import positive
 from reperf.errors import ReperfError, UsageError
@@ -15,6 +14,7 @@ from reperf.objects.locate.cache import DEBUG, BuildIdCache
 from reperf.objects.locate.cache_entries import CacheEntries
 from reperf.objects.options import SymbolOptions
 from reperf.text import printable
+from reperf.tuples import NamedTuple
 
 log = logging.getLogger(__name__)
 

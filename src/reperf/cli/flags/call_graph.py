@@ -1,9 +1,8 @@
 """The -g flag of `report`."""
 
-from typing import NamedTuple
-
 from reperf.errors import UsageError
 from reperf.report.labels import TREE_KEYS
+from reperf.tuples import NamedTuple
 from reperf.views.report.tree_style import SHAPES, VALUES, TreeStyle
 
 DEFAULT = "graph,0.5,caller,function,percent"

@@ -3,12 +3,13 @@
 import argparse
 import os
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from reperf.errors import UsageError
 from reperf.kernel.cgroups import with_cgroups
 from reperf.kernel.event_names import EventGroup, parse_events
 from reperf.perfdata.constants import EventType
+from reperf.tuples import NamedTuple
 
 
 class ChosenEvents(NamedTuple):

@@ -6,12 +6,11 @@ table is there, absent or wrong.
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import cython
 
 from reperf.base.types import Buffer
 from reperf.errors import CorruptInput
+from reperf.tuples import NamedTuple
 
 if not cython.compiled:
     from reperf.base.cursor import Cursor

@@ -7,12 +7,13 @@ rare questions: where a function is declared, and where its variables are.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import cython
 
 from reperf.dwarf.info import constants as dw
 from reperf.text import decode_name
+from reperf.tuples import NamedTuple
 
 if not cython.compiled:
     from reperf.base.types import ALL_BITS, I32, I64, U64

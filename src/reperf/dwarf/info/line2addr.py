@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Callable
-from typing import NamedTuple
 
 import cython
 
 from reperf.dwarf.info.scope import Scope
 from reperf.text import decode_name
+from reperf.tuples import NamedTuple
 
 if not cython.compiled:
     from reperf.base.types import I32, I64, U64

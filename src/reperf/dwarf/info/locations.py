@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import cython
 
 from reperf.dwarf.info import constants as dw
 from reperf.dwarf.info.dies import Die
+from reperf.tuples import NamedTuple
 
 if not cython.compiled:
     from reperf.base.cursor import Cursor

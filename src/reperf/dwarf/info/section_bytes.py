@@ -5,10 +5,10 @@ import os
 import weakref
 from collections.abc import Callable, Iterable
 from itertools import chain
-from typing import NamedTuple
 
 from reperf.base.types import Buffer
 from reperf.dwarf.info.inputs import DwarfFile
+from reperf.tuples import NamedTuple
 
 log = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from reperf.base.lists import IntList, WordList
 from reperf.dwarf.info.addr2line import Addr2Line
@@ -15,6 +15,7 @@ from reperf.dwarf.info.sections import PageCache, Section
 from reperf.dwarf.info.split_units import OutsideUnits
 from reperf.dwarf.info.units import DebugSections, UnitList
 from reperf.parallel import Once
+from reperf.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from reperf.dwarf.info.line2addr import SourceLine

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from itertools import count
-from typing import NamedTuple
 
 import cython
 
 from reperf.dwarf.info.inputs import DwarfFile
 from reperf.dwarf.info.sections import PageCache
+from reperf.tuples import NamedTuple
 
 if not cython.compiled:
     from reperf.base.lists import WordList

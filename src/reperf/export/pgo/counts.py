@@ -4,7 +4,6 @@ import logging
 import os
 from collections import Counter
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from reperf.base.lists import WordList
 from reperf.errors import ReperfError
@@ -15,6 +14,7 @@ from reperf.objects.store import ObjectStore, SymbolOptions
 from reperf.perfdata.constants import BranchSampleType
 from reperf.report.branches.events import require_branches
 from reperf.session.session import Session
+from reperf.tuples import NamedTuple
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,6 @@ import logging
 import os
 import re
 from fnmatch import fnmatchcase
-from typing import NamedTuple
 
 from reperf.dwarf.cfi.rules import RuleSet
 from reperf.dwarf.cfi.table import CfiTable
@@ -22,6 +21,7 @@ from reperf.objects.instruction_sets import INSTRUCTION_SETS
 from reperf.objects.options import SymbolOptions
 from reperf.objects.store import ObjectStore
 from reperf.objects.x86_encoding import LONGEST_INSTRUCTION
+from reperf.tuples import NamedTuple
 
 log = logging.getLogger(__name__)
 

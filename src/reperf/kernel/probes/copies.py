@@ -3,7 +3,6 @@
 import logging
 import os
 import re
-from typing import NamedTuple
 
 from reperf.base.lists import WordList
 from reperf.dwarf.info.line2addr import is_same_file
@@ -14,6 +13,7 @@ from reperf.kernel.probes.syntax import LAST_LINE, ProbeRequest
 from reperf.objects.code import CodeObject, Symbol
 from reperf.objects.elf.file import PF_X, ElfFile
 from reperf.objects.symbols.demangle import Demangler
+from reperf.tuples import NamedTuple
 
 log = logging.getLogger(__name__)
 

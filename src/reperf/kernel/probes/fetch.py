@@ -3,7 +3,6 @@
 import logging
 import re
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 from reperf.dwarf.info import constants as dw
 from reperf.dwarf.info.dies import Die
@@ -12,6 +11,7 @@ from reperf.dwarf.info.scope import Scope
 from reperf.errors import ReperfError
 from reperf.kernel.probes.syntax import ALL_VARIABLES, VARIABLE, as_name
 from reperf.objects.elf.file import EM_386, EM_AARCH64, EM_X86_64
+from reperf.tuples import NamedTuple
 
 log = logging.getLogger(__name__)
 

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from itertools import count
-from typing import NamedTuple
 
 from reperf.errors import ReperfError, UsageError
 from reperf.kernel.event_names import parse_events
 from reperf.kernel.probes.addresses import ProbedBinary, real_path
 from reperf.kernel.probes.syntax import ProbeRequest, as_name, is_for_kernel
 from reperf.tracepoints.tracefs import Tracefs, TracefsUnavailable
+from reperf.tuples import NamedTuple
 
 UPROBES = "uprobe_events"
 KPROBES = "kprobe_events"

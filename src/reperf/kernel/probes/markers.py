@@ -3,13 +3,13 @@
 import logging
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from reperf.errors import CorruptInput
 from reperf.kernel.probes.fetch import REGISTERS, Operand, Target, Unfetchable, static_operand
 from reperf.objects.elf.file import EM_AARCH64, ElfFile, notes_in
 from reperf.objects.symbols.named import symbol_address, table_contents
 from reperf.text import decode_name
+from reperf.tuples import NamedTuple
 
 log = logging.getLogger(__name__)
 

@@ -1,9 +1,9 @@
 """The text that defines a probe: [[GROUP:]NAME=]POINT [ARGUMENT ...]."""
 
 import re
-from typing import NamedTuple
 
 from reperf.errors import UsageError
+from reperf.tuples import NamedTuple
 
 MAX_NAME_LENGTH = 63
 LAST_LINE = 0x7FFF_FFFF

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from typing import NamedTuple
 
 from reperf.errors import CorruptInput
 from reperf.files import is_recording, open_regular, read_head
 from reperf.objects.bundle.layout import MANIFEST, RECORDING, VERSION
+from reperf.tuples import NamedTuple
 
 _CODECS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ\0": "lzma"}
 _TAR_MAGIC_AT = 257

@@ -6,7 +6,7 @@ import os
 import tarfile
 import time
 from collections.abc import Iterable
-from typing import BinaryIO, NamedTuple, cast
+from typing import BinaryIO, cast
 
 from reperf import __version__
 from reperf.errors import MissingLibrary, ReperfError
@@ -23,6 +23,7 @@ from reperf.objects.locate.cache import (
     entry_links,
     exact_name,
 )
+from reperf.tuples import NamedTuple
 
 _QUICKEST = 1  # gzip's level: a recording is large, and higher levels gain little on it
 

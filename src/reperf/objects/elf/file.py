@@ -7,7 +7,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import BinaryIO, NamedTuple, Protocol
+from typing import BinaryIO, Protocol
 
 from reperf.base.types import Buffer
 from reperf.errors import CorruptInput, LimitExceeded
@@ -15,6 +15,7 @@ from reperf.files import regular_descriptor
 from reperf.objects.build_id import BuildId
 from reperf.objects.elf.compression import INPUT_STEP, inflated, joined
 from reperf.text import decode_name
+from reperf.tuples import NamedTuple
 
 MAGIC = b"\x7fELF"
 ET_REL, ET_EXEC = 1, 2

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 from itertools import islice
-from typing import NamedTuple
 
 from reperf.errors import CorruptInput
 from reperf.objects.elf.file import PT_NOTE, SHF_ALLOC, SHT_RELA, ElfFile, Section
 from reperf.objects.symbols.named import table_contents, whole_rows
+from reperf.tuples import NamedTuple
 
 # The table's first word, and the release of Go that brought in that layout.
 _VERSIONS = {0xFFFF_FFFA: 16, 0xFFFF_FFF0: 18, 0xFFFF_FFF1: 20}

@@ -15,13 +15,13 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import NamedTuple
 
 from reperf.errors import ReperfError
 from reperf.files import atomic_output, is_same_file, open_regular, replacing
 from reperf.objects.build_id import RECORDED_SIZE, BuildId
 from reperf.objects.elf.file import ElfFile
 from reperf.objects.fingerprint import Fingerprint, difference_between, take_fingerprint
+from reperf.tuples import NamedTuple
 
 LINKS = ".build-id"
 COPIES = ".no-build-id"  # what `record` saved of binaries without an id; they never change

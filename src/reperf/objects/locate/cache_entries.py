@@ -6,7 +6,6 @@ import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
 from reperf.objects.build_id import BuildId
 from reperf.objects.locate.cache import (
@@ -20,6 +19,7 @@ from reperf.objects.locate.cache import (
     VDSO,
     confined,
 )
+from reperf.tuples import NamedTuple
 
 _LEAST_DIGITS = 16  # of an id in a folder that no link leads to
 _ROLES = (BINARY, DEBUG, VDSO, SYMBOLS, SYMBOLS_STAMP, "probes")

@@ -7,7 +7,7 @@ import os
 import weakref
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from reperf.errors import CorruptInput, ReperfError
 from reperf.files import open_regular
@@ -24,6 +24,7 @@ from reperf.objects.locate.stamped_ids import is_stamped
 from reperf.objects.symbols.named import symbol_section
 from reperf.objects.zip_members import file_on_disk, open_member
 from reperf.text import decode_name
+from reperf.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from reperf.objects.locate.debuginfod import Debuginfod

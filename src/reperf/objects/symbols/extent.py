@@ -1,11 +1,11 @@
 """Where a function ends, for one that has neither a size nor an unwind entry."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from reperf.objects import x86_encoding
 from reperf.objects.elf.file import EM_386, EM_AARCH64, EM_X86_64
 from reperf.objects.x86_encoding import LONGEST_INSTRUCTION, MAP_0F, ONE_BYTE_MAP, ModRM
+from reperf.tuples import NamedTuple
 
 MAX_FOLLOWED_SIZE = 1 << 16
 

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from reperf.objects.identity import ObjectRef
+from reperf.tuples import NamedTuple
 
 _MAX_TEXT_SIZE = 128 << 20  # a larger mapping runs on to the modules, or to the end of memory
 _PROBES = 16

@@ -6,7 +6,7 @@ import re
 import struct
 from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import cython
 
@@ -23,6 +23,7 @@ from reperf.objects.elf.file import (
     Section,
 )
 from reperf.objects.symbols.sources import add_elf_symbols, is_code, precedence
+from reperf.tuples import NamedTuple
 
 if not cython.compiled:
     from reperf.base.lists import WordList

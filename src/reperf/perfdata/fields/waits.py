@@ -7,11 +7,11 @@ other readers see an ordinary sample.
 
 from collections.abc import Sequence
 from enum import IntEnum
-from typing import NamedTuple
 
 from reperf.perfdata.attr import EventAttr
 from reperf.perfdata.constants import CpuMode, RecordType, SampleType
 from reperf.perfdata.encoding import Encoder
+from reperf.tuples import NamedTuple
 
 KIND_SHIFT = 9  # a snapshot has a WaitKind there, and so has the sample that a wait is read as
 KIND_MASK = 3

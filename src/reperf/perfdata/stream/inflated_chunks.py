@@ -3,13 +3,13 @@
 import struct
 from collections import deque
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from reperf.base.pool import IN_SEQUENCE
 from reperf.errors import ReperfError
 from reperf.perfdata.constants import COMPRESSED_TYPES, RECORD_HEADER_SIZE, RecordType
 from reperf.perfdata.stream.arena import CHUNK_SIZE, CHUNKS_IN_A_RUN, HEADROOM, Arena
 from reperf.perfdata.stream.inflating import Arrival, Inflater, Inflating
+from reperf.tuples import NamedTuple
 
 _SIZED_HEADER_SIZE = 16  # of COMPRESSED2, which states the size of its payload
 _PACKED_CHUNK_SIZE = 32 << 10  # less than this seldom fills a chunk

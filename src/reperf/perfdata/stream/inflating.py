@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import cython
 
 from reperf.errors import LimitExceeded
+from reperf.tuples import NamedTuple
 
 if not cython.compiled:
     from reperf.base.jobs import Job

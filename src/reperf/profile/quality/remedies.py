@@ -1,13 +1,13 @@
 """What to do about stacks that end early or have a guess, by the cause and by the code."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from reperf import COMPILED
 from reperf.objects.identity import ObjectKind, ObjectRef
 from reperf.perfdata.attr import EventAttr
 from reperf.perfdata.constants import AttrFlag, EventType
 from reperf.text import printable
+from reperf.tuples import NamedTuple
 from reperf.unwind.languages import Language
 from reperf.unwind.outcome import StopReason
 

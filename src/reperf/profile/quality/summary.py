@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from reperf.machine.threads import Thread
 from reperf.objects.code import CodeObject
+from reperf.tuples import NamedTuple
 from reperf.unwind.languages import Language, language_of
 from reperf.unwind.outcome import StopReason
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from operator import or_
-from typing import NamedTuple
 
 from reperf.perfdata.constants import AttrFlag, SampleType
 from reperf.perfdata.events import Event
 from reperf.perfdata.fields.waits import KIND_SHIFT
 from reperf.perfdata.records import Record
+from reperf.tuples import NamedTuple
 
 
 class TraceField(NamedTuple):

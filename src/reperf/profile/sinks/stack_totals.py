@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import cython
 
 from reperf.profile.hybrid import with_hybrid_sums
 from reperf.profile.model import Profile
 from reperf.profile.off_cpu import with_wall_clock
 from reperf.profile.sinks.needs import Needs
+from reperf.tuples import NamedTuple
 
 if not cython.compiled:
     from reperf.base.lists import IntList

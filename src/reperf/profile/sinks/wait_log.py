@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import cython
 
 from reperf.perfdata.fields.waits import AT_END, BEGAN_UNSEEN, WaitKind
 from reperf.profile.model import Profile
 from reperf.profile.sinks.needs import WAIT_KIND, Needs
+from reperf.tuples import NamedTuple
 
 if not cython.compiled:
     from reperf.base.interner import Interner

@@ -10,7 +10,6 @@ import time
 import weakref
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from typing import NamedTuple
 
 from reperf.objects.host import FILE_TIME_STEP, own_pid, process_start
 from reperf.objects.identity import perf_map_path
@@ -19,6 +18,7 @@ from reperf.objects.locate.originals import is_same_inode
 from reperf.objects.locate.search_paths import inside
 from reperf.record.capture.running_files import routes_to
 from reperf.record.side_band import Mapping
+from reperf.tuples import NamedTuple
 
 log = logging.getLogger(__name__)
 

@@ -5,10 +5,10 @@ A build maps the same few libraries thousands of times.
 
 import os
 import struct
-from typing import NamedTuple
 
 from reperf.record.capture.running_files import Binary
 from reperf.record.side_band import FILE_OFFSET, PATH_OFFSET, path_end, time_in
+from reperf.tuples import NamedTuple
 
 _MAX_LOOKS = 4096
 _HEADER_SIZE = 8

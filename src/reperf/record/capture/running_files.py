@@ -8,7 +8,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from reperf.errors import ReperfError
 from reperf.files import open_regular
@@ -19,6 +19,7 @@ from reperf.objects.fingerprint import Fingerprint, take_fingerprint
 from reperf.objects.locate.originals import is_same_inode
 from reperf.objects.zip_members import Member
 from reperf.record.side_band import DELETED, Mapping
+from reperf.tuples import NamedTuple
 
 _MAX_HELD = 128  # open files
 

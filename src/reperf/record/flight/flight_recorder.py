@@ -10,7 +10,6 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import NamedTuple
 
 from reperf.kernel.syscall import BIG_ENDIAN
 from reperf.perfdata.attr import EventAttr
@@ -27,6 +26,7 @@ from reperf.record.flight.trigger_events import TriggerEvents
 from reperf.record.output.destinations import Destination
 from reperf.record.recorder import Recorder
 from reperf.record.side_band import FINISHED_ROUND
+from reperf.tuples import NamedTuple
 
 _WORD = struct.Struct("=Q")
 _KIND = struct.Struct("=I")

@@ -9,11 +9,11 @@ import struct
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from itertools import chain, count
-from typing import NamedTuple
 
 from reperf.objects.jit_files import is_jitdump
 from reperf.perfdata.constants import Misc, RecordType
 from reperf.record.side_band import ENCODER, Mapping, RecordMaker
+from reperf.tuples import NamedTuple
 
 _HEADER = struct.Struct("=IH2x")
 _THREAD = struct.Struct("=8xii")  # of a mapping, a name or namespaces: process and thread

@@ -2,9 +2,9 @@
 
 import io
 from collections.abc import Callable, Collection, Sequence
-from typing import NamedTuple
 
 from reperf.record.output.header import Header
+from reperf.tuples import NamedTuple
 
 _MOST_VERDICTS = 20_000
 

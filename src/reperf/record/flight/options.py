@@ -2,10 +2,10 @@
 
 import math
 import re
-from typing import NamedTuple
 
 from reperf.errors import UsageError
 from reperf.kernel.event_names import EventGroup
+from reperf.tuples import NamedTuple
 
 _NUMBER = r"([0-9]{1,12}(?:\.[0-9]{1,9})?)"
 _SECONDS = {"us": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600, "d": 86400}

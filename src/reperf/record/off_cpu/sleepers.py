@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, cached_property
-from typing import NamedTuple
 
 from reperf.errors import ReperfError
 from reperf.kernel.pmus import read_setting
@@ -13,6 +12,7 @@ from reperf.objects.host import KALLSYMS
 from reperf.objects.symbols.kallsyms_text import Kallsyms
 from reperf.perfdata.fields.waits import WaitKind
 from reperf.record.options import MAX_STACK_SIZE
+from reperf.tuples import NamedTuple
 
 _STATUS = re.compile(
     r"\nState:\s(\w).*\nvoluntary_ctxt_switches:\s(\d+)\nnonvoluntary_ctxt_switches:\s(\d+)", re.S

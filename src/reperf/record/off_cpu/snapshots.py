@@ -8,7 +8,7 @@ import logging
 import math
 import time
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from reperf.kernel.syscall import BIG_ENDIAN
 from reperf.perfdata.attr import EventAttr
@@ -30,6 +30,7 @@ from reperf.record.off_cpu.sleepers import (
 from reperf.record.off_cpu.threads import WatchedThreads
 from reperf.record.options import RecordOptions
 from reperf.record.side_band import ENCODER
+from reperf.tuples import NamedTuple
 from reperf.unwind.outcome import FrameFlag, Stack
 
 log = logging.getLogger(__name__)

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from reperf import optional
 from reperf.errors import UsageError
@@ -15,6 +15,7 @@ from reperf.record.output.destinations import Destination, Files, Pipe
 from reperf.record.output.signals import Signals
 from reperf.record.recorder import Recorder
 from reperf.record.sample_reader import MakeStacks
+from reperf.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from reperf.record.flight.flight_recorder import FlightRecorder

@@ -3,13 +3,13 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import NamedTuple
 
 from reperf.perfdata.fields.branch_flags import BranchType
 from reperf.record.stepping import x86
 from reperf.record.stepping.brake import Brake, OpenEvent
 from reperf.record.stepping.ptrace import Registers, Tracee
 from reperf.record.stepping.threads import Thread
+from reperf.tuples import NamedTuple
 
 _RESUME_FLAG = 0x1_0000  # lets one instruction pass a breakpoint
 _LONG_MODE_CODE_SEGMENT = 0x33

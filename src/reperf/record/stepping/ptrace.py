@@ -3,7 +3,8 @@
 import ctypes
 import os
 import signal
-from typing import NamedTuple
+
+from reperf.tuples import NamedTuple
 
 _CONTINUE = 7
 _GET_REGISTERS = 12

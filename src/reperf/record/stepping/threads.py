@@ -3,7 +3,8 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import NamedTuple
+
+from reperf.tuples import NamedTuple
 
 # A child that has only just forked is usually about to exec, and a set-user-id program gains no
 # rights if it starts while we are attached.

@@ -1,7 +1,6 @@
 """Finds the next branch in x86-64 code, and works out where it will go."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from reperf.base.types import ALL_BITS, LOW_HALF
 from reperf.objects.x86_encoding import (
@@ -17,6 +16,7 @@ from reperf.objects.x86_encoding import (
 )
 from reperf.perfdata.fields.branch_flags import BranchType
 from reperf.record.stepping.ptrace import Registers
+from reperf.tuples import NamedTuple
 
 ReadMemory = Callable[[int, int], bytes]
 

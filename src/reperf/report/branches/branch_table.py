@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import NamedTuple
 
 from reperf.perfdata.fields import branch_flags
 from reperf.profile.edges import EdgeTable
@@ -17,6 +16,7 @@ from reperf.report.sort_keys import RECORDED_KEYS, SORT_KEYS, RowKeys
 from reperf.report.table import Cells, KeyColumn, Table, Weights, plain_cells
 from reperf.report.tabulator import Tabulator, row_needs
 from reperf.session.session import Session
+from reperf.tuples import NamedTuple
 
 
 class _Row(NamedTuple):

@@ -1,9 +1,9 @@
 """What a branch history says beside each of its lines."""
 
 from collections.abc import Collection
-from typing import NamedTuple
 
 from reperf.perfdata.fields.branch_flags import TRAITS
+from reperf.tuples import NamedTuple
 
 CALL_NOTE = " (calltrace)"
 _LEAST_ABORT_PERCENT = 0.1

@@ -1,7 +1,6 @@
 """The change in each function's cost, with all that it calls, and the functions behind it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
 
 from reperf.errors import ReperfError
 from reperf.perfdata.events import Event
@@ -11,6 +10,7 @@ from reperf.profile.event_choice import paired_events, recorded_parts, sampled_e
 from reperf.profile.model import Profile
 from reperf.report.comparison.function_sums import Cost, FunctionSums
 from reperf.report.comparison.noise import DEFAULT_RUN_NOISE, Noise, Side
+from reperf.tuples import NamedTuple
 
 MOST_CAUSES = 5
 _LEAST_TESTED_SAMPLES = 10  # with fewer, no function can stand out from the noise

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
 
 import cython
 
@@ -12,6 +11,7 @@ from reperf.profile.calls import Call
 from reperf.profile.event_choice import recorded_parts
 from reperf.profile.model import Profile
 from reperf.report.comparison.interrupts import interrupted_stacks
+from reperf.tuples import NamedTuple
 
 if not cython.compiled:
     from reperf.base.lists import IntList

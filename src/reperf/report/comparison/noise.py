@@ -2,9 +2,9 @@
 
 import math
 from statistics import NormalDist
-from typing import NamedTuple
 
 from reperf.report.comparison.function_sums import Cost
+from reperf.tuples import NamedTuple
 
 # How far the cost of the same work varies from run to run, as a standard deviation.
 DEFAULT_RUN_NOISE = 0.02

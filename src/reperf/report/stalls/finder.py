@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import NamedTuple
 
 from reperf.perfdata.fields.waits import WaitKind
 from reperf.profile.model import Profile
@@ -13,6 +12,7 @@ from reperf.report.stalls.reasons import KERNEL_WORK, Rank
 from reperf.report.stalls.stacks import Stacks
 from reperf.report.stalls.timelines import Spent
 from reperf.text import printable
+from reperf.tuples import NamedTuple
 
 USUAL_LENGTH = 20_000_000  # nanoseconds
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from enum import IntEnum
 from itertools import groupby
-from typing import NamedTuple
 
 from reperf.perfdata.fields.waits import WaitKind
 from reperf.profile.frame_details import Frame
+from reperf.tuples import NamedTuple
 
 _USER_DEPTH = 8  # functions further out than this say little about the wait
 _PLACE_DEPTH = 4

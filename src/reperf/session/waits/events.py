@@ -1,12 +1,13 @@
 """Which events of a recording tell of waits, and what a reader wants of them."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from reperf.perfdata.constants import AttrFlag, EventType
 from reperf.perfdata.events import OFF_CPU_NAME, SOFTWARE_NAMES, WAKE_UP_NAME, Event
 from reperf.profile.sinks.needs import WAIT_KIND, Needs
 from reperf.session.tracepoints import tracepoint_events
+from reperf.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from reperf.session.session import Session

@@ -3,7 +3,6 @@
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
 from reperf.base.cursor import Cursor
 from reperf.base.lists import IntList
@@ -15,6 +14,7 @@ from reperf.session.workers.feeding import Feeding
 from reperf.session.workers.pending import PendingSamples
 from reperf.session.workers.shares import Decoding, Shares
 from reperf.session.workers.workers import Workers
+from reperf.tuples import NamedTuple
 
 _SMALLEST_SHARE = 48
 _LARGEST_SHARE = 2048  # its columns stay in the CPU's cache

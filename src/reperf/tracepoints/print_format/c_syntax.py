@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Callable
-from typing import NamedTuple
 
 from reperf.tracepoints.fields import Unprintable
+from reperf.tuples import NamedTuple
 
 MAX_DEPTH = 100
 

@@ -3,7 +3,6 @@
 import operator
 import re
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
 
 from reperf.text import decode_name, printable
 from reperf.tracepoints.fields import (
@@ -15,6 +14,7 @@ from reperf.tracepoints.fields import (
     integer_type,
 )
 from reperf.tracepoints.print_format.c_syntax import Node
+from reperf.tuples import NamedTuple
 
 INT = IntegerType(32, True)
 

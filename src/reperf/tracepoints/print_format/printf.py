@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from typing import NamedTuple
 
 from reperf.text import decode_name, printable
 from reperf.tracepoints.fields import Field, IntegerType, SymbolLookup, TracedKernel, Unprintable
@@ -10,6 +9,7 @@ from reperf.tracepoints.print_format.c_syntax import Node, parse_arguments
 from reperf.tracepoints.print_format.expressions import INT, Expressions
 from reperf.tracepoints.print_format.pointers import memory_printer
 from reperf.tracepoints.print_format.text_helpers import bit_list, bit_words, bitmap, compile_text
+from reperf.tuples import NamedTuple
 
 Printer = Callable[[bytes, SymbolLookup], str]
 

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from itertools import groupby
-from typing import NamedTuple
 
 from reperf.text import printable
 from reperf.tracepoints.event_format import EventFormat
 from reperf.tracepoints.fields import IntegerType, Unprintable
 from reperf.tracepoints.print_format.c_syntax import Node, parse_arguments
 from reperf.tracepoints.print_format.expressions import Expressions
+from reperf.tuples import NamedTuple
 
 Text = Callable[[bytes], str]
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import cython
 
 from reperf.profile.sinks.needs import Needs
+from reperf.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from reperf.session.session import Session

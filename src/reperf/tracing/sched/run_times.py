@@ -7,11 +7,12 @@ left the CPU        woken      moved       began          switched out
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import cython
 
 from reperf.profile.sinks.needs import Needs
+from reperf.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from reperf.session.session import Session

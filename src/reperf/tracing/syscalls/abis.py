@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterator
 from functools import cache
-from typing import NamedTuple
 
 from reperf.tracing.syscalls.numbers import CALLS, ERRORS
+from reperf.tuples import NamedTuple
 
 # A call that a signal interrupts ends with one of these, which the program never sees.
 _KERNEL_ERRORS = {

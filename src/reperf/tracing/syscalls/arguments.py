@@ -1,11 +1,11 @@
 """Where a system call has its arguments on an ABI, and what they and its result stand for."""
 
 from functools import cache
-from typing import NamedTuple
 
 from reperf.tracing.syscalls.abis import Abi
 from reperf.tracing.syscalls.constants import constants, names_in
 from reperf.tracing.syscalls.signatures import SIGNATURES
+from reperf.tuples import NamedTuple
 
 REGISTERS = 6
 OPENING_CALLS = ("open", "openat", "openat2", "creat")

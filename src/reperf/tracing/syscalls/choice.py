@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from typing import NamedTuple
 
 from reperf.errors import UsageError
 from reperf.tracing.syscalls.abis import Abi, all_call_names
 from reperf.tracing.syscalls.arguments import takes
+from reperf.tuples import NamedTuple
 
 
 class CallChoice(NamedTuple):

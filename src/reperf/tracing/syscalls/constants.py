@@ -1,10 +1,10 @@
 """The names of the flags and constants that system calls take, without their prefixes."""
 
 from functools import cache
-from typing import NamedTuple
 
 from reperf.base.types import LOW_HALF
 from reperf.tracing.syscalls.abis import numbered
+from reperf.tuples import NamedTuple
 
 
 class Constant(NamedTuple):

@@ -7,9 +7,9 @@ it out for most C code. Each path through a function leaves the stack alike, so 
 import struct
 from collections import deque
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from reperf.dwarf.cfi.exidx import LR, PC, SP
+from reperf.tuples import NamedTuple
 from reperf.unwind.arch import FrameShape
 from reperf.unwind.arm.instructions import (
     Effect,

@@ -1,9 +1,8 @@
 """What ARM and Thumb instructions do to the stack and to the flow of control."""
 
-from typing import NamedTuple
-
 from reperf.base.bits import arm_immediate, rotate_right, sign_extend
 from reperf.dwarf.cfi.exidx import LR, PC, SP
+from reperf.tuples import NamedTuple
 
 
 class Effect(NamedTuple):

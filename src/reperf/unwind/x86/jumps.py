@@ -4,7 +4,8 @@ It goes by rules and instructions, since libgcc and libc may be stripped, or lin
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+
+from reperf.tuples import NamedTuple
 
 Read = Callable[[int, int], bytes]
 

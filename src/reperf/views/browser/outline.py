@@ -1,10 +1,10 @@
 """The lines of a page: its rows, and under each as much of its call tree as has been opened."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from reperf.profile.names import Function
 from reperf.report.table import TreeNode
+from reperf.tuples import NamedTuple
 from reperf.views.browser.pages import Page
 from reperf.views.report.columns import row_lines
 from reperf.views.report.table_text import TableStyle, table_columns

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, cast
 
 from reperf.objects.store import ObjectStore
 from reperf.profile.measures import Measure
@@ -13,6 +13,7 @@ from reperf.report.call_tree import CallTreeNode
 from reperf.report.sample_rows import SampleRows
 from reperf.report.table import Table, TreeNode
 from reperf.report.tabulator import Tabulator
+from reperf.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from reperf.annotate.annotation import Annotation, Annotator

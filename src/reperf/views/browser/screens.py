@@ -1,7 +1,7 @@
 """Full-screen lists. Only the visible lines are drawn, and never as markup."""
 
 from collections.abc import Callable, Sequence
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 from rich.segment import Segment
 from rich.style import Style
@@ -12,6 +12,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from reperf.text import printable
+from reperf.tuples import NamedTuple
 
 PLAIN = Style()
 DIM = Style(dim=True)

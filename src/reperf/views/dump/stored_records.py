@@ -5,13 +5,14 @@ import itertools
 import os
 import struct
 from collections.abc import Callable, Iterable, Iterator
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from reperf.errors import CorruptInput
 from reperf.files import open_regular
 from reperf.optional import ZSTD
 from reperf.perfdata.constants import PIPE_HEADER_SIZE, RECORD_HEADER_SIZE, RecordType
 from reperf.perfdata.reader import Recording
+from reperf.tuples import NamedTuple
 
 _MOST_BYTES_HELD = 256 << 20
 _INFLATE_STEP = 1 << 17

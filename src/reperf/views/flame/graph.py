@@ -1,7 +1,6 @@
 """What a flame graph draws: one trie of calls, and the weight that ends in each of its nodes."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from reperf.base.lists import IntList
 from reperf.errors import ReperfError
@@ -17,6 +16,7 @@ from reperf.profile.totals import Totals
 from reperf.report.comparison.changes import Comparison, common_events, compare
 from reperf.report.comparison.noise import DEFAULT_RUN_NOISE
 from reperf.text import printable
+from reperf.tuples import NamedTuple
 from reperf.views.flame.rows import Numbering, RowFolder
 from reperf.views.flame.timeline import Timeline, Times, timed_rows
 

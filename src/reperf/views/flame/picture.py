@@ -8,12 +8,12 @@ from heapq import nsmallest
 from itertools import count
 from operator import neg
 from textwrap import wrap
-from typing import NamedTuple
 
 from reperf.profile.calls import ROOT_CALL, Call, CallKind
 from reperf.profile.stacks import StackTable
 from reperf.profile.totals import Totals
 from reperf.text import printable
+from reperf.tuples import NamedTuple
 from reperf.views.flame.colours import NOISE_DEPTH, change_colour, change_scale, colour, legend
 from reperf.views.flame.graph import GONE_SHARE, FlameGraph
 from reperf.views.flame.labels import short_name

@@ -6,11 +6,10 @@ value sets are spans: runs of slices of time, over which the period is spread ev
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import cython
 
 from reperf.profile.model import Profile
+from reperf.tuples import NamedTuple
 from reperf.unwind.outcome import FrameFlag
 
 if not cython.compiled:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from itertools import count
-from typing import NamedTuple
 
 from reperf.perfdata.constants import SampleType
 from reperf.perfdata.metadata import Metadata
 from reperf.perfdata.run_features import sample_times
 from reperf.profile.sinks.needs import Column
+from reperf.tuples import NamedTuple
 
 MOST_SLICES = 640
 FEWEST_SLICES = 40

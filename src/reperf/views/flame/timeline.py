@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from heapq import nlargest
-from typing import NamedTuple
 
 from reperf.base.lists import IntList
 from reperf.profile.calls import Call, CallKind
@@ -13,6 +12,7 @@ from reperf.profile.sinks.wait_log import WaitLog
 from reperf.profile.stacks import StackTable
 from reperf.profile.totals import Totals
 from reperf.text import printable
+from reperf.tuples import NamedTuple
 from reperf.views.flame.rows import RowFolder
 from reperf.views.flame.slicing import Slicing, slicings
 from reperf.views.flame.waits import WaitSlicer

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable
-from typing import NamedTuple
 
 from reperf.base.bits import sign_extend
 from reperf.base.types import ALL_BITS
 from reperf.machine.naming import shown_path
 from reperf.perfdata.constants import Misc, RecordType
 from reperf.perfdata.records import Comm, Record, Task
+from reperf.tuples import NamedTuple
 from reperf.views.handlers.sample_dicts import SampleDicts
 
 HOST = -1  # perf's number for the machine that is no guest

@@ -1,12 +1,12 @@
 """`evlist`: the events of a recording."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from reperf.perfdata.constants import AttrFlag
 from reperf.perfdata.events import Event
 from reperf.session.session import Session
 from reperf.text import printable
+from reperf.tuples import NamedTuple
 from reperf.views.header.attr_text import attr_text
 
 

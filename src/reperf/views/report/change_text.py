@@ -3,11 +3,11 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
 
 from reperf.profile.event_choice import unit_of
 from reperf.report.comparison.changes import Change, Comparison
 from reperf.text import printable
+from reperf.tuples import NamedTuple
 
 JSON_VERSION = 1
 MARKDOWN_ROWS = 15

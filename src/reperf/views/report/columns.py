@@ -1,9 +1,9 @@
 """Text in columns, laid out as perf does it."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from reperf.report.table import KeyColumn
+from reperf.tuples import NamedTuple
 
 
 class Column(NamedTuple):

@@ -1,10 +1,10 @@
 """The text of `diff`."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
 
 from reperf.report.table import Table, Weights, share
 from reperf.text import printable
+from reperf.tuples import NamedTuple
 from reperf.views.report.columns import Column, header_lines, key_column, row_lines
 
 _COUNT_WIDTH = 14

@@ -1,8 +1,7 @@
 """How call trees are printed."""
 
-from typing import NamedTuple
-
 from reperf.report.table import share
+from reperf.tuples import NamedTuple
 
 SHAPES = ("graph", "fractal", "flat", "folded")
 VALUES = ("percent", "period", "count")

@@ -2,9 +2,9 @@
 
 import sys
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from reperf.report.table import TreeNode
+from reperf.tuples import NamedTuple
 from reperf.views.report.graph_text import GraphText
 from reperf.views.report.tree_style import TreeStyle, shown_calls
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from enum import IntEnum
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from reperf.errors import UsageError
 from reperf.perfdata.constants import BranchSampleType, EventType, Feature, RecordType, SampleType
 from reperf.perfdata.events import Event
 from reperf.perfdata.metadata import Metadata
 from reperf.profile.sinks.needs import Column, Needs
+from reperf.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from reperf.views.script.sample_view import SampleView

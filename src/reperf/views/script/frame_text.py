@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from posixpath import basename
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import cython
 
 from reperf.machine.naming import shown_path
 from reperf.profile.names import InlineLevel
 from reperf.text import printable
+from reperf.tuples import NamedTuple
 from reperf.unwind.outcome import FrameFlag
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from string import ascii_uppercase
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from reperf.objects.code import Symbol
 from reperf.objects.disassembly import Disassembler, NoCode
@@ -17,6 +17,7 @@ from reperf.perfdata.events import Event
 from reperf.perfdata.fields import branch_flags
 from reperf.perfdata.metadata import Metadata
 from reperf.text import printable
+from reperf.tuples import NamedTuple
 from reperf.views.script.fields import PATH_FIELDS
 
 if TYPE_CHECKING:

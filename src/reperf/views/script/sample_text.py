@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import cython
 
 from reperf.perfdata.events import Event
 from reperf.perfdata.records import Record
 from reperf.text import printable
+from reperf.tuples import NamedTuple
 from reperf.unwind.outcome import StopReason
 from reperf.views.script.branch_text import FIELDS as BRANCH_FIELDS
 from reperf.views.script.fields import FIELDS, Place

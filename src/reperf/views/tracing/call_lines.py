@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO
 
 import cython
 
@@ -16,6 +16,7 @@ from reperf.session.tracepoints import tracepoint_events
 from reperf.text import printable
 from reperf.tracing.stack_numbers import NAMED_AS_READ
 from reperf.tracing.syscalls.choice import CallChoice
+from reperf.tuples import NamedTuple
 from reperf.views.tracing.call_arguments import copied_strings
 
 if TYPE_CHECKING:

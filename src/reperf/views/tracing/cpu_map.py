@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from string import ascii_uppercase
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO
 
 import cython
 
 from reperf.profile.sinks.needs import Needs
+from reperf.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from reperf.session.session import Session

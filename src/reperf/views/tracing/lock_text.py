@@ -2,10 +2,10 @@
 
 from array import array
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from reperf.tracing.lock_names import LOCK_TYPES
 from reperf.tracing.locks import Contention
+from reperf.tuples import NamedTuple
 
 LOCK_FIELDS = {
     "contended": "contended",

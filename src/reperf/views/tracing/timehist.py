@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO
 
 import cython
 
@@ -13,6 +13,7 @@ from reperf.session.tracepoints import tracepoint_events
 from reperf.text import printable
 from reperf.tracing.sched.run_times import RunChoice
 from reperf.tracing.stack_numbers import NAMED_AS_READ
+from reperf.tuples import NamedTuple
 from reperf.views.tracing.line_writer import seconds
 
 if TYPE_CHECKING:
