@@ -40,10 +40,8 @@ class _WithFields(type):
 
 class _NamedTuple(tuple[Any, ...], metaclass=_WithFields):
     _fields = ()
-
-    @classmethod
-    def _make(cls, values: Any) -> Self:
-        return cls(*values)
+    # It runs no Python code, and so does not count the values.
+    _make = classmethod(tuple.__new__)  # type: ignore[var-annotated]
 
     def _replace(self, /, **changes: object) -> Self:
         changed = tuple.__new__(type(self), map(changes.pop, self._fields, self))

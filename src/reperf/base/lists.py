@@ -177,6 +177,14 @@ class WordList:
         values.extend_with_part(self, start, end)
         return values
 
+    def picked(self, indexes: IntList, shift: I64 = 0) -> WordList:
+        """The value at each of these indexes plus `shift`."""
+        values: WordList = filled_words(indexes.count, 0)
+        index: I64
+        for index in range(indexes.count):
+            values.items[index] = self.items[indexes.items[index] + shift]
+        return values
+
     def extend(self, other: WordList) -> I32:
         return self.extend_with_part(other, 0, other.count)
 

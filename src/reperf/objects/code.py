@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import re
 from collections.abc import Callable, Iterator
+from operator import sub
 from typing import TYPE_CHECKING, TypeVar
 
 from reperf.base.lists import IntList, WordList
@@ -112,7 +113,11 @@ class CodeObject:
         return self._symbols().table.find_all(self.link_addresses(offsets), 0, IntList())
 
     def symbol(self, index: int) -> Symbol:
-        return self._symbol_in(self._symbols(), index)
+        return self.symbols(IntList([index]))[0]
+
+    def symbols(self, indexes: IntList) -> list[Symbol]:
+        """The indexes rise."""
+        return self._symbols_in(self._symbols(), indexes)
 
     def function_at(self, offset: int) -> Symbol | None:
         """With or without a name."""
@@ -134,8 +139,8 @@ class CodeObject:
     def functions(self) -> Iterator[Symbol]:
         """Every function under each of its names, by address."""
         symbols = self._symbols()
-        for index in symbols.functions():
-            symbol = self.symbol(index)
+        indexes = IntList(symbols.functions())
+        for index, symbol in zip(indexes, self.symbols(indexes), strict=True):
             for alias in dict.fromkeys(symbols.aliases(index)):
                 yield symbol._replace(name=self._demangle(alias))
 
@@ -149,7 +154,7 @@ class CodeObject:
             word = "" if "operator" in name or name.startswith("std::") else word
             texts = ((n, self._demangle(alias)) for n, alias in aliases if word in alias)
             found = [n for n, text in texts if name in (text, bare_name(text))]
-        return [self.symbol(index) for index in dict.fromkeys(found)]
+        return self.symbols(IntList(dict.fromkeys(found)))
 
     def inline_chains(self, offsets: WordList, lines: bool) -> InlineChains | None:
         """Inlined functions and source lines, with names demangled. None if there are none."""
@@ -195,13 +200,15 @@ class CodeObject:
     def _explain(self) -> str | None:
         return None
 
-    def _symbol_in(self, symbols: Symbols, group: int) -> Symbol:
-        name = symbols.name_of(group, self._demangle)
-        return self._symbol_of(name, symbols.start_of(group), symbols.size_of(group))
+    def _symbols_in(self, symbols: Symbols, groups: IntList) -> list[Symbol]:
+        names, table = symbols.names_of(groups, self._demangle), symbols.table
+        return self._symbols_of(names, table.starts.picked(groups), table.ends.picked(groups))
 
-    def _symbol_of(self, name: str, start: int, size: int) -> Symbol:
-        offset = self.offset_of(start)
-        return Symbol(name, start if offset is None else offset, size)
+    def _symbols_of(self, names: list[str], starts: WordList, ends: WordList) -> list[Symbol]:
+        offsets = starts.part(0, len(starts))  # one that lies in no span keeps its link address
+        for span in reversed(self._spans()):
+            translated(starts, span.address, span.size, span.offset, offsets)
+        return list(map(Symbol._make, zip(names, offsets, map(sub, ends, starts), strict=True)))
 
     def _guarded(self, read: Callable[[], T], lost: str) -> T | None:
         """None if the file is damaged, which is reported once. `lost` names what was being read."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from threading import RLock, get_ident
 from typing import TYPE_CHECKING
@@ -96,25 +97,23 @@ class ElfObject(CodeObject):
             self._stubs().table.find_all(addresses, first_stub, indexes)
         return indexes
 
-    def symbol(self, index: int) -> Symbol:
-        symbols = self._symbols()
-        table = symbols.table
-        if index < len(table):
-            if not table.has_size(index):
-                self._bound(index)
-            symbol = self._symbol_in(symbols, index)
-            name = self._folded_name(index, symbol.offset) if table.has_aliases(index) else None
-            return symbol._replace(name=name) if name else symbol
-        starts, ends = self._function_bounds()
-        index -= len(table)
-        if index < len(starts):
-            return self._symbol_of("", starts[index], ends[index] - starts[index])
-        return self._symbol_in(self._stubs(), index - len(starts))
+    def symbols(self, indexes: IntList) -> list[Symbol]:
+        first_entry = len(self._symbols())
+        found = self._listed_symbols(indexes.part(0, bisect_left(indexes, first_entry)))
+        if len(found) < len(indexes):
+            starts, ends = self._function_bounds()
+            first_stub = first_entry + len(starts)
+            entries = indexes.part(len(found), bisect_left(indexes, first_stub))
+            bounds = starts.picked(entries, -first_entry), ends.picked(entries, -first_entry)
+            found += self._symbols_of([""] * len(entries), *bounds)
+            if stubs := [index - first_stub for index in indexes.part(len(found), len(indexes))]:
+                found += self._symbols_in(self._stubs(), IntList(stubs))
+        return found
 
     def find_symbols(self, name: str) -> list[Symbol]:
         if not name.endswith("@plt"):
             return super().find_symbols(name)
-        stubs = (self._symbol_in(self._stubs(), stub) for stub in range(len(self._stubs())))
+        stubs = self._symbols_in(self._stubs(), IntList(range(len(self._stubs()))))
         return [stub for stub in stubs if stub.name == name]
 
     def inline_chains(self, offsets: WordList, lines: bool) -> InlineChains | None:
@@ -173,6 +172,17 @@ class ElfObject(CodeObject):
             log.warning("no lines or inline frames for %s: %s", self.ref.name, error)
             self._has_lost_lines = True
             return None
+
+    def _listed_symbols(self, groups: IntList) -> list[Symbol]:
+        """Those of the symbol table."""
+        table = self._symbols().table
+        for group in table.without_sizes(groups):
+            self._bound(group)
+        found = self._symbols_in(self._symbols(), groups)
+        for place in table.places_with_aliases(groups):
+            if name := self._folded_name(groups[place], found[place].offset):
+                found[place] = found[place]._replace(name=name)
+        return found
 
     def _folded_name(self, group: int, offset: int) -> str | None:
         """If functions were folded here, the name of the one whose lines and inlines we give."""

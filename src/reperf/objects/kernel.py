@@ -61,12 +61,13 @@ class _ListedObject(ElfObject):
             return listing.symbols.table.find_all(addresses, 0, IntList())
         return super().symbol_indexes(offsets)
 
-    def symbol(self, index: int) -> Symbol:
-        if listing := self._listing():
-            symbols = listing.symbols
-            offset = (symbols.start_of(index) + listing.origin) % 2**64
-            return Symbol(symbols.name_of(index, str), offset, symbols.size_of(index))
-        return super().symbol(index)
+    def symbols(self, indexes: IntList) -> list[Symbol]:
+        if (listing := self._listing()) is None:
+            return super().symbols(indexes)
+        symbols = listing.symbols
+        offsets = [(symbols.start_of(index) + listing.origin) % 2**64 for index in indexes]
+        sizes = map(symbols.size_of, indexes)
+        return list(map(Symbol, symbols.names_of(indexes, str), offsets, sizes))
 
     def slow_parts(self, chains: bool, lines: bool) -> list[Once[object]]:
         return [self._listing]
@@ -87,7 +88,7 @@ class _ListedObject(ElfObject):
         """The kernel's debug file is far too large to download for its lines alone."""
         return self._local_search if self._listing() else super()._start_search()
 
-    def _symbols_in(self, search: Search) -> ElfFile | None:
+    def _symbol_file_in(self, search: Search) -> ElfFile | None:
         return self._guarded(lambda: search.debug_files(search.binary()).symbols, "names")
 
     def _read_symbols(self) -> Symbols | None:
@@ -104,7 +105,7 @@ class _ListedObject(ElfObject):
             log.debug("%s: skipped %s: %s", self.ref.name, source.path, found)
             self._objection = self._objection or f"{source.path}: {found}"
             hidden = hidden or (source if found is _HIDDEN else None)
-        if hidden is None or self._symbols_in(Search(self.ref, self._finder)):
+        if hidden is None or self._symbol_file_in(Search(self.ref, self._finder)):
             return None
         # Thousands of bare addresses would bury the user's own frames.
         self._is_one_bucket = True
@@ -137,7 +138,7 @@ class KernelObject(_ListedObject):
 
     def _find_listing(self) -> Listing | None:
         if named := self._finder.vmlinux:
-            if (file := self._symbols_in(self._local_search)) and file.path == named:
+            if (file := self._symbol_file_in(self._local_search)) and file.path == named:
                 return None
             cause = self._local_search.objection or f"{named} has no symbol table"
             log.warning("--vmlinux is not used: %s", cause)
@@ -202,7 +203,7 @@ class ModuleObject(_ListedObject):
         live = (other for other in self._files if other.path == KALLSYMS)
         if loaded and any(isinstance(self._listing_by_address(each), Listing) for each in live):
             return "it may list another build, and the recorded one is still loaded"
-        if self._symbols_in(self._local_search):
+        if self._symbol_file_in(self._local_search):
             return "it may list another build, and the module's own file is at hand"
         return None
 

@@ -11,6 +11,7 @@ from reperf.objects.code import CodeObject
 from reperf.profile.names import Function
 
 if not cython.compiled:
+    from reperf.base.interner import Interner
     from reperf.base.lists import IntList, WordList
     from reperf.base.types import I32, I64
 
@@ -36,7 +37,8 @@ class ObjectNames:
         self.forget_answers()
 
     def forget_answers(self) -> None:
-        self.functions: dict[int, Function] = {}  # by symbol
+        self.functions = {-1: Function("", self.owner)}  # by symbol
+        self.seen = Interner()  # the same symbols, to be found without making an object of each
         self.strings: list[str] = []
         self.symbols = IntList()
         self.starts = IntList([0])
@@ -55,6 +57,7 @@ class ObjectNames:
         symbols: IntList = self.code.symbol_indexes(offsets)
         self.recognise_entries(offsets, self.shown_offsets.part(first, first + count), symbols)
         chains = self.code.inline_chains(offsets, self.wants_lines) if self.wants_chains else None
+        self.add_functions(symbols)
         self.symbols.extend(symbols)
         if chains is None:
             self.starts.resize(self.symbols.count + 1, self.names.count)
@@ -70,15 +73,10 @@ class ObjectNames:
         self.strings = chains.strings
 
     def ask_ahead(self, count: I64) -> None:
-        """It reads their symbols' names too. Damage leaves all as if nothing had been asked."""
-        if not self.code.try_ahead(partial(self.ask_with_names, count)):
+        """Damage leaves all as if nothing had been asked."""
+        if not self.code.try_ahead(partial(self.ask, count)):
             self.is_damaged = True
             self.forget_answers()
-
-    def ask_with_names(self, count: I64) -> None:
-        self.ask(count)
-        for symbol in set(self.symbols.part(self.symbols.count - count, self.symbols.count)):
-            self.function(symbol)
 
     def ask_rest(self) -> None:
         """Damage costs all its frames their lines, however many were asked about before."""
@@ -87,12 +85,21 @@ class ObjectNames:
         if self.unasked():
             self.ask(self.unasked())
 
-    def function(self, symbol: I32) -> Function:
-        function = self.functions.get(symbol)
-        if function is None:
-            name, offset, size = self.code.symbol(symbol) if symbol >= 0 else ("", 0, 0)
-            function = self.functions[symbol] = Function(name, self.owner, False, offset, size)
-        return function
+    def add_functions(self, symbols: IntList) -> I32:
+        """For those of these symbols that have none yet."""
+        new = []
+        index: I64
+        for index in range(symbols.count):
+            symbol: I32 = symbols.items[index]
+            if symbol >= 0 and self.seen.find(0, symbol) < 0:
+                self.seen.intern(0, symbol)
+                new.append(symbol)
+        new.sort()
+        make = Function._make
+        for symbol, found in zip(new, self.code.symbols(IntList(new)) if new else (), strict=True):
+            name, offset, size = found
+            self.functions[symbol] = make((name, self.owner, False, offset, size))
+        return 0
 
     def recognise_entries(self, offsets: WordList, shown: WordList, symbols: IntList) -> I32:
         """A "return address" at a function's first byte usually follows a call that never returns.

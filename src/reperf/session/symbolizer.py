@@ -164,6 +164,6 @@ class Symbolizer:
             if number == len(functions):
                 functions.append(Function(answers.strings[index], answers.owner, True))
         else:
-            functions.append(answers.function(index))
+            functions.append(answers.functions[index])
         self.numbers.append(number)
         return number

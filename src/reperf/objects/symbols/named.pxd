@@ -1,5 +1,5 @@
 cimport cython
-from reperf.base.lists cimport WordList
+from reperf.base.lists cimport IntList, WordList
 from reperf.base.types cimport *
 from reperf.objects.symbols.table cimport SymbolTable
 
@@ -9,5 +9,6 @@ cdef class Symbols:
     cdef list texts
     cdef object name_pattern
     cdef WordList bases
+    cpdef str name_of(self, I64 group, object demangle)
     cdef I64 text_number(self, I64 entry) except -1
     cdef str name(self, I64 entry)

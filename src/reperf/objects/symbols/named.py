@@ -26,7 +26,7 @@ from reperf.objects.symbols.sources import add_elf_symbols, is_code, precedence
 from reperf.tuples import NamedTuple
 
 if not cython.compiled:
-    from reperf.base.lists import WordList
+    from reperf.base.lists import IntList, WordList
     from reperf.base.types import I64
     from reperf.objects.symbols.table import SymbolTable
 
@@ -64,7 +64,8 @@ class Symbols:
         self.bases = WordList(accumulate(map(len, texts), initial=0))
 
     @classmethod
-    def of(cls, ranges: Iterable[NamedRange]) -> Symbols:
+    def of(cls, ranges: Iterable[tuple[str, int, int]]) -> Symbols:
+        """Each is a name, a start and a size, as in `NamedRange`."""
         table = SymbolTable()
         text = bytearray()
         for name, start, size in ranges:
@@ -80,6 +81,9 @@ class Symbols:
         if self.table.newest_wins or not self.table.has_aliases(group):
             return demangle(self.name(self.table.newest(group)))
         return self.best_alias(group, demangle)
+
+    def names_of(self, groups: IntList, demangle: Demangle) -> list[str]:
+        return [self.name_of(group, demangle) for group in groups]
 
     def start_of(self, group: I64) -> int:
         return self.table.starts.items[group]

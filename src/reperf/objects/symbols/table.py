@@ -159,6 +159,10 @@ class SymbolTable:
     def has_aliases(self, group: I64) -> cython.bint:
         return self.firsts.items[group + 1] - self.firsts.items[group] > 1
 
+    def places_with_aliases(self, groups: IntList) -> list[int]:
+        """Indexes into `groups`."""
+        return [place for place in range(groups.count) if self.has_aliases(groups.items[place])]
+
     def newest(self, group: I64) -> I32:
         return self.order.items[self.firsts.items[group + 1] - 1]
 
