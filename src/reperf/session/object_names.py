@@ -29,16 +29,24 @@ class ObjectNames:
         self.code = code
         self.wants_chains = wants_chains
         self.wants_lines = lines
+        self.step = 8  # how many frames it asks about at a time, ahead of need
+        self.forget_frames()
+        self.forget_answers()
+
+    def forget_frames(self) -> None:
+        """Their functions are kept for the frames to come."""
         self.offsets = WordList()
         self.shown_offsets = WordList()
         self.is_damaged = False
-        self.step = 8  # how many frames it asks about at a time, ahead of need
         self.taken = 0  # how many frames the symbolizer has named
-        self.forget_answers()
+        self.forget_levels()
 
     def forget_answers(self) -> None:
         self.functions = {-1: Function("", self.owner)}  # by symbol
         self.seen = Interner()  # the same symbols, to be found without making an object of each
+        self.forget_levels()
+
+    def forget_levels(self) -> None:
         self.strings: list[str] = []
         self.symbols = IntList()
         self.starts = IntList([0])

@@ -19,7 +19,7 @@ cdef class Symbolizer:
     cdef I32 gathered
     cdef list functions, paths
     cdef IntList numbers, level_functions, level_files, level_lines, level_discriminators
-    cdef dict inlined_functions, files, unnamed, opening
+    cdef dict inlined_functions, files, answers, unnamed, opening
     cdef I32 gather(self) except -1
     cdef I32 add_levels(self, ObjectNames answers) except -1
     cdef I32 add_level(self, ObjectNames answers, I32 function, I64 level) except -1

@@ -41,7 +41,8 @@ class Symbolizer:
         self.files = {"": 0}
         self.early_work = EarlyWork()
         self.gathered = 0  # how many frames have been handed to their objects
-        self.unnamed: dict[int, ObjectNames] = {}  # by object
+        self.answers: dict[int, ObjectNames] = {}  # by object
+        self.unnamed: dict[int, ObjectNames] = {}  # those of them that have frames to name
         self.opening: dict[int, list[Once[object]]] = {}  # the slow parts of each object
 
     def work_ahead(self) -> bool:
@@ -87,12 +88,17 @@ class Symbolizer:
             owner: I32 = self.frames.object_of(frame)
             answers: ObjectNames | None = self.unnamed.get(owner)
             if answers is None:
-                code, wants_chains = self.machine.code(owner), self.inline_frames or self.lines
-                answers = self.unnamed[owner] = ObjectNames(owner, code, wants_chains, self.lines)
+                answers = self.unnamed[owner] = self.answers_of(owner)
             answers.offsets.append(self.frames.code_offset_of(frame))
             answers.shown_offsets.append(self.frames.offset_of(frame))
         self.gathered = last
         return 0
+
+    def answers_of(self, owner: I32) -> ObjectNames:
+        if owner not in self.answers:
+            code, wants_chains = self.machine.code(owner), self.inline_frames or self.lines
+            self.answers[owner] = ObjectNames(owner, code, wants_chains, self.lines)
+        return self.answers[owner]
 
     def catch_up(self, opens_early: bool) -> None:
         """Extends `names` to every frame in the table. With `opens_early`, other threads help."""
@@ -115,6 +121,8 @@ class Symbolizer:
         for frame in range(level_starts.count - 1, self.gathered):
             self.add_levels(self.unnamed[self.frames.object_of(frame)])
             level_starts.append(self.level_functions.count)
+        for answers in self.unnamed.values():
+            answers.forget_frames()
         self.unnamed.clear()
 
     def add_levels(self, answers: ObjectNames) -> I32:

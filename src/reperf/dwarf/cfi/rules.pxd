@@ -5,7 +5,7 @@ from reperf.base.lists cimport WordList
 from reperf.base.types cimport *
 
 cdef I32 SAME_VALUE, UNDEFINED, OFFSET, VAL_OFFSET, REGISTER, EXPRESSION, VAL_EXPRESSION
-cdef I32 SIGNAL_FRAME, GUESS, NO_REGISTER
+cdef I32 SIGNAL_FRAME, GUESS, NO_REGISTER, NOT_LISTED
 cdef I64 OPERAND_BIAS
 
 cdef U64 column_byte(U64 column) except? RARE nogil
@@ -16,7 +16,7 @@ cdef class Row:
     cdef WordList register_rules
     cdef public U64 cfa_register, return_column
     cdef public I64 cfa_offset
-    cdef I32 cfa_expression, flags
+    cdef I32 cfa_expression, flags, listed
     cpdef I32 clear(self) except -1 nogil
     cdef I32 put(self, U64 column, I32 kind, I64 operand) except -1 nogil
     cdef I32 copy(self, Row other) except -1 nogil

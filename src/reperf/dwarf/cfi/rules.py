@@ -31,6 +31,7 @@ GUESS = 2  # no table gave it
 
 NO_REGISTER = 255
 OPERAND_BIAS = 0x8000_0000
+NOT_LISTED = -2
 
 
 def column_byte(column: U64) -> U64:
@@ -54,6 +55,7 @@ class Row:
 
     def clear(self) -> I32:
         self.register_rules.count = 0  # columns from here on keep their value
+        self.listed = NOT_LISTED  # their list in the RuleSet, since most rows change only the CFA
         self.cfa_register = NO_REGISTER
         self.cfa_offset = 0
         self.cfa_expression = -1
@@ -63,6 +65,7 @@ class Row:
 
     def put(self, column: U64, kind: I32, operand: I64) -> I32:
         if column < cython.cast(U64, COLUMNS):
+            self.listed = NOT_LISTED
             if cython.cast(I64, column) >= self.register_rules.count:
                 self.register_rules.resize(column + 1, 0)
             self.register_rules.items[column] = (
@@ -75,6 +78,7 @@ class Row:
         for column in range(other.register_rules.count):
             self.register_rules.items[column] = other.register_rules.items[column]
         self.register_rules.count = other.register_rules.count
+        self.listed = other.listed
         self.cfa_register = other.cfa_register
         self.cfa_offset = other.cfa_offset
         self.cfa_expression = other.cfa_expression
@@ -95,16 +99,18 @@ class RuleSet:
         self.expressions = Expressions()
 
     def add(self, row: Row) -> I32:
-        rest: I32 = -1
+        """A row serves one rule set."""
         column: I64
-        for column in range(row.register_rules.count):
-            if row.register_rules.items[column]:
-                rest = self.interner.intern(rest, row.register_rules.items[column])
+        if row.listed == NOT_LISTED:
+            row.listed = -1
+            for column in range(row.register_rules.count):
+                if row.register_rules.items[column]:
+                    row.listed = self.interner.intern(row.listed, row.register_rules.items[column])
         cfa_rule: U64 = pack_rule(VAL_OFFSET, row.cfa_register, row.cfa_offset)
         if row.cfa_expression >= 0:
             cfa_rule = pack_rule(VAL_EXPRESSION, NO_REGISTER, row.cfa_expression)
         top_bytes: U64 = (row.flags << 8) | column_byte(row.return_column)
-        return self.interner.intern(rest, (top_bytes << 48) | cfa_rule)
+        return self.interner.intern(row.listed, (top_bytes << 48) | cfa_rule)
 
     def add_layout(
         self,

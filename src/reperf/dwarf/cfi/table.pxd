@@ -7,7 +7,7 @@ from reperf.dwarf.cfi.rules cimport (
 )
 from reperf.base.borrowed cimport borrowed, size_of_list
 from reperf.base.cursor cimport Cursor, to_signed
-from reperf.base.lists cimport IntList, WordList
+from reperf.base.lists cimport IntList, WordList, filled_ints, filled_words
 from reperf.base.types cimport *
 
 cdef I32 INLINE_OPERAND
@@ -20,11 +20,11 @@ cdef class CfiTable:
     cdef EntryReader reader
     cdef Cursor cursor
     cdef IntList first_rows, row_ends, rules
-    cdef WordList row_starts
+    cdef WordList row_starts, cfa_registers
     cdef Row row, initial
     cdef list remembered
     cdef I64 depth, fde
-    cdef U64 location
+    cdef U64 location, seen_cfa_registers
     cpdef I32 rule_at(self, U64 address) except -2
     cdef I32 quick_rule(self, U64 address) except -2 nogil
     cdef I32 rule_in(self, I64 entry, U64 address) except -2 nogil

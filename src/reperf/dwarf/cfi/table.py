@@ -11,7 +11,7 @@ from reperf.errors import CorruptInput, LimitExceeded
 if not cython.compiled:
     from reperf.base.borrowed import borrowed, size_of_list
     from reperf.base.cursor import to_signed
-    from reperf.base.lists import IntList, WordList
+    from reperf.base.lists import IntList, WordList, filled_ints, filled_words
     from reperf.base.types import ALL_BITS, I32, I64, U64
     from reperf.dwarf.cfi import constants as dw
     from reperf.dwarf.cfi.index import EntryReader, FrameIndex
@@ -46,10 +46,11 @@ class CfiTable:
         self.rule_set = rule_set
         self.reader = EntryReader(index.section)
         self.cursor = self.reader.cursor
-        self.first_rows = IntList()  # for each entry; -1 until it is decoded
-        self.first_rows.resize(index.starts.count, -1)
-        self.row_ends = IntList()
-        self.row_ends.resize(index.starts.count, 0)
+        self.first_rows = filled_ints(index.starts.count, -1)  # -1 until the entry is decoded
+        self.row_ends = filled_ints(index.starts.count, 0)
+        # For each entry, a bit for each register from which one of its rows takes the CFA.
+        self.cfa_registers = filled_words(index.starts.count, 0)
+        self.seen_cfa_registers = 0
         self.row_starts = WordList()
         self.rules = IntList()
         self.row = Row()
@@ -107,7 +108,7 @@ class CfiTable:
         if self.reader.end - instructions > FDE_SIZE_LIMIT:
             self.reader.fail("an FDE is over {} MiB", FDE_SIZE_LIMIT >> 20)
         self.location = self.reader.start
-        self.depth = 0
+        self.depth = self.seen_cfa_registers = 0
         self.initial.clear()
         self.row.clear()
         self.row.return_column = self.reader.return_column
@@ -120,6 +121,7 @@ class CfiTable:
         self.move_to(ALL_BITS, True)
         self.first_rows.items[entry] = first_row
         self.row_ends.items[entry] = self.rules.count
+        self.cfa_registers.items[entry] = self.seen_cfa_registers
         return 0
 
     def run(self, end: I64, in_fde: cython.bint) -> I32:
@@ -178,6 +180,8 @@ class CfiTable:
             self.row_starts.append(self.location)
             self.rules.append(self.rule_set.add(self.row))
             self.location = location
+            if self.row.cfa_expression < 0 and self.row.cfa_register < 64:
+                self.seen_cfa_registers |= cython.cast(U64, 1) << self.row.cfa_register
         if self.rule_set.interner.keys.count > REGISTER_RULE_LIMIT:
             with cython.gil:
                 raise LimitExceeded(

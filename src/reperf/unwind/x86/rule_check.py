@@ -9,7 +9,7 @@ from reperf.unwind.x86 import jumps
 
 if not cython.compiled:
     from reperf.base.lists import WordList
-    from reperf.base.types import ALL_BITS, I32, I64, U64
+    from reperf.base.types import ALL_BITS, I32, U64
     from reperf.dwarf.cfi.rules import RuleSet
     from reperf.dwarf.cfi.table import CfiTable
     from reperf.unwind.code_reader import CodeReader
@@ -30,7 +30,7 @@ class RuleCheck:
         self.entry_rule = entry_rule
         self.search = ReturnSearch(reader, arch)
         self.stack_pointer = arch.stack_pointer
-        self.frame_pointer = arch.frame_pointer
+        self.scratch_registers = ALL_BITS & ~(1 << arch.stack_pointer | 1 << arch.frame_pointer)
         self.follows_calls = arch is X86_64  # an i386 callee may pop an argument
         loads = jumps.CONTEXT_LOADS[arch.word_size]
         self.context_loads = WordList(int.from_bytes(load, "big") for load in loads)
@@ -38,13 +38,7 @@ class RuleCheck:
 
     def may_jump(self, table: CfiTable) -> cython.bint:
         """Whether the last FDE ever takes its CFA from a scratch register, as each jump does."""
-        row: I64
-        for row in range(table.first_rows.items[table.fde], table.row_ends.items[table.fde]):
-            column: I32 = self.rule_set.column(table.rules.items[row])
-            is_register: cython.bint = column < 64  # else an expression
-            if is_register and column not in (self.stack_pointer, self.frame_pointer):
-                return True
-        return False
+        return table.cfa_registers.items[table.fde] & self.scratch_registers != 0
 
     def may_switch_context(self, offset: U64) -> cython.bint:
         """False spares a call of `jumps.has_switched_context`."""

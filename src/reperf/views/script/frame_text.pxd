@@ -7,19 +7,19 @@ from reperf.profile.sinks.batch cimport SampleBatch
 from reperf.profile.frames cimport FrameTable
 
 cdef I32 TAB, NEWLINE, GUESSED, NOT_MADE
+cdef I32 SYM, SYMOFF, DSO, DSOFF, SRCLINE, UNWIND, IN_CHAIN, FULL_PATHS
 cdef I64 ADDRESS, START, SIZE, FIRST_LINE, SLOT_WORDS
 
 @cython.final
 cdef class FrameText:
     cdef object session
     cdef FrameTable frames
-    cdef list styles
     cdef dict paths
     cdef I64 style_count, last_entry, last_end
     cdef I32 last_style
     cdef TextTable lines, names
     cdef TextBuffer wholes
-    cdef IntList line_counts, name_texts
+    cdef IntList styles, line_counts, name_texts
     cdef WordList slots, outer_sizes
     cdef inline I64 slot_of(self, I32 style, I32 frame) except -1 nogil
     cdef I32 prepare(self, I32 style, I32 frame, U64 address) except -1
@@ -31,4 +31,6 @@ cdef class FrameText:
     cdef I32 name_of(self, I32 function) except -1
     cdef inline I32 add(self, TextBuffer out, I32 style, I32 frame, U64 address) except -1 nogil
     cdef I32 add_lines(self, TextBuffer out, I32 first, I32 count, U64 address) except -1 nogil
-    cdef I32 describe(self, object style, I32 frame) except -1
+    cdef I32 describe(self, I32 shown, I32 frame) except -1
+
+cdef I32 _add_distance(TextBuffer out, U64 start, U64 offset) except -1

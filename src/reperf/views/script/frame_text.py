@@ -30,6 +30,8 @@ GUESSED = int(FrameFlag.GUESSED)
 # first of the texts that its lines have after the address, for when it has moved.
 ADDRESS, START, SIZE, FIRST_LINE, SLOT_WORDS = range(5)
 NOT_MADE = -1
+# What a style shows.
+SYM, SYMOFF, DSO, DSOFF, SRCLINE, UNWIND, IN_CHAIN, FULL_PATHS = [1 << bit for bit in range(8)]
 
 
 class FrameStyle(NamedTuple):
@@ -38,13 +40,28 @@ class FrameStyle(NamedTuple):
     full_source_paths: bool
 
 
+def _shown_in(style: FrameStyle) -> int:
+    fields = style.fields
+    conditions = {
+        SYM: "sym" in fields,
+        SYMOFF: "symoff" in fields,
+        DSO: "dso" in fields,
+        DSOFF: "dsoff" in fields,
+        SRCLINE: "srcline" in fields,
+        UNWIND: "unwind" in fields,
+        IN_CHAIN: style.in_chain,
+        FULL_PATHS: style.full_source_paths,
+    }
+    return sum([bit for bit, holds in conditions.items() if holds])
+
+
 class FrameText:
     """A style is an index into `styles`. A frame must have a name before it is added."""
 
     def __init__(self, session: Session, styles: list[FrameStyle]) -> None:
         self.session = session
         self.frames: FrameTable = session.frames
-        self.styles = styles
+        self.styles = IntList(map(_shown_in, styles))
         self.style_count = len(styles)
         self.paths: dict[int, bytes] = {}  # by object, in brackets
         self.slots = WordList()  # for each frame in each style
@@ -67,7 +84,7 @@ class FrameText:
             self.slots.resize(slot + SLOT_WORDS, 0)
             self.line_counts.resize(slot // SLOT_WORDS + 1, 0)
         first: I32 = self.lines.starts.count - 1
-        count: I32 = self.describe(self.styles[style], frame)
+        count: I32 = self.describe(self.styles.items[style], frame)
         start: I64 = self.wholes.size
         self.add_lines(self.wholes, first, count, address)
         self.line_counts.items[slot // SLOT_WORDS] = count
@@ -149,38 +166,39 @@ class FrameText:
             out.add_text(self.lines, line)
         return 0
 
-    def describe(self, style: FrameStyle, frame: I32) -> I32:
+    def describe(self, shown: I32, frame: I32) -> I32:
         """Adds what follows the address to `lines`, for each of its lines. Returns their count."""
-        fields, in_chain, full_paths = style
         names = self.session.names
         level_starts: IntList = names.level_starts
         level_functions: IntList = names.level_functions
         innermost: I64 = level_starts.items[frame]
         outermost: I64 = level_starts.items[frame + 1] - 1
-        name, owner, is_inlined, start, _ = names.functions[level_functions.items[outermost]]
+        first: I64 = innermost if shown & IN_CHAIN else outermost
+        symbol = names.functions[level_functions.items[outermost]]
         offset: U64 = self.frames.offset_of(frame)
-        distance = ending = b""
-        if name and not is_inlined and "symoff" in fields:  # --hide may have taken the symbol out
-            distance = b"+%#x" % (offset - start)
-        if self.frames.flags_of(frame) & GUESSED and "unwind" in fields:
-            ending = b" (guessed)"
+        # --hide may have taken the symbol out.
+        has_distance: cython.bint = shown & SYMOFF != 0 and symbol.name != "" and not symbol.inlined
         out: TextBuffer = self.lines.texts
         level: I64
-        for level in range(innermost if in_chain else outermost, outermost + 1):
-            if "sym" in fields:
+        for level in range(first, outermost + 1):
+            if shown & SYM:
                 out.add_text(self.names, self.name_of(level_functions.items[level]))
-                out.add_bytes(distance)
-            if level == outermost and "dso" in fields:
-                out.add_bytes(self.object_text(owner, offset if "dsoff" in fields else 0))
-            if "srcline" in fields and owner:
-                source = names.levels(frame)[level - innermost if in_chain else 0]
-                text = printable(self._line_text(source, offset, full_paths))
+                if has_distance:
+                    _add_distance(out, symbol.offset, offset)
+            if level == outermost and shown & DSO:
+                out.add_bytes(self.object_text(symbol.object, offset if shown & DSOFF else 0))
+            if shown & SRCLINE and symbol.object:
+                source = names.levels(frame)[level - first]
+                text = printable(self._line_text(source, offset, shown & FULL_PATHS != 0))
                 out.add_bytes(f"\n  {text}".encode())
-            out.add_bytes(ending if level == outermost else b" (inlined)" + ending)
-            if in_chain:
+            if level != outermost:
+                out.add_bytes(b" (inlined)")
+            if shown & UNWIND and self.frames.flags_of(frame) & GUESSED:
+                out.add_bytes(b" (guessed)")
+            if shown & IN_CHAIN:
                 out.add_byte(NEWLINE)
             self.lines.starts.append(out.size)
-        return outermost + 1 - innermost if in_chain else 0
+        return outermost + 1 - innermost if shown & IN_CHAIN else 0
 
     def name_of(self, function: I32) -> I32:
         """Its text in `names`, with a space before it."""
@@ -203,3 +221,8 @@ class FrameText:
             return f"{level.file if full_path else basename(level.file)}:{level.line}"
         code = self.session.code(level.function.object)
         return "??:0" if code.debug_file() else f"{code.ref.name}[{offset:x}]"
+
+
+def _add_distance(out: TextBuffer, start: U64, offset: U64) -> I32:
+    out.add_bytes(b"+0x" if offset >= start else b"+-0x")
+    return out.add_hex(max(offset, start) - min(offset, start), 0)
