@@ -36,6 +36,7 @@ cdef class IntList:
     cpdef I64 append(self, I32 value) except -1 nogil
     cpdef I32 reserve(self, I64 capacity) except -1 nogil
     cdef I32 allocate(self, I64 capacity) except -1 nogil
+    cdef I32 release(self) except -1 nogil
     cpdef I32 resize(self, I64 count, I32 filler) except -1 nogil
 
 @cython.final
@@ -47,6 +48,7 @@ cdef class WordList:
     cpdef I64 append(self, U64 value) except -1 nogil
     cpdef I32 reserve(self, I64 capacity) except -1 nogil
     cdef I32 allocate(self, I64 capacity) except -1 nogil
+    cdef I32 release(self) except -1 nogil
     cpdef I32 resize(self, I64 count, U64 filler) except -1 nogil
     cpdef I64 count_at_most(self, U64 value) except -1 nogil
     cdef I64 bisect(self, U64 value, I64 low, I64 high) except -1 nogil

@@ -119,6 +119,16 @@ class IntList:
             self.items.frombytes(bytes(4 * (capacity - len(self.items))))
         return 0
 
+    def release(self) -> I32:
+        """Empties the list, and frees its memory."""
+        self.count = 0
+        if not cython.compiled:
+            self.items = array("i")
+        elif len(self.items):
+            free(self.items._data)  # noqa: F821
+            self.items.shape[0] = 0
+        return 0
+
     def resize(self, count: I64, filler: I32) -> I32:
         """Cuts the list to `count` values, or extends it with `filler`."""
         index: I64
@@ -221,6 +231,16 @@ class WordList:
             self.items.shape[0] = capacity
         else:
             self.items.frombytes(bytes(8 * (capacity - len(self.items))))
+        return 0
+
+    def release(self) -> I32:
+        """Empties the list, and frees its memory."""
+        self.count = 0
+        if not cython.compiled:
+            self.items = array("Q")
+        elif len(self.items):
+            free(self.items._data)  # noqa: F821
+            self.items.shape[0] = 0
         return 0
 
     def resize(self, count: I64, filler: U64) -> I32:

@@ -21,8 +21,8 @@ if not cython.compiled:
     from reperf.report.histogram import Histogram
     from reperf.report.trie_builder import CallTrie
 
-MOST_FORKS_AHEAD = 1 << 14  # a view may cut a deep tree short, so the rest waits until it is asked
-_MOST_TREES_AHEAD = 16
+MOST_FORKS_AHEAD = 1 << 14  # a view may cut a larger tree short, so that is opened as it is asked
+_MOST_TREES_AHEAD = 128  # rows with much text and rows with many cursors come in long runs
 
 
 @cython.final
@@ -51,7 +51,8 @@ class CallTreeNode:
 
     @property
     def names(self) -> list[str]:
-        return self.texts.texts(self.labels)
+        text = self.texts.text
+        return [text(label) for label in self.labels]
 
     def children(self, min_period: U64 = 0) -> list[CallTreeNode]:
         """The nodes that follow and weigh at least `min_period`, heaviest first."""
@@ -124,13 +125,18 @@ class _Opening(Job):
     """Takes the steps that showing a row's tree down to `min_period` will need."""
 
     forks: Forks
+    label_count: I64
     row: I32
     goes_down: cython.bint
     min_period: U64
+    is_whole: cython.bint
 
-    def __init__(self, forks: Forks, row: I32, goes_down: cython.bint, min_period: U64) -> None:
+    def __init__(
+        self, forks: Forks, label_count: I64, row: I32, goes_down: cython.bint, min_period: U64
+    ) -> None:
         Job.__init__(self)
         self.forks = forks
+        self.label_count = label_count
         self.row = row
         self.goes_down = goes_down
         self.min_period = min_period
@@ -139,6 +145,7 @@ class _Opening(Job):
     @cython.nogil
     @cython.exceptval(-1, check=False)
     def run(self) -> I32:
+        self.forks.first_label = self.thread * self.label_count
         if self.goes_down:
             self.forks.start_down(self.row, True)
         else:
@@ -148,7 +155,8 @@ class _Opening(Job):
             if self.forks.periods.items[fork] >= self.min_period:
                 self.forks.step(fork)
             fork += 1
-        return 0
+        self.is_whole = fork == self.forks.labels.count
+        return self.forks.release_cursors()
 
 
 @cython.final
@@ -165,7 +173,7 @@ class CallTrees:
         self.histogram = histogram
         self.trie = trie
         self.labels = labels
-        self.label_forks = filled_ints(len(labels), -1)
+        self.label_forks = filled_ints(len(labels), 0)
 
     def callees(self, row: I32, whole_own: cython.bint) -> CallTreeNode:
         """See `Forks.start_down`."""
@@ -182,28 +190,28 @@ class CallTrees:
     def in_turn(
         self, rows: Sequence[int], goes_down: bool, min_period: int
     ) -> Generator[CallTreeNode, None, None]:
-        """With whole stacks for their own samples. Each tree is valid until the next is taken.
+        """With whole stacks for their own samples, and no node that weighs under `min_period`.
 
         Meanwhile other threads open the later ones.
         """
         pool, waiting = Pool(), deque(rows)
-        most_ahead = min(8 * pool.threads - 7, _MOST_TREES_AHEAD, len(rows))
-        spare = [
-            Forks(self.trie, self.histogram, filled_ints(len(self.labels), -1))
-            for _ in range(most_ahead)
-        ]
+        label_forks = filled_ints(pool.threads * len(self.labels), 0)
+        most_ahead = 1 if pool.threads == 1 else _MOST_TREES_AHEAD
+        open_now = self.callees if goes_down else self.callers
         ahead: deque[_Opening] = deque()
         opening: _Opening
         try:
             while waiting or ahead:
-                while waiting and spare:
-                    opening = _Opening(spare.pop(), waiting.popleft(), goes_down, min_period)
+                while waiting and len(ahead) < most_ahead:
+                    forks = Forks(self.trie, self.histogram, label_forks)
+                    opening = _Opening(
+                        forks, len(self.labels), waiting.popleft(), goes_down, min_period
+                    )
                     ahead.append(opening)
                     pool.start(opening)
                 pool.finish(ahead[0])
                 opening = ahead.popleft()
-                yield self.root(opening.forks)
-                spare.append(opening.forks)
+                yield self.root(opening.forks) if opening.is_whole else open_now(opening.row, True)
         finally:
             for opening in ahead:
                 pool.cancel(opening)

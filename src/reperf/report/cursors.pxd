@@ -15,8 +15,9 @@ cdef class Forks:
     cdef Histogram histogram
     cdef IntList next_starts, next_ends, group
     cdef WordList inner_periods, inner_samples
+    cdef I64 first_label
     cdef I32 count, spare, root_end
-    cdef I32 clear(self) except -1 nogil
+    cdef I32 release_cursors(self) except -1 nogil
     cdef I32 start_down(self, I32 row, bint whole_own) except -1 nogil
     cdef I32 enter_outermost(self, Members nodes, I32 row) except -1 nogil
     cdef I32 start_up(self, I32 row, bint whole_own) except -1 nogil

@@ -25,14 +25,15 @@ class Forks:
     """The cursors and forks of one tree."""
 
     def __init__(self, trie: CallTrie, histogram: Histogram, label_forks: IntList) -> None:
-        """`label_forks` is scratch space, which holds -1 for each label between steps."""
+        """`label_forks` is scratch space, which holds 0 for each label between steps."""
         self.histogram = histogram
         self.trie = trie
         # The nodes at which the row's own samples end, and the weight of all before each.
         self.own_nodes = WordList()
         self.own_periods = WordList([0])
         self.own_samples = WordList([0])
-        self.label_forks = label_forks
+        self.label_forks = label_forks  # a fork plus one, for each label from `first_label` on
+        self.first_label = 0
 
         self.labels = IntList()
         self.periods = WordList()
@@ -56,19 +57,25 @@ class Forks:
         self.inner_periods = WordList()
         self.inner_samples = WordList()
 
-    def clear(self) -> I32:
-        self.labels.count = self.periods.count = self.samples.count = 0
-        self.first_cursors.count = self.next_starts.count = self.next_ends.count = 0
-        self.count = self.own_nodes.count = 0
-        self.spare = NO_CURSOR
-        return 0
+    def release_cursors(self) -> I32:
+        """The forks stay as they are, and none can take a step any more."""
+        self.first_cursors.release()
+        self.nodes.release()
+        self.directions.release()
+        self.next_cursors.release()
+        self.firsts.release()
+        self.seconds.release()
+        self.own_nodes.release()
+        self.own_periods.release()
+        self.own_samples.release()
+        self.inner_periods.release()
+        return self.inner_samples.release()
 
     def start_down(self, row: I32, whole_own: cython.bint) -> I32:
         """From the row's outermost call in each stack, inwards.
 
         With `whole_own`, as in perf, the row's own samples show their whole stack instead.
         """
-        self.clear()
         if whole_own:
             self.take_own_ends(self.histogram.row_ends, row)
         root: I32 = self.trie.roots.items[self.histogram.groups.items[row]]
@@ -91,7 +98,6 @@ class Forks:
 
     def start_up(self, row: I32, whole_own: cython.bint) -> I32:
         """From the row's innermost call in each stack, outwards. `whole_own` is as above."""
-        self.clear()
         self.enter_innermost(self.histogram.row_nodes, self.histogram.row_ends, row, whole_own)
         self.root_end = self.labels.count
         return self.end_step(0)
@@ -102,7 +108,6 @@ class Forks:
         """In a recursion, an outer call keeps only the samples that reach no inner one."""
         first: I64 = nodes.starts.items[row]
         count: I64 = nodes.starts.items[row + 1] - first
-        self.inner_periods.count = self.inner_samples.count = 0
         self.inner_periods.resize(count, 0)
         self.inner_samples.resize(count, 0)
         index: I64
@@ -185,7 +190,7 @@ class Forks:
     def end_step(self, first: I64) -> I32:
         fork: I64
         for fork in range(first, self.labels.count):
-            self.label_forks.items[self.labels.items[fork]] = -1
+            self.label_forks.items[self.first_label + self.labels.items[fork]] = 0
         return 0
 
     def enter_caller(self, node: I32, period: U64, samples: U64) -> I32:
@@ -236,9 +241,10 @@ class Forks:
     ) -> I32:
         if not samples:
             return 0
-        fork: I32 = self.label_forks.items[self.trie.labels.items[node]]
+        label: I32 = self.trie.labels.items[node]
+        fork: I32 = self.label_forks.items[self.first_label + label] - 1
         if fork < 0:
-            fork = self.new_fork(self.trie.labels.items[node])
+            fork = self.new_fork(label)
         self.periods.items[fork] = (self.periods.items[fork] + period) & ALL_BITS
         self.samples.items[fork] += samples
         cursor: I32 = self.spare if self.spare != NO_CURSOR else self.new_cursor()
@@ -257,8 +263,8 @@ class Forks:
         self.first_cursors.append(NO_CURSOR)
         self.next_starts.append(0)
         self.next_ends.append(0)
-        self.label_forks.items[label] = self.labels.append(label)
-        return self.label_forks.items[label]
+        self.label_forks.items[self.first_label + label] = self.labels.count + 1
+        return self.labels.append(label)
 
     def new_cursor(self) -> I32:
         if self.count == len(self.nodes.items):

@@ -36,9 +36,6 @@ class CallLabels:
         """One of the frames that have this label."""
         return self.locations.frames[label]
 
-    def texts(self, labels: list[int]) -> list[str]:
-        return list(map(self.text, labels))
-
     def tie_order(self, labels: list[int]) -> list[int]:
         """As in perf: falling by address, or by name where inlined calls are among them."""
         by_name = not self._with_lines and any(self.function(label).inlined for label in labels)

@@ -42,7 +42,7 @@ def history_tables(session: Session, options: RowOptions) -> tuple[Profile, list
     trees = HistoryTrees(
         histories,
         number_alike(frame_labels),
-        cache(lambda frame: tabulator.labels.texts(list(frame_labels[frame]))),
+        cache(lambda frame: list(map(tabulator.labels.text, frame_labels[frame]))),
         oldest_first=options.tree_order == "caller",
     )
     return profile, [_table(tabulator, histories, trees, each) for each in branch_measures(profile)]
