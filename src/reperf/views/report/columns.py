@@ -1,6 +1,7 @@
 """Text in columns, laid out as perf does it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import repeat
 
 from reperf.report.table import KeyColumn
 from reperf.tuples import NamedTuple
@@ -11,6 +12,10 @@ class Column(NamedTuple):
     cells: Callable[[Sequence[int]], list[str]]  # the text for each of these rows
 
 
+def padded(texts: Iterable[str], width: int) -> list[str]:
+    return list(map(str.ljust, texts, repeat(width)))
+
+
 def key_column(key: KeyColumn, separator: str | None, last: bool, width: int = 0) -> Column:
     """A given `width` cuts whatever is longer."""
     cut = width or None
@@ -18,10 +23,10 @@ def key_column(key: KeyColumn, separator: str | None, last: bool, width: int = 0
     padding = 0 if last and key.ragged else width
 
     def cells(rows: Sequence[int]) -> list[str]:
-        texts = [key.texts[row] for row in rows]
+        texts = list(map(key.texts.__getitem__, rows))
         if separator or cut:
             texts = [text.replace(separator or ".", ".")[:cut] for text in texts]
-        return [text.ljust(padding) for text in texts] if padding else texts
+        return padded(texts, padding) if padding else texts
 
     return Column(key.header[:width].ljust(width), cells)
 

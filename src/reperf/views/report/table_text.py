@@ -9,7 +9,7 @@ from reperf.report.table import Table, Weights, share
 from reperf.text import printable
 from reperf.tuples import NamedTuple
 from reperf.views.report.colour import coloured, with_coloured_trees
-from reperf.views.report.columns import Column, header_lines, key_column, row_lines
+from reperf.views.report.columns import Column, header_lines, key_column, padded, row_lines
 from reperf.views.report.tree_style import TreeStyle
 from reperf.views.report.tree_text import TreeText
 
@@ -181,7 +181,7 @@ def _weight_column(
     def cells(rows: Sequence[int]) -> list[str]:
         parts = [map(text, map(values.__getitem__, rows)) for values, text in members]
         texts = map("".join, zip(*parts, strict=True))
-        return list(texts) if last else [text.ljust(width) for text in texts]
+        return list(texts) if last else padded(texts, width)
 
     return Column(header.rjust(width), cells)
 
