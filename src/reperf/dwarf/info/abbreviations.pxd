@@ -19,10 +19,13 @@ cdef class Abbreviations:
     cdef Section section
     cdef Interner tables, odd_codes
     cdef WordList programs
-    cdef IntList starts, run_firsts, run_sizes, odd_starts
+    cdef IntList starts, run_firsts, run_sizes, whole_sizes, odd_starts
     cdef I64 bytes_read
     cdef I32 table(self, U64 offset, Layout layout) except -1
-    cdef I32 find(self, I32 table, U64 code, Layout layout) except -1
-    cdef I32 lookup(self, I32 table, U64 code) except -2
+    cdef I32 find(self, I32 table, U64 code, Layout layout) except -1 nogil
+    cdef I32 read_whole(self, I32 table, Layout layout) except -1
+    cdef bint is_one_run(self, I32 table) except -1
+    cdef I32 add_copy(self, Abbreviations other, I32 table) except -1
+    cdef I32 lookup(self, I32 table, U64 code) except -2 nogil
     cdef I32 read_table(self, I32 table, U64 last_code, Layout layout) except -1
     cdef I32 read_attributes(self, I32 role, Layout layout) except -1

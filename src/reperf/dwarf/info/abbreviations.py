@@ -84,8 +84,8 @@ for _attribute, _slot in _SLOTS.items():
 class Abbreviations:
     """The tables of one file.
 
-    Most units are opened only for their root entry, so a table is first read just as far as the
-    first code asked of it, and read whole when that proves too little.
+    Many units are opened only for their root entry. Their tables are read just as far as the first
+    code asked of them, and read whole when that proves too little.
     """
 
     def __init__(self, section: Section) -> None:
@@ -96,6 +96,7 @@ class Abbreviations:
         self.starts = IntList()
         self.run_firsts = IntList()
         self.run_sizes = IntList()  # -1 until the table is read
+        self.whole_sizes = IntList()  # how many codes each has; -1 until it is read whole
         self.odd_codes = Interner()  # the codes that break such a run
         self.odd_starts = IntList()
         self.bytes_read = 0
@@ -107,17 +108,45 @@ class Abbreviations:
         if number == self.run_sizes.count:
             self.run_firsts.append(0)
             self.run_sizes.append(-1)
+            self.whole_sizes.append(-1)
         return number
 
     def find(self, table: I32, code: U64, layout: Layout) -> I32:
         """Where the program of a code other than 0 starts in `programs`."""
         start: I32 = self.lookup(table, code)
-        if start < 0:
-            self.read_table(table, code if self.run_sizes.items[table] < 0 else 0, layout)
+        if start < 0 and self.whole_sizes.items[table] < 0:
+            with cython.gil:
+                self.read_table(table, code if self.run_sizes.items[table] < 0 else 0, layout)
             start = self.lookup(table, code)
-            if start < 0:
-                raise self.section.damage(f"an entry uses the unknown abbreviation {code}")
+        if start < 0:
+            self.section.fail("an entry uses the unknown abbreviation {}", code)
         return start
+
+    def read_whole(self, table: I32, layout: Layout) -> I32:
+        return self.read_table(table, 0, layout) if self.whole_sizes.items[table] < 0 else 0
+
+    def is_one_run(self, table: I32) -> cython.bint:
+        """Whether it has been read whole, and has no odd codes."""
+        return self.whole_sizes.items[table] == self.run_sizes.items[table] > 0
+
+    def add_copy(self, other: Abbreviations, table: I32) -> I32:
+        """Copies a table that is one run, for another thread. Returns its number here."""
+        number: I32 = self.tables.intern(0, table)
+        if number < self.run_sizes.count:
+            return number
+        first: I64 = other.run_firsts.items[table]
+        size: I64 = other.run_sizes.items[table]
+        start: I64 = other.starts.items[first]
+        last: I64 = other.starts.items[first + size - 1]
+        self.run_firsts.append(self.starts.count)
+        self.run_sizes.append(size)
+        self.whole_sizes.append(size)
+        code: I64
+        for code in range(first, first + size):
+            self.starts.append(other.starts.items[code] - start + self.programs.count)
+        steps: I64 = other.programs.items[last] >> SIZE_SHIFT
+        self.programs.extend_with_part(other.programs, start, last + 1 + steps)
+        return number
 
     def lookup(self, table: I32, code: U64) -> I32:
         if code <= cython.cast(U64, max(self.run_sizes.items[table], 0)):
@@ -130,10 +159,12 @@ class Abbreviations:
         section.seek(self.tables.keys.items[table])
         self.bytes_read -= section.position
         first: I64 = self.starts.count
+        codes: I32 = 0
         while section.position < section.size:
             code: U64 = next_uleb(section)
             if code == 0:
                 break
+            codes += 1
             tag: U64 = next_uleb(section)
             role: I32 = ROLE_TABLE[tag] if tag < cython.cast(U64, len(ROLE_TABLE)) else IGNORED
             start: I64 = self.programs.append(role | (HAS_CHILDREN if next_byte(section) else 0))
@@ -147,6 +178,8 @@ class Abbreviations:
                 break
         self.run_firsts.items[table] = first
         self.run_sizes.items[table] = self.starts.count - first
+        if not last_code:
+            self.whole_sizes.items[table] = codes
         self.bytes_read += section.position
         if self.bytes_read > 8 * section.size:  # dwz shares a table among a few layouts at most
             raise section.damage("abbreviation tables overlap")

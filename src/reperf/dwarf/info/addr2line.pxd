@@ -7,8 +7,10 @@ from reperf.dwarf.info.lines cimport FIELD_MASK, LineTable
 from reperf.dwarf.info.names cimport Names, Strings
 from reperf.dwarf.info.sections cimport Section
 from reperf.dwarf.info.unit_index cimport UnitIndex
+from reperf.dwarf.info.unit_walk cimport UnitWalk, walked
 from reperf.dwarf.info.units cimport Unit, UnitList
-from reperf.base.lists cimport IntList, WordList
+from reperf.dwarf.info.walks_ahead cimport WalksAhead
+from reperf.base.lists cimport IntList, WordList, filled_ints
 from reperf.base.sorting cimport sorted_order
 from reperf.base.types cimport *
 
@@ -32,6 +34,7 @@ cdef class Addr2Line:
     cdef I64 unit_bytes, line_bytes
     cdef I32 renew(self) except -1
     cdef HitUnit hit(self, Unit unit)
+    cdef I32 index_functions(self, HitUnit hit, UnitWalk walk) except -1
     cdef LineTable line_table(self, Unit unit)
     cdef I32 drop_folded_sequences(self, Unit unit, LineTable table) except -1
     cdef I32 innermost_call(self, HitUnit hit, U64 address) except -2

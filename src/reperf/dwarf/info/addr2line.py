@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing
 
 import cython
 
 from reperf.dwarf.info.dies import DieReader
 
 if not cython.compiled:
-    from reperf.base.lists import IntList, WordList
+    from reperf.base.lists import IntList, WordList, filled_ints
     from reperf.base.sorting import sorted_order
     from reperf.base.types import I32, I64, U64
     from reperf.dwarf.info.abbreviations import CALL_FILE, CALL_LINE, DISCRIMINATOR, LINE_TABLE
@@ -20,7 +21,9 @@ if not cython.compiled:
     from reperf.dwarf.info.names import Names, Strings
     from reperf.dwarf.info.sections import Section
     from reperf.dwarf.info.unit_index import UnitIndex
+    from reperf.dwarf.info.unit_walk import UnitWalk, walked
     from reperf.dwarf.info.units import Unit, UnitList
+    from reperf.dwarf.info.walks_ahead import WalksAhead
 
 
 class HitUnit:
@@ -62,37 +65,58 @@ class Addr2Line:
 
     def resolve(self, addresses: WordList, lines: bool) -> tuple[IntList, ...]:
         """The columns of `InlineChains`. Addresses go in rising order, so that pages are reused."""
+        self.renew()
         order: IntList = sorted_order(addresses)
+        numbers: IntList = filled_ints(order.count, 0)  # of their units
+        index: I64
+        for index in range(order.count):
+            numbers.items[index] = self.index.find(addresses.items[order.items[index]])
         found: IntList = IntList()  # four values a level
-        spans: IntList = IntList()  # for each address, where its values start and end
-        spans.resize(2 * addresses.count, 0)
+        spans: IntList = filled_ints(2 * order.count, 0)  # where each one's values start and end
         hit: HitUnit | None = None
         table: LineTable | None = None
         current: I32 = -1
-        index: I64
-        self.renew()
-        for index in range(order.count):
-            asked: I64 = order.items[index]
-            number: I32 = self.index.find(addresses.items[asked])
-            if number < 0:
-                continue
-            if hit is None or number != current:
-                current = number
-                hit = self.hit(self.index.unit(number))
-                table = self.line_table(hit.main) if lines else None
-            spans.items[2 * asked] = found.count
-            self.add_levels(hit, table, addresses.items[asked], found)
-            spans.items[2 * asked + 1] = found.count
+        ahead: WalksAhead = WalksAhead(self.unwalked(numbers))
+        with closing(ahead):
+            for index in range(order.count):
+                if numbers.items[index] < 0:
+                    continue
+                if hit is None or numbers.items[index] != current:
+                    current = numbers.items[index]
+                    hit = self.hit(self.index.unit(current))
+                    if hit.function_map < 0:
+                        self.index_functions(hit, ahead.take(hit.tree))
+                    table = self.line_table(hit.main) if lines else None
+                asked: I64 = order.items[index]
+                spans.items[2 * asked] = found.count
+                self.add_levels(hit, table, addresses.items[asked], found)
+                spans.items[2 * asked + 1] = found.count
         return _as_columns(found, spans)
+
+    def unwalked(self, numbers: IntList) -> Iterator[Unit]:
+        """The trees of those of these units whose functions are not known yet."""
+        for number in dict.fromkeys(numbers):
+            if number >= 0:
+                hit: HitUnit = self.hit(self.index.unit(number))
+                if hit.function_map < 0:
+                    yield hit.tree
 
     def hit(self, unit: Unit) -> HitUnit:
         if unit not in self.hit_units:
-            self.unit_bytes += unit.end - unit.offset
-            if self.unit_bytes > unit.sections.info.size:
+            if self.unit_bytes + unit.end - unit.offset > unit.sections.info.size:
                 raise unit.sections.info.damage("units overlap")
             split = self.find_split(unit) if unit.is_skeleton else None
             self.hit_units[unit] = HitUnit(unit, split or unit)
+            self.unit_bytes += unit.end - unit.offset
         return self.hit_units[unit]
+
+    def index_functions(self, hit: HitUnit, walk: UnitWalk | None) -> I32:
+        """`walk` is that of its tree, if another thread has done it."""
+        if walk is None:
+            walk = walked(hit.tree, self.functions.entry)
+        self.names.latest = walk
+        hit.function_map = self.functions.index_unit(hit.main, hit.tree, walk.functions)
+        return 0
 
     def line_table(self, unit: Unit) -> LineTable | None:
         if unit in self.line_tables:
@@ -129,8 +153,7 @@ class Addr2Line:
 
     def innermost_call(self, hit: HitUnit, address: U64) -> I32:
         if hit.function_map < 0:
-            nesting = self.names.new_nesting(hit.tree)
-            hit.function_map = self.functions.index_unit(hit.main, hit.tree, nesting)
+            self.index_functions(hit, None)
         return self.functions.innermost_call(hit.tree, hit.function_map, address)
 
     def function_offset(self, hit: HitUnit, address: U64) -> U64:

@@ -2,7 +2,7 @@ cimport cython
 from reperf.dwarf.info.abbreviations cimport HAS_CHILDREN, IGNORED, SLOT_COUNT, Abbreviations
 from reperf.dwarf.info.forms cimport *
 from reperf.dwarf.info.sections cimport Section, next_uleb
-from reperf.base.lists cimport IntList, WordList
+from reperf.base.lists cimport IntList, WordList, filled_ints, filled_words
 from reperf.base.types cimport *
 
 cdef I32 MAX_NESTING
@@ -19,10 +19,11 @@ cdef class Entry:
     cdef WordList values, owners
     cdef IntList meanings
     cdef I32 attach(self, Section info, Abbreviations abbreviations, I32 table, Layout layout, I64 end) except -1
-    cdef I32 read(self, U64 offset) except -1
-    cdef bint advance(self) except -1
-    cdef I32 claim(self, U64 owner) except -1
-    cdef bint has(self, I32 slot) except -1
+    cdef I32 enter_unit(self, I32 table, I64 end) except -1 nogil
+    cdef I32 read(self, U64 offset) except -1 nogil
+    cdef bint advance(self) except -1 nogil
+    cdef I32 claim(self, U64 owner) except -1 nogil
+    cdef bint has(self, I32 slot) except -1 nogil
     cdef U64 constant(self, I32 slot) except? RARE
-    cdef I32 decode(self) except -1
-    cdef I32 read_value(self, Section section, U64 step) except -1
+    cdef I32 decode(self) except -1 nogil
+    cdef I32 read_value(self, Section section, U64 step) except -1 nogil

@@ -7,7 +7,7 @@ import cython
 from reperf.errors import LimitExceeded
 
 if not cython.compiled:
-    from reperf.base.lists import IntList, WordList
+    from reperf.base.lists import filled_ints, filled_words
     from reperf.base.types import ALL_BITS, I32, I64, U64
     from reperf.dwarf.info.abbreviations import HAS_CHILDREN, IGNORED, SLOT_COUNT, Abbreviations
     from reperf.dwarf.info.forms import (
@@ -28,22 +28,29 @@ if not cython.compiled:
     from reperf.dwarf.info.sections import Section, next_uleb
 
 MAX_NESTING = 1024
+_TOO_DEEP = f"entries nest over {MAX_NESTING} deep"
 
 
 @cython.cfunc
 @cython.inline
+@cython.nogil
+@cython.exceptval(-1, check=False)
 def storage_of(step: U64) -> I32:
     return step & 0xFF
 
 
 @cython.cfunc
 @cython.inline
+@cython.nogil
+@cython.exceptval(-1, check=False)
 def slot_of(step: U64) -> I32:
     return (step >> SLOT_SHIFT) & 0xFF
 
 
 @cython.cfunc
 @cython.inline
+@cython.nogil
+@cython.exceptval(-1, check=False)
 def meaning_of(step: U64) -> I32:
     return (step >> MEANING_SHIFT) & 0xFF
 
@@ -56,9 +63,9 @@ class Entry:
     """
 
     def __init__(self) -> None:
-        self.values = WordList([0] * SLOT_COUNT)
-        self.meanings = IntList([0] * SLOT_COUNT)
-        self.owners = WordList([0] * (MAX_NESTING + 1))
+        self.values = filled_words(SLOT_COUNT, 0)
+        self.meanings = filled_ints(SLOT_COUNT, 0)
+        self.owners = filled_words(MAX_NESTING + 1, 0)
         self.present = 0
         self.role = IGNORED
         self.has_children = False
@@ -73,8 +80,12 @@ class Entry:
         """Sets the unit to read from."""
         self.info = info
         self.abbreviations = abbreviations
-        self.table = table
         self.layout = layout
+        return self.enter_unit(table, end)
+
+    def enter_unit(self, table: I32, end: I64) -> I32:
+        """Another of the same section and layout."""
+        self.table = table
         self.end = end
         self.run_first = 0
         self.run_size = 0  # the codes up to this need no search
@@ -99,7 +110,8 @@ class Entry:
             self.owner = self.owners.items[self.depth]
             if self.has_children:
                 if self.depth == MAX_NESTING:
-                    raise self.info.damage(f"entries nest over {MAX_NESTING} deep", LimitExceeded)
+                    with cython.gil:
+                        raise self.info.damage(_TOO_DEEP, LimitExceeded)
                 self.depth += 1
                 self.owners.items[self.depth] = self.owner
             if self.role != IGNORED:
@@ -148,7 +160,7 @@ class Entry:
             else:
                 self.read_value(self.info, step)
         if self.info.position > self.end:
-            raise self.info.damage("an entry runs past the end of its unit")
+            self.info.fail("an entry runs past the end of its unit", 0)
         return 1
 
     def read_value(self, section: Section, step: U64) -> I32:
@@ -175,7 +187,7 @@ class Entry:
             step = self.layout.step(section.uleb())
             storage = storage_of(step)
             if step == 0 or storage in (INDIRECT, IMPLICIT):
-                raise section.damage("an indirect attribute has no usable form")
+                section.fail("an indirect attribute has no usable form", 0)
             return self.read_value(section, step | slot << SLOT_SHIFT)
         self.values.items[slot] = value
         self.meanings.items[slot] = meaning

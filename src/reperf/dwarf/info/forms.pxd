@@ -13,6 +13,6 @@ cdef U64 FORMS_PER_BLOCK, FIRST_GNU_FORM
 cdef class Layout:
     cdef readonly I32 version, address_size, offset_size
     cdef WordList steps
-    cdef U64 step(self, U64 form) except? 0
+    cdef U64 step(self, U64 form) except? 0 nogil
 
 cpdef Layout layout_of(I32 version, I32 address_size, I32 offset_size)

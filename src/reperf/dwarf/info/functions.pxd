@@ -2,7 +2,6 @@ cimport cython
 from reperf.dwarf.info.abbreviations cimport FUNCTION, INLINED
 from reperf.dwarf.info.address_maps cimport AddressMaps
 from reperf.dwarf.info.entries cimport Entry
-from reperf.dwarf.info.nesting cimport Nesting
 from reperf.dwarf.info.ranges cimport add_ranges
 from reperf.dwarf.info.units cimport Unit
 from reperf.base.interner cimport Interner
@@ -20,6 +19,6 @@ cdef class Functions:
     cdef IntList callers, outermost
     cdef I32 forget_calls(self) except -1
     cdef I32 renew(self) except -1
-    cdef I32 index_unit(self, Unit main, Unit unit, Nesting nesting) except -1
+    cdef I32 index_unit(self, Unit main, Unit unit, WordList functions) except -1
     cdef I32 innermost_call(self, Unit unit, I32 unit_map, U64 address) except -2
     cdef I32 decode(self, Unit unit, U64 offset) except -1

@@ -15,7 +15,6 @@ if not cython.compiled:
     from reperf.dwarf.info.abbreviations import FUNCTION, INLINED
     from reperf.dwarf.info.address_maps import AddressMaps
     from reperf.dwarf.info.entries import Entry
-    from reperf.dwarf.info.nesting import Nesting
     from reperf.dwarf.info.ranges import add_ranges
     from reperf.dwarf.info.units import Unit
 
@@ -45,8 +44,8 @@ class Functions:
     def renew(self) -> I32:
         return self.call_maps.renew()
 
-    def index_unit(self, main: Unit, unit: Unit, nesting: Nesting) -> I32:
-        """Returns the number of the unit's map. The same walk fills its `nesting`.
+    def index_unit(self, main: Unit, unit: Unit, functions: WordList) -> I32:
+        """Returns the number of the unit's map. `functions` are the offsets of their entries.
 
         gold moves a discarded section to address 0, but keeps each function's offset in it, where
         live code may lie. There, only a function that fills one of the unit's ranges is believed.
@@ -62,10 +61,9 @@ class Functions:
             for index in range(0, bounds.count, 2):
                 whole.add((bounds.items[index], bounds.items[index + 1]))
         self.maps.abandon()
-        unit.read(entry, unit.root_offset)
-        while entry.advance():  # a function can be defined at any depth
-            nesting.add(entry)
-            if entry.role == FUNCTION and add_ranges(unit, entry, self.maps, self.offsets.count):
+        for index in range(functions.count):
+            unit.read(entry, functions.items[index])
+            if add_ranges(unit, entry, self.maps, self.offsets.count):
                 self.offsets.append(entry.offset)
         for index in range(0, bounds.count, 2):
             high: U64 = bounds.items[index + 1]

@@ -23,6 +23,7 @@ if not cython.compiled:
     )
     from reperf.dwarf.info.entries import Entry
     from reperf.dwarf.info.nesting import Nesting
+    from reperf.dwarf.info.unit_walk import UnitWalk, walked
     from reperf.dwarf.info.units import Unit
 
 MAX_REFERENCES = 16
@@ -72,7 +73,7 @@ class Names:
         self.named = Interner()  # (file, offset of the entry)
         self.numbers = IntList()
         self.nestings: dict[Unit, Nesting] = {}
-        self.latest: Nesting | None = None
+        self.latest: UnitWalk | None = None  # its nesting is kept only if it is needed
         self.linkage_name = b""
 
     def number(self, unit: Unit, call: Entry) -> I32:
@@ -119,20 +120,12 @@ class Names:
             unit = origin
         raise unit.sections.info.damage("entries refer to each other in a loop")
 
-    def new_nesting(self, unit: Unit) -> Nesting:
-        """For a caller that is about to walk the whole unit, which spares a second walk."""
-        self.latest = Nesting(unit)
-        return self.latest
-
     def nesting_of(self, unit: Unit) -> Nesting:
         if unit not in self.nestings:
-            nesting: Nesting | None = self.latest
-            if nesting is None or nesting.unit is not unit:
-                nesting = Nesting(unit)
-                unit.read(self.walker, unit.root_offset)
-                while self.walker.advance():
-                    nesting.add(self.walker)
-            self.nestings[unit] = nesting
+            walk: UnitWalk | None = self.latest
+            if walk is None or walk.unit is not unit:
+                walk = walked(unit, self.walker)
+            self.nestings[unit] = walk.nesting
         return self.nestings[unit]
 
     def qualified(self, name: bytes) -> bytes:

@@ -5,20 +5,18 @@ from __future__ import annotations
 import cython
 
 if not cython.compiled:
-    from reperf.base.lists import WordList
+    from reperf.base.lists import filled_words
     from reperf.base.types import I32, U64
     from reperf.dwarf.info.abbreviations import INLINED
     from reperf.dwarf.info.entries import Entry
-    from reperf.dwarf.info.units import Unit
 
 
 class Nesting:
     """Entries that follow one another in one parent are kept as a run."""
 
-    def __init__(self, unit: Unit) -> None:
-        self.unit = unit
-        self.starts = WordList([0])
-        self.parents = WordList([0])
+    def __init__(self) -> None:
+        self.starts = filled_words(1, 0)
+        self.parents = filled_words(1, 0)
 
     def add(self, walker: Entry) -> I32:
         """Takes the next entry of a walk over the whole unit. Nobody else may `claim` one."""

@@ -17,29 +17,33 @@ cdef class Section:
     cdef readonly I64 position
     cdef readonly I32 offset_size
     cpdef I64 length(self) except -1
-    cpdef I32 seek(self, U64 offset) except -1
-    cdef I32 skip(self, U64 size) except -1
-    cdef inline I64 locate(self) except -1
+    cpdef I32 seek(self, U64 offset) except -1 nogil
+    cdef I32 skip(self, U64 size) except -1 nogil
+    cdef inline I64 locate(self) except -1 nogil
+    cdef I32 fail(self, str problem, U64 number) except -1 nogil
+    cdef Section window(self, I64 start, I64 end)
+    cdef I32 adopt(self, Section window) except -1
+    cdef I32 keep_pages(self, I64 first, I64 end, object data) except -1
     cdef I32 turn_page(self) except -1
     cdef I32 fetch_pages(self, I64 first, I64 most) except -1
-    cdef I32 u8(self) except -1
-    cpdef U64 read_unsigned(self, I32 size) except? RARE
-    cpdef U64 uleb(self) except? RARE
-    cdef I64 sleb(self) except? RARE
+    cdef I32 u8(self) except -1 nogil
+    cpdef U64 read_unsigned(self, I32 size) except? RARE nogil
+    cpdef U64 uleb(self) except? RARE nogil
+    cdef I64 sleb(self) except? RARE nogil
     cdef I64 enter_record(self) except -1
-    cdef I64 skip_string(self) except -1
+    cdef I64 skip_string(self) except -1 nogil
     cpdef bytes string_at(self, U64 offset)
     cpdef bytes take(self, U64 size)
 
 # A call into another module costs more than the read, so the hottest loops use these.
-cdef inline I32 next_byte(Section section) except -1:
+cdef inline I32 next_byte(Section section) except -1 nogil:
     cdef I64 at = section.position - section.page_start
     if not 0 <= at < section.page_span:
         return section.u8()
     section.position += 1
     return section.page.data[at]
 
-cdef inline U64 next_uleb(Section section) except? RARE:
+cdef inline U64 next_uleb(Section section) except? RARE nogil:
     cdef I64 at = section.position - section.page_start
     if not 0 <= at < section.page_span or section.page.data[at] >= 0x80:
         return section.uleb()

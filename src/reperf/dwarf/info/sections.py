@@ -8,6 +8,7 @@ from functools import partial
 
 import cython
 
+from reperf.base.types import Buffer
 from reperf.dwarf.info.inputs import DwarfFile
 from reperf.dwarf.info.section_bytes import open_section
 from reperf.errors import CorruptInput, LimitExceeded
@@ -59,6 +60,11 @@ class Section:
     def damage(self, cause: str, kind: type[CorruptInput] = CorruptInput) -> CorruptInput:
         return kind(f"{self.file.path}: {self.name}+{self.position:#x}: {cause}")
 
+    def fail(self, problem: str, number: U64) -> I32:
+        """`problem` is a format for `number`, since making the text takes the GIL."""
+        with cython.gil:
+            raise self.damage(problem.format(number))
+
     def length(self) -> I64:
         if self.size < 0:
             size, self.fetch = self.contents()
@@ -68,21 +74,25 @@ class Section:
         return self.size
 
     def seek(self, offset: U64) -> I32:
-        if offset > cython.cast(U64, self.size if self.size >= 0 else self.length()):
-            raise self.damage(f"offset {offset:#x} is past the end")
+        if self.size < 0:
+            with cython.gil:
+                self.length()
+        if offset > cython.cast(U64, self.size):
+            self.fail("offset {:#x} is past the end", offset)
         self.position = offset
         return 0
 
     def skip(self, size: U64) -> I32:
         if size > cython.cast(U64, max(self.size - self.position, 0)):
-            raise self.damage(f"{size} bytes run past the end")
+            self.fail("{} bytes run past the end", size)
         self.position += size
         return 0
 
     def locate(self) -> I64:
         """Makes `page` the one that holds `position`, and returns the offset in it."""
         if not 0 <= self.position - self.page_start < self.page_span:
-            self.turn_page()
+            with cython.gil:
+                self.turn_page()
         return self.position - self.page_start
 
     def turn_page(self) -> I32:
@@ -104,14 +114,37 @@ class Section:
         end: I64 = first + PAGE_SIZE
         while end < min(first + most * PAGE_SIZE, self.size) and end not in self.pages:
             end += PAGE_SIZE
-        data = memoryview(self.fetch(first, min(end + PAGE_OVERLAP, self.size) - first))
-        for start in range(first, end, PAGE_SIZE):
-            part = data[start - first :][: PAGE_SIZE + PAGE_OVERLAP]
-            origin = f"{self.file.path}: {self.name}+{start:#x}"
-            self.pages[start] = Cursor(part, origin, self.file.big_endian)
-            self.cache.admit(self, start)
+        self.keep_pages(first, end, self.read_pages(first, end))
         self.fetched_end = end
         return 0
+
+    def read_pages(self, first: I64, end: I64) -> Buffer:
+        return self.fetch(first, min(end + PAGE_OVERLAP, self.size) - first)
+
+    def keep_pages(self, first: I64, end: I64, data: Buffer) -> I32:
+        view = memoryview(data)
+        for start in range(first, end, PAGE_SIZE):
+            if start not in self.pages:
+                part = view[start - first :][: PAGE_SIZE + PAGE_OVERLAP]
+                origin = f"{self.file.path}: {self.name}+{start:#x}"
+                self.pages[start] = Cursor(part, origin, self.file.big_endian)
+                self.cache.admit(self, start)
+        return 0
+
+    def window(self, start: I64, end: I64) -> Section:
+        """A cursor for another thread. It has these bytes as one page, so it needs no GIL there."""
+        other: Section = Section(self.file, self.name, PageCache())
+        other.size, other.fetch = self.length(), self.fetch
+        other.page_start = start & -PAGE_SIZE
+        other.page_span = min((end + PAGE_SIZE - 1) & -PAGE_SIZE, self.size) - other.page_start
+        data = self.read_pages(other.page_start, other.page_start + other.page_span)
+        other.page = Cursor(data, self.name, self.file.big_endian)
+        return other
+
+    def adopt(self, window: Section) -> I32:
+        """Takes over what a window has read, once the other thread is done with it."""
+        end: I64 = window.page_start + window.page_span
+        return self.keep_pages(window.page_start, end, window.page.source)
 
     def forget(self, page_start: I64) -> None:
         if self.pages.pop(page_start) is self.page:
@@ -168,7 +201,8 @@ class Section:
         self.position = self.page_start + at
         while self.u8():  # it may go on in later pages
             if self.position - start > MAX_STRING:
-                raise self.damage(f"a name is longer than {MAX_STRING} bytes", LimitExceeded)
+                with cython.gil:
+                    raise self.damage(f"a name is longer than {MAX_STRING} bytes", LimitExceeded)
         return start
 
     def string_at(self, offset: U64) -> bytes:

@@ -66,7 +66,7 @@ class UnitIndex:
         for index in range(offsets.count):
             offset: U64 = offsets.items[index]
             if self.offsets.find(0, offset) < 0:
-                unit: Unit = Unit(self.units, offset)
+                unit: Unit = Unit(self.units, offset, is_for_root=True)
                 unit.read(root, unit.root_offset)
                 add_ranges(unit, root, self.maps, self.offsets.intern(0, offset))
         return self.maps.finish(True)

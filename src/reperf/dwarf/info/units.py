@@ -144,7 +144,7 @@ class UnitList:
 
 
 class Unit:
-    def __init__(self, siblings: UnitList, offset: U64) -> None:
+    def __init__(self, siblings: UnitList, offset: U64, is_for_root: cython.bint = False) -> None:
         self.siblings = siblings
         self.sections = siblings.sections
         self.addresses = self.sections.addresses
@@ -154,6 +154,8 @@ class Unit:
         self.sections.info.seek(offset)
         self.offset = offset
         self.read_header()
+        if not is_for_root:
+            self.sections.abbreviations.read_whole(self.table, self.layout)
         self.read_root()
 
     def read_header(self) -> I32:
