@@ -10,7 +10,7 @@ cdef I32 NAME, LINKAGE_NAME, ORIGIN, LOW_PC, HIGH_PC, RANGES, ENTRY_PC
 cdef I32 CALL_FILE, CALL_LINE, DISCRIMINATOR, LINE_TABLE, LANGUAGE, FOLDER
 cdef I32 STRINGS_BASE, ADDRESSES_BASE, RANGE_LISTS_BASE, SPLIT_RANGES_BASE, SPLIT_NAME, SPLIT_ID
 cdef I32 SLOT_COUNT
-cdef U64 HAS_CHILDREN
+cdef U64 HAS_CHILDREN, HAS_ADDRESSES, FIXED_SIZE_SHIFT, NO_FIXED_SIZE
 cdef bytes ROLE_TABLE
 cdef bytearray SLOT_TABLE
 
@@ -28,4 +28,4 @@ cdef class Abbreviations:
     cdef I32 add_copy(self, Abbreviations other, I32 table) except -1
     cdef I32 lookup(self, I32 table, U64 code) except -2 nogil
     cdef I32 read_table(self, I32 table, U64 last_code, Layout layout) except -1
-    cdef I32 read_attributes(self, I32 role, Layout layout) except -1
+    cdef U64 read_attributes(self, I32 role, Layout layout) except? RARE

@@ -1,7 +1,8 @@
 """Turns abbreviations into short programs that read the attributes we use and skip the rest.
 
-A program is a head word (the role, whether children follow, and in the top half the number of
-steps), then the steps that `forms` describes.
+A program is a head word, then the steps that `forms` describes. From the lowest byte up, the head
+has the role, the flags, and in two bytes the size of all the attributes if that is fixed. Its top
+half is the number of steps.
 """
 
 from __future__ import annotations
@@ -25,7 +26,9 @@ if not cython.compiled:
     )
     from reperf.dwarf.info.sections import Section, next_byte, next_uleb
 
-HAS_CHILDREN = 0x100
+HAS_CHILDREN, HAS_ADDRESSES = 0x100, 0x200
+FIXED_SIZE_SHIFT = 16
+NO_FIXED_SIZE = 0xFFFF
 
 # The role of an entry. No attribute of an ignored one is read.
 IGNORED, UNIT, FUNCTION, INLINED, NAMESPACE, TYPE = range(6)
@@ -168,8 +171,8 @@ class Abbreviations:
             tag: U64 = next_uleb(section)
             role: I32 = ROLE_TABLE[tag] if tag < cython.cast(U64, len(ROLE_TABLE)) else IGNORED
             start: I64 = self.programs.append(role | (HAS_CHILDREN if next_byte(section) else 0))
-            self.read_attributes(role, layout)
-            self.programs.items[start] |= (self.programs.count - start - 1) << SIZE_SHIFT
+            head: U64 = self.read_attributes(role, layout)
+            self.programs.items[start] |= head | (self.programs.count - start - 1) << SIZE_SHIFT
             if code == cython.cast(U64, self.starts.count - first + 1):
                 self.starts.append(start)
             elif self.odd_codes.intern(table, code) == self.odd_starts.count:
@@ -185,8 +188,10 @@ class Abbreviations:
             raise section.damage("abbreviation tables overlap")
         return 0
 
-    def read_attributes(self, role: I32, layout: Layout) -> I32:
+    def read_attributes(self, role: I32, layout: Layout) -> U64:
+        """Adds their steps, and returns what the head says of them."""
         section: Section = self.section
+        size: U64 = 0
         skipped: U64 = 0  # a run of unused values of fixed size becomes one step
         taken: I32 = 1  # a bit for each slot that has its attribute
         while True:
@@ -207,6 +212,8 @@ class Abbreviations:
             if (taken >> slot) & 1:
                 slot = 0
             taken |= 1 << slot
+            if storage != IMPLICIT:
+                size += step >> SIZE_SHIFT if storage == FIXED else NO_FIXED_SIZE
             if slot == 0 and storage == FIXED:
                 skipped += step >> SIZE_SHIFT
             elif slot != 0 or storage != IMPLICIT:
@@ -216,4 +223,5 @@ class Abbreviations:
                 self.programs.append(step | slot << SLOT_SHIFT)
         if skipped:
             self.programs.append(FIXED | (skipped & LOW_HALF) << SIZE_SHIFT)
-        return 0
+        flags: U64 = HAS_ADDRESSES if taken & (1 << LOW_PC | 1 << RANGES) else 0
+        return flags | min(size, NO_FIXED_SIZE) << FIXED_SIZE_SHIFT

@@ -9,7 +9,15 @@ from reperf.errors import LimitExceeded
 if not cython.compiled:
     from reperf.base.lists import filled_ints, filled_words
     from reperf.base.types import ALL_BITS, I32, I64, U64
-    from reperf.dwarf.info.abbreviations import HAS_CHILDREN, IGNORED, SLOT_COUNT, Abbreviations
+    from reperf.dwarf.info.abbreviations import (
+        FIXED_SIZE_SHIFT,
+        HAS_ADDRESSES,
+        HAS_CHILDREN,
+        IGNORED,
+        NO_FIXED_SIZE,
+        SLOT_COUNT,
+        Abbreviations,
+    )
     from reperf.dwarf.info.forms import (
         BLOCK,
         CONSTANT,
@@ -55,6 +63,14 @@ def meaning_of(step: U64) -> I32:
     return (step >> MEANING_SHIFT) & 0xFF
 
 
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(-1, check=False)
+def fixed_size_of(head: U64) -> I32:
+    return (head >> FIXED_SIZE_SHIFT) & NO_FIXED_SIZE
+
+
 class Entry:
     """The entry read last: its `offset`, its `role`, and its attributes by slot.
 
@@ -68,7 +84,7 @@ class Entry:
         self.owners = filled_words(MAX_NESTING + 1, 0)
         self.present = 0
         self.role = IGNORED
-        self.has_children = False
+        self.has_children = self.has_addresses = False
         self.depth = 0
         self.offset = 0
         self.following = 0
@@ -93,7 +109,7 @@ class Entry:
 
     def read(self, offset: U64) -> I32:
         self.info.seek(offset)
-        self.decode()
+        self.decode(True)
         self.following = self.info.position
         self.depth = 1 if self.has_children else 0
         self.owner = 0
@@ -102,9 +118,16 @@ class Entry:
 
     def advance(self) -> cython.bint:
         """Moves to the next descendant that is not ignored, if there is one."""
+        return self.move_on(True)
+
+    def skim(self) -> cython.bint:
+        """As `advance`, but much quicker. Of the attributes it tells only `has_addresses`."""
+        return self.move_on(False)
+
+    def move_on(self, wants_values: cython.bint) -> cython.bint:
         self.info.position = self.following
         while self.depth > 0 and self.info.position < self.end:
-            if not self.decode():
+            if not self.decode(wants_values):
                 self.depth -= 1
                 continue
             self.owner = self.owners.items[self.depth]
@@ -133,7 +156,7 @@ class Entry:
             return self.values.items[slot]
         return 0
 
-    def decode(self) -> I32:
+    def decode(self, wants_values: cython.bint) -> I32:
         """Returns 0 for the null entry that ends a list of children."""
         self.offset = self.info.position
         self.present = 0
@@ -152,16 +175,25 @@ class Entry:
         head: U64 = self.abbreviations.programs.items[start]
         self.role = head & 0xFF
         self.has_children = head & HAS_CHILDREN != 0
-        index: I64
-        for index in range(start + 1, start + 1 + cython.cast(I64, head >> SIZE_SHIFT)):
-            step: U64 = self.abbreviations.programs.items[index]
-            if storage_of(step) == FIXED and slot_of(step) == 0:  # the commonest, so no call
-                self.info.position += step >> SIZE_SHIFT
-            else:
-                self.read_value(self.info, step)
+        self.has_addresses = head & HAS_ADDRESSES != 0
+        size: U64 = fixed_size_of(head)
+        if size == NO_FIXED_SIZE or (wants_values and self.role != IGNORED):
+            self.run_steps(start + 1, head >> SIZE_SHIFT, wants_values)
+        else:
+            self.info.position += size
         if self.info.position > self.end:
             self.info.fail("an entry runs past the end of its unit", 0)
         return 1
+
+    def run_steps(self, first: I64, count: I64, wants_values: cython.bint) -> I32:
+        index: I64
+        for index in range(first, first + count):
+            step: U64 = self.abbreviations.programs.items[index]
+            if storage_of(step) == FIXED and not (wants_values and slot_of(step)):
+                self.info.position += step >> SIZE_SHIFT  # the commonest, so no call
+            else:
+                self.read_value(self.info, step)
+        return 0
 
     def read_value(self, section: Section, step: U64) -> I32:
         storage: I32 = storage_of(step)

@@ -12,8 +12,8 @@ cdef class Section:
     cdef readonly object contents
     cdef I64 size
     cdef dict pages
-    cdef Cursor page
-    cdef I64 page_start, page_span, fetched_end
+    cdef Cursor page, adopted
+    cdef I64 page_start, page_span, fetched_end, adopted_start
     cdef readonly I64 position
     cdef readonly I32 offset_size
     cpdef I64 length(self) except -1
@@ -23,7 +23,6 @@ cdef class Section:
     cdef I32 fail(self, str problem, U64 number) except -1 nogil
     cdef Section window(self, I64 start, I64 end)
     cdef I32 adopt(self, Section window) except -1
-    cdef I32 keep_pages(self, I64 first, I64 end, object data) except -1
     cdef I32 turn_page(self) except -1
     cdef I32 fetch_pages(self, I64 first, I64 most) except -1
     cdef I32 u8(self) except -1 nogil

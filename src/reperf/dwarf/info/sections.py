@@ -8,7 +8,6 @@ from functools import partial
 
 import cython
 
-from reperf.base.types import Buffer
 from reperf.dwarf.info.inputs import DwarfFile
 from reperf.dwarf.info.section_bytes import open_section
 from reperf.errors import CorruptInput, LimitExceeded
@@ -54,6 +53,7 @@ class Section:
         self.page_start = 0
         self.page_span = 0
         self.fetched_end = -1
+        self.adopted, self.adopted_start = NO_PAGE, 0
         self.position = 0
         self.offset_size = 4
 
@@ -114,22 +114,21 @@ class Section:
         end: I64 = first + PAGE_SIZE
         while end < min(first + most * PAGE_SIZE, self.size) and end not in self.pages:
             end += PAGE_SIZE
-        self.keep_pages(first, end, self.read_pages(first, end))
+        data = self.read_pages(first, end)
+        for start in range(first, end, PAGE_SIZE):
+            part = data[start - first :][: PAGE_SIZE + PAGE_OVERLAP]
+            origin = f"{self.file.path}: {self.name}+{start:#x}"
+            self.pages[start] = Cursor(part, origin, self.file.big_endian)
+            self.cache.admit(self, start)
         self.fetched_end = end
         return 0
 
-    def read_pages(self, first: I64, end: I64) -> Buffer:
-        return self.fetch(first, min(end + PAGE_OVERLAP, self.size) - first)
-
-    def keep_pages(self, first: I64, end: I64, data: Buffer) -> I32:
-        view = memoryview(data)
-        for start in range(first, end, PAGE_SIZE):
-            if start not in self.pages:
-                part = view[start - first :][: PAGE_SIZE + PAGE_OVERLAP]
-                origin = f"{self.file.path}: {self.name}+{start:#x}"
-                self.pages[start] = Cursor(part, origin, self.file.big_endian)
-                self.cache.admit(self, start)
-        return 0
+    def read_pages(self, first: I64, end: I64) -> memoryview:
+        size: I64 = min(end + PAGE_OVERLAP, self.size) - first
+        skipped: I64 = first - self.adopted_start
+        if 0 <= skipped <= len(self.adopted) - size:
+            return memoryview(self.adopted.source)[skipped : skipped + size]
+        return memoryview(self.fetch(first, size))
 
     def window(self, start: I64, end: I64) -> Section:
         """A cursor for another thread. It has these bytes as one page, so it needs no GIL there."""
@@ -142,9 +141,9 @@ class Section:
         return other
 
     def adopt(self, window: Section) -> I32:
-        """Takes over what a window has read, once the other thread is done with it."""
-        end: I64 = window.page_start + window.page_span
-        return self.keep_pages(window.page_start, end, window.page.source)
+        """Cuts its pages from what that window has read, until it adopts another."""
+        self.adopted, self.adopted_start = window.page, window.page_start
+        return 0
 
     def forget(self, page_start: I64) -> None:
         if self.pages.pop(page_start) is self.page:

@@ -1,7 +1,7 @@
 cimport cython
 from reperf.base.lists cimport WordList
 from reperf.base.types cimport *
-from reperf.dwarf.info.abbreviations cimport FUNCTION, LOW_PC, RANGES
+from reperf.dwarf.info.abbreviations cimport FUNCTION
 from reperf.dwarf.info.entries cimport Entry
 from reperf.dwarf.info.nesting cimport Nesting
 from reperf.dwarf.info.units cimport Unit

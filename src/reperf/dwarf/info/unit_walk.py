@@ -7,7 +7,7 @@ import cython
 if not cython.compiled:
     from reperf.base.lists import WordList
     from reperf.base.types import I32
-    from reperf.dwarf.info.abbreviations import FUNCTION, LOW_PC, RANGES
+    from reperf.dwarf.info.abbreviations import FUNCTION
     from reperf.dwarf.info.entries import Entry
     from reperf.dwarf.info.nesting import Nesting
     from reperf.dwarf.info.units import Unit
@@ -23,9 +23,9 @@ class UnitWalk:
 
     def run(self, entry: Entry) -> I32:
         """`entry` has just read the unit's root."""
-        while entry.advance():  # a function can be defined at any depth
+        while entry.skim():  # a function can be defined at any depth
             self.nesting.add(entry)
-            if entry.role == FUNCTION and (entry.has(LOW_PC) or entry.has(RANGES)):
+            if entry.role == FUNCTION and entry.has_addresses:
                 self.functions.append(entry.offset)
         return 0
 

@@ -25,6 +25,7 @@ MAX_DEMANGLED_SIZE = 1 << 17
 _RUST_HASH = "17h"
 _CLONE = re.compile(r"\.[a-z_0-9]+(?:\.[0-9]+)*|.+")
 _ANGLES = re.compile(r"(operator(?:<=>|<<|>>|->|<|>))(<?)|>(?=>)")
+_ANGLED_OPERATOR = re.compile(r"operator[-<>]")
 _LAMBDA = re.compile(r"'lambda(\d*)'(?=[(<])")
 _UNNAMED = re.compile(r"'unnamed(\d*)'")
 _BACK_REFERENCE = re.compile(r"(?<=S)[0-9A-Z]{1,3}(?=_)")
@@ -100,7 +101,7 @@ class Demangler:
         We let a few more references count at a time, with the later ones made to point at the
         start of the name, and stop once the text is too long.
         """
-        if name.count("_") <= _SAFE_REFERENCES:
+        if min(name.count("_"), name.count("S")) <= _SAFE_REFERENCES:
             return False
         starts = [found.start() for found in _BACK_REFERENCE.finditer(name)]
         for start in starts[_SAFE_REFERENCES::_SAFE_REFERENCES]:
@@ -157,7 +158,7 @@ def _rust_explodes(name: str) -> bool:
 
 
 def _in_gnu_style(text: str) -> str:
-    if "operator" in text:
+    if "operator" in text and _ANGLED_OPERATOR.search(text):
         text = _ANGLES.sub(_space_angles, text)
     else:  # the same, and far quicker
         text = text.replace(">>", "> >").replace(">>", "> >")
