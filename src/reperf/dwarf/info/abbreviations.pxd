@@ -24,8 +24,9 @@ cdef class Abbreviations:
     cdef I32 table(self, U64 offset, Layout layout) except -1
     cdef I32 find(self, I32 table, U64 code, Layout layout) except -1 nogil
     cdef I32 read_whole(self, I32 table, Layout layout) except -1
-    cdef bint is_one_run(self, I32 table) except -1
-    cdef I32 add_copy(self, Abbreviations other, I32 table) except -1
+    cdef bint can_copy(self, I32 table, I64 most) except -1
+    cdef I64 end_of(self, I32 table) except -1
+    cdef Abbreviations copy_of(self, I32 table)
     cdef I32 lookup(self, I32 table, U64 code) except -2 nogil
     cdef I32 read_table(self, I32 table, U64 last_code, Layout layout) except -1
     cdef U64 read_attributes(self, I32 role, Layout layout) except? RARE

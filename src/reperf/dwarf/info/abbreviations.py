@@ -128,28 +128,28 @@ class Abbreviations:
     def read_whole(self, table: I32, layout: Layout) -> I32:
         return self.read_table(table, 0, layout) if self.whole_sizes.items[table] < 0 else 0
 
-    def is_one_run(self, table: I32) -> cython.bint:
-        """Whether it has been read whole, and has no odd codes."""
-        return self.whole_sizes.items[table] == self.run_sizes.items[table] > 0
+    def can_copy(self, table: I32, most: I64) -> cython.bint:
+        """Whether it has been read whole, has no odd codes, and takes at most that many bytes."""
+        is_one_run: cython.bint = self.whole_sizes.items[table] == self.run_sizes.items[table] > 0
+        return is_one_run and 8 * (self.end_of(table) - self.lookup(table, 1)) <= most
 
-    def add_copy(self, other: Abbreviations, table: I32) -> I32:
-        """Copies a table that is one run, for another thread. Returns its number here."""
-        number: I32 = self.tables.intern(0, table)
-        if number < self.run_sizes.count:
-            return number
-        first: I64 = other.run_firsts.items[table]
-        size: I64 = other.run_sizes.items[table]
-        start: I64 = other.starts.items[first]
-        last: I64 = other.starts.items[first + size - 1]
-        self.run_firsts.append(self.starts.count)
-        self.run_sizes.append(size)
-        self.whole_sizes.append(size)
+    def end_of(self, table: I32) -> I64:
+        """Where the last program of its run ends."""
+        last: I64 = self.lookup(table, self.run_sizes.items[table])
+        return last + 1 + (self.programs.items[last] >> SIZE_SHIFT)
+
+    def copy_of(self, table: I32) -> Abbreviations:
+        """For another thread, since ours grow. There it is table 0."""
+        copy: Abbreviations = Abbreviations(self.section)
+        start: I64 = self.lookup(table, 1)
+        copy.programs.extend_with_part(self.programs, start, self.end_of(table))
         code: I64
-        for code in range(first, first + size):
-            self.starts.append(other.starts.items[code] - start + self.programs.count)
-        steps: I64 = other.programs.items[last] >> SIZE_SHIFT
-        self.programs.extend_with_part(other.programs, start, last + 1 + steps)
-        return number
+        for code in range(1, self.run_sizes.items[table] + 1):
+            copy.starts.append(self.lookup(table, code) - start)
+        copy.run_firsts.append(0)
+        copy.run_sizes.append(copy.starts.count)
+        copy.whole_sizes.append(copy.starts.count)
+        return copy
 
     def lookup(self, table: I32, code: U64) -> I32:
         if code <= cython.cast(U64, max(self.run_sizes.items[table], 0)):

@@ -7,6 +7,7 @@ from contextlib import closing
 
 import cython
 
+from reperf.base.pool import Pool
 from reperf.dwarf.info.dies import DieReader
 
 if not cython.compiled:
@@ -17,13 +18,13 @@ if not cython.compiled:
     from reperf.dwarf.info.address_maps import AddressMaps
     from reperf.dwarf.info.entries import Entry
     from reperf.dwarf.info.functions import Functions
-    from reperf.dwarf.info.lines import FIELD_MASK, LineTable
+    from reperf.dwarf.info.lines import FIELD_MASK, LineTable, RowScan
     from reperf.dwarf.info.names import Names, Strings
+    from reperf.dwarf.info.scans import Scan, ScansAhead
     from reperf.dwarf.info.sections import Section
     from reperf.dwarf.info.unit_index import UnitIndex
-    from reperf.dwarf.info.unit_walk import UnitWalk, walked
+    from reperf.dwarf.info.unit_walk import UnitWalk, is_worth_moving, walked
     from reperf.dwarf.info.units import Unit, UnitList
-    from reperf.dwarf.info.walks_ahead import WalksAhead
 
 
 class HitUnit:
@@ -76,16 +77,17 @@ class Addr2Line:
         hit: HitUnit | None = None
         table: LineTable | None = None
         current: I32 = -1
-        ahead: WalksAhead = WalksAhead(self.unwalked(numbers))
-        with closing(ahead):
+        pool = Pool()
+        walks: ScansAhead = ScansAhead(self.unit_walks(numbers), pool)
+        rows: ScansAhead = ScansAhead(self.row_scans(numbers), pool)
+        with closing(pool), closing(walks), closing(rows):
             for index in range(order.count):
                 if numbers.items[index] < 0:
                     continue
                 if hit is None or numbers.items[index] != current:
                     current = numbers.items[index]
                     hit = self.hit(self.index.unit(current))
-                    if hit.function_map < 0:
-                        self.index_functions(hit, ahead.take(hit.tree))
+                    self.prepare(hit, walks, rows if lines else None)
                     table = self.line_table(hit.main) if lines else None
                 asked: I64 = order.items[index]
                 spans.items[2 * asked] = found.count
@@ -93,13 +95,32 @@ class Addr2Line:
                 spans.items[2 * asked + 1] = found.count
         return _as_columns(found, spans)
 
-    def unwalked(self, numbers: IntList) -> Iterator[Unit]:
-        """The trees of those of these units whose functions are not known yet."""
+    def unit_walks(self, numbers: IntList) -> Iterator[Scan]:
+        """Those that these units still need."""
+        hit: HitUnit
+        for hit in self.hits(numbers):
+            if hit.function_map < 0 and is_worth_moving(hit.tree):
+                yield UnitWalk(hit.tree, self.functions.entry)
+
+    def row_scans(self, numbers: IntList) -> Iterator[Scan]:
+        """Those that these units still need."""
+        hit: HitUnit
+        for hit in self.hits(numbers):
+            if hit.main not in self.line_tables and (table := self.open_line_table(hit.main)):
+                yield RowScan(hit.main, table)
+
+    def hits(self, numbers: IntList) -> Iterator[HitUnit]:
         for number in dict.fromkeys(numbers):
             if number >= 0:
-                hit: HitUnit = self.hit(self.index.unit(number))
-                if hit.function_map < 0:
-                    yield hit.tree
+                yield self.hit(self.index.unit(number))
+
+    def prepare(self, hit: HitUnit, walks: ScansAhead, rows: ScansAhead | None) -> I32:
+        """Takes what other threads have done for the unit."""
+        if hit.function_map < 0 and (walk := walks.take(hit.tree)):
+            self.index_functions(hit, cython.cast(UnitWalk, walk))
+        if rows is not None and hit.main not in self.line_tables and (scan := rows.take(hit.main)):
+            self.keep_line_table(hit.main, cython.cast(RowScan, scan).table)
+        return 0
 
     def hit(self, unit: Unit) -> HitUnit:
         if unit not in self.hit_units:
@@ -110,35 +131,43 @@ class Addr2Line:
             self.unit_bytes += unit.end - unit.offset
         return self.hit_units[unit]
 
-    def index_functions(self, hit: HitUnit, walk: UnitWalk | None) -> I32:
-        """`walk` is that of its tree, if another thread has done it."""
-        if walk is None:
-            walk = walked(hit.tree, self.functions.entry)
+    def index_functions(self, hit: HitUnit, walk: UnitWalk) -> I32:
         self.names.latest = walk
         hit.function_map = self.functions.index_unit(hit.main, hit.tree, walk.functions)
         return 0
 
     def line_table(self, unit: Unit) -> LineTable | None:
-        if unit in self.line_tables:
-            return self.line_tables[unit]
-        table: LineTable | None = None
+        if unit not in self.line_tables:
+            table: LineTable | None = self.open_line_table(unit)
+            if table is None:
+                self.line_tables[unit] = None
+            else:
+                table.save_checkpoints()
+                self.keep_line_table(unit, table)
+        return self.line_tables[unit]
+
+    def open_line_table(self, unit: Unit) -> LineTable | None:
         unit.read(self.entry, unit.root_offset)
-        if self.entry.has(LINE_TABLE):
-            offset: U64 = self.entry.constant(LINE_TABLE)
-            table = LineTable(unit, offset, self.maps, self.names.entry, self.strings)
-            self.line_bytes += table.end - offset
-            if self.line_bytes > 16 * table.section.size + (1 << 24):
-                raise table.section.damage("line tables overlap")
-            self.drop_folded_sequences(unit, table)
+        if not self.entry.has(LINE_TABLE):
+            return None
+        offset: U64 = self.entry.constant(LINE_TABLE)
+        return LineTable(unit, offset, self.maps, self.names.entry, self.strings)
+
+    def keep_line_table(self, unit: Unit, table: LineTable) -> I32:
+        """Its checkpoints have been saved."""
+        table.map_checkpoints()
+        self.line_bytes += table.end - table.offset
+        if self.line_bytes > 16 * table.section.size + (1 << 24):
+            raise table.section.damage("line tables overlap")
+        self.drop_folded_sequences(unit, table)
         self.line_tables[unit] = table
-        return table
+        return 0
 
     def drop_folded_sequences(self, unit: Unit, table: LineTable) -> I32:
         """Of the sequences at one address, keeps that of the function that we find there.
 
         It is the one with the first line after the function's declaration.
         """
-        left_out: set[int] = set()
         for address, sequences in table.folded_sequences().items():
             hit: HitUnit = self.hit(unit)
             function: U64 = self.function_offset(hit, address)
@@ -148,12 +177,16 @@ class Addr2Line:
             ranked = sorted(
                 [(table.distance_from(first, file, line), first) for first in sequences]
             )
-            left_out.update([table.position_of(first) for _, first in ranked[1:]])
-        return table.index_rows(left_out) if left_out else 0
+            for _, first in ranked[1:]:
+                table.left_out.intern(0, table.position_of(first))
+        if len(table.left_out):
+            table.save_checkpoints()
+            table.map_checkpoints()
+        return 0
 
     def innermost_call(self, hit: HitUnit, address: U64) -> I32:
         if hit.function_map < 0:
-            self.index_functions(hit, None)
+            self.index_functions(hit, walked(hit.tree, self.functions.entry))
         return self.functions.innermost_call(hit.tree, hit.function_map, address)
 
     def function_offset(self, hit: HitUnit, address: U64) -> U64:

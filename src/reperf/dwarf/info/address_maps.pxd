@@ -12,7 +12,7 @@ cdef class AddressMaps:
     cdef I64 allowance
     cdef WordList bounds, starts
     cdef IntList pending, values, firsts, small_order, ranks, unpainted
-    cdef bint is_code(self, U64 address) except -1
+    cdef bint is_code(self, U64 address) except -1 nogil
     cdef I32 renew(self) except -1
     cdef I32 abandon(self) except -1
     cdef I32 add(self, U64 low, U64 high, I32 value) except -1

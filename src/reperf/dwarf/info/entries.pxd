@@ -21,7 +21,6 @@ cdef class Entry:
     cdef WordList values, owners
     cdef IntList meanings
     cdef I32 attach(self, Section info, Abbreviations abbreviations, I32 table, Layout layout, I64 end) except -1
-    cdef I32 enter_unit(self, I32 table, I64 end) except -1 nogil
     cdef I32 read(self, U64 offset) except -1 nogil
     cdef bint advance(self) except -1 nogil
     cdef I32 claim(self, U64 owner) except -1 nogil

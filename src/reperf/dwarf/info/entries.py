@@ -97,10 +97,6 @@ class Entry:
         self.info = info
         self.abbreviations = abbreviations
         self.layout = layout
-        return self.enter_unit(table, end)
-
-    def enter_unit(self, table: I32, end: I64) -> I32:
-        """Another of the same section and layout."""
         self.table = table
         self.end = end
         self.run_first = 0

@@ -13,7 +13,7 @@ import cython
 if not cython.compiled:
     from reperf.base.cursor import to_signed
     from reperf.base.interner import Interner
-    from reperf.base.lists import WordList
+    from reperf.base.lists import IntList, WordList
     from reperf.base.types import ALL_BITS, I32, I64, U32, U64
     from reperf.dwarf.info.address_maps import AddressMaps
     from reperf.dwarf.info.constants import (
@@ -34,6 +34,7 @@ if not cython.compiled:
     from reperf.dwarf.info.forms import Layout, layout_of
     from reperf.dwarf.info.line_files import FileTable
     from reperf.dwarf.info.names import Strings
+    from reperf.dwarf.info.scans import Scan
     from reperf.dwarf.info.sections import Section, next_byte, next_uleb
     from reperf.dwarf.info.units import Unit
 
@@ -42,7 +43,10 @@ ROWS_PER_CHECKPOINT = 32
 
 
 class LineTable:
-    """`address`, `file`, `line` and `discriminator` hold the current row."""
+    """`address`, `file`, `line` and `discriminator` hold the current row.
+
+    It can be searched after `save_checkpoints` and `map_checkpoints`.
+    """
 
     def __init__(
         self, unit: Unit, offset: U64, maps: AddressMaps, entry: Entry, strings: Strings
@@ -50,6 +54,7 @@ class LineTable:
         section: Section = unit.sections.lines
         self.section = section
         self.maps = maps
+        self.offset = offset
         section.seek(offset)
         self.end = section.enter_record()
         version: I32 = section.read_unsigned(2)
@@ -71,13 +76,14 @@ class LineTable:
         self.opcode_base = next_byte(section)
         if self.line_range == 0 or self.opcode_base == 0 or self.start > self.end:
             raise section.damage("a line table has a bad header")
-        self.operand_counts = section.take(self.opcode_base - 1)
+        self.operand_counts = IntList(list(section.take(self.opcode_base - 1)))
         self.files = FileTable(unit, section, layout, entry, strings)
         if section.position > self.start:
             raise section.damage("a line table's files run past its header")
         self.checkpoints = WordList()
         self.sequences = WordList()  # the first checkpoint of each
-        self.index_rows(())
+        self.stretch_ends = WordList()  # the address up to which each checkpoint serves
+        self.left_out = Interner()  # sequences, each as the `position_of` its first checkpoint
 
     def rewind(self) -> I32:
         self.section.position = self.start
@@ -85,7 +91,6 @@ class LineTable:
         return 0
 
     def next_row(self) -> cython.bint:
-        section: Section = self.section
         if self.ends_sequence:
             self.address: U64 = 0
             self.file: U64 = 1
@@ -93,8 +98,8 @@ class LineTable:
             self.is_statement = self.starts_as_statement
             self.ends_sequence = False
         self.discriminator: U64 = 0
-        while section.position < self.end:
-            opcode: I32 = next_byte(section)
+        while self.section.position < self.end:
+            opcode: I32 = next_byte(self.section)
             special: I32 = opcode - self.opcode_base
             if special >= 0:
                 instructions: I32 = cython.cast(U32, special) // cython.cast(U32, self.line_range)
@@ -103,81 +108,84 @@ class LineTable:
                 self.line = (self.line + lines) & FIELD_MASK
                 return True
             if opcode == DW_LNS_set_column:
-                next_uleb(section)
+                next_uleb(self.section)
             elif opcode == DW_LNS_negate_stmt:
                 self.is_statement = not self.is_statement
             elif opcode == DW_LNS_copy:
                 return True
             elif opcode == DW_LNS_advance_line:
-                self.line = (self.line + section.sleb()) & FIELD_MASK
+                self.line = (self.line + self.section.sleb()) & FIELD_MASK
             elif opcode == DW_LNS_set_file:
-                self.file = next_uleb(section) & FIELD_MASK
+                self.file = next_uleb(self.section) & FIELD_MASK
             elif opcode == DW_LNS_extended_op:
                 if self.run_extended():
                     return True
             elif opcode == DW_LNS_advance_pc:
-                self.advance_address(next_uleb(section))
+                self.advance_address(next_uleb(self.section))
             elif opcode == DW_LNS_const_add_pc:
                 self.advance_address((255 - self.opcode_base) // self.line_range)
             elif opcode == DW_LNS_fixed_advance_pc:
-                self.address = (self.address + section.read_unsigned(2)) & ALL_BITS
+                self.address = (self.address + self.section.read_unsigned(2)) & ALL_BITS
             else:
-                for _ in range(self.operand_counts[opcode - 1]):
-                    next_uleb(section)
+                for _ in range(self.operand_counts.items[opcode - 1]):
+                    next_uleb(self.section)
         return False
 
     def run_extended(self) -> cython.bint:
         """Says whether the instruction made a row."""
-        section: Section = self.section
-        size: U64 = next_uleb(section)
-        start: I64 = section.position
-        section.skip(size)
+        size: U64 = next_uleb(self.section)
+        start: I64 = self.section.position
+        self.section.skip(size)
         if size:
-            section.position = start
-            opcode: I32 = next_byte(section)
+            self.section.position = start
+            opcode: I32 = next_byte(self.section)
             if opcode == DW_LNE_end_sequence:
                 self.ends_sequence = True
             elif opcode == DW_LNE_set_address and size in (5, 9):
-                self.address = section.read_unsigned(size - 1)
+                self.address = self.section.read_unsigned(size - 1)
             elif opcode == DW_LNE_set_discriminator:
-                self.discriminator = next_uleb(section) & FIELD_MASK
-            section.position = start + size
+                self.discriminator = next_uleb(self.section) & FIELD_MASK
+            self.section.position = start + size
         return self.ends_sequence
 
     def advance_address(self, instructions: U64) -> I32:
         self.address = (self.address + instructions * self.instruction_size) & ALL_BITS
         return 0
 
-    def index_rows(self, left_out: Container[int]) -> I32:
-        """Maps each stretch of code to the checkpoint at its first row: three words.
-
-        `left_out` has the sequences to ignore, each as the `position_of` its first checkpoint.
-        """
-        saved: WordList = self.checkpoints
-        saved.count = self.sequences.count = 0
+    def save_checkpoints(self) -> I32:
+        """Each is three words, and stands at the first row of a stretch of code."""
+        self.checkpoints.count = self.sequences.count = self.stretch_ends.count = 0
         rows: I32 = 0  # since the last checkpoint; 0 before a sequence
         is_live: cython.bint = False
         self.rewind()
         while self.next_row():
+            position: U64 = self.section.position - self.start
             if rows == 0:
                 is_live = self.maps.is_code(self.address) and not self.ends_sequence
-                is_live = is_live and self.section.position - self.start not in left_out
+                is_live = is_live and self.left_out.find(0, position) < 0
                 if is_live:
-                    self.sequences.append(saved.count)
+                    self.sequences.append(self.checkpoints.count)
             elif is_live and (self.ends_sequence or rows == ROWS_PER_CHECKPOINT):
-                self.maps.add(saved.items[saved.count - 3], self.address, saved.count - 3)
+                self.stretch_ends.append(self.address)
                 rows = 0
             if self.ends_sequence:
                 rows = 0
             elif rows == 0 and is_live:
-                saved.append(self.address)
-                saved.append(self.file << 32 | self.line)
-                saved.append(self.discriminator << 32 | (self.section.position - self.start))
+                self.checkpoints.append(self.address)
+                self.checkpoints.append(self.file << 32 | self.line)
+                self.checkpoints.append(self.discriminator << 32 | position)
                 rows = 1
             elif is_live or rows == 0:
                 rows += 1
-        self.map_number = self.maps.finish(True)
         return 0
+
+    def map_checkpoints(self) -> I32:
+        stretch: I64
+        for stretch in range(self.stretch_ends.count):
+            start: U64 = self.checkpoints.items[3 * stretch]
+            self.maps.add(start, self.stretch_ends.items[stretch], 3 * stretch)
+        self.map_number = self.maps.finish(True)
+        return self.stretch_ends.release()
 
     def folded_sequences(self) -> dict[int, list[int]]:
         """By address, the first checkpoints of the sequences that a linker folded into one."""
@@ -264,3 +272,21 @@ class LineTable:
             if is_wanted and not self.ends_sequence and self.file in files:
                 found.setdefault(self.line, []).append(self.address)
         return found
+
+
+class RowScan(Scan):
+    """Saves a table's checkpoints."""
+
+    def __init__(self, unit: Unit, table: LineTable) -> None:
+        Scan.__init__(self, unit, table.section, table.start, table.end)
+        self.table = table
+
+    def move_to(self, window: Section) -> I32:
+        self.table.section = window
+        return 0
+
+    def run(self) -> I32:
+        return self.table.save_checkpoints()
+
+    def move_back(self) -> I32:
+        return self.move_to(self.section)

@@ -12,8 +12,9 @@ cdef class Section:
     cdef readonly object contents
     cdef I64 size
     cdef dict pages
-    cdef Cursor page, adopted
-    cdef I64 page_start, page_span, fetched_end, adopted_start
+    cdef Cursor page
+    cdef Section lender
+    cdef I64 page_start, page_span, fetched_end
     cdef readonly I64 position
     cdef readonly I32 offset_size
     cpdef I64 length(self) except -1
@@ -22,7 +23,8 @@ cdef class Section:
     cdef inline I64 locate(self) except -1 nogil
     cdef I32 fail(self, str problem, U64 number) except -1 nogil
     cdef Section window(self, I64 start, I64 end)
-    cdef I32 adopt(self, Section window) except -1
+    cdef I32 borrow_page(self, Section window) except -1
+    cdef Cursor as_page(self, object data, I64 start)
     cdef I32 turn_page(self) except -1
     cdef I32 fetch_pages(self, I64 first, I64 most) except -1
     cdef I32 u8(self) except -1 nogil

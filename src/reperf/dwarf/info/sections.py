@@ -8,6 +8,7 @@ from functools import partial
 
 import cython
 
+from reperf.base.types import Buffer
 from reperf.dwarf.info.inputs import DwarfFile
 from reperf.dwarf.info.section_bytes import open_section
 from reperf.errors import CorruptInput, LimitExceeded
@@ -53,7 +54,7 @@ class Section:
         self.page_start = 0
         self.page_span = 0
         self.fetched_end = -1
-        self.adopted, self.adopted_start = NO_PAGE, 0
+        self.lender: Section | None = None
         self.position = 0
         self.offset_size = 4
 
@@ -98,6 +99,11 @@ class Section:
     def turn_page(self) -> I32:
         if self.position >= self.length():
             raise self.damage("the section ends too soon")
+        lender: Section | None = self.lender
+        if lender is not None and 0 <= self.position - lender.page_start < lender.page_span:
+            self.page = lender.page
+            self.page_start, self.page_span = lender.page_start, lender.page_span
+            return 0
         start: I64 = self.position & -PAGE_SIZE
         if start == self.fetched_end and start not in self.pages:
             with suppress(CorruptInput):  # damage counts only in a page that is needed
@@ -114,35 +120,32 @@ class Section:
         end: I64 = first + PAGE_SIZE
         while end < min(first + most * PAGE_SIZE, self.size) and end not in self.pages:
             end += PAGE_SIZE
-        data = self.read_pages(first, end)
+        data = memoryview(self.fetch(first, min(end + PAGE_OVERLAP, self.size) - first))
         for start in range(first, end, PAGE_SIZE):
-            part = data[start - first :][: PAGE_SIZE + PAGE_OVERLAP]
-            origin = f"{self.file.path}: {self.name}+{start:#x}"
-            self.pages[start] = Cursor(part, origin, self.file.big_endian)
+            self.pages[start] = self.as_page(
+                data[start - first :][: PAGE_SIZE + PAGE_OVERLAP], start
+            )
             self.cache.admit(self, start)
         self.fetched_end = end
         return 0
 
-    def read_pages(self, first: I64, end: I64) -> memoryview:
-        size: I64 = min(end + PAGE_OVERLAP, self.size) - first
-        skipped: I64 = first - self.adopted_start
-        if 0 <= skipped <= len(self.adopted) - size:
-            return memoryview(self.adopted.source)[skipped : skipped + size]
-        return memoryview(self.fetch(first, size))
+    def as_page(self, data: Buffer, start: I64) -> Cursor:
+        return Cursor(data, f"{self.file.path}: {self.name}+{start:#x}", self.file.big_endian)
 
     def window(self, start: I64, end: I64) -> Section:
         """A cursor for another thread. It has these bytes as one page, so it needs no GIL there."""
         other: Section = Section(self.file, self.name, PageCache())
         other.size, other.fetch = self.length(), self.fetch
-        other.page_start = start & -PAGE_SIZE
-        other.page_span = min((end + PAGE_SIZE - 1) & -PAGE_SIZE, self.size) - other.page_start
-        data = self.read_pages(other.page_start, other.page_start + other.page_span)
-        other.page = Cursor(data, self.name, self.file.big_endian)
+        other.page = self.as_page(
+            self.fetch(start, min(end + PAGE_OVERLAP, self.size) - start), start
+        )
+        other.page_start, other.page_span = start, end - start
         return other
 
-    def adopt(self, window: Section) -> I32:
-        """Cuts its pages from what that window has read, until it adopts another."""
-        self.adopted, self.adopted_start = window.page, window.page_start
+    def borrow_page(self, window: Section | None) -> I32:
+        """Reads from that window's page too, in place of any that it borrowed before."""
+        self.lender = window
+        self.page, self.page_span = NO_PAGE, 0
         return 0
 
     def forget(self, page_start: I64) -> None:
@@ -174,8 +177,12 @@ class Section:
 
     def sleb(self) -> I64:
         at: I64 = self.locate()
+        value: I64 = self.page.data[at]
+        if value < 0x80:
+            self.position += 1
+            return value if value < 0x40 else value - 0x80
         self.page.position = at
-        value: I64 = self.page.sleb()
+        value = self.page.sleb()
         self.position = self.page_start + self.page.position
         return value
 

@@ -7,31 +7,51 @@ import cython
 if not cython.compiled:
     from reperf.base.lists import WordList
     from reperf.base.types import I32
-    from reperf.dwarf.info.abbreviations import FUNCTION
+    from reperf.dwarf.info.abbreviations import FUNCTION, Abbreviations
     from reperf.dwarf.info.entries import Entry
     from reperf.dwarf.info.nesting import Nesting
+    from reperf.dwarf.info.scans import Scan
+    from reperf.dwarf.info.sections import Section
     from reperf.dwarf.info.units import Unit
 
+SMALLEST_MOVED = 8 << 10  # the size of a unit that is worth an Entry of its own
 
-class UnitWalk:
+
+class UnitWalk(Scan):
     """`functions` has the offset of each function's entry that gives addresses."""
 
-    def __init__(self, unit: Unit) -> None:
-        self.unit = unit
+    def __init__(self, unit: Unit, entry: Entry) -> None:
+        Scan.__init__(self, unit, unit.sections.info, unit.offset, unit.end)
+        self.entry = self.given_entry = entry
         self.nesting = Nesting()
         self.functions = WordList()
 
-    def run(self, entry: Entry) -> I32:
-        """`entry` has just read the unit's root."""
-        while entry.skim():  # a function can be defined at any depth
-            self.nesting.add(entry)
-            if entry.role == FUNCTION and entry.has_addresses:
-                self.functions.append(entry.offset)
+    def move_to(self, window: Section) -> I32:
+        abbreviations: Abbreviations = self.unit.sections.abbreviations.copy_of(self.unit.table)
+        self.entry = Entry()
+        return self.entry.attach(window, abbreviations, 0, self.unit.layout, self.end)
+
+    def run(self) -> I32:
+        self.entry.read(self.unit.root_offset)
+        while self.entry.skim():  # a function can be defined at any depth
+            self.nesting.add(self.entry)
+            if self.entry.role == FUNCTION and self.entry.has_addresses:
+                self.functions.append(self.entry.offset)
+        return 0
+
+    def move_back(self) -> I32:
+        self.entry = self.given_entry
         return 0
 
 
 def walked(unit: Unit, entry: Entry) -> UnitWalk:
-    walk: UnitWalk = UnitWalk(unit)
+    walk: UnitWalk = UnitWalk(unit, entry)
     unit.read(entry, unit.root_offset)
-    walk.run(entry)
+    walk.run()
     return walk
+
+
+def is_worth_moving(unit: Unit) -> cython.bint:
+    """To another thread. That takes a copy of its abbreviations, which must be the smaller part."""
+    size = unit.end - unit.offset
+    return size >= SMALLEST_MOVED and unit.sections.abbreviations.can_copy(unit.table, size)
