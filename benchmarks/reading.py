@@ -2,9 +2,9 @@
 
     python benchmarks/reading.py FOLDER [--scale 1] [--perf perf-new] [--only TEXT] [--rounds 5]
 
-FOLDER holds interp.data, z.data, build.data, service.data, units.data and small.data. Any that is
-missing is recorded first, from the programs in workloads/; they take about 3 GB. Run it on an idle
-machine.
+FOLDER holds a NAME.data for each of interp, z, build, service, units, headers and small. Any that
+is missing is recorded first, from the programs in workloads/; they take about 4 GB. Run it on an
+idle machine.
 """
 
 import argparse
@@ -25,18 +25,20 @@ READINGS = [
     ("build", "report --stdio"),
     ("service", "report --stdio"),
     ("units", "report --stdio"),
+    ("headers", "report --stdio"),
     ("small", "report --stdio"),
 ]
-UNITS = 2000
+UNITS = {"units": [2000], "headers": [400, "-DHEAVY"]}
 OPEN = "import reperf, sys; reperf.open(sys.argv[1]).top(10)"
 FIRST_SCREEN = WORKLOADS.with_name("first_screen.py")
 
 
-def link_units(folder):
+def link_units(folder, name):
     """One unit, linked many times over, stands in for a large program whose samples hit all."""
-    flags = ["g++", "-O2", "-g", "-fno-omit-frame-pointer"]
+    count, *defines = UNITS[name]
+    flags = ["g++", "-O2", "-g", "-fno-omit-frame-pointer", *defines]
     subprocess.run([*flags, "-c", WORKLOADS / "unit.cpp", "-o", "unit.o"], cwd=folder, check=True)
-    linking = [*flags, WORKLOADS / "units.cpp", *["unit.o"] * UNITS, "-o", "units"]
+    linking = [*flags, WORKLOADS / "units.cpp", *["unit.o"] * count, "-o", name]
     subprocess.run(linking, cwd=folder, check=True)
 
 
@@ -59,11 +61,12 @@ def record_missing(folder, scale, names):
         ],
         "service": ["-F", 49999, "-g", "./service", 40 * scale],
         "units": ["-F", 9999, "-g", "./units", 5 * scale],
+        "headers": ["-F", 9999, "-g", "./headers", 3 * scale],
     }
     for name, recipe in recipes.items():
         if name in names and not (folder / f"{name}.data").exists():
-            if name == "units":
-                link_units(folder)
+            if name in UNITS:
+                link_units(folder, name)
             command = ["perf", "record", "-q", "-m", 4096, "-e", "cpu-clock", "-o", f"{name}.data"]
             subprocess.run(list(map(str, command + recipe)), cwd=folder, check=True)
 

@@ -22,9 +22,11 @@ READINGS = [
     ("interp", "script"),
     ("build", "report --stdio"),
     ("service", "report --stdio"),
+    ("units", "report --stdio"),
+    ("headers", "report --stdio"),
 ]
 MANY = 16
-JOBS = r"Decoding_run|Read_run|Inflating_run|_Opening_run|read_kallsyms|;(zng_)?inflate\b"
+JOBS = r"(Decoding|Read|Inflating|_Opening)_run|UnitWalk_run|read_kallsyms|;(zng_)?inflate\b"
 # Jobs feed a report's sinks, but only where there is a second thread.
 SHARED = {"script": re.compile(JOBS), "report --stdio": re.compile(f"{JOBS}|add_without_gil")}
 NEEDS_GIL = re.compile(r"_PyEval_EvalFrame|ObjectRules_rule_at|RuleCache_open")

@@ -3,6 +3,26 @@
 #include <array>
 #include <numeric>
 
+#ifdef HEAVY
+// Headers make most units of a real program as large as this one: about 1 MB of entries.
+#include <iostream>
+#include <map>
+#include <regex>
+#include <unordered_map>
+
+namespace {
+std::map<std::string, std::vector<int>> lists;
+std::unordered_map<int, std::string> texts;
+
+__attribute__((used)) bool matches(const char *pattern, const std::string &text)
+{
+	lists[text].push_back(1);
+	texts[1] = text;
+	return std::regex_match(text, std::regex(pattern));
+}
+}
+#endif
+
 void add_job(unsigned (*job)(unsigned));
 
 namespace {
