@@ -2,6 +2,7 @@
 
 import ast
 import io
+import tokenize
 import zipfile
 from collections.abc import Iterator
 from importlib import resources
@@ -112,11 +113,24 @@ def _members(folder: Traversable, prefix: str) -> Iterator[tuple[str, bytes]]:
         elif entry.name.endswith(_PACKED_SUFFIXES):
             data = entry.read_bytes()
             is_python = entry.name.endswith(".py")
-            yield f"{prefix}/{entry.name}", _without_docstrings(data) if is_python else data
+            yield f"{prefix}/{entry.name}", _bare(data) if is_python else data
+
+
+def _bare(source: bytes) -> bytes:
+    """Each line keeps its number, for tracebacks."""
+    return _without_comments(_without_docstrings(source).decode()).encode()
+
+
+def _without_comments(source: str) -> str:
+    lines = source.split("\n")
+    for token in tokenize.generate_tokens(io.StringIO(source).readline):
+        if token.type == tokenize.COMMENT:
+            number, column = token.start
+            lines[number - 1] = lines[number - 1][:column].rstrip()
+    return "\n".join(lines)
 
 
 def _without_docstrings(source: bytes) -> bytes:
-    """They are a tenth of the file. Each line keeps its number, for tracebacks."""
     lines = source.split(b"\n")
     for text in _docstrings(ast.parse(source)):
         lines[text.lineno - 1 : text.end_lineno] = [

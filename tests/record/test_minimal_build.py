@@ -46,7 +46,8 @@ def test_it_has_every_module_and_each_line_keeps_its_number(archive):
         for path in (ROOT / "src/reperf").rglob("*.py"):
             lines = packed.read(str(path.relative_to(ROOT / "src"))).split(b"\n")
             for ours, source in zip(lines, path.read_bytes().split(b"\n"), strict=True):
-                assert ours.strip() in (source.strip(), b'""', b"")
+                is_uncommented = source.startswith(ours + b"  #")
+                assert is_uncommented or ours.strip() in (source.strip(), b'""', b"")
 
 
 def test_it_records_packs_and_reports(minimal, tmp_path, can_record):
