@@ -1,5 +1,8 @@
 """Rows and trees against their plain definition, on stacks with recursion, inlining and skid."""
 
+from contextlib import closing
+from itertools import product
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -132,6 +135,39 @@ def test_plain_callers_and_callees_start_at_the_function(samples):
         found = {row_name(rows, row): chains_in(tree(row)) for row in range(len(rows))}
         expected = defined_chains(samples, order, children=True, whole_own=False)
         assert {name: chains for name, chains in found.items() if chains} == expected
+
+
+def heavy_part(root, min_period):
+    """Each node down to that weight, with its depth."""
+    nodes, pending = [], [(0, root)]
+    while pending:
+        depth, node = pending.pop()
+        nodes.append((depth, node.names, node.period, node.self_period, node.self_samples))
+        pending += [(depth + 1, child) for child in node.children(min_period)]
+    return nodes
+
+
+def assert_trees_ahead_are_the_usual_ones(table, rows, min_period):
+    with closing(table.trees(rows, min_period)) as trees:
+        ahead = [heavy_part(root, min_period) for root in trees]
+    assert ahead == [heavy_part(table.tree(row), min_period) for row in rows]
+
+
+@pytest.mark.parametrize("order", ["caller", "callee"])
+@given(samples=some_samples, min_period=st.integers(1, 20))
+def test_trees_that_are_opened_ahead_are_the_usual_ones(samples, order, min_period):
+    table = rows_of(samples, tree_order=order).table
+    assert_trees_ahead_are_the_usual_ones(table, range(table.row_count), min_period)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("threads", ["1", "7"])
+def test_trees_that_are_too_many_or_too_large_to_open_ahead_are_whole(threads, monkeypatch):
+    monkeypatch.setenv("REPERF_THREADS", threads)
+    chains = product((6, 7, 8, 9), repeat=7)  # the tree of A has over 20,000 nodes
+    table = rows_of([(0, chain[-1], [0, *chain], 1) for chain in chains]).table
+    assert_trees_ahead_are_the_usual_ones(table, range(table.row_count), 1)
+    assert_trees_ahead_are_the_usual_ones(table, [*range(table.row_count)] * 40, 500)
 
 
 def deep_text(depth, shape, children):
