@@ -7,6 +7,7 @@ import typing
 
 import pytest
 
+from reperf import api
 from reperf.tuples import NamedTuple
 
 
@@ -83,6 +84,24 @@ def test_it_gives_what_the_standard_one_gives(use):
 def test_it_refuses_what_the_standard_one_refuses(kind, misuse):
     with pytest.raises((TypeError, ValueError, AttributeError)):
         misuse(kind)
+
+
+def test_defaults_come_last():
+    with pytest.raises(TypeError, match="Range"):
+
+        class Range(NamedTuple):
+            start: int = 0
+            count: int
+
+
+def test_the_public_tuples_are_standard_ones():
+    """Polars, for one, needs `_field_defaults`."""
+    public = [getattr(api, name) for name in api.__all__]
+    kinds = [kind for kind in public if isinstance(kind, type) and issubclass(kind, tuple)]
+    assert len(kinds) == 11
+    for kind in kinds:
+        assert kind.__bases__ == (tuple,)
+        assert set(kind._field_defaults) <= set(kind._fields)
 
 
 def test_classes_of_one_size_keep_their_own_fields_and_defaults():

@@ -2,6 +2,8 @@
 
 The standard one compiles a constructor for each class. A report needs a hundred classes, which
 would be a fifth of its start-up. Here all classes with equally many fields share compiled code.
+
+It has only what reperf itself uses. The tuples of the public API are standard ones.
 """
 
 from collections import namedtuple
@@ -31,6 +33,8 @@ class _WithFields(type):
         if fields := tuple(made.__annotations__):
             made._fields = made.__match_args__ = fields  # type: ignore[misc]
             defaults = tuple([body[field] for field in fields if field in body])
+            if any(field not in body for field in fields[len(fields) - len(defaults) :]):
+                raise TypeError(f"{name}: a field without a default follows one that has one")
             made.__new__ = staticmethod(_constructor(name, fields, defaults))
             model = _model(len(fields))
             for field, place in zip(fields, model._fields, strict=True):

@@ -1,9 +1,10 @@
 """A frame spelled out, as the Python API and `stalls` give it."""
 
+from typing import NamedTuple
+
 from reperf.profile.calls import function_call
 from reperf.profile.model import Profile
 from reperf.text import printable
-from reperf.tuples import NamedTuple
 from reperf.unwind.outcome import FrameFlag
 
 

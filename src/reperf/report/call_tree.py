@@ -22,7 +22,8 @@ if not cython.compiled:
     from reperf.report.trie_builder import CallTrie
 
 MOST_FORKS_AHEAD = 1 << 14  # a view may cut a larger tree short, so that is opened as it is asked
-_MOST_TREES_AHEAD = 128  # rows with much text and rows with many cursors come in long runs
+# Many rows in sequence can be slow to print, or slow to open. A long queue keeps all threads busy.
+_MOST_TREES_AHEAD = 128
 
 
 @cython.final
@@ -190,9 +191,9 @@ class CallTrees:
     def in_turn(
         self, rows: Sequence[int], goes_down: bool, min_period: int
     ) -> Generator[CallTreeNode, None, None]:
-        """With whole stacks for their own samples, and no node that weighs under `min_period`.
+        """The rows' trees, with whole stacks for their own samples. Other threads open later ones.
 
-        Meanwhile other threads open the later ones.
+        Their cursors are released, so `children` must not be asked for less than `min_period`.
         """
         pool, waiting = Pool(), deque(rows)
         label_forks = filled_ints(pool.threads * len(self.labels), 0)

@@ -1,11 +1,11 @@
 """The named tuples that the Python API returns."""
 
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from reperf.perfdata.fields.branch_flags import MISPREDICTED, PREDICTED, cycles_of
 from reperf.profile.frame_details import Frame
 from reperf.profile.sinks.sample_log import SampleLog
-from reperf.tuples import NamedTuple
 
 
 class Event(NamedTuple):

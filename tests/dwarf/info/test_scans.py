@@ -27,7 +27,7 @@ from support.tools import run, tool
 from reperf.base import pool
 from reperf.errors import CorruptInput
 
-NAMESPACE, LOCATION, BLOCK4 = 0x39, 0x02, 0x04
+NAMESPACE, LOCATION, BLOCK4, UDATA = 0x39, 0x02, 0x04, 0x0F
 UNITS = 40
 ADDRESSES = [CODE_START + 32 * index + 4 for index in range(UNITS)]
 UNIT_SOURCE = Path(__file__).parents[3] / "benchmarks/workloads/unit.cpp"
@@ -107,6 +107,19 @@ def test_a_small_question_starts_no_thread(threads, helpers):
     assert not helpers
 
 
+def test_small_line_tables_that_lie_apart_get_no_job_each(threads, helpers):
+    """They do so where the linker has ordered the functions."""
+    builder = DebugInfoBuilder()
+    addresses = range(CODE_START, CODE_START + 16 * 1000, 16)
+    padding = b"\0\xff\x07\x80" + bytes(0x3FE)
+    for line, low in enumerate(reversed(addresses)):
+        lines = line_table(padding + sequence(low, (0, line % 60), (16, 0)))
+        builder.unit(function("f", low, 16), low=low, size=16, lines=lines)
+    expected = [(["f"], line % 60 + 1) for line in reversed(range(1000))]
+    assert answers(builder.open(), addresses) == expected
+    assert not helpers
+
+
 def test_abbreviation_codes_may_come_in_any_order(threads):
     assert answers(many_units(first_code=40, code_step=-1).open()) == EXPECTED
 
@@ -120,6 +133,8 @@ def test_it_needs_no_thread_to_start(threads, monkeypatch):
 
 
 BAD_FORM = [Die(FUNCTION, [(NAME, INDIRECT, b"\x7f")])]
+UNKNOWN_CODE = [Die(BLOCK, [(LOCATION, BLOCK4, bytes(4) + b"\x7f")])]
+LONG_NUMBER = [Die(BLOCK, [(LOCATION, UDATA, b"\x80" * 60 + b"\0")])]
 ENDLESS_INSTRUCTION = b"\0\xff\xff\xff\x7f"
 
 
@@ -127,6 +142,8 @@ ENDLESS_INSTRUCTION = b"\0\xff\xff\xff\x7f"
     "damage, cause",
     [
         ({"odd_entries": {20: BAD_FORM, 22: BAD_FORM}}, "no usable form"),
+        ({"odd_entries": {20: UNKNOWN_CODE}}, "debug_info.*unknown abbreviation 127"),
+        ({"odd_entries": {20: LONG_NUMBER}}, "a number is 61 bytes long"),
         ({"odd_programs": {20: ENDLESS_INSTRUCTION}}, "past the end"),
         ({"odd_entries": {24: BAD_FORM}, "odd_programs": {20: ENDLESS_INSTRUCTION}}, "debug_line"),
         ({"odd_entries": {20: BAD_FORM}, "odd_programs": {24: ENDLESS_INSTRUCTION}}, "debug_info"),
@@ -163,7 +180,7 @@ def test_what_the_jobs_read_is_not_kept(threads):
 def linked_many_times(folder, name, compiler, *flags):
     command = (tool(compiler), "-O2", "-g", *flags)
     run(*command, "-c", UNIT_SOURCE, "-o", f"{name}.o", cwd=folder)
-    run(*command, UNIT_SOURCE.with_name("units.cpp"), *[f"{name}.o"] * 80, "-o", name, cwd=folder)
+    run(*command, UNIT_SOURCE.with_name("units.cpp"), *[f"{name}.o"] * 120, "-o", name, cwd=folder)
     return folder / name
 
 

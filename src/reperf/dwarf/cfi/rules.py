@@ -55,7 +55,8 @@ class Row:
 
     def clear(self) -> I32:
         self.register_rules.count = 0  # columns from here on keep their value
-        self.listed = NOT_LISTED  # their list in the RuleSet, since most rows change only the CFA
+        # The RuleSet's number for `register_rules`, kept since most rows change only the CFA.
+        self.listed = NOT_LISTED
         self.cfa_register = NO_REGISTER
         self.cfa_offset = 0
         self.cfa_expression = -1
@@ -99,7 +100,7 @@ class RuleSet:
         self.expressions = Expressions()
 
     def add(self, row: Row) -> I32:
-        """A row serves one rule set."""
+        """The row remembers our numbers, so it must not be added to another rule set."""
         column: I64
         if row.listed == NOT_LISTED:
             row.listed = -1

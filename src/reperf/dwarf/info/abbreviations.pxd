@@ -22,7 +22,7 @@ cdef class Abbreviations:
     cdef IntList starts, run_firsts, run_sizes, whole_sizes, odd_starts
     cdef I64 bytes_read
     cdef I32 table(self, U64 offset, Layout layout) except -1
-    cdef I32 find(self, I32 table, U64 code, Layout layout) except -1 nogil
+    cdef I32 find(self, I32 table, U64 code, Layout layout) except -2 nogil
     cdef I32 read_whole(self, I32 table, Layout layout) except -1
     cdef bint can_copy(self, I32 table, I64 most) except -1
     cdef I64 end_of(self, I32 table) except -1

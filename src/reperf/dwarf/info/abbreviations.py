@@ -29,6 +29,7 @@ if not cython.compiled:
 HAS_CHILDREN, HAS_ADDRESSES = 0x100, 0x200
 FIXED_SIZE_SHIFT = 16
 NO_FIXED_SIZE = 0xFFFF
+WORD_SIZE = 8
 
 # The role of an entry. No attribute of an ignored one is read.
 IGNORED, UNIT, FUNCTION, INLINED, NAMESPACE, TYPE = range(6)
@@ -115,14 +116,12 @@ class Abbreviations:
         return number
 
     def find(self, table: I32, code: U64, layout: Layout) -> I32:
-        """Where the program of a code other than 0 starts in `programs`."""
+        """Where the program of a code other than 0 starts in `programs`, or -1."""
         start: I32 = self.lookup(table, code)
         if start < 0 and self.whole_sizes.items[table] < 0:
             with cython.gil:
                 self.read_table(table, code if self.run_sizes.items[table] < 0 else 0, layout)
             start = self.lookup(table, code)
-        if start < 0:
-            self.section.fail("an entry uses the unknown abbreviation {}", code)
         return start
 
     def read_whole(self, table: I32, layout: Layout) -> I32:
@@ -131,7 +130,7 @@ class Abbreviations:
     def can_copy(self, table: I32, most: I64) -> cython.bint:
         """Whether it has been read whole, has no odd codes, and takes at most that many bytes."""
         is_one_run: cython.bint = self.whole_sizes.items[table] == self.run_sizes.items[table] > 0
-        return is_one_run and 8 * (self.end_of(table) - self.lookup(table, 1)) <= most
+        return is_one_run and WORD_SIZE * (self.end_of(table) - self.lookup(table, 1)) <= most
 
     def end_of(self, table: I32) -> I64:
         """Where the last program of its run ends."""

@@ -96,14 +96,14 @@ class Addr2Line:
         return _as_columns(found, spans)
 
     def unit_walks(self, numbers: IntList) -> Iterator[Scan]:
-        """Those that these units still need."""
+        """One for each of these units whose functions have no map yet."""
         hit: HitUnit
         for hit in self.hits(numbers):
             if hit.function_map < 0 and is_worth_moving(hit.tree):
                 yield UnitWalk(hit.tree, self.functions.entry)
 
     def row_scans(self, numbers: IntList) -> Iterator[Scan]:
-        """Those that these units still need."""
+        """One for each of these units whose line table has not been read yet."""
         hit: HitUnit
         for hit in self.hits(numbers):
             if hit.main not in self.line_tables and (table := self.open_line_table(hit.main)):
@@ -154,7 +154,7 @@ class Addr2Line:
         return LineTable(unit, offset, self.maps, self.names.entry, self.strings)
 
     def keep_line_table(self, unit: Unit, table: LineTable) -> I32:
-        """Its checkpoints have been saved."""
+        """Call it after the table's `save_checkpoints`."""
         table.map_checkpoints()
         self.line_bytes += table.end - table.offset
         if self.line_bytes > 16 * table.section.size + (1 << 24):

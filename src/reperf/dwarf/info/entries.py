@@ -166,6 +166,8 @@ class Entry:
             start = self.abbreviations.starts.items[self.run_first + code - 1]
         else:
             start = self.abbreviations.find(self.table, code, self.layout)
+            if start < 0:
+                self.info.fail("an entry uses the unknown abbreviation {}", code)
             self.run_first = self.abbreviations.run_firsts.items[self.table]
             self.run_size = self.abbreviations.run_sizes.items[self.table]
         head: U64 = self.abbreviations.programs.items[start]

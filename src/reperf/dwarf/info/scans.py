@@ -1,7 +1,7 @@
 """Has other threads scan the units and line tables that are about to be needed.
 
-This only saves time. Where anything goes wrong the caller gets no scan, does the work itself, and
-meets the damage in its turn.
+This only saves time. Where anything goes wrong the caller gets no scan. It then does the work
+itself, and reports the damage.
 """
 
 from __future__ import annotations
@@ -23,6 +23,7 @@ if not cython.compiled:
 
 # In bytes of the section.
 JOB_SIZE = 256 << 10
+SMALLEST_JOB = 16 << 10
 LARGEST_GAP = 32 << 10  # between the scans of one job
 LARGEST_SCAN = 16 << 20  # a job holds all its bytes in memory
 AHEAD_FOR_A_THREAD = 2 << 20
@@ -77,7 +78,7 @@ class ScansAhead:
 
     def __init__(self, scans: Iterator[Scan], pool: Pool) -> None:
         self.pool = pool
-        self.groups = _groups(scans) if pool.threads > 1 else iter(())
+        self.groups = filter(_is_worth_a_job, _groups(scans) if pool.threads > 1 else ())
         self.room = min(AHEAD_FOR_A_THREAD * pool.threads, MOST_AHEAD)
         self.started: dict[Unit, Scanning] = {}  # by their first unit
         self.finished: dict[Unit, Scan] = {}
@@ -143,6 +144,12 @@ def _groups(scans: Iterator[Scan]) -> Iterator[list[Scan]]:
             group.append(scan)
     if group:
         yield group
+
+
+def _is_worth_a_job(scans: list[Scan]) -> bool:
+    first: Scan = scans[0]
+    last: Scan = scans[len(scans) - 1]
+    return last.end - first.start >= SMALLEST_JOB
 
 
 def _can_join(scan: Scan, first: Scan, last: Scan) -> cython.bint:

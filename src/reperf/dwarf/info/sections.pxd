@@ -29,6 +29,7 @@ cdef class Section:
     cdef I32 fetch_pages(self, I64 first, I64 most) except -1
     cdef I32 u8(self) except -1 nogil
     cpdef U64 read_unsigned(self, I32 size) except? RARE nogil
+    cdef inline I32 skip_number(self, I64 size) except -1 nogil
     cpdef U64 uleb(self) except? RARE nogil
     cdef I64 sleb(self) except? RARE nogil
     cdef I64 enter_record(self) except -1

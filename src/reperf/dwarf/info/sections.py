@@ -172,7 +172,7 @@ class Section:
             return value
         self.page.position = at
         value = self.page.uleb()
-        self.position = self.page_start + self.page.position
+        self.skip_number(self.page.position - at)
         return value
 
     def sleb(self) -> I64:
@@ -183,8 +183,15 @@ class Section:
             return value if value < 0x40 else value - 0x80
         self.page.position = at
         value = self.page.sleb()
-        self.position = self.page_start + self.page.position
+        self.skip_number(self.page.position - at)
         return value
+
+    def skip_number(self, size: I64) -> I32:
+        """Whether a longer one could be read would depend on where its page ends."""
+        if size > PAGE_OVERLAP:
+            self.fail("a number is {} bytes long", size)
+        self.position += size
+        return 0
 
     def enter_record(self) -> I64:
         """Reads the length that opens a unit or a table. Sets `offset_size`; returns the end."""

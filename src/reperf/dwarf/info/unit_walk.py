@@ -52,6 +52,6 @@ def walked(unit: Unit, entry: Entry) -> UnitWalk:
 
 
 def is_worth_moving(unit: Unit) -> cython.bint:
-    """To another thread. That takes a copy of its abbreviations, which must be the smaller part."""
+    """Another thread needs a copy of the abbreviations, which must be smaller than the unit."""
     size = unit.end - unit.offset
     return size >= SMALLEST_MOVED and unit.sections.abbreviations.can_copy(unit.table, size)

@@ -102,7 +102,7 @@ class _Targets:
         return 0
 
     def target_of(self, table: Section, rows: Cursor, at: I64) -> str | None:
-        """By the relocation that lies there."""
+        """The name of the function that the relocation at `at` refers to."""
         info: U64 = rows.unsigned_at(at + self.word_size, self.word_size)
         type_bits: I32 = 32 if self.word_size == 8 else 8
         symbol: U64 = info >> type_bits

@@ -1,7 +1,8 @@
 """What `stalls` finds. Times are in nanoseconds, and a stack starts with its innermost frame."""
 
+from typing import NamedTuple
+
 from reperf.profile.frame_details import Frame
-from reperf.tuples import NamedTuple
 
 
 class Task(NamedTuple):
