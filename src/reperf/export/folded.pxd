@@ -1,4 +1,5 @@
 cimport cython
+from reperf.export.stack_text cimport StackText
 from reperf.export.stream cimport Stream
 from reperf.base.lists cimport IntList
 from reperf.base.text_buffer cimport TextTable

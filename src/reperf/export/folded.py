@@ -14,7 +14,8 @@ from reperf.text import printable
 if not cython.compiled:
     from reperf.base.lists import IntList
     from reperf.base.text_buffer import TextTable
-    from reperf.base.types import I32, I64
+    from reperf.base.types import I64
+    from reperf.export.stack_text import StackText
     from reperf.export.stream import Stream
     from reperf.profile.call_stacks import CallStacks
     from reperf.profile.stacks import StackTable
@@ -42,16 +43,12 @@ def write_folded(profile: Profile, event: int, output: BinaryIO) -> None:
         names.add(b";" + _field(_TRAILING_NUMBER.sub("_", call.name)))
 
     stream: Stream = Stream(output)
-    path: IntList = IntList()
+    stack: StackText = StackText(table, names)
     row: I64
-    level: I64
     for row in range(rows.samples.count):
-        node: I32 = rows.stacks.items[row]
-        path.count = 0
-        table.list_frames(node, path)
+        stack.move_to(rows.stacks.items[row])
         stream.text.add_text(heads, rows.threads.items[row])
-        for level in range(path.count - 1, -1, -1):
-            stream.text.add_text(names, path.items[level])
+        stream.text.add_part(stack.text, 0, stack.text.size)
         stream.text.add_byte(SPACE)
         stream.text.add_decimal(rows.periods.items[row], 0, SPACE)
         stream.text.add_byte(NEWLINE)

@@ -6,7 +6,7 @@ import cython
 
 if not cython.compiled:
     from reperf.base.text_buffer import TextBuffer
-    from reperf.base.types import I32, I64, U64
+    from reperf.base.types import I32, U64
 
 VARINT, SIZED = 0, 2
 
@@ -38,9 +38,6 @@ class Message:
         """Adds `inner`, and leaves it empty for its next use."""
         self.add_varint(field << 3 | SIZED)
         self.add_varint(inner.data.size)
-        start: I64 = self.data.extend(inner.data.size)
-        index: I64
-        for index in range(inner.data.size):
-            self.data.items[start + index] = inner.data.items[index]
+        self.data.add_part(inner.data, 0, inner.data.size)
         inner.data.size = 0
         return 0

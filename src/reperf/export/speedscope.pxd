@@ -1,4 +1,6 @@
 cimport cython
+from reperf.base.text_buffer cimport TextTable
+from reperf.export.stack_text cimport StackText
 from reperf.export.stream cimport Stream
 from reperf.base.lists cimport IntList, WordList
 from reperf.base.types cimport *

@@ -14,7 +14,9 @@ from reperf.text import printable
 
 if not cython.compiled:
     from reperf.base.lists import IntList, WordList
+    from reperf.base.text_buffer import TextTable
     from reperf.base.types import ALL_BITS, I32, I64, U64
+    from reperf.export.stack_text import StackText
     from reperf.export.stream import Stream
     from reperf.profile.call_stacks import CallStacks
     from reperf.profile.sinks.sample_log import SampleLog
@@ -29,7 +31,11 @@ def write_speedscope(
 ) -> None:
     """`chosen` numbers the samples of `log` to write."""
     calls = Calls(by_name_and_object)
-    stacks = CallStacks(profile, calls.of_levels(profile), calls.of_stops(), StackTable())
+    table = StackTable()
+    stacks = CallStacks(profile, calls.of_levels(profile), calls.of_stops(), table)
+    numbers = TextTable()
+    for number in range(len(calls.items)):
+        numbers.add(b"%d," % number)
     tids = {thread.task: thread.tid for thread in profile.threads}
     tasks = log.by_task(profile, chosen)
     sizes = [len(samples) for samples in tasks.values()]
@@ -54,20 +60,20 @@ def write_speedscope(
                 "unit": "nanoseconds" if profile.events[event].is_clock else "none",
             }
         )
-        weights = _add_stacks(stream, stacks, log, samples)
+        weights = _add_stacks(stream, stacks, StackText(table, numbers), log, samples)
         stream.add_amounts(b"weights", weights, False)
         stream.add(b',"startValue":0,"endValue":%d}' % sum(weights))
     stream.add(b"]}\n")
     stream.flush()
 
 
-def _add_stacks(stream: Stream, stacks: CallStacks, log: SampleLog, samples: IntList) -> WordList:
+def _add_stacks(
+    stream: Stream, stacks: CallStacks, stack: StackText, log: SampleLog, samples: IntList
+) -> WordList:
     """Returns the weight of each. A run of samples with one stack is written once."""
     weights: WordList = WordList()
-    path: IntList = IntList()
     previous: I32 = -1
     index: I64
-    level: I64
     stream.add(b',"samples":[')
     for index in range(samples.count):
         sample: I32 = samples.items[index]
@@ -81,12 +87,10 @@ def _add_stacks(stream: Stream, stacks: CallStacks, log: SampleLog, samples: Int
             stream.text.add_byte(COMMA)
         previous = node
         weights.append(period)
-        path.count = 0
-        stacks.projection.table.list_frames(node, path)
+        stack.move_to(node)
         stream.text.add_byte(OPEN)
-        for level in range(path.count - 1, -1, -1):
-            stream.text.add_decimal(path.items[level], 0, COMMA)
-            stream.text.add_byte(COMMA if level else CLOSE)
+        stream.text.add_part(stack.text, 0, max(stack.text.size - 1, 0))  # less the last comma
+        stream.text.add_byte(CLOSE)
         stream.spill()
     stream.add(b"]")
     return weights
