@@ -3,14 +3,11 @@
 import html
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from heapq import nsmallest
-from itertools import count
-from operator import neg
 from textwrap import wrap
 
 from reperf.profile.calls import ROOT_CALL, Call, CallKind
-from reperf.profile.stacks import StackTable
 from reperf.profile.totals import Totals
 from reperf.text import printable
 from reperf.tuples import NamedTuple
@@ -73,10 +70,12 @@ class _Drawing:
         self._callers = graph.table.columns()[0].to_array()
         self.comparison = graph.comparisons[graph.event] if graph.comparisons else None
         old_runs, new_runs = self.comparison.recordings if self.comparison else (1, 1)
-        self._periods = self._widths = _node_periods(graph.table, graph.rows, graph.event, new_runs)
+        self._periods = self._widths = _node_periods(
+            self._callers, graph.rows, graph.event, new_runs
+        )
         self.total = self._periods[0]
         if self.comparison and graph.baseline is not None:
-            self._before = _node_periods(graph.table, graph.baseline, graph.event, old_runs)
+            self._before = _node_periods(self._callers, graph.baseline, graph.event, old_runs)
             self._widths = self._with_what_has_gone()
             self._scale = change_scale(self.comparison)
             changes = (self.comparison.total, *self.comparison.functions)
@@ -116,12 +115,11 @@ class _Drawing:
 
     def _widest(self, least: float) -> set[int]:
         """Thousands of deep stacks can each be wide enough. Of equal boxes, the outer ones win."""
-        depths = array("i", [0])
-        for caller in self._callers[1:]:
-            depths.append(depths[caller] + 1)
-        ranks = zip(map(neg, self._widths), depths, count(), strict=False)
-        wide = (rank for rank in ranks if -rank[0] >= least)
-        return {0, *(node for _, _, node in nsmallest(MOST_BOXES, wide))}
+        widths, depths = self._widths, {0: 0}
+        for node, width in enumerate(widths):
+            if width >= least and node and self._callers[node] in depths:
+                depths[node] = depths[self._callers[node]] + 1
+        return {0, *nsmallest(MOST_BOXES, depths, lambda node: (-widths[node], depths[node]))}
 
     def draw(self, box: _Box, top: int) -> str:
         if box.is_crowd:
@@ -156,15 +154,15 @@ class _Drawing:
         return self._graph.calls[self._graph.table.frame(node)] if node else ROOT_CALL
 
 
-def _node_periods(table: StackTable, rows: Totals, event: int, runs: int) -> "array[float]":
+def _node_periods(callers: Sequence[int], rows: Totals, event: int, runs: int) -> "array[float]":
     """For each node, the event's mean period in it and in all that it calls."""
-    periods = [0] * len(table)
+    periods = [0] * len(callers)
     for row_event, node, period in zip(rows.events, rows.stacks, rows.periods, strict=True):
         if row_event == event:
             periods[node] += period
-    for node in range(len(table) - 1, 0, -1):
-        periods[table.caller(node)] += periods[node]
-    return array("d", (period / runs for period in periods))
+    for node in range(len(callers) - 1, 0, -1):
+        periods[callers[node]] += periods[node]
+    return array("d", [period / runs for period in periods])
 
 
 def _label(name: str, room: int) -> str:

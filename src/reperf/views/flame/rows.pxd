@@ -1,5 +1,5 @@
 cimport cython
-from reperf.base.lists cimport IntList
+from reperf.base.lists cimport IntList, filled_ints
 from reperf.base.types cimport *
 from reperf.profile.call_stacks cimport CallStacks
 from reperf.profile.totals cimport Totals

@@ -13,7 +13,7 @@ from reperf.tuples import NamedTuple
 from reperf.unwind.outcome import FrameFlag
 
 if not cython.compiled:
-    from reperf.base.lists import IntList
+    from reperf.base.lists import IntList, filled_ints
     from reperf.base.types import I32, I64
     from reperf.profile.call_stacks import CallStacks
     from reperf.profile.totals import Totals
@@ -75,10 +75,12 @@ class RowFolder:
             return marks
         marks.resize(self.stacks.projection.table.count, 0)
         starts: IntList = self.stacks.projection.level_starts
+        seen_at: IntList = filled_ints(self.stacks.projection.source.count, -1)  # a node, by stack
         for row in range(totals.samples.count):
             node: I32 = self.nodes.items[row]
             stack: I32 = totals.stacks.items[row] if node >= 0 else 0
-            while stack:
+            while stack and seen_at.items[stack] != node:
+                seen_at.items[stack] = node
                 frame: I32 = self.stacks.projection.source.frame(stack)
                 for _level in range(starts.items[frame], starts.items[frame + 1]):
                     marks.items[node] |= self.stacks.frames.flags_of(frame) & GUESSED
