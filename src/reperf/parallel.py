@@ -105,6 +105,8 @@ class EarlyWork:
         is_wanted = values and len(self._threads) < thread_count() - 1
         if is_wanted and (thread := start_helper(self._work, "early")):
             self._threads.append(thread)
+        if not self._threads:  # nothing would ever take them out
+            self._values.clear()
 
     def _work(self) -> None:
         while True:

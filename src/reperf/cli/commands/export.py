@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import BinaryIO, cast
+from typing import BinaryIO
 
 from reperf import optional
 from reperf.cli.flags.merged import add_merging_arguments, input_paths, is_one_session, read_profile
@@ -66,15 +66,15 @@ def run(args: argparse.Namespace) -> int:
 
 
 @contextmanager
-def _opened(path: str, gzipped: bool) -> Iterator[BinaryIO]:
+def _opened(path: str, is_gzipped: bool) -> Iterator[BinaryIO]:
     with atomic_output(path) as output:
-        if not gzipped:
+        if not is_gzipped:
             yield output
             return
-        import gzip
+        from reperf.base.gzip_writer import gzipped
 
-        with gzip.GzipFile("", "wb", compresslevel=1, fileobj=output, mtime=0) as packed:
-            yield cast(BinaryIO, packed)
+        with gzipped(output, level=1) as packed:
+            yield packed
 
 
 def _samples(

@@ -6,7 +6,8 @@ import os
 import tarfile
 import time
 from collections.abc import Iterable
-from typing import BinaryIO, cast
+from contextlib import AbstractContextManager
+from typing import BinaryIO
 
 from reperf import __version__
 from reperf.errors import MissingLibrary, ReperfError
@@ -108,12 +109,12 @@ def _is_same(one: Part, other: Part) -> bool:
     return all(map(bytes.__eq__, one.chunks(), other.chunks()))
 
 
-def _compressor(file: BinaryIO) -> BinaryIO:
+def _compressor(file: BinaryIO) -> AbstractContextManager[BinaryIO]:
     try:
-        import gzip
+        from reperf.base.gzip_writer import gzipped
     except ImportError as error:
         raise MissingLibrary("this Python cannot compress: name the output NAME.tar") from error
-    return cast(BinaryIO, gzip.GzipFile("", "wb", _QUICKEST, file))
+    return gzipped(file, _QUICKEST)
 
 
 def _write_tar(stream: BinaryIO, members: dict[str, Part], links: dict[str, str]) -> None:

@@ -2,15 +2,16 @@
 
 import base64
 import html
+import io
 import json
 import re
 import sys
-import zlib
 from array import array
 from collections.abc import Iterable, Iterator
 from importlib import resources
 from operator import sub
 
+from reperf.base.gzip_writer import gzipped
 from reperf.base.lists import IntList, WordList
 from reperf.profile.totals import Totals
 from reperf.report.comparison.changes import Change, Comparison
@@ -33,9 +34,16 @@ def flame_page(graph: FlameGraph) -> str:
         "notices": "".join(f"<p>{html.escape(text)}</p>" for text in graph.notices),
         "style": _resource("page.css"),
         "script": "\n".join(_modules("main.js", set())),
-        "data": base64.b64encode(zlib.compress(_packed(graph), 3)).decode(),
+        "data": base64.b64encode(_compressed(_packed(graph))).decode(),
     }
     return re.sub(r"\{\{(\w+)\}\}", lambda slot: parts[slot[1]], _resource("page.html"))
+
+
+def _compressed(data: bytes) -> bytes:
+    output = io.BytesIO()
+    with gzipped(output, level=3) as stream:
+        stream.write(data)
+    return output.getvalue()
 
 
 def _resource(name: str) -> str:
