@@ -123,6 +123,12 @@ def test_timelines_hold_every_stack_and_weight(known, tmp_path, event, rows):
     assert speedscope_weights(json.loads(speedscope.read_text())) == weights(rows)
 
 
+@pytest.mark.parametrize("kind", ["folded", "firefox", "speedscope", "parquet"])
+def test_a_name_that_ends_in_gz_gets_the_same_bytes_gzipped(known, tmp_path, kind):
+    plain = export(kind, known, tmp_path).read_bytes()
+    assert gzip.decompress(export(kind, known, tmp_path, suffix=".gz").read_bytes()) == plain
+
+
 def test_pprof_reads_events_labels_and_mappings(known, tmp_path):
     path = export("pprof", known, tmp_path)
     raw = pprof(path, "-raw")

@@ -4,6 +4,7 @@ Each piece is deflated by itself and padded to a whole byte, so the pieces join 
 They are cut at fixed sizes, so the bytes do not depend on the number of threads.
 """
 
+import io
 import struct
 import zlib
 from collections import deque
@@ -23,13 +24,13 @@ _HEADER = b"\x1f\x8b\x08\0\0\0\0\0\0\x03"
 
 @contextmanager
 def gzipped(output: BinaryIO, level: int) -> Iterator[BinaryIO]:
-    """It has only `write`. If the block fails the stream gets no end, so readers refuse it."""
+    """If the block fails the stream gets no end, so readers refuse it."""
     writer = _Writer(output, level)
     yield cast(BinaryIO, writer)
     writer.finish()
 
 
-class _Writer:
+class _Writer(io.RawIOBase):
     def __init__(self, output: BinaryIO, level: int) -> None:
         self._output = output
         self._level = level
@@ -39,7 +40,10 @@ class _Writer:
         self._most_pieces = min(4 * thread_count(), _MOST_PIECES)
         self._helpers = EarlyWork()
 
-    def write(self, data: Buffer) -> int:
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Buffer) -> int:  # type: ignore[override]
         self._rest += data
         while len(self._rest) >= _PIECE_SIZE:
             self._add(self._rest[:_PIECE_SIZE], zlib.Z_SYNC_FLUSH)
@@ -61,7 +65,7 @@ class _Writer:
         self._helpers.add([self._pieces[-1]])
 
     def _write_piece(self) -> None:
-        """The helpers work from the first piece on. Until that is made, we work from the last."""
+        """Writes the oldest. Until a helper has deflated that, we deflate the newest ones."""
         for later in reversed(self._pieces):
             if self._pieces[0].is_made:
                 break

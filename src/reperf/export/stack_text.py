@@ -12,7 +12,7 @@ if not cython.compiled:
 
 
 class StackText:
-    """`texts` has one for each frame of `table`. `text` is that of the stack last moved to."""
+    """`texts` holds each frame's text, and `text` holds the current stack's."""
 
     def __init__(self, table: StackTable, texts: TextTable) -> None:
         self.table = table

@@ -193,7 +193,7 @@ class CallTrees:
     ) -> Generator[CallTreeNode, None, None]:
         """The rows' trees, with whole stacks for their own samples. Other threads open later ones.
 
-        Their cursors are released, so `children` must not be asked for less than `min_period`.
+        No node that weighs under `min_period` is opened, so `children` must not be asked for one.
         """
         pool, waiting = Pool(), deque(rows)
         label_forks = filled_ints(pool.threads * len(self.labels), 0)

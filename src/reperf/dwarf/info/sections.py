@@ -187,7 +187,7 @@ class Section:
         return value
 
     def skip_number(self, size: I64) -> I32:
-        """Whether a longer one could be read would depend on where its page ends."""
+        """Refuses one of over PAGE_OVERLAP bytes, since it might cross the end of a page."""
         if size > PAGE_OVERLAP:
             self.fail("a number is {} bytes long", size)
         self.position += size

@@ -75,7 +75,8 @@ class RowFolder:
             return marks
         marks.resize(self.stacks.projection.table.count, 0)
         starts: IntList = self.stacks.projection.level_starts
-        seen_at: IntList = filled_ints(self.stacks.projection.source.count, -1)  # a node, by stack
+        # The node that each stack was last walked from. The same pair would mark the same callers.
+        seen_at: IntList = filled_ints(self.stacks.projection.source.count, -1)
         for row in range(totals.samples.count):
             node: I32 = self.nodes.items[row]
             stack: I32 = totals.stacks.items[row] if node >= 0 else 0
