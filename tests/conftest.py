@@ -1,6 +1,7 @@
 import logging
 import os
 import signal
+import threading
 from functools import cache
 
 import pytest
@@ -51,6 +52,16 @@ def ordinary_signals():
     for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_IGN:
             signal.signal(number, lambda *_: None)  # unlike ignoring, this ends at exec
+
+
+@pytest.fixture
+def no_new_threads(monkeypatch):
+    """As at a limit on threads."""
+
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threading.Thread, "start", refuse)
 
 
 @pytest.fixture(autouse=True)

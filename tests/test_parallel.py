@@ -28,9 +28,5 @@ def test_running_ahead_stops_when_nobody_reads():
     assert next(numbers) < 10
 
 
-def test_at_a_limit_on_threads_the_reader_makes_the_items(monkeypatch):
-    def refuse(thread):
-        raise RuntimeError("can't start new thread")
-
-    monkeypatch.setattr(threading.Thread, "start", refuse)
+def test_at_a_limit_on_threads_the_reader_makes_the_items(no_new_threads):
     assert list(run_ahead(iter(range(9)), 2)) == list(range(9))

@@ -4,7 +4,6 @@ import gzip
 import io
 import random
 import subprocess
-import threading
 import tracemalloc
 import zlib
 
@@ -52,15 +51,11 @@ def test_the_bytes_depend_on_neither_threads_nor_writes(monkeypatch):
     assert len(results.pop()) < 1.05 * len(gzip.compress(data, 1))
 
 
-def refuse(thread):
-    raise RuntimeError("can't start new thread")
-
-
 @pytest.mark.parametrize("threads, can_start", [("1", True), ("2", True), ("2", False)])
-def test_what_it_has_written_is_not_kept(monkeypatch, threads, can_start):
+def test_what_it_has_written_is_not_kept(request, monkeypatch, threads, can_start):
     monkeypatch.setenv("REPERF_THREADS", threads)
     if not can_start:
-        monkeypatch.setattr(threading.Thread, "start", refuse)
+        request.getfixturevalue("no_new_threads")
     output = io.BytesIO()
     tracemalloc.start()
     try:

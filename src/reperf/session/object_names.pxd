@@ -1,5 +1,4 @@
 cimport cython
-from reperf.base.interner cimport Interner
 from reperf.base.lists cimport IntList, WordList
 from reperf.base.types cimport *
 
@@ -13,7 +12,6 @@ cdef class ObjectNames:
     cdef IntList symbols, starts, names, files, lines, discriminators
     cdef list strings
     cdef dict functions
-    cdef Interner seen
     cpdef I64 unasked(self) except -1
     cdef I32 add_functions(self, IntList symbols) except -1
     cdef I32 recognise_entries(self, WordList offsets, WordList shown, IntList symbols) except -1

@@ -11,7 +11,6 @@ from reperf.objects.code import CodeObject
 from reperf.profile.names import Function
 
 if not cython.compiled:
-    from reperf.base.interner import Interner
     from reperf.base.lists import IntList, WordList
     from reperf.base.types import I32, I64
 
@@ -43,7 +42,6 @@ class ObjectNames:
 
     def forget_answers(self) -> None:
         self.functions = {-1: Function("", self.owner)}  # by symbol
-        self.seen = Interner()  # the same symbols, to be found without making an object of each
         self.forget_levels()
 
     def forget_levels(self) -> None:
@@ -95,14 +93,7 @@ class ObjectNames:
 
     def add_functions(self, symbols: IntList) -> I32:
         """For those of these symbols that have none yet."""
-        new = []
-        index: I64
-        for index in range(symbols.count):
-            symbol: I32 = symbols.items[index]
-            if symbol >= 0 and self.seen.find(0, symbol) < 0:
-                self.seen.intern(0, symbol)
-                new.append(symbol)
-        new.sort()
+        new = sorted(set(symbols).difference(self.functions))
         make = Function._make
         for symbol, found in zip(new, self.code.symbols(IntList(new)) if new else (), strict=True):
             name, offset, size = found

@@ -1,7 +1,6 @@
 """Units and line tables that other threads scan give what one thread finds."""
 
 import struct
-import threading
 import tracemalloc
 from pathlib import Path
 
@@ -124,11 +123,7 @@ def test_abbreviation_codes_may_come_in_any_order(threads):
     assert answers(many_units(first_code=40, code_step=-1).open()) == EXPECTED
 
 
-def test_it_needs_no_thread_to_start(threads, monkeypatch):
-    def refuse(thread):
-        raise RuntimeError("can't start new thread")
-
-    monkeypatch.setattr(threading.Thread, "start", refuse)
+def test_it_needs_no_thread_to_start(threads, no_new_threads):
     assert answers(many_units().open()) == EXPECTED
 
 

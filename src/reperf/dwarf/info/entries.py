@@ -180,7 +180,7 @@ class Entry:
         else:
             self.info.position += size
         if self.info.position > self.end:
-            self.info.fail("an entry runs past the end of its unit", 0)
+            self.info.fail("an entry runs past the end of its unit")
         return 1
 
     def run_steps(self, first: I64, count: I64, wants_values: cython.bint) -> I32:
@@ -217,7 +217,7 @@ class Entry:
             step = self.layout.step(section.uleb())
             storage = storage_of(step)
             if step == 0 or storage in (INDIRECT, IMPLICIT):
-                section.fail("an indirect attribute has no usable form", 0)
+                section.fail("an indirect attribute has no usable form")
             return self.read_value(section, step | slot << SLOT_SHIFT)
         self.values.items[slot] = value
         self.meanings.items[slot] = meaning

@@ -21,7 +21,7 @@ cdef class Section:
     cpdef I32 seek(self, U64 offset) except -1 nogil
     cdef I32 skip(self, U64 size) except -1 nogil
     cdef inline I64 locate(self) except -1 nogil
-    cdef I32 fail(self, str problem, U64 number) except -1 nogil
+    cdef I32 fail(self, str problem, U64 number=*) except -1 nogil
     cdef Section window(self, I64 start, I64 end)
     cdef I32 borrow_page(self, Section window) except -1
     cdef Cursor as_page(self, object data, I64 start)

@@ -61,7 +61,7 @@ class Section:
     def damage(self, cause: str, kind: type[CorruptInput] = CorruptInput) -> CorruptInput:
         return kind(f"{self.file.path}: {self.name}+{self.position:#x}: {cause}")
 
-    def fail(self, problem: str, number: U64) -> I32:
+    def fail(self, problem: str, number: U64 = 0) -> I32:
         """`problem` is a format for `number`, since making the text takes the GIL."""
         with cython.gil:
             raise self.damage(problem.format(number))
