@@ -1,5 +1,7 @@
 """Names follow what was mapped, and who was running, at the time of each sample."""
 
+import hashlib
+import os
 import zipfile
 
 import pytest
@@ -8,12 +10,14 @@ from support.outputs import command_output
 from support.perfdata_builder import BASIC, KERNEL_START, PerfDataBuilder
 from support.programs import DWARF, PRELUDE, THREE_CALLS, compile_program, perf_record
 from support.samples import read_samples
+from support.tools import reperf, run, tool, unavailable
 
 from reperf.objects.options import SymbolOptions
 from reperf.perfdata.constants import (
     AttrFlag,
     BranchSampleType,
     CpuMode,
+    Feature,
     Misc,
     RecordType,
     SampleType,
@@ -67,8 +71,8 @@ def test_a_process_stays_one_when_another_thread_execs(tmp_path):
     assert threads[0].process_task == threads[1].process_task != threads[2].process_task
 
 
-def map_inode(data, pid, path, inode, mode=CpuMode.USER, offset=0):
-    body = data.pack("iiQQQIIQQII", pid, pid, 0x5000, 0x10000, offset, *inode, 5, 2)
+def map_inode(data, pid, path, inode, mode=CpuMode.USER, offset=0, size=0x2000):
+    body = data.pack("iiQQQIIQQII", pid, pid, 0x5000, size, offset, *inode, 5, 2)
     name = bytes(path)
     return data.record(RecordType.MMAP2, body + name + bytes(8 - len(name) % 8), mode, pid)
 
@@ -123,6 +127,82 @@ def test_after_an_overlapping_restart_the_last_build_has_its_names(tmp_path, bin
     ElfBuilder(build_id=bytes(range(20))).function("b", 0x1100, 32).write(binaries["b"])
     assert leaves(data, tmp_path) == [(":7", ""), (":8", "b"), (":9", "b")]
     assert ["was replaced" in message for message in caplog.messages] == [True]
+
+
+@pytest.mark.parametrize("sizes", [(0x2000, 0x3000), (0x3000, 0x2000), (0x1000, 0x2000)])
+@pytest.mark.parametrize("symfs", ["", "--symfs /"])
+def test_a_build_of_another_size_borrows_no_names_from_its_namesake(tmp_path, sizes, symfs):
+    program = ElfBuilder(build_id=bytes(range(20))).function("b", 0xF00, 0x220)
+    path = program.write(tmp_path / "b")
+    data = PerfDataBuilder(BASIC | SampleType.STACK_USER).build_id(str(path), bytes(range(20)))
+    for pid, size in enumerate(sizes, 7):
+        map_inode(data, pid, path, (8, 1, pid, 3), size=size)
+        for _ in range(300):
+            data.sample(pid, 0x5F08, stack=bytes(32768)).round()
+    status, text = command_output(f"script -F sym,ip {symfs}", data.write(tmp_path / "data"))
+    names = [b"b" if size == 0x2000 else b"[unknown]" for size in sizes for _ in range(300)]
+    assert (status, text.split()[1::2]) == (0, names)
+
+
+def test_a_page_that_is_mapped_anew_keeps_its_names_beside_a_namesake(tmp_path):
+    path = ElfBuilder(build_id=bytes(range(20))).function("b", 0xF00, 0x220).write(tmp_path / "b")
+    data = PerfDataBuilder().build_id(str(path), bytes(range(20)))
+    for pid, size in ((7, 0x2000), (8, 0x2000), (8, 0x1000)):
+        map_inode(data, pid, path, (8, 1, pid, 3), size=size).sample(pid, 0x5F08)
+    assert leaves(data, tmp_path) == [(":7", "b"), (":8", "b"), (":8", "b")]
+
+
+def test_our_own_file_borrows_no_names_from_a_container_whose_id_is_listed(tmp_path):
+    ours = ElfBuilder(build_id=bytes(range(20))).function("ours", 0x1100).write(tmp_path / "b")
+    os.utime(ours, (0, 0))  # before the recording, whose times count from this boot
+    listed = hashlib.sha1(bytes(tmp_path)).digest()
+    theirs = ElfBuilder(build_id=listed).function("theirs", 0x1100, 0x1000)
+    reperf("buildid-cache", "-a", theirs.write(tmp_path / "theirs"))
+    data = PerfDataBuilder().build_id(str(ours), listed)
+    data.text_feature(Feature.HOSTNAME, os.uname().nodename)
+    data.text_feature(Feature.OSRELEASE, os.uname().release)
+    for pid, inode, size in ((7, ours.stat().st_ino, 0x2000), (8, 1, 0x3000)):
+        map_inode(data, pid, ours, (8, pid, inode, 0), size=size).sample(pid, 0x6108)
+    status, text = command_output("script -F sym,ip", data.write(tmp_path / "data"))
+    assert (status, text.split()[1::2]) == (0, [b"[unknown]", b"theirs"])
+
+
+SPINNER = """
+#include <unistd.h>
+volatile long turns;
+void padding(void) { asm volatile(".fill " PADDING ",1,0x90"); }
+int main(int count, char **words) {
+    char byte;
+    for (int i = 0; i < 100000000; i++) turns++;
+    write(1, "x", 1);
+    while (count > 1 && read(0, &byte, 1) > 0) {}
+}
+"""
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("link", ["-Wl,-z,separate-code", "-Wl,-z,noseparate-code", "-static"])
+@pytest.mark.parametrize("is_same_build", [False, True])
+def test_a_containers_program_has_names_only_if_it_could_be_the_listed_build(
+    tmp_path, link, is_same_build
+):
+    if run(tool("unshare"), "-rm", "true", check=False).returncode:
+        unavailable("we may not make a user namespace")
+    program = compile_program(tmp_path / "app", SPINNER, link, '-DPADDING="20000"')
+    other = compile_program(tmp_path / "other", SPINNER, link, '-DPADDING="1"')
+    if is_same_build:
+        other.write_bytes(program.read_bytes())
+    os.mkfifo(gate := tmp_path / "gate")
+    inside = f"unshare -rm sh -c 'mount --bind {other} {program} && {program}'"
+    command = f"{program} wait <{gate} | (head -c1; {inside}) 3>{gate}"
+    path = perf_record(tmp_path / "perf.data", ["sh", "-c", command])
+    _, text = command_output("script -F pid,ip,sym,dso", path)
+    names = {}
+    for pid, _, name, _ in (line.split() for line in text.splitlines() if b"/app)" in line):
+        names.setdefault(int(pid), set()).add(name)
+    outside, contained = (names[pid] for pid in sorted(names))
+    assert b"main" in outside
+    assert b"main" in contained if is_same_build else contained == {b"[unknown]"}
 
 
 def test_a_guests_file_replaces_none_of_the_hosts(tmp_path, binaries):

@@ -10,10 +10,10 @@ cdef I64 EXIT_TID_AT, INODE_AT, LOOKAHEAD
 
 @cython.final
 cdef class Scan:
-    cdef object recording
+    cdef object recording, found
     cdef double started_at
     cdef Arena arena
     cdef Cursor data
-    cdef dict replaced, current, by_bytes
+    cdef dict current, by_bytes
     cdef set exited
     cdef I32 take_mapping(self, I64 at) except -1

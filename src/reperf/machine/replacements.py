@@ -1,6 +1,6 @@
-"""Reads a recording ahead of need, to learn which of its files were replaced while it was made.
+"""Reads a recording ahead of need, to learn which of its paths stood for more than one file.
 
-Replay would learn it only at the replacement's first mapping. By then the earlier file's samples
+Replay would learn it only at the second file's first mapping. By then the earlier file's samples
 may have been unwound, and printed, with the rules and names of the later one.
 """
 
@@ -12,7 +12,7 @@ from contextlib import suppress
 import cython
 
 from reperf.errors import ReperfError
-from reperf.machine.versions import Version
+from reperf.machine.versions import PathHistory, Version
 from reperf.objects.locate.originals import is_same_inode
 from reperf.perfdata.constants import GUEST_MODES, RecordType
 from reperf.perfdata.reader import Recording
@@ -37,7 +37,7 @@ class Scan:
         self.started_at = started_at
         self.arena: Arena = recording.arena
         self.data = self.arena.data
-        self.replaced: dict[str, list[tuple[Version, int]]] = {}
+        self.found = PathHistory({}, set())
         self.current: dict[str, Version] = {}  # by path; their processes are pids
         self.by_bytes: dict[bytes, Version] = {}  # the same, by what a record says of its file
         self.exited: set[int] = set()
@@ -73,8 +73,9 @@ class Scan:
                 path, inode
             )
             if not (takes_its_place or version.gives_way_to(inode, pid, self.exited)):
+                self.found.shared.add(path)
                 return 0
-            self.replaced.setdefault(path, []).append((version, record.sample_id.time))
+            self.found.replaced.setdefault(path, []).append((version, record.sample_id.time))
             version = self.current[path] = Version(inode, 0, set())
             self.by_bytes.clear()
         version.processes.add(pid)
@@ -89,17 +90,17 @@ class Scan:
         return False
 
 
-def replaced_files(recording: Recording, started_at: float) -> dict[str, list[tuple[Version, int]]]:
-    """By path, each file that gave way to another, and when. A stream tells of none.
+def path_history(recording: Recording, started_at: float) -> PathHistory:
+    """That of a stream is empty.
 
     `started_at` is by this machine's clock, or infinite if its files are not the recorded ones.
     """
     if recording.is_live:
-        return {}
+        return PathHistory({}, set())
     with recording.reopened() as again:
         scan: Scan = Scan(again, started_at)
         with suppress(ReperfError):  # the damage is reported when replay comes to it
             for window in again.windows():
                 scan.take(window)
     again.arena.release()
-    return scan.replaced
+    return scan.found
