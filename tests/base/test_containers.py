@@ -25,6 +25,18 @@ def test_lists_keep_their_values_as_they_grow():
         numbers[1001]
 
 
+@pytest.mark.parametrize("kind", [IntList, WordList])
+def test_a_large_list_keeps_its_values_and_its_new_room_is_zero(kind):
+    numbers, marks = kind(), {}
+    for count in (1000, 1 << 19, 1 << 21, 1 << 22, 3 << 21):
+        numbers.reserve(count)
+        numbers.count = count
+        marks[count - 1] = numbers[count - 1] = count
+    values = numbers.to_array()
+    assert {index: values[index] for index in marks} == marks
+    assert values.count(0) == len(values) - len(marks)
+
+
 def test_a_compiled_function_is_pickled_by_its_name():
     assert pickle.loads(pickle.dumps(filled_ints)) is filled_ints
 

@@ -39,7 +39,7 @@ class IntList:
 
     def __dealloc__(self) -> None:
         if cython.compiled and len(self.items):
-            free(self.items._data)  # noqa: F821
+            free_block(self.items._data, 4 * len(self.items))  # noqa: F821
 
     def __len__(self) -> int:
         return self.count
@@ -125,7 +125,7 @@ class IntList:
         if not cython.compiled:
             self.items = array("i")
         elif len(self.items):
-            free(self.items._data)  # noqa: F821
+            free_block(self.items._data, 4 * len(self.items))  # noqa: F821
             self.items.shape[0] = 0
         return 0
 
@@ -153,7 +153,7 @@ class WordList:
 
     def __dealloc__(self) -> None:
         if cython.compiled and len(self.items):
-            free(self.items._data)  # noqa: F821
+            free_block(self.items._data, 8 * len(self.items))  # noqa: F821
 
     def __len__(self) -> int:
         return self.count
@@ -239,7 +239,7 @@ class WordList:
         if not cython.compiled:
             self.items = array("Q")
         elif len(self.items):
-            free(self.items._data)  # noqa: F821
+            free_block(self.items._data, 8 * len(self.items))  # noqa: F821
             self.items.shape[0] = 0
         return 0
 
