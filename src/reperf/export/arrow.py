@@ -1,6 +1,7 @@
 """One row for each sample, as an Arrow table or a Parquet file."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -8,6 +9,7 @@ from reperf import optional
 from reperf.base.lists import IntList, WordList
 from reperf.export.arrow_fields import arrow_array, field_structs
 from reperf.export.stack_columns import stack_columns
+from reperf.parallel import run_ahead
 from reperf.profile.call_stacks import CallStacks
 from reperf.profile.calls import Calls, by_name, function_calls
 from reperf.profile.quality.notices import notices
@@ -29,13 +31,14 @@ def write_parquet(samples: Samples, chosen: IntList, output: BinaryIO) -> None:
     batches = _Columns(optional.PYARROW.require("Parquet"), samples, chosen).batches()
     first = next(batches)
     # Without Arrow's own schema, readers see plain strings. Some cannot read lists of dictionaries.
-    with import_module("pyarrow.parquet").ParquetWriter(
+    writer = import_module("pyarrow.parquet").ParquetWriter(
         output, first.schema, compression="zstd", store_schema=False
-    ) as writer:
+    )
+    with writer, closing(run_ahead(batches, 0)) as later:
         if texts := notices(samples.profile):
             writer.add_key_value_metadata({"reperf.notices": "\n".join(texts)})
         writer.write_batch(first)
-        for batch in batches:
+        for batch in later:
             writer.write_batch(batch)
 
 
@@ -44,20 +47,30 @@ class _Columns:
         self._arrow = arrow
         self._samples = samples
         self._chosen = chosen
+        profile = samples.profile
+        calls = function_calls(profile)
+        self._symbols = profile.names.symbols()
+        self._pids = self._array(IntList(thread.pid for thread in profile.threads))
+        self._tids = self._array(IntList(thread.tid for thread in profile.threads))
+        self._comms = self._texts(thread.comm for thread in profile.threads)
+        self._events = self._texts(event.name for event in profile.events)
+        self._functions = self._texts(call.name for call in calls)
+        self._objects = self._texts(call.object for call in calls)
+        self._cuts = self._texts(stop.label if stop.is_early else None for stop in StopReason)
 
     def batches(self) -> Iterator["pyarrow.RecordBatch"]:
-        """At least one. Stacks are spelled out a batch at a time, since they are most of it."""
+        """At least one. Each is made only when it is asked for, to save memory."""
         arrow, (profile, log, _) = self._arrow, self._samples
         calls = Calls(by_name)
         stacks = CallStacks(profile, calls.of_levels(profile), IntList(), StackTable())
         names = arrow.array([call.name for call in calls.items], "string")
-        plain, fields = self._plain_columns(), dict(self._field_columns())
+        fields = dict(self._field_columns())
         first = 0
         while True:
             starts, levels, guessed = stack_columns(stacks, log, self._chosen, first)
             texts = arrow.DictionaryArray.from_arrays(self._array(levels), names)
             yield arrow.RecordBatch.from_pydict(
-                {name: column.slice(first, len(guessed)) for name, column in plain.items()}
+                self._plain_columns(self._chosen.part(first, first + len(guessed)))
                 | {"guessed": self._array(guessed).cast("bool")}
                 | {"stack": arrow.ListArray.from_arrays(self._array(starts), texts)}
                 | {name: column.slice(first, len(guessed)) for name, column in fields.items()}
@@ -66,30 +79,26 @@ class _Columns:
             if first == len(self._chosen):
                 return
 
-    def _plain_columns(self) -> dict[str, Any]:
-        profile, log, _ = self._samples
-        rows = self._array(self._chosen)
-        threads, cpus, events, leaves, stops = (
-            self._array(column).take(rows)
-            for column in (log.threads, log.cpus, log.events, log.leaves, log.stops)
+    def _plain_columns(self, rows: IntList) -> dict[str, Any]:
+        log = self._samples.log
+        threads, cpus, events, stops = (
+            self._array(column.picked(rows))
+            for column in (log.threads, log.cpus, log.events, log.stops)
         )
-        calls = function_calls(profile)
-        symbols = self._array(profile.names.symbols()).take(leaves)
+        symbols = self._array(self._symbols.picked(log.leaves.picked(rows)))
         compute = import_module("pyarrow.compute")
         return {
-            "time": self._array(log.times).take(rows),
-            "pid": self._array(IntList(thread.pid for thread in profile.threads)).take(threads),
-            "tid": self._array(IntList(thread.tid for thread in profile.threads)).take(threads),
-            "comm": self._texts((thread.comm for thread in profile.threads), threads),
+            "time": self._array(log.times.picked(rows)),
+            "pid": self._pids.take(threads),
+            "tid": self._tids.take(threads),
+            "comm": self._comms.take(threads),
             "cpu": compute.if_else(compute.less(cpus, 0), None, cpus),
-            "event": self._texts((event.name for event in profile.events), events),
-            "period": self._array(log.periods).take(rows),
-            "ip": self._array(log.ips).take(rows),
-            "symbol": self._texts((call.name for call in calls), symbols),
-            "dso": self._texts((call.object for call in calls), symbols),
-            "cut": self._texts(
-                (stop.label if stop.is_early else None for stop in StopReason), stops
-            ),
+            "event": self._events.take(events),
+            "period": self._array(log.periods.picked(rows)),
+            "ip": self._array(log.ips.picked(rows)),
+            "symbol": self._functions.take(symbols),
+            "dso": self._objects.take(symbols),
+            "cut": self._cuts.take(stops),
         }
 
     def _field_columns(self) -> Iterator[tuple[str, Any]]:
@@ -106,6 +115,6 @@ class _Columns:
     def _array(self, column: IntList | WordList) -> Any:
         return arrow_array(self._arrow, column)
 
-    def _texts(self, texts: Iterable[str | None], indexes: Any) -> Any:
+    def _texts(self, texts: Iterable[str | None]) -> Any:
         distinct = self._arrow.array([text and printable(text) for text in texts], "string")
-        return distinct.dictionary_encode().take(indexes)
+        return distinct.dictionary_encode()
