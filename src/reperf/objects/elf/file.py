@@ -5,15 +5,14 @@ from __future__ import annotations
 import os
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
-from typing import BinaryIO, Protocol
+from typing import BinaryIO
 
 from reperf.base.types import Buffer
 from reperf.errors import CorruptInput, LimitExceeded
-from reperf.files import regular_descriptor
 from reperf.objects.build_id import BuildId
 from reperf.objects.elf.compression import INPUT_STEP, inflated, joined
+from reperf.objects.elf.sources import InMemory, OnDisk, Opened, Source
 from reperf.text import decode_name
 from reperf.tuples import NamedTuple
 
@@ -31,7 +30,6 @@ MAX_NAME_SIZE = 1024  # a longer section name is cut
 MAX_NOTES_SIZE = 1 << 20  # bytes searched for a build id
 MAX_READ_SIZE = 4 << 30
 
-_LARGEST_READ = 1 << 30  # Linux reads less than 2 GiB in one call
 _ESCAPE = 0xFFFF  # the true count or index is in the first section header
 _CODECS = {1: "zlib", 2: "zstd"}
 _GNU_COMPRESSED = ".zdebug"
@@ -61,77 +59,10 @@ class Segment(NamedTuple):
     alignment: int
 
 
-class _Source(Protocol):
-    size: int
-
-    def read(self, offset: int, size: int) -> bytes: ...
-
-
-class _InMemory:
-    def __init__(self, data: Buffer) -> None:
-        self._data = data
-        self.size = len(data)
-
-    def read(self, offset: int, size: int) -> bytes:
-        return bytes(self._data[offset : offset + size])
-
-
-class _Opened:
-    def __init__(self, file: BinaryIO, origin: str) -> None:
-        self._file = file
-        self._origin = origin
-        self.size = os.fstat(file.fileno()).st_size
-
-    def read(self, offset: int, size: int) -> bytes:
-        data = _read(self._file.fileno(), offset, size)
-        if len(data) != size:
-            raise CorruptInput(f"{self._origin}: the file shrank while it was being read")
-        return data
-
-
-class _OnDisk:
-    """Opens the file for each read, since a recording may name more files than we may hold open."""
-
-    def __init__(self, path: str) -> None:
-        self._path = path
-        with self._opened() as descriptor:
-            self._version = _version(descriptor)
-        self.size = self._version[0]
-
-    def read(self, offset: int, size: int) -> bytes:
-        try:
-            with self._opened() as descriptor:
-                data, version = _read(descriptor, offset, size), _version(descriptor)
-        except OSError as error:
-            raise CorruptInput(f"{self._path}: {error.strerror}") from error
-        if len(data) != size or version != self._version:
-            raise CorruptInput(f"{self._path}: the file changed while it was being read")
-        return data
-
-    @contextmanager
-    def _opened(self) -> Iterator[int]:
-        descriptor = regular_descriptor(self._path)
-        try:
-            yield descriptor
-        finally:
-            os.close(descriptor)
-
-
-def _version(descriptor: int) -> tuple[int, int, int]:
-    status = os.fstat(descriptor)
-    return status.st_size, status.st_ino, status.st_mtime_ns
-
-
-def _read(descriptor: int, offset: int, size: int) -> bytes:
-    end = offset + size
-    starts = range(offset, end, _LARGEST_READ)
-    return b"".join([os.pread(descriptor, min(_LARGEST_READ, end - at), at) for at in starts])
-
-
 class ElfFile:
     """Threads may share it. Damage raises `CorruptInput`."""
 
-    def __init__(self, source: _Source, path: str) -> None:
+    def __init__(self, source: Source, path: str) -> None:
         self._source = source
         self.path = path
         self.size = source.size
@@ -160,16 +91,16 @@ class ElfFile:
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> ElfFile:
         """Raises OSError for a path that is missing, or is no regular file."""
-        return cls(_OnDisk(os.fspath(path)), os.fspath(path))
+        return cls(OnDisk(os.fspath(path)), os.fspath(path))
 
     @classmethod
     def from_file(cls, file: BinaryIO, origin: str) -> ElfFile:
         """Reads through `file`, which must stay open."""
-        return cls(_Opened(file, origin), origin)
+        return cls(Opened(file, origin), origin)
 
     @classmethod
     def from_bytes(cls, data: Buffer, origin: str) -> ElfFile:
-        return cls(_InMemory(data), origin)
+        return cls(InMemory(data), origin)
 
     def layout(self, fields: str) -> struct.Struct:
         """A `struct` format in this file's byte order, where W is an address-sized word."""

@@ -1,0 +1,79 @@
+"""Where an ELF file's bytes come from: memory, an open file or a path."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO, Protocol
+
+from reperf.base.types import Buffer
+from reperf.errors import CorruptInput
+from reperf.files import regular_descriptor
+
+_LARGEST_READ = 1 << 30  # Linux reads less than 2 GiB in one call
+
+
+class Source(Protocol):
+    size: int
+
+    def read(self, offset: int, size: int) -> bytes: ...
+
+
+class InMemory:
+    def __init__(self, data: Buffer) -> None:
+        self._data = data
+        self.size = len(data)
+
+    def read(self, offset: int, size: int) -> bytes:
+        return bytes(self._data[offset : offset + size])
+
+
+class Opened:
+    def __init__(self, file: BinaryIO, origin: str) -> None:
+        self._file = file
+        self._origin = origin
+        self.size = os.fstat(file.fileno()).st_size
+
+    def read(self, offset: int, size: int) -> bytes:
+        data = _read(self._file.fileno(), offset, size)
+        if len(data) != size:
+            raise CorruptInput(f"{self._origin}: the file shrank while it was being read")
+        return data
+
+
+class OnDisk:
+    """Opens the file for each read, since a recording may name more files than we may hold open."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        with self._opened() as descriptor:
+            self._version = _version(descriptor)
+        self.size = self._version[0]
+
+    def read(self, offset: int, size: int) -> bytes:
+        try:
+            with self._opened() as descriptor:
+                data, version = _read(descriptor, offset, size), _version(descriptor)
+        except OSError as error:
+            raise CorruptInput(f"{self._path}: {error.strerror}") from error
+        if len(data) != size or version != self._version:
+            raise CorruptInput(f"{self._path}: the file changed while it was being read")
+        return data
+
+    @contextmanager
+    def _opened(self) -> Iterator[int]:
+        descriptor = regular_descriptor(self._path)
+        try:
+            yield descriptor
+        finally:
+            os.close(descriptor)
+
+
+def _version(descriptor: int) -> tuple[int, int, int]:
+    status = os.fstat(descriptor)
+    return status.st_size, status.st_ino, status.st_mtime_ns
+
+
+def _read(descriptor: int, offset: int, size: int) -> bytes:
+    end = offset + size
+    starts = range(offset, end, _LARGEST_READ)
+    return b"".join([os.pread(descriptor, min(_LARGEST_READ, end - at), at) for at in starts])
