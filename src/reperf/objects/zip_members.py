@@ -53,6 +53,9 @@ class _MemberBytes:
             raise CorruptInput(f"{self._origin}: the zip file is cut short")
         return data
 
+    def hold_open(self) -> int:
+        return -1
+
 
 def member_elf(file: BinaryIO, member: Member, origin: str) -> ElfFile:
     """Reads through `file`, which must stay open."""

@@ -1,5 +1,7 @@
 """Units and line tables that other threads scan give what one thread finds."""
 
+import gc
+import os
 import struct
 import tracemalloc
 from pathlib import Path
@@ -25,6 +27,7 @@ from support.tools import run, tool
 
 from reperf.base import pool
 from reperf.errors import CorruptInput
+from reperf.objects.elf.sources import MOST_HELD_OPEN
 
 NAMESPACE, LOCATION, BLOCK4, UDATA = 0x39, 0x02, 0x04, 0x0F
 UNITS = 40
@@ -158,6 +161,39 @@ def test_the_first_damage_is_reported_whatever_the_threads(monkeypatch, helpers,
 def test_damage_in_a_unit_that_is_not_hit_costs_nothing(threads):
     info = many_units(20_000, {21: BAD_FORM}, {21: ENDLESS_INSTRUCTION}).open()
     assert answers(info, ADDRESSES[::2]) == EXPECTED[::2]
+
+
+@pytest.mark.parametrize("compress", [False, True])
+def test_jobs_read_a_large_section_from_its_file(tmp_path, threads, compress):
+    path = many_units(1 << 19).elf(compress).write(tmp_path / "app")
+    assert answers(debug_info(path)) == EXPECTED
+
+
+@pytest.mark.parametrize("is_cut", [False, True])
+def test_a_file_that_changes_while_it_is_held_open_gives_no_names(tmp_path, threads, is_cut):
+    path = many_units(1 << 19).elf().write(tmp_path / "app")
+    os.utime(path, (0, 0))
+    info = debug_info(path)
+    assert answers(info, ADDRESSES[:1]) == EXPECTED[:1]
+    other_build = path.read_bytes().replace(b"leaf", b"LEAF")
+    path.write_bytes(other_build[: 1 << 20] if is_cut else other_build)
+    with pytest.raises(CorruptInput, match="changed while it was being read"):
+        answers(info)
+
+
+def test_only_a_few_files_are_held_open_and_only_while_they_are_in_use(tmp_path):
+    path = many_units(1 << 17).elf().write(tmp_path / "app")
+
+    def descriptors():
+        return sum(link.resolve() == path for link in Path("/proc/self/fd").iterdir())
+
+    gc.collect()
+    infos = [debug_info(path) for _ in range(MOST_HELD_OPEN + 4)]
+    assert all(answers(info, ADDRESSES[:1]) == EXPECTED[:1] for info in infos)
+    assert 0 < descriptors() <= MOST_HELD_OPEN
+    infos.clear()
+    gc.collect()
+    assert descriptors() == 0
 
 
 def test_what_the_jobs_read_is_not_kept(threads):

@@ -50,6 +50,9 @@ class DwarfFile(Protocol):
 
     def read(self, offset: int, size: int) -> Buffer: ...
 
+    def hold_open(self) -> int:
+        """A descriptor to read from, or -1. A later `read` fails if the file has changed."""
+
 
 class SplitFiles(Protocol):
     """Opens the other files that hold parts of one object's debug information."""

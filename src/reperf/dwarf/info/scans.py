@@ -67,6 +67,7 @@ class Scanning(Job):
             scan.move_to(self.window)
 
     def run(self) -> I32:
+        self.window.fill()
         index: I64
         for index in range(size_of_list(self.scans)):
             cython.cast(Scan, borrowed(self.scans, index)).run()
@@ -99,6 +100,7 @@ class ScansAhead:
     def finish(self, job: Scanning) -> I32:
         """The caller reads the same bytes next, so it borrows the job's."""
         self.pool.finish(job)
+        job.section.check_file()
         self.end_loan()
         self.borrower = job.section
         job.section.borrow_page(job.window)

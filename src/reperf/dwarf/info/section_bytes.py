@@ -7,18 +7,21 @@ from collections.abc import Callable, Iterable
 from itertools import chain
 
 from reperf.base.types import Buffer
-from reperf.dwarf.info.inputs import DwarfFile
+from reperf.dwarf.info.inputs import DwarfFile, DwarfSection
 from reperf.tuples import NamedTuple
 
 log = logging.getLogger(__name__)
 
 MAX_HELD_SIZE = 16 << 20  # a section that decompresses to more goes to a temporary file
 MAX_JOINED_SIZE = 256 << 20
+SMALLEST_HELD_OPEN = 4 << 20
 
 
 class SectionBytes(NamedTuple):
     size: int
     read: Callable[[int, int], Buffer]  # takes an offset and a size
+    descriptor: int = -1  # of a file that has the bytes as they are, for as long as `read` lives
+    file_offset: int = 0
 
 
 def open_section(file: DwarfFile, name: str) -> SectionBytes:
@@ -32,7 +35,7 @@ def open_section(file: DwarfFile, name: str) -> SectionBytes:
         if len(parts) > 1 and is_plain and sum(part.size for part in parts) <= MAX_JOINED_SIZE:
             return _in_memory(b"".join(file.read(part.offset, part.size) for part in parts))
     if not header.compressed:
-        return SectionBytes(header.size, lambda at, size: file.read(header.offset + at, size))
+        return _in_place(file, header)
     chunks = iter(file.section_chunks(name))
     held = bytearray()
     for chunk in chunks:
@@ -44,6 +47,14 @@ def open_section(file: DwarfFile, name: str) -> SectionBytes:
                 log.debug("%s stays in memory: no temporary file: %s", name, error)
                 return _in_memory(file.section_data(name) or b"")
     return _in_memory(held)
+
+
+def _in_place(file: DwarfFile, header: DwarfSection) -> SectionBytes:
+    def read(at: int, size: int) -> Buffer:
+        return file.read(header.offset + at, size)
+
+    descriptor = file.hold_open() if header.size >= SMALLEST_HELD_OPEN else -1
+    return SectionBytes(header.size, read, descriptor, header.offset)
 
 
 def _in_memory(data: Buffer) -> SectionBytes:
@@ -64,4 +75,4 @@ def _on_disk(chunks: Iterable[Buffer]) -> SectionBytes:
         return os.pread(descriptor, size, at)
 
     weakref.finalize(read, os.close, descriptor)
-    return SectionBytes(length, read)
+    return SectionBytes(length, read, descriptor)

@@ -1,4 +1,6 @@
 cimport cython
+from cpython.bytearray cimport PyByteArray_FromStringAndSize
+from posix.unistd cimport pread
 from reperf.base.cursor cimport Cursor, u32_at
 from reperf.base.types cimport *
 
@@ -10,7 +12,9 @@ cdef class Section:
     cdef object file, cache, fetch
     cdef readonly str name
     cdef readonly object contents
-    cdef I64 size
+    cdef I64 size, file_offset
+    cdef I32 descriptor
+    cdef U8s room
     cdef dict pages
     cdef Cursor page
     cdef Section lender
@@ -23,6 +27,7 @@ cdef class Section:
     cdef inline I64 locate(self) except -1 nogil
     cdef I32 fail(self, str problem, U64 number=*) except -1 nogil
     cdef Section window(self, I64 start, I64 end)
+    cdef I32 fill(self) except -1 nogil
     cdef I32 borrow_page(self, Section window) except -1
     cdef Cursor as_page(self, object data, I64 start)
     cdef I32 turn_page(self) except -1

@@ -48,7 +48,7 @@ class Section:
         self.name = name
         self.cache = cache
         self.contents = Once(partial(open_section, file, name))
-        self.size = -1
+        self.size = self.descriptor = -1
         self.pages: dict[int, Cursor] = {}
         self.page = NO_PAGE
         self.page_start = 0
@@ -68,10 +68,10 @@ class Section:
 
     def length(self) -> I64:
         if self.size < 0:
-            size, self.fetch = self.contents()
-            if size >> 48:
-                raise self.damage(f"a section of {size} bytes")
-            self.size = size
+            size, self.fetch, self.descriptor, file_offset = self.contents()
+            if (size | file_offset) >> 48:
+                raise self.damage(f"a section of {size} bytes at {file_offset:#x}")
+            self.size, self.file_offset = size, file_offset
         return self.size
 
     def seek(self, offset: U64) -> I32:
@@ -133,14 +133,34 @@ class Section:
         return Cursor(data, f"{self.file.path}: {self.name}+{start:#x}", self.file.big_endian)
 
     def window(self, start: I64, end: I64) -> Section:
-        """A cursor for another thread. It has these bytes as one page, so it needs no GIL there."""
+        """A cursor for another thread. It has these bytes as one page, so it needs no GIL there.
+
+        That thread must first `fill` it, and what it reads counts only after `check_file`.
+        """
         other: Section = Section(self.file, self.name, PageCache())
         other.size, other.fetch = self.length(), self.fetch
-        other.page = self.as_page(
-            self.fetch(start, min(end + PAGE_OVERLAP, self.size) - start), start
-        )
+        size: I64 = min(end + PAGE_OVERLAP, self.size) - start
+        if cython.compiled and self.descriptor >= 0 and size > 0:
+            other.descriptor, other.file_offset = self.descriptor, self.file_offset
+            data = PyByteArray_FromStringAndSize(cython.NULL, size)  # noqa: F821
+            other.room = data
+        else:
+            data = self.fetch(start, size)
+        other.page = self.as_page(data, start)
         other.page_start, other.page_span = start, end - start
         return other
+
+    def fill(self) -> I32:
+        if cython.compiled and self.descriptor >= 0:
+            size: I64 = len(self.room)
+            offset: I64 = self.file_offset + self.page_start
+            if pread(self.descriptor, cython.address(self.room[0]), size, offset) != size:  # noqa: F821
+                self.fail("the section ends too soon")
+        return 0
+
+    def check_file(self) -> None:
+        """Raises if the file has changed."""
+        self.fetch(0, 0)
 
     def borrow_page(self, window: Section | None) -> I32:
         """Reads from that window's page too, in place of any that it borrowed before."""

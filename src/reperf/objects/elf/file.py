@@ -114,6 +114,10 @@ class ElfFile:
             raise LimitExceeded(f"{self.path}: a section is over {MAX_READ_SIZE >> 30} GiB")
         return self._source.read(offset, size)
 
+    def hold_open(self) -> int:
+        """Makes reads cheaper. Returns a descriptor that lasts as long as this object, or -1."""
+        return self._source.hold_open()
+
     def chunks(self) -> Iterator[bytes]:
         """The whole file, a piece at a time."""
         return self._pieces(0, self.size)

@@ -1,8 +1,10 @@
 """Where an ELF file's bytes come from: memory, an open file or a path."""
 
 import os
+import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from threading import Lock
 from typing import BinaryIO, Protocol
 
 from reperf.base.types import Buffer
@@ -10,12 +12,18 @@ from reperf.errors import CorruptInput
 from reperf.files import regular_descriptor
 
 _LARGEST_READ = 1 << 30  # Linux reads less than 2 GiB in one call
+MOST_HELD_OPEN = 16
+
+_held_open: "weakref.WeakSet[OnDisk]" = weakref.WeakSet()
+_holding = Lock()
 
 
 class Source(Protocol):
     size: int
 
     def read(self, offset: int, size: int) -> bytes: ...
+
+    def hold_open(self) -> int: ...
 
 
 class InMemory:
@@ -25,6 +33,9 @@ class InMemory:
 
     def read(self, offset: int, size: int) -> bytes:
         return bytes(self._data[offset : offset + size])
+
+    def hold_open(self) -> int:
+        return -1
 
 
 class Opened:
@@ -39,23 +50,40 @@ class Opened:
             raise CorruptInput(f"{self._origin}: the file shrank while it was being read")
         return data
 
+    def hold_open(self) -> int:
+        return -1  # its owner may close it at any time
+
 
 class OnDisk:
     """Opens the file for each read, since a recording may name more files than we may hold open."""
 
     def __init__(self, path: str) -> None:
         self._path = path
+        self._held = -1
         with self._opened() as descriptor:
             self._version = _version(descriptor)
         self.size = self._version[0]
 
+    def hold_open(self) -> int:
+        with _holding, suppress(OSError):
+            if self._held < 0 and len(_held_open) < MOST_HELD_OPEN:
+                self._held = regular_descriptor(self._path)
+                weakref.finalize(self, os.close, self._held)
+                _held_open.add(self)
+        return self._held
+
     def read(self, offset: int, size: int) -> bytes:
         try:
+            if self._held >= 0:
+                return self._read_from(self._held, offset, size)
             with self._opened() as descriptor:
-                data, version = _read(descriptor, offset, size), _version(descriptor)
+                return self._read_from(descriptor, offset, size)
         except OSError as error:
             raise CorruptInput(f"{self._path}: {error.strerror}") from error
-        if len(data) != size or version != self._version:
+
+    def _read_from(self, descriptor: int, offset: int, size: int) -> bytes:
+        data = _read(descriptor, offset, size)
+        if len(data) != size or _version(descriptor) != self._version:
             raise CorruptInput(f"{self._path}: the file changed while it was being read")
         return data
 
