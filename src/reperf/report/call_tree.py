@@ -73,17 +73,22 @@ class CallTreeNode:
                 heavy.append(fork)
         if len(heavy) < 2:
             return [self.child(heavy[0])] if heavy else []
-        children: dict[int, CallTreeNode] = {}
+        if not by_weight:
+            return self.tied(heavy)
         by_period: dict[int, list[int]] = {}
         for fork in heavy:
-            label: I32 = forks.labels.items[fork]
-            children[label] = self.child(fork)
-            by_period.setdefault(forks.periods.items[fork] if by_weight else 0, []).append(label)
-        return [
-            children[each]
-            for _, tied in sorted(by_period.items(), reverse=True)
-            for each in (self.texts.tie_order(tied) if len(tied) > 1 else tied)
-        ]
+            by_period.setdefault(forks.periods.items[fork], []).append(fork)
+        children: list[CallTreeNode] = []
+        for period in sorted(by_period, reverse=True):
+            children += self.tied(by_period[period])
+        return children
+
+    @cython.cfunc
+    def tied(self, equal_forks: list[int]) -> list[CallTreeNode]:
+        if len(equal_forks) == 1:
+            return [self.child(equal_forks[0])]
+        by_label = {self.forks.labels.items[fork]: fork for fork in equal_forks}
+        return [self.child(by_label[label]) for label in self.texts.tie_order(by_label)]
 
     @cython.cfunc
     def child(self, fork: I64) -> CallTreeNode:

@@ -1,12 +1,15 @@
 """The calls of a tree: what they merge by, their text, and the order of equal ones."""
 
+from collections.abc import Iterable
 from functools import cache
+from operator import attrgetter
 
 from reperf.profile.locations import Locations, by_address, by_function, by_line, file_text
 from reperf.profile.model import Profile
 from reperf.profile.names import Function
 from reperf.report.options import RowOptions
 from reperf.text import printable
+from reperf.tuples import NamedTuple
 
 INLINED = " (inlined)"
 TREE_KEYS = {
@@ -14,6 +17,19 @@ TREE_KEYS = {
     "address": [by_address],
     "srcline": [by_function, by_line],
 }
+_IS_INLINED = attrgetter("is_inlined")
+_BY_ADDRESS = attrgetter("object", "offset", "label")
+_BY_NAME = attrgetter("name", "object", "offset", "label")
+
+
+class _Tie(NamedTuple):
+    """What orders a label among those of equal weight."""
+
+    is_inlined: bool
+    name: str
+    object: int
+    offset: int
+    label: int
 
 
 class CallLabels:
@@ -25,6 +41,7 @@ class CallLabels:
         self._with_lines = options.tree_key != "function"
         self._full_paths = options.full_paths
         self.text = cache(self._text)
+        self._ties = cache(self._tie)
 
     def __len__(self) -> int:
         return len(self.locations)
@@ -36,15 +53,16 @@ class CallLabels:
         """One of the frames that have this label."""
         return self.locations.frames[label]
 
-    def tie_order(self, labels: list[int]) -> list[int]:
+    def tie_order(self, labels: Iterable[int]) -> list[int]:
         """As in perf: falling by address, or by name where inlined calls are among them."""
-        by_name = not self._with_lines and any(self.function(label).inlined for label in labels)
+        ties = list(map(self._ties, labels))
+        by_name = not self._with_lines and any(map(_IS_INLINED, ties))
+        ties.sort(key=_BY_NAME if by_name else _BY_ADDRESS, reverse=True)
+        return [tie.label for tie in ties]
 
-        def rank(label: int) -> tuple[str, int, int, int]:
-            function = self.function(label)
-            return function.name if by_name else "", function.object, self._offset(label), label
-
-        return sorted(labels, key=rank, reverse=True)
+    def _tie(self, label: int) -> _Tie:
+        function = self.function(label)
+        return _Tie(function.inlined, function.name, function.object, self._offset(label), label)
 
     def _offset(self, label: int) -> int:
         function = self.function(label)

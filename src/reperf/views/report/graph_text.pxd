@@ -2,7 +2,7 @@ cimport cython
 from reperf.base.types cimport *
 
 cdef str MARGIN, GAP
-cdef I64 LONGEST_PREFIX, PARTS_AT_ONCE
+cdef I64 LONGEST_PREFIX, PARTS_AT_ONCE, MOST_AMOUNTS
 
 @cython.final
 cdef class GraphText:

@@ -18,6 +18,7 @@ MARGIN = " " * 12
 GAP = " " * 10
 LONGEST_PREFIX = len(MARGIN) + 128 * len(f"|{GAP}")
 PARTS_AT_ONCE = 32
+MOST_AMOUNTS = 1 << 14
 
 
 class GraphText:
@@ -31,7 +32,7 @@ class GraphText:
         self.counts = style.value == "count"
         self.print_limit = min(style.print_limit, sys.maxsize)
         self.min_period = style.min_period(total)
-        self.amounts: dict[int, str] = {}  # by period; most nodes share a few
+        self.amounts: dict[tuple[int, int, int], str] = {}  # most nodes share a few
         # What is left to print, last first: some lines, then perhaps a node's children, with their
         # prefix and the calls that they have room for. Trees can be deeper than Python's stack.
         self.pending: list[tuple[str, TreeNode | None, str, int]] = []
@@ -108,9 +109,14 @@ class GraphText:
         return rest != 0
 
     def amount(self, node: TreeNode, whole: U64) -> str:
-        period = node.period
-        if self.relative or self.counts:
-            return self.style.amount(period, node.samples, whole)
-        if period not in self.amounts:
-            self.amounts[period] = self.style.amount(period, 0, self.total)
-        return self.amounts[period]
+        key = (
+            node.period,
+            node.samples if self.counts else 0,
+            whole if self.relative else self.total,
+        )
+        text = self.amounts.get(key)
+        if text is None:
+            if len(self.amounts) == MOST_AMOUNTS:
+                self.amounts.clear()
+            text = self.amounts[key] = self.style.amount(*key)
+        return text
