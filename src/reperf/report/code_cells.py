@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 import cython
@@ -12,6 +14,7 @@ from reperf.text import printable
 from reperf.unwind.outcome import FrameFlag
 
 if not cython.compiled:
+    from reperf.base.lists import IntList, filled_ints
     from reperf.base.types import I32, I64
     from reperf.profile.frames import FrameTable
 
@@ -30,6 +33,33 @@ _LEVELS = {
 
 
 def object_cells(rows: RowKeys) -> Cells:
+    return _for_each_location(rows, _object_cells)
+
+
+def symbol_cells(rows: RowKeys, with_offsets: bool = False) -> Cells:
+    return _for_each_location(rows, partial(_symbol_cells, with_offsets=with_offsets))
+
+
+def _for_each_location(rows: RowKeys, make: Callable[[RowKeys], Cells]) -> Cells:
+    """Rows of other threads or times share a location, and then share its cells."""
+    places: IntList = filled_ints(len(rows.table), -1)
+    distinct: IntList = IntList()
+    locations: IntList = IntList(rows.locations)
+    row: I64
+    for row in range(locations.count):
+        if places.items[locations.items[row]] < 0:
+            places.items[locations.items[row]] = distinct.append(locations.items[row])
+    cells = make(rows._replace(locations=distinct.to_array()))
+    if distinct.count == locations.count:
+        return cells
+    of_rows = list(places.picked(locations))
+    return cells._replace(
+        texts=list(map(cells.texts.__getitem__, of_rows)),
+        ranks=list(map(cells.ranks.__getitem__, of_rows)),
+    )
+
+
+def _object_cells(rows: RowKeys) -> Cells:
     all_functions = rows.profile.names.functions
     functions = [all_functions[index] for index in rows.functions()]
     objects = [function.object for function in functions]
@@ -41,7 +71,7 @@ def object_cells(rows: RowKeys) -> Cells:
     return Cells([names[index] for index in objects], ranks, width)
 
 
-def symbol_cells(rows: RowKeys, with_offsets: cython.bint = False) -> Cells:
+def _symbol_cells(rows: RowKeys, with_offsets: cython.bint) -> Cells:
     frames: FrameTable = rows.profile.frames
     functions = rows.profile.names.functions
     texts, ranks = [], []

@@ -37,7 +37,7 @@ class SampleRows:
         self.weights = tabulator.weights(
             measure, histogram.periods.to_array(), samples, children_periods
         )
-        rows = [trie.root_rows[group] for group in histogram.groups]
+        rows = trie.root_rows.picked(histogram.groups)
         self.keys = tabulator.row_keys(profile.totals, rows, histogram.keys.to_array(), samples)
         self._has_callchains = any(profile.events[event].has_callchains for event in measure.events)
 

@@ -56,7 +56,8 @@ class RowKeys(NamedTuple):
         return list(map(self.table.functions.to_array().__getitem__, self.locations))
 
     def numbers(self, column: Column) -> list[int]:
-        return [int(self.profile.value_sets[each][column]) for each in self.value_sets]
+        found = {each: int(self.profile.value_sets[each][column]) for each in set(self.value_sets)}
+        return list(map(found.__getitem__, self.value_sets))
 
 
 class SortKey(NamedTuple):
@@ -111,8 +112,12 @@ def _time_column(options: RowOptions) -> Column:
 def _time(rows: RowKeys) -> Cells:
     times = rows.numbers(_time_column(rows.options))
     digits = 9 if rows.options.nanoseconds or rows.options.time_quantum % 1000 else 6
-    texts = [f"{time // 10**9}.{time % 10**9 // 10 ** (9 - digits):0{digits}}" for time in times]
-    return Cells(texts, times, max([16 if digits == 9 else 12, *map(len, texts)]), ragged=True)
+    texts = {
+        time: f"{time // 10**9}.{time % 10**9 // 10 ** (9 - digits):0{digits}}"
+        for time in set(times)
+    }
+    width = max([16 if digits == 9 else 12, *map(len, texts.values())])
+    return Cells(list(map(texts.__getitem__, times)), times, width, ragged=True)
 
 
 def _weight_key(header: str, is_total: bool) -> SortKey:

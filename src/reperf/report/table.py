@@ -141,11 +141,10 @@ class Table(NamedTuple):
     def sorted_rows(self, order: Sequence[str], min_percent: float = 0) -> list[int]:
         """The rows that reach `min_percent`, by these fields: weights falling, keys rising."""
         total = self.weights[0].total_period
-        rows = [
-            row
-            for row, period in enumerate(self.leading_periods)
-            if period * 100 >= min_percent * total
-        ]
+        rows = list(range(self.row_count))
+        if min_percent:
+            periods = self.leading_periods
+            rows = [row for row in rows if periods[row] * 100 >= min_percent * total]
         for name in reversed(order):  # each sort keeps the order of the one before among its ties
             for values, falling in reversed(self._sort_values(name)):
                 rows.sort(key=values.__getitem__, reverse=falling)

@@ -58,11 +58,11 @@ class Tabulator:
         return row_groups(totals, kept, self.thread_groups)
 
     def row_keys(
-        self, totals: Totals, rows: Sequence[int], locations: Sequence[int], samples: Sequence[int]
+        self, totals: Totals, rows: IntList, locations: Sequence[int], samples: Sequence[int]
     ) -> RowKeys:
         """`rows` has, for each row of the table, a row of `totals` that is in its group."""
-        threads = [totals.threads[row] for row in rows]
-        value_sets = [totals.value_sets[row] for row in rows]
+        threads = totals.threads.picked(rows).to_array()
+        value_sets = totals.value_sets.picked(rows).to_array()
         return RowKeys(
             self.profile, self.options, threads, value_sets, locations, self.locations, samples
         )

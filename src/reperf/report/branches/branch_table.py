@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 
+from reperf.base.lists import IntList
 from reperf.perfdata.fields import branch_flags
 from reperf.profile.edges import EdgeTable
 from reperf.profile.measures import Measure
@@ -95,7 +96,7 @@ def branch_tables(session: Session, options: RowOptions) -> tuple[Profile, list[
         contexts = {group: context for context, group in enumerate(groups)}
         to = tabulator.row_keys(
             totals.contexts,
-            [contexts[row.group] for row in counts],
+            IntList(contexts[row.group] for row in counts),
             [row.target for row in counts],
             taken,
         )

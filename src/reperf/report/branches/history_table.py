@@ -67,7 +67,7 @@ def _table(
     children_periods = rows.children_periods.to_array() if children else None
     table = tabulator.table(
         [tabulator.weights(measure, rows.periods.to_array(), samples, children_periods)],
-        tabulator.row_keys(histories.contexts, list(rows.contexts), list(rows.keys), samples),
+        tabulator.row_keys(histories.contexts, rows.contexts, list(rows.keys), samples),
         column,
     )
     if options.tree_order is None:

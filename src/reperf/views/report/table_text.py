@@ -121,7 +121,7 @@ def _table_lines(table: Table, hidden: Sequence[str], style: TableStyle) -> Iter
         chunk = rows[start : start + _LINES_AT_ONCE]
         lines = row_lines(columns, chunk, style.separator)
         if not _rows_with_trees(table, style, chunk):
-            yield from lines
+            yield "\n".join(lines)
             continue
         for row, line in zip(chunk, lines, strict=True):
             yield line
