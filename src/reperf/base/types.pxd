@@ -18,6 +18,9 @@ cdef extern from *:
 cdef enum:
     RARE = 2000000011
 
+# Python packs smaller objects into pages that all threads share, where their writes slow each other.
+ctypedef U8 Spacing[512]
+
 ctypedef const U8[::1] Bytes
 ctypedef U8[::1] U8s
 ctypedef I32[::1] I32s

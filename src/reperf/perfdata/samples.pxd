@@ -31,6 +31,7 @@ cdef class SampleDecoder:
     cdef readonly I64 branches_at, branch_count, branch_counters_at
     cdef readonly I64 registers_at, stack_at, stack_size
     cdef I64 weight_at, last_words_at
+    cdef Spacing spacing
     cdef I32 read_time(self, I64 start) except -2 nogil
     cdef inline I64 head_offset(self, I32 word) except -1 nogil
     cdef inline U64 head_word(self, I32 word) except? RARE nogil

@@ -55,6 +55,12 @@ class Arena:
         """How many full chunks it holds."""
         return len(self.filled)
 
+    def new_cursor(self) -> Cursor:
+        """For a worker. The main thread keeps changing the reference count of `data`, and each
+        change would take it out of the worker's cache.
+        """
+        return Cursor(self.memory, self.data.origin, self.data.big_endian)
+
     def has_room(self, chunks: int = 1) -> bool:
         """Whether that many calls of `new_chunk` would leave all positions valid."""
         return len(self.free_slots) >= chunks

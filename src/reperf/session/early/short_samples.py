@@ -14,7 +14,7 @@ from reperf.errors import CorruptInput
 from reperf.perfdata.reader import Recording
 
 if not cython.compiled:
-    from reperf.base.cursor import u64_at
+    from reperf.base.cursor import Cursor, u64_at
     from reperf.base.interner import GOLDEN_RATIO
     from reperf.base.lists import filled_words
     from reperf.base.types import ALL_BITS, I32, I64, U64
@@ -36,12 +36,12 @@ class ShortSamples:
     """Makes and reads them, for one thread."""
 
     def __init__(
-        self, recording: Recording, unwinder: Unwinder, max_stack: I32, thread: I32
+        self, recording: Recording, data: Cursor, unwinder: Unwinder, max_stack: I32, thread: I32
     ) -> None:
         source, arena = recording.plain_file, recording.arena
         if source:  # else there are none
             self.file: ArenaFile = source.file
-        self.data = arena.data
+        self.data = data
         self.writer = Writer(arena.memory)
         self.room = arena.room_of(thread)
         self.sample = SampleDecoder(self.data, recording.layouts)

@@ -53,12 +53,13 @@ class StackReader:
     def __init__(
         self,
         recording: Recording,
+        data: Cursor,
         locator: FrameLocator,
         unwinder: Unwinder,
         options: ReadOptions,
         thread: I32,
     ) -> None:
-        self.data: Cursor = recording.arena.data
+        self.data = data
         self.thread = thread
         self.locator = locator
         self.unwinder = unwinder
@@ -66,7 +67,7 @@ class StackReader:
         self.state = UserState(self.data)
         self.max_stack = options.max_stack
         self.wants_stacks = self.wants_raw_chains = False
-        self.short_samples = ShortSamples(recording, unwinder, self.max_stack, thread)
+        self.short_samples = ShortSamples(recording, data, unwinder, self.max_stack, thread)
 
     def prefetch(self, sample: SampleDecoder, space: I32) -> I32:
         """For a sample with a stack copy that is about to be added."""

@@ -22,6 +22,7 @@ cdef class Decoded:
     cdef U64 spaces, chain_hash
     cdef WordList chain_key
     cdef I64 known_chain
+    cdef Spacing spacing
 
 @cython.final
 cdef class Worker:

@@ -54,13 +54,13 @@ class Worker:
         options: ReadOptions,
         thread: int,
     ) -> None:
-        self.data = recording.arena.data
+        self.data = recording.arena.new_cursor()
         self.sample = SampleDecoder(self.data, recording.layouts)
         self.group = [
             Decoded(SampleDecoder(self.data, recording.layouts)) for _ in range(GROUP_SIZE)
         ]
         self.locator = locator
-        self.stacks = StackReader(recording, self.locator, unwinder, options, thread)
+        self.stacks = StackReader(recording, self.data, self.locator, unwinder, options, thread)
         self.branches = BranchReader(self.locator, edges)
         self.chains = ChainCache()
         self.finder = StackFinder()
