@@ -144,6 +144,64 @@ def test_a_build_of_another_size_borrows_no_names_from_its_namesake(tmp_path, si
     assert (status, text.split()[1::2]) == (0, names)
 
 
+@pytest.fixture
+def listed(tmp_path):
+    """A recording with the id of `app`, whose code takes two pages."""
+    build_id = hashlib.sha1(bytes(tmp_path)).digest()
+    path = ElfBuilder(build_id=build_id).function("right", 0xF00, 0x220).write(tmp_path / "app")
+    return PerfDataBuilder().build_id(str(path), build_id), path
+
+
+def run_app(listed, pid, *sizes):
+    data, path = listed
+    for index, size in reversed(list(enumerate(sizes))):
+        map_inode(data, pid, path, (8, 1, pid, 3), offset=sum(sizes[:index]), size=size)
+    return data.sample(pid, 0x5F08)
+
+
+def names_of(data, folder):
+    status, text = command_output("script -F sym,ip", data.write(folder / "data"))
+    assert status == 0
+    return text.decode().split()[1::2]
+
+
+def made_here(data):
+    data.text_feature(Feature.HOSTNAME, os.uname().nodename)
+    return data.text_feature(Feature.OSRELEASE, os.uname().release)
+
+
+def test_a_containers_build_that_runs_later_replaces_nothing(tmp_path, listed, caplog):
+    run_app(listed, 7, 0x2000).exit(7)
+    assert names_of(run_app(listed, 8, 0x3000), tmp_path) == ["right", "[unknown]"]
+    assert "another build" in caplog.text
+    assert "was replaced" not in caplog.text
+
+
+@pytest.mark.parametrize(("size", "name"), [(0x2000, "right"), (0x3000, "[unknown]")])
+def test_a_containers_build_that_runs_alone_is_not_taken_for_ours(tmp_path, listed, size, name):
+    assert names_of(made_here(run_app(listed, 7, size)), tmp_path) == [name]
+
+
+def test_a_build_of_another_size_between_two_of_one_size_hides_no_replacement(tmp_path, listed):
+    for pid, size in ((7, 0x2000), (8, 0x3000), (9, 0x2000)):
+        data = run_app(listed, pid, size).exit(pid)
+    assert names_of(data, tmp_path) == ["[unknown]", "[unknown]", "right"]
+
+
+def test_code_that_is_listed_in_pieces_counts_as_a_whole(tmp_path, listed):
+    run_app(listed, 7, 0x1000, 0x1000)
+    run_app(listed, 8, 0x1000, 0x1000, 0x1000)
+    assert names_of(run_app(listed, 9, 0x2000), tmp_path) == ["right", "[unknown]", "right"]
+
+
+def test_namesakes_with_no_file_at_hand_are_said_to_be_missing(tmp_path, listed, caplog):
+    listed[1].unlink()
+    run_app(listed, 7, 0x2000)
+    assert names_of(run_app(listed, 8, 0x3000), tmp_path) == ["[unknown]"] * 2
+    assert "not found" in caplog.text
+    assert "another build" not in caplog.text
+
+
 def test_a_page_that_is_mapped_anew_keeps_its_names_beside_a_namesake(tmp_path):
     path = ElfBuilder(build_id=bytes(range(20))).function("b", 0xF00, 0x220).write(tmp_path / "b")
     data = PerfDataBuilder().build_id(str(path), bytes(range(20)))
@@ -155,16 +213,13 @@ def test_a_page_that_is_mapped_anew_keeps_its_names_beside_a_namesake(tmp_path):
 def test_our_own_file_borrows_no_names_from_a_container_whose_id_is_listed(tmp_path):
     ours = ElfBuilder(build_id=bytes(range(20))).function("ours", 0x1100).write(tmp_path / "b")
     os.utime(ours, (0, 0))  # before the recording, whose times count from this boot
-    listed = hashlib.sha1(bytes(tmp_path)).digest()
-    theirs = ElfBuilder(build_id=listed).function("theirs", 0x1100, 0x1000)
+    build_id = hashlib.sha1(bytes(tmp_path)).digest()
+    theirs = ElfBuilder(build_id=build_id).function("theirs", 0x1100, 0x1000)
     reperf("buildid-cache", "-a", theirs.write(tmp_path / "theirs"))
-    data = PerfDataBuilder().build_id(str(ours), listed)
-    data.text_feature(Feature.HOSTNAME, os.uname().nodename)
-    data.text_feature(Feature.OSRELEASE, os.uname().release)
+    data = made_here(PerfDataBuilder().build_id(str(ours), build_id))
     for pid, inode, size in ((7, ours.stat().st_ino, 0x2000), (8, 1, 0x3000)):
         map_inode(data, pid, ours, (8, pid, inode, 0), size=size).sample(pid, 0x6108)
-    status, text = command_output("script -F sym,ip", data.write(tmp_path / "data"))
-    assert (status, text.split()[1::2]) == (0, [b"[unknown]", b"theirs"])
+    assert names_of(data, tmp_path) == ["[unknown]", "theirs"]
 
 
 SPINNER = """
@@ -181,7 +236,9 @@ int main(int count, char **words) {
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("link", ["-Wl,-z,separate-code", "-Wl,-z,noseparate-code", "-static"])
+@pytest.mark.parametrize(
+    "link", ["-Wl,-z,separate-code,-z,max-page-size=0x10000", "-Wl,-z,noseparate-code", "-static"]
+)
 @pytest.mark.parametrize("is_same_build", [False, True])
 def test_a_containers_program_has_names_only_if_it_could_be_the_listed_build(
     tmp_path, link, is_same_build

@@ -10,12 +10,13 @@ import os
 from collections.abc import Set
 from contextlib import suppress
 from posixpath import basename
+from typing import TYPE_CHECKING
 
 from reperf.errors import ReperfError
 from reperf.files import open_regular
-from reperf.machine.namesakes import has_other_id, may_be_mapped_with
+from reperf.machine.namesakes import has_listed_id, other_builds
 from reperf.machine.object_table import ObjectTable
-from reperf.machine.versions import PathHistory, Version
+from reperf.machine.versions import Version
 from reperf.machine.wall_clock import WallClock
 from reperf.objects import zip_members
 from reperf.objects.build_id import BuildId
@@ -29,11 +30,14 @@ from reperf.perfdata.reader import Recording
 from reperf.perfdata.records import PROT_EXEC, Inode, Mmap
 from reperf.tuples import NamedTuple
 
+if TYPE_CHECKING:
+    from reperf.machine.path_history import PathHistory
+
 log = logging.getLogger(__name__)
 
 _REPLACED = "%s was replaced while recording, and only its last build can be identified"
 _SHARED = "%s stood for several files at once, as in containers, so its names may be another's"
-_OTHER_BUILD = "%s stood for several builds at once, as in containers, and only one is known"
+_OTHER_BUILD = "%s also stood for another build than the listed one, in a container or earlier on"
 _ZIP_SUFFIXES = (".apk", ".zip", ".jar", ".aar", ".whl", ".par", ".pyz")
 
 
@@ -42,6 +46,13 @@ class Placement(NamedTuple):
     offset: int  # in it, at which the mapping starts
     processes: set[int] | None = None  # those that run this version of the file, if that matters
     is_lasting: bool = False  # it holds for any later mapping that says the same
+
+
+class _Misfits(NamedTuple):
+    """The files that ran under a path, and cannot take the names that go with it."""
+
+    other_builds: set[Inode]
+    replaced: list[tuple[Version, int]]
 
 
 class MappedFiles:
@@ -60,7 +71,7 @@ class MappedFiles:
         self._exited = exited
         self._versions: dict[tuple[str, BuildId | None], list[Version]] = {}  # the current first
         self._history: PathHistory | None = None
-        self._fitting: set[tuple[str, Inode]] = set()  # files of shared paths that passed the check
+        self._misfits: dict[str, _Misfits] = {}  # by path
         self._rewrite_times: dict[str, float | None] = {}
         self._zip_files: dict[str, list[zip_members.Member]] = {}
         self._warnings: set[str] = set()
@@ -89,20 +100,17 @@ class MappedFiles:
             self._warn_once(_REPLACED, ref.path)
             return Placement(self._table.nameless(ref), offset)
         versions = self._versions.setdefault((ref.path, ref.build_id), [])
+        for version in versions:
+            if version.has(mapping.inode):
+                version.processes.add(process)
+                is_lasting = not notes.differs_by_place(mapping)
+                return Placement(version.number, offset, version.processes, is_lasting)
         if (inode := mapping.inode).number or ref.build_id:
             mapped = MappedFile(inode.number, inode.generation, self._clock.latest(time))
             ref = ref._replace(mapped=mapped)
-        known = next((version for version in versions if version.has(inode)), None)
-        if known is None and self._is_replaced_later(ref, mapping, time):
-            self._warn_once(_REPLACED, ref.path)
+        if objection := self._objection(ref, mapping, time):
+            self._warn_once(objection, ref.path)
             return Placement(self._table.nameless(ref), offset)
-        if self._is_another_build(ref, mapping, versions, process):
-            self._warn_once(_OTHER_BUILD, ref.path)
-            return Placement(self._table.nameless(ref), offset)
-        if known:
-            known.processes.add(process)
-            is_lasting = not notes.differs_by_place(mapping)
-            return Placement(known.number, offset, known.processes, is_lasting)
         return Placement(self._add_version(versions, ref, mapping, time, process), offset)
 
     def forget(self, dead: Set[int]) -> None:
@@ -129,40 +137,36 @@ class MappedFiles:
         versions.insert(0 if is_replaced else len(versions), Version(inode, number, {process}))
         return number
 
-    def _is_replaced_later(self, ref: ObjectRef, mapping: Mmap, time: int) -> bool:
+    def _objection(self, ref: ObjectRef, mapping: Mmap, time: int) -> str | None:
+        """The warning for a file whose path leads to the names of another."""
         if not isinstance(self._metadata, Recording) or not self._may_be_outdated(ref):
-            return False
+            return None
         if self._history is None:
-            from reperf.machine.replacements import path_history
+            from reperf.machine.replacements import read_history
 
             is_local = self._store.search_paths.checks_own_files
-            started_at = self._clock.start if is_local else math.inf
-            self._history = path_history(self._metadata, started_at)
-        files = self._history.replaced.get(mapping.path, ())
-        return any(time < until and version.has(mapping.inode) for version, until in files)
+            self._history = read_history(
+                self._metadata, self._clock.start if is_local else math.inf
+            )
+        path, inode = mapping.path, mapping.inode
+        if path not in self._misfits:
+            others = self._other_builds(self._history, ref)
+            self._misfits[path] = _Misfits(others, self._history.replaced(path, others))
+        others, replaced = self._misfits[path]
+        if any(time < until and version.has(inode) for version, until in replaced):
+            return _REPLACED
+        return _OTHER_BUILD if inode in others else None
 
-    def _is_another_build(
-        self, ref: ObjectRef, mapping: Mmap, versions: list[Version], process: int
-    ) -> bool:
-        """Than the one whose id is listed for a path that several files share."""
-        inode, listed = mapping.inode, self._table.identified(ref)
-        if ref.build_id or not listed.build_id or not mapping.protection & PROT_EXEC:
-            return False
-        is_shared = self._history is not None and mapping.path in self._history.shared
-        is_second = bool(versions) and not (
-            versions[0].has(inode) or versions[0].gives_way_to(inode, process, self._exited)
-        )
-        if not (is_shared or is_second) or (ref.path, inode) in self._fitting:
-            return False
-        if self._may_be_outdated(ref) and not may_be_mapped_with(
-            self._store.open(listed), mapping.size
-        ):
-            return True
-        self._fitting.add((ref.path, inode))  # a later mapping may be of a single page
-        return False
+    def _other_builds(self, history: "PathHistory", ref: ObjectRef) -> set[Inode]:
+        """A path's only file is in doubt if perf may have read the id from our file instead."""
+        listed, files = self._table.identified(ref), len(history.inodes(ref.path))
+        is_local = self._store.search_paths.checks_own_files
+        if listed.build_id and (files > 1 or (files and is_local and has_listed_id(listed))):
+            return other_builds(history, ref.path, self._store.open(listed))
+        return set()
 
     def _may_be_outdated(self, ref: ObjectRef) -> bool:
-        """Whether a later file could pass for this one. Only then is the recording read twice."""
+        """Whether another file could pass for this one. Only then is the recording read twice."""
         if ref.build_id or not ref.mapped:
             return False
         if not self._store.search_paths.checks_own_files:
@@ -170,7 +174,11 @@ class MappedFiles:
         # With no id, the file at the path is used only if it is the same. A pipe's ids come later.
         ref, metadata = self._table.identified(ref), self._metadata
         may_have_id = ref.build_id or (isinstance(metadata, Recording) and metadata.is_pipe)
-        return bool(may_have_id and (change_of(ref, metadata.ended_at) or has_other_id(ref)))
+        if not may_have_id:
+            return False
+        # perf may have listed the id of a container's file for one of ours.
+        is_contradicted = ref.build_id is not None and has_listed_id(ref) is False
+        return is_contradicted or change_of(ref, metadata.ended_at) is not None
 
     def _was_rewritten_later(self, ref: ObjectRef, time: int) -> bool:
         if ref.path not in self._rewrite_times:

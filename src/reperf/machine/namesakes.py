@@ -1,41 +1,51 @@
-"""Tells apart files that ran side by side under one path, as in containers.
+"""Finds the files that ran under a path, as in containers, and are not the build listed for it.
 
-perf lists one id for all of them. Only the size of a mapping can show that a file is another build.
+perf lists one id for a path. Only the size of a mapping can show that a file is another build.
 """
 
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from reperf.errors import ReperfError
 from reperf.objects.code import CodeObject
-from reperf.objects.elf.file import PF_X, ElfFile, Segment
+from reperf.objects.elf.file import EM_386, EM_X86_64, PF_X, ElfFile
 from reperf.objects.identity import ObjectRef
+from reperf.perfdata.records import Inode
+
+if TYPE_CHECKING:
+    from reperf.machine.path_history import PathHistory
 
 _PAGE_SIZES = (1 << 12, 1 << 14, 1 << 16)
 
 
-def has_other_id(ref: ObjectRef) -> bool:
-    """Whether the file at its path has, as when perf listed the id of a container's file."""
-    if ref.build_id:
-        with suppress(OSError, ReperfError):
-            found = ElfFile.open(ref.path).build_id
-            return not (found and ref.build_id.matches(found))
-    return False
+def other_builds(history: "PathHistory", path: str, listed: CodeObject) -> set[Inode]:
+    """Empty if no file of the listed build can be found."""
+    file = listed.any_file()
+    if file is None:
+        return set()
+    sizes = _mapping_sizes(file)
+    inodes = history.inodes(path)
+    return {inode for inode in inodes if sizes.isdisjoint(history.mapped_sizes(path, inode))}
 
 
-def may_be_mapped_with(code: CodeObject, size: int) -> bool:
-    """Whether a loader's first executable mapping of the object could have this size."""
-    file = code.binary() or code.debug_file()
-    return file is not None and size in _mapping_sizes(file.loads)
+def has_listed_id(ref: ObjectRef) -> bool | None:
+    """Whether this machine's file at its path has its id. None if there is no such file."""
+    with suppress(OSError, ReperfError):
+        found = ElfFile.open(ref.path).build_id
+        return bool(found and ref.build_id and ref.build_id.matches(found))
+    return None
 
 
-def _mapping_sizes(loads: list[Segment]) -> set[int]:
+def _mapping_sizes(file: ElfFile) -> set[int]:
     """A loader first reserves room for all segments, with the permissions of the first."""
+    loads = file.loads
     runs = [(load, load) for load in loads if load.flags & PF_X]
     if loads and loads[0].flags & PF_X:
         runs.append((loads[0], loads[-1]))
+    pages = _PAGE_SIZES[:1] if file.machine in (EM_386, EM_X86_64) else _PAGE_SIZES
     return {
         ((last.address + last.memory_size + page - 1) & -page) - (first.address & -page)
         for first, last in runs
-        for page in _PAGE_SIZES
-        if page <= max(first.alignment, _PAGE_SIZES[0])
+        for page in pages
+        if page <= max(first.alignment, pages[0])
     }

@@ -21,8 +21,3 @@ class Version(NamedTuple):
         """While other processes still run a file, a second is more likely in another container."""
         self.processes.difference_update(self.processes & exited)
         return self.processes <= {process} and self.inode.device == inode.device
-
-
-class PathHistory(NamedTuple):
-    replaced: dict[str, list[tuple[Version, int]]]  # each file that gave way to another, and when
-    shared: set[str]  # the paths that stood for several files at once

@@ -62,6 +62,10 @@ class CodeObject:
         """The verified file with the code and `.eh_frame`."""
         return None
 
+    def any_file(self) -> ElfFile | None:
+        """The binary, or else a debug file, which has the same segments."""
+        return None
+
     def debug_file(self) -> ElfFile | None:
         """The verified file with the DWARF sections, which may be the binary itself."""
         return None

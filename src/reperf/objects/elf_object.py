@@ -67,6 +67,9 @@ class ElfObject(CodeObject):
                 return file
         return None
 
+    def any_file(self) -> ElfFile | None:
+        return self.binary() or next(filter(None, self._debug_files()), None)
+
     def debug_info(self) -> DebugInfo | None:
         source = self._source()
         return source[0] if source else None

@@ -20,7 +20,7 @@ if not cython.compiled:
 
 PAGE_SIZE = 1 << 15
 PAGE_OVERLAP = 32  # a number that starts in a page also ends in it
-PAGES_IN_A_WALK = 8  # read at once, since each read opens and checks the file
+PAGES_IN_A_WALK = 8  # read at once, since each read checks the file, and may have to open it
 MAX_CACHED_PAGES = 512
 MAX_STRING = 1 << 20
 DWARF64_MARK = 0xFFFF_FFFF

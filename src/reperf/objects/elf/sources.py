@@ -55,7 +55,7 @@ class Opened:
 
 
 class OnDisk:
-    """Opens the file for each read, since a recording may name more files than we may hold open."""
+    """Opens the file for each read, unless it is one of the few that we can afford to hold open."""
 
     def __init__(self, path: str) -> None:
         self._path = path
