@@ -170,11 +170,19 @@ def made_here(data):
     return data.text_feature(Feature.OSRELEASE, os.uname().release)
 
 
-def test_a_containers_build_that_runs_later_replaces_nothing(tmp_path, listed, caplog):
+def test_a_later_build_of_another_size_has_no_names_and_may_be_a_replacement(
+    tmp_path, listed, caplog
+):
+    """The listed id may be that of a third build, which never ran."""
     run_app(listed, 7, 0x2000).exit(7)
-    assert names_of(run_app(listed, 8, 0x3000), tmp_path) == ["right", "[unknown]"]
+    assert names_of(run_app(listed, 8, 0x3000), tmp_path) == ["[unknown]"] * 2
     assert "another build" in caplog.text
-    assert "was replaced" not in caplog.text
+
+
+def test_copies_that_run_in_turn_beside_another_build_keep_their_names(tmp_path, listed):
+    run_app(listed, 7, 0x3000)
+    run_app(listed, 8, 0x2000).exit(8)
+    assert names_of(run_app(listed, 9, 0x2000), tmp_path) == ["[unknown]", "right", "right"]
 
 
 @pytest.mark.parametrize(("size", "name"), [(0x2000, "right"), (0x3000, "[unknown]")])

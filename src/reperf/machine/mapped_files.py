@@ -31,13 +31,13 @@ from reperf.perfdata.records import PROT_EXEC, Inode, Mmap
 from reperf.tuples import NamedTuple
 
 if TYPE_CHECKING:
-    from reperf.machine.path_history import PathHistory
+    from reperf.machine.path_history import MappedSizes, PathHistory
 
 log = logging.getLogger(__name__)
 
 _REPLACED = "%s was replaced while recording, and only its last build can be identified"
 _SHARED = "%s stood for several files at once, as in containers, so its names may be another's"
-_OTHER_BUILD = "%s also stood for another build than the listed one, in a container or earlier on"
+_OTHER_BUILD = "%s ran as another build than the one whose id is listed, as in a container"
 _ZIP_SUFFIXES = (".apk", ".zip", ".jar", ".aar", ".whl", ".par", ".pyz")
 
 
@@ -99,17 +99,29 @@ class MappedFiles:
         ):
             self._warn_once(_REPLACED, ref.path)
             return Placement(self._table.nameless(ref), offset)
+        placement = self._place_version(ref, mapping, offset, time, process)
+        misfits = None if ref.build_id else self._misfits.get(mapping.path)
+        if misfits is None or mapping.inode not in misfits.other_builds:
+            return placement
+        self._warn_once(_OTHER_BUILD, ref.path)
+        return Placement(self._table.nameless(ref), offset)
+
+    def _place_version(
+        self, ref: ObjectRef, mapping: Mmap, offset: int, time: int, process: int
+    ) -> Placement:
+        """Another build becomes a version too, since it may show that a file was replaced."""
         versions = self._versions.setdefault((ref.path, ref.build_id), [])
         for version in versions:
             if version.has(mapping.inode):
                 version.processes.add(process)
-                is_lasting = not notes.differs_by_place(mapping)
+                is_lasting = not self._metadata.notes.differs_by_place(mapping)
                 return Placement(version.number, offset, version.processes, is_lasting)
         if (inode := mapping.inode).number or ref.build_id:
             mapped = MappedFile(inode.number, inode.generation, self._clock.latest(time))
             ref = ref._replace(mapped=mapped)
-        if objection := self._objection(ref, mapping, time):
-            self._warn_once(objection, ref.path)
+        replaced = self._misfits_of(ref, mapping.path).replaced
+        if any(time < until and version.has(inode) for version, until in replaced):
+            self._warn_once(_REPLACED, ref.path)
             return Placement(self._table.nameless(ref), offset)
         return Placement(self._add_version(versions, ref, mapping, time, process), offset)
 
@@ -137,35 +149,28 @@ class MappedFiles:
         versions.insert(0 if is_replaced else len(versions), Version(inode, number, {process}))
         return number
 
-    def _objection(self, ref: ObjectRef, mapping: Mmap, time: int) -> str | None:
-        """The warning for a file whose path leads to the names of another."""
-        if not isinstance(self._metadata, Recording) or not self._may_be_outdated(ref):
-            return None
+    def _misfits_of(self, ref: ObjectRef, path: str) -> _Misfits:
+        if not isinstance(self._metadata, Recording) or not self._may_be_mistaken(ref):
+            return _Misfits(set(), [])
         if self._history is None:
             from reperf.machine.replacements import read_history
 
             is_local = self._store.search_paths.checks_own_files
-            self._history = read_history(
-                self._metadata, self._clock.start if is_local else math.inf
-            )
-        path, inode = mapping.path, mapping.inode
+            started_at = self._clock.start if is_local else math.inf
+            self._history = read_history(self._metadata, started_at)
         if path not in self._misfits:
-            others = self._other_builds(self._history, ref)
-            self._misfits[path] = _Misfits(others, self._history.replaced(path, others))
-        others, replaced = self._misfits[path]
-        if any(time < until and version.has(inode) for version, until in replaced):
-            return _REPLACED
-        return _OTHER_BUILD if inode in others else None
+            others = self._other_builds(self._history.files(ref.path), ref)
+            self._misfits[path] = _Misfits(others, self._history.replaced(path))
+        return self._misfits[path]
 
-    def _other_builds(self, history: "PathHistory", ref: ObjectRef) -> set[Inode]:
+    def _other_builds(self, files: "list[MappedSizes]", ref: ObjectRef) -> set[Inode]:
         """A path's only file is in doubt if perf may have read the id from our file instead."""
-        listed, files = self._table.identified(ref), len(history.inodes(ref.path))
-        is_local = self._store.search_paths.checks_own_files
-        if listed.build_id and (files > 1 or (files and is_local and has_listed_id(listed))):
-            return other_builds(history, ref.path, self._store.open(listed))
+        listed, is_local = self._table.identified(ref), self._store.search_paths.checks_own_files
+        if listed.build_id and (len(files) > 1 or (files and is_local and has_listed_id(listed))):
+            return other_builds(files, self._store.open(listed))
         return set()
 
-    def _may_be_outdated(self, ref: ObjectRef) -> bool:
+    def _may_be_mistaken(self, ref: ObjectRef) -> bool:
         """Whether another file could pass for this one. Only then is the recording read twice."""
         if ref.build_id or not ref.mapped:
             return False

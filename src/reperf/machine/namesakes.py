@@ -13,19 +13,18 @@ from reperf.objects.identity import ObjectRef
 from reperf.perfdata.records import Inode
 
 if TYPE_CHECKING:
-    from reperf.machine.path_history import PathHistory
+    from reperf.machine.path_history import MappedSizes
 
 _PAGE_SIZES = (1 << 12, 1 << 14, 1 << 16)
 
 
-def other_builds(history: "PathHistory", path: str, listed: CodeObject) -> set[Inode]:
+def other_builds(files: "list[MappedSizes]", listed: CodeObject) -> set[Inode]:
     """Empty if no file of the listed build can be found."""
     file = listed.any_file()
     if file is None:
         return set()
     sizes = _mapping_sizes(file)
-    inodes = history.inodes(path)
-    return {inode for inode in inodes if sizes.isdisjoint(history.mapped_sizes(path, inode))}
+    return {inode for each in files if sizes.isdisjoint(each.sizes) for inode in each.inodes}
 
 
 def has_listed_id(ref: ObjectRef) -> bool | None:
@@ -37,15 +36,19 @@ def has_listed_id(ref: ObjectRef) -> bool | None:
 
 
 def _mapping_sizes(file: ElfFile) -> set[int]:
-    """A loader first reserves room for all segments, with the permissions of the first."""
+    """The sizes that an executable mapping of the file can have.
+
+    A loader first reserves room for all segments, with the permissions of the first.
+    """
     loads = file.loads
     runs = [(load, load) for load in loads if load.flags & PF_X]
     if loads and loads[0].flags & PF_X:
         runs.append((loads[0], loads[-1]))
     pages = _PAGE_SIZES[:1] if file.machine in (EM_386, EM_X86_64) else _PAGE_SIZES
     return {
-        ((last.address + last.memory_size + page - 1) & -page) - (first.address & -page)
+        ((last.address + size + page - 1) & -page) - (first.address & -page)
         for first, last in runs
+        for size in filter(None, (last.file_size, last.memory_size))
         for page in pages
         if page <= max(first.alignment, pages[0])
     }

@@ -2,7 +2,6 @@
 
 import math
 import os
-from collections.abc import Collection
 from contextlib import suppress
 
 from reperf.machine.versions import Version
@@ -18,6 +17,13 @@ class Use(NamedTuple):
     time: int
 
 
+class MappedSizes(NamedTuple):
+    """The sizes in which one file's code was mapped."""
+
+    inodes: set[Inode]
+    sizes: set[int]
+
+
 class PathHistory:
     """`started_at` is by this machine's clock, or infinite for a recording made elsewhere."""
 
@@ -26,32 +32,23 @@ class PathHistory:
         self.uses: dict[str, list[Use]] = {}
         self.exits: dict[int, int] = {}  # by process, in the order of the uses
 
-    def inodes(self, path: str) -> set[Inode]:
-        return {use.mapping.inode for use in self.uses.get(path, ())}
+    def files(self, path: str) -> list[MappedSizes]:
+        """An overlay shows one file on several devices, and /proc does not tell its generation."""
+        uses = self.uses.get(path, [])
+        inodes = dict.fromkeys(use.mapping.inode for use in uses)
+        first = {inode.number: inode.generation for inode in reversed(inodes) if inode.generation}
+        groups: dict[tuple[int, int], list[Use]] = {}
+        for use in uses:
+            _, _, number, generation = use.mapping.inode
+            groups.setdefault((number, generation or first.get(number, 0)), []).append(use)
+        return [_mapped_sizes(group) for group in groups.values()]
 
-    def mapped_sizes(self, path: str, inode: Inode) -> set[int]:
-        """Those of the file's mappings, and of all of one process's together.
-
-        /proc lists a segment in pieces if the process has changed some of its pages.
-        """
-        file, sizes = Version(inode, 0, set()), set()
-        bounds: dict[int, tuple[int, int]] = {}
-        for mapping, process, _, _ in self.uses[path]:
-            if file.has(mapping.inode):
-                start, end = mapping.offset, mapping.offset + mapping.size
-                first, last = bounds.get(process, (start, end))
-                bounds[process] = min(first, start), max(last, end)
-                sizes.add(mapping.size)
-        return sizes | {last - first for first, last in bounds.values()}
-
-    def replaced(self, path: str, left_out: Collection[Inode]) -> list[tuple[Version, int]]:
+    def replaced(self, path: str) -> list[tuple[Version, int]]:
         """Each file that gave way to another, and when."""
         replaced: list[tuple[Version, int]] = []
         version = None
         for use in self.uses.get(path, ()):
             inode = use.mapping.inode
-            if inode in left_out:
-                continue
             version = version or Version(inode, 0, set())
             if not version.has(inode):
                 if not self._replaces(use, version):
@@ -74,3 +71,14 @@ class PathHistory:
             has_changed = os.path.getmtime(os.path.dirname(path)) > self._started_at
             return has_changed and is_same_inode(inode.number, os.stat(path))
         return False
+
+
+def _mapped_sizes(uses: list[Use]) -> MappedSizes:
+    """/proc may list a segment in pieces, so the span of one process's mappings counts too."""
+    spans: dict[int, tuple[int, int]] = {}
+    for mapping, process, _, _ in uses:
+        start, end = mapping.offset, mapping.offset + mapping.size
+        first, last = spans.get(process, (start, end))
+        spans[process] = min(first, start), max(last, end)
+    sizes = {use.mapping.size for use in uses} | {last - first for first, last in spans.values()}
+    return MappedSizes({use.mapping.inode for use in uses}, sizes)
