@@ -171,7 +171,9 @@ def test_cpp_and_libc_names_are_those_of_the_newest_perf(tmp_path):
     pairs = zip(
         theirs.splitlines(), script(data, fields="ip,sym,symoff").stdout.splitlines(), strict=True
     )
-    assert [pair for pair in pairs if pair[0] != pair[1] and "@plt" not in pair[1]] == []
+    # perf gives an ifunc's resolver the name of the function that it chooses.
+    differs_by_design = re.compile(r"@plt|_ifunc\+").search
+    assert [pair for pair in pairs if pair[0] != pair[1] and not differs_by_design(pair[1])] == []
 
 
 JIT = (
