@@ -12,15 +12,13 @@ from contextlib import suppress
 from posixpath import basename
 from typing import TYPE_CHECKING
 
-from reperf.errors import ReperfError
 from reperf.files import open_regular
-from reperf.machine.namesakes import has_listed_id, other_builds
+from reperf.machine.namesakes import has_build_id, other_builds
 from reperf.machine.object_table import ObjectTable
 from reperf.machine.versions import Version
 from reperf.machine.wall_clock import WallClock
 from reperf.objects import zip_members
 from reperf.objects.build_id import BuildId
-from reperf.objects.elf.file import ElfFile
 from reperf.objects.identity import MappedFile, ObjectRef
 from reperf.objects.locate.originals import change_of
 from reperf.objects.store import ObjectStore
@@ -31,7 +29,7 @@ from reperf.perfdata.records import PROT_EXEC, Inode, Mmap
 from reperf.tuples import NamedTuple
 
 if TYPE_CHECKING:
-    from reperf.machine.path_history import MappedSizes, PathHistory
+    from reperf.machine.path_history import PathHistory
 
 log = logging.getLogger(__name__)
 
@@ -159,14 +157,17 @@ class MappedFiles:
             started_at = self._clock.start if is_local else math.inf
             self._history = read_history(self._metadata, started_at)
         if path not in self._misfits:
-            others = self._other_builds(self._history.files(ref.path), ref)
+            others = self._other_builds(self._history, ref)
             self._misfits[path] = _Misfits(others, self._history.replaced(path))
         return self._misfits[path]
 
-    def _other_builds(self, files: "list[MappedSizes]", ref: ObjectRef) -> set[Inode]:
+    def _other_builds(self, history: "PathHistory", ref: ObjectRef) -> set[Inode]:
         """A path's only file is in doubt if perf may have read the id from our file instead."""
         listed, is_local = self._table.identified(ref), self._store.search_paths.checks_own_files
-        if listed.build_id and (len(files) > 1 or (files and is_local and has_listed_id(listed))):
+        if not listed.build_id:
+            return set()
+        files = history.files(ref.path)
+        if len(files) > 1 or (files and is_local and has_build_id(ref.path, listed.build_id)):
             return other_builds(files, self._store.open(listed))
         return set()
 
@@ -181,9 +182,10 @@ class MappedFiles:
         may_have_id = ref.build_id or (isinstance(metadata, Recording) and metadata.is_pipe)
         if not may_have_id:
             return False
+        if change_of(ref, metadata.ended_at):
+            return True
         # perf may have listed the id of a container's file for one of ours.
-        is_contradicted = ref.build_id is not None and has_listed_id(ref) is False
-        return is_contradicted or change_of(ref, metadata.ended_at) is not None
+        return ref.build_id is not None and has_build_id(ref.path, ref.build_id) is False
 
     def _was_rewritten_later(self, ref: ObjectRef, time: int) -> bool:
         if ref.path not in self._rewrite_times:
@@ -196,11 +198,10 @@ class MappedFiles:
         listed = self._metadata.build_ids.get(path)
         is_first_build = listed and self._metadata.text(Feature.VERSION).startswith("reperf")
         if self._store.search_paths.checks_own_files and not is_first_build:
-            with suppress(OSError, ReperfError):
+            with suppress(OSError):
                 written_at = os.path.getmtime(path)
                 if self._clock.latest(0) < written_at <= self._clock.end:
-                    found = listed and ElfFile.open(path).build_id
-                    return written_at if not listed or (found and listed.matches(found)) else None
+                    return written_at if not listed or has_build_id(path, listed) else None
         return None
 
     def _zip_member(self, mapping: Mmap) -> zip_members.Member | None:

@@ -7,9 +7,9 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from reperf.errors import ReperfError
+from reperf.objects.build_id import BuildId
 from reperf.objects.code import CodeObject
 from reperf.objects.elf.file import EM_386, EM_X86_64, PF_X, ElfFile
-from reperf.objects.identity import ObjectRef
 from reperf.perfdata.records import Inode
 
 if TYPE_CHECKING:
@@ -27,11 +27,11 @@ def other_builds(files: "list[MappedSizes]", listed: CodeObject) -> set[Inode]:
     return {inode for each in files if sizes.isdisjoint(each.sizes) for inode in each.inodes}
 
 
-def has_listed_id(ref: ObjectRef) -> bool | None:
-    """Whether this machine's file at its path has its id. None if there is no such file."""
+def has_build_id(path: str, wanted: BuildId) -> bool | None:
+    """None if this machine has no ELF file at the path."""
     with suppress(OSError, ReperfError):
-        found = ElfFile.open(ref.path).build_id
-        return bool(found and ref.build_id and ref.build_id.matches(found))
+        found = ElfFile.open(path).build_id
+        return bool(found and wanted.matches(found))
     return None
 
 
