@@ -1,3 +1,2 @@
-from reperf.base.lists cimport IntList, filled_ints
 from reperf.base.types cimport *
 from reperf.profile.frames cimport FrameTable

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 import cython
 
+from reperf.profile.locations import number_alike
 from reperf.report.labels import INLINED
 from reperf.report.table import Cells
 from reperf.text import printable
 from reperf.unwind.outcome import FrameFlag
 
 if not cython.compiled:
-    from reperf.base.lists import IntList, filled_ints
     from reperf.base.types import I32, I64
     from reperf.profile.frames import FrameTable
 
@@ -42,17 +42,11 @@ def symbol_cells(rows: RowKeys, with_offsets: bool = False) -> Cells:
 
 def _for_each_location(rows: RowKeys, make: Callable[[RowKeys], Cells]) -> Cells:
     """Rows of other threads or times share a location, and then share its cells."""
-    places: IntList = filled_ints(len(rows.table), -1)
-    distinct: IntList = IntList()
-    locations: IntList = IntList(rows.locations)
-    row: I64
-    for row in range(locations.count):
-        if places.items[locations.items[row]] < 0:
-            places.items[locations.items[row]] = distinct.append(locations.items[row])
-    cells = make(rows._replace(locations=distinct.to_array()))
-    if distinct.count == locations.count:
+    distinct = list(dict.fromkeys(rows.locations))
+    cells = make(rows._replace(locations=distinct))
+    if len(distinct) == len(rows.locations):
         return cells
-    of_rows = list(places.picked(locations))
+    of_rows = list(number_alike(rows.locations))
     return cells._replace(
         texts=list(map(cells.texts.__getitem__, of_rows)),
         ranks=list(map(cells.ranks.__getitem__, of_rows)),
