@@ -2,7 +2,7 @@ cimport cython
 from reperf.dwarf.info.abbreviations cimport CALL_FILE, CALL_LINE, DISCRIMINATOR, LINE_TABLE
 from reperf.dwarf.info.address_maps cimport AddressMaps
 from reperf.dwarf.info.entries cimport Entry
-from reperf.dwarf.info.functions cimport Functions
+from reperf.dwarf.info.functions cimport UNNAMED, Functions
 from reperf.dwarf.info.lines cimport FIELD_MASK, LineTable, RowScan
 from reperf.dwarf.info.names cimport Names, Strings
 from reperf.dwarf.info.scans cimport Scan, ScansAhead

@@ -17,7 +17,7 @@ if not cython.compiled:
     from reperf.dwarf.info.abbreviations import CALL_FILE, CALL_LINE, DISCRIMINATOR, LINE_TABLE
     from reperf.dwarf.info.address_maps import AddressMaps
     from reperf.dwarf.info.entries import Entry
-    from reperf.dwarf.info.functions import Functions
+    from reperf.dwarf.info.functions import UNNAMED, Functions
     from reperf.dwarf.info.lines import FIELD_MASK, LineTable, RowScan
     from reperf.dwarf.info.names import Names, Strings
     from reperf.dwarf.info.scans import Scan, ScansAhead
@@ -213,8 +213,11 @@ class Addr2Line:
         first: I64 = found.count
         entry: Entry = self.entry
         while call >= 0:
-            hit.tree.read(entry, self.functions.call_offsets.items[call])
-            name: I32 = self.names.number(hit.tree, entry)
+            name: I32 = self.functions.call_names.items[call]
+            if name == UNNAMED or table is not None:
+                hit.tree.read(entry, self.functions.call_offsets.items[call])
+            if name == UNNAMED:
+                name = self.functions.call_names.items[call] = self.names.number(hit.tree, entry)
             call = self.functions.callers.items[call]
             # An inlined call has no name when its dwz file is missing, and is then left out.
             if name >= 0 or call < 0:

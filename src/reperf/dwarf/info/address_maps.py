@@ -98,13 +98,12 @@ class AddressMaps:
         if self.bounds.count > SMALL_MAP:
             return sorted_order(self.bounds)
         order: IntList = self.small_order
-        order.count = 0
+        order.resize(self.bounds.count, 0)
         index: I64
         for index in range(self.bounds.count):
-            position: I64 = order.append(index)
-            while (
-                position and self.bounds.items[order.items[position - 1]] > self.bounds.items[index]
-            ):
+            bound: U64 = self.bounds.items[index]
+            position: I64 = index
+            while position and self.bounds.items[order.items[position - 1]] > bound:
                 order.items[position] = order.items[position - 1]
                 position -= 1
             order.items[position] = index

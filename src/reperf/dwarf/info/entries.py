@@ -89,6 +89,7 @@ class Entry:
         self.offset = 0
         self.following = 0
         self.owner = 0
+        self.end = 0  # of its unit, so it has none yet
 
     def attach(
         self, info: Section, abbreviations: Abbreviations, table: I32, layout: Layout, end: I64

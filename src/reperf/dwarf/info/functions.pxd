@@ -8,6 +8,7 @@ from reperf.base.interner cimport Interner
 from reperf.base.lists cimport IntList, WordList
 from reperf.base.types cimport *
 
+cdef I32 UNNAMED
 cdef I64 MAX_KEPT_CALLS
 
 @cython.final
@@ -16,7 +17,7 @@ cdef class Functions:
     cdef AddressMaps maps, call_maps
     cdef Interner decoded
     cdef WordList offsets, call_offsets
-    cdef IntList callers, outermost
+    cdef IntList callers, call_names, outermost
     cdef I32 forget_calls(self) except -1
     cdef I32 renew(self) except -1
     cdef I32 index_unit(self, Unit main, Unit unit, WordList functions) except -1

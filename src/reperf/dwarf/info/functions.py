@@ -1,7 +1,7 @@
 """Finds the function at an address, and the calls inlined into it.
 
 A unit that is hit gets a map of its functions, and a function that is hit gets a map of its inlined
-calls. Both hold only offsets of entries; names and lines are read from there when asked for.
+calls. Both hold offsets of entries; names and lines are read from there when asked for.
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ if not cython.compiled:
     from reperf.dwarf.info.ranges import add_ranges
     from reperf.dwarf.info.units import Unit
 
+UNNAMED = -2  # in `call_names`, until the reader of a call has put its name there
 MAX_KEPT_CALLS = 400_000  # about 25 MB; past it they are dropped, and decoded again when hit
 
 
@@ -39,6 +40,7 @@ class Functions:
         self.outermost = IntList()
         self.call_offsets = WordList()
         self.callers = IntList()
+        self.call_names = IntList()
         return 0
 
     def renew(self) -> I32:
@@ -103,4 +105,5 @@ class Functions:
                 add_ranges(unit, entry, self.call_maps, call)
                 entry.claim(call + 1)
         self.call_maps.finish(False)
+        self.call_names.resize(self.callers.count, UNNAMED)
         return outermost

@@ -121,12 +121,13 @@ class Names:
         raise unit.sections.info.damage("entries refer to each other in a loop")
 
     def nesting_of(self, unit: Unit) -> Nesting:
-        if unit not in self.nestings:
+        nesting: Nesting | None = self.nestings.get(unit)
+        if nesting is None:
             walk: UnitWalk | None = self.latest
             if walk is None or walk.unit is not unit:
                 walk = walked(unit, self.walker)
-            self.nestings[unit] = walk.nesting
-        return self.nestings[unit]
+            nesting = self.nestings[unit] = walk.nesting
+        return nesting
 
     def qualified(self, name: bytes) -> bytes:
         """Puts the scopes of the declaration in `entry` before its name."""
@@ -145,4 +146,5 @@ class Names:
                 parts.append(b"{lambda}")
             else:
                 parts.append(b"{unnamed type}")
-        return b"::".join(reversed(parts))
+        parts.reverse()
+        return b"::".join(parts)

@@ -211,7 +211,8 @@ class Unit:
         info: Section = self.sections.info
         if not cython.cast(U64, self.root_offset) <= offset < cython.cast(U64, self.end):
             raise info.damage(f"the entry at {offset:#x} is outside its unit")
-        entry.attach(info, self.sections.abbreviations, self.table, self.layout, self.end)
+        if entry.end != self.end or entry.table != self.table or entry.info is not info:
+            entry.attach(info, self.sections.abbreviations, self.table, self.layout, self.end)
         return entry.read(offset)
 
     def adopt(self, split: Unit) -> I32:
