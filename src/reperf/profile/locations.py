@@ -143,14 +143,18 @@ def by_object(levels: Levels) -> None:
 
 def by_function(levels: Levels) -> None:
     """Code that nothing gives the bounds of goes by its address."""
-    functions = levels.profile.names.functions
-    bounded: IntList = IntList([bool(function.name or function.size) for function in functions])
+    bounded: IntList = bounded_functions(levels.profile)
     entry: I64
     for entry in range(levels.frames.count):
         if bounded.items[levels.functions.items[entry]]:
             levels.split(entry, levels.functions.items[entry])
         else:
             levels.split_by_address(entry)
+
+
+def bounded_functions(profile: Profile) -> IntList:
+    """For each function, whether a symbol or an unwind entry gives its bounds."""
+    return IntList([bool(each.name or each.size) for each in profile.names.functions])
 
 
 def by_symbol(levels: Levels) -> None:

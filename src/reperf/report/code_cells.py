@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING
 
 import cython
 
-from reperf.profile.locations import number_alike
+from reperf.profile.locations import bounded_functions
 from reperf.report.labels import INLINED
 from reperf.report.table import Cells
 from reperf.text import printable
 from reperf.unwind.outcome import FrameFlag
 
 if not cython.compiled:
-    from reperf.base.types import I32, I64
+    from reperf.base.interner import Interner
+    from reperf.base.lists import IntList, filled_ints
+    from reperf.base.types import I32, I64, U64
     from reperf.profile.frames import FrameTable
 
 if TYPE_CHECKING:
@@ -33,24 +35,42 @@ _LEVELS = {
 
 
 def object_cells(rows: RowKeys) -> Cells:
-    return _for_each_location(rows, _object_cells)
+    return _shared_cells(rows, _object_cells, False)
 
 
 def symbol_cells(rows: RowKeys, with_offsets: bool = False) -> Cells:
-    return _for_each_location(rows, partial(_symbol_cells, with_offsets=with_offsets))
+    return _shared_cells(rows, partial(_symbol_cells, with_offsets=with_offsets), with_offsets)
 
 
-def _for_each_location(rows: RowKeys, make: Callable[[RowKeys], Cells]) -> Cells:
-    """Rows of other threads or times share a location, and then share its cells."""
-    distinct = list(dict.fromkeys(rows.locations))
-    cells = make(rows._replace(locations=distinct))
-    if len(distinct) == len(rows.locations):
-        return cells
-    of_rows = list(number_alike(rows.locations))
+def _shared_cells(rows: RowKeys, make: Callable[[RowKeys], Cells], by_frame: cython.bint) -> Cells:
+    """A function has a row in each thread and, if inlined, in each caller. They share a cell."""
+    frame_table: FrameTable = rows.profile.frames
+    frames: IntList = rows.table.frames
+    functions: IntList = rows.table.functions
+    is_bounded: IntList = bounded_functions(rows.profile)
+    locations: IntList = IntList(rows.locations)
+    cell_numbers: Interner = Interner()
+    row_cells: IntList = filled_ints(locations.count, 0)
+    cell_locations: list[int] = []
+    row: I64
+    for row in range(locations.count):
+        frame: I32 = frames.items[locations.items[row]]
+        function: I32 = functions.items[locations.items[row]]
+        if by_frame or not is_bounded.items[function]:
+            row_cells.items[row] = cell_numbers.intern(-1 - frame, function)
+        else:
+            level: U64 = frame_table.flags_of(frame) & _LEVEL_FLAGS
+            row_cells.items[row] = cell_numbers.intern(function, level)
+        if row_cells.items[row] == len(cell_locations):
+            cell_locations.append(locations.items[row])
+    cells = make(rows._replace(locations=cell_locations))
     return cells._replace(
-        texts=list(map(cells.texts.__getitem__, of_rows)),
-        ranks=list(map(cells.ranks.__getitem__, of_rows)),
+        texts=_picked(list(cells.texts), row_cells), ranks=_picked(list(cells.ranks), row_cells)
     )
+
+
+def _picked(values: list[str], indexes: IntList) -> list[str]:
+    return [values[indexes.items[index]] for index in range(indexes.count)]
 
 
 def _object_cells(rows: RowKeys) -> Cells:
@@ -69,13 +89,12 @@ def _symbol_cells(rows: RowKeys, with_offsets: cython.bint) -> Cells:
     frames: FrameTable = rows.profile.frames
     functions = rows.profile.names.functions
     texts, ranks = [], []
-    names: list[str | None] = [None] * len(functions)  # an inlined one has a row in each caller
     width: I64 = 0
     frame: I32
     for frame, index in zip(rows.frames(), rows.functions(), strict=True):
         function = functions[index]
         if function.name:
-            name = rank = names[index] = names[index] or printable(function.name)
+            name = rank = printable(function.name)
             if with_offsets:
                 distance = frames.offset_of(frame) - rows.profile.names.symbol(frame).offset
                 name, rank = f"{name}+{distance:#x}", f"{name} {distance:16x}"

@@ -180,7 +180,7 @@ def _weight_column(
 
     def cells(rows: Sequence[int]) -> list[str]:
         parts = [map(text, map(values.__getitem__, rows)) for values, text in members]
-        texts = map("".join, zip(*parts, strict=True))
+        texts = parts[0] if len(parts) == 1 else map("".join, zip(*parts, strict=True))
         return list(texts) if last else padded(texts, width)
 
     return Column(header.rjust(width), cells)
