@@ -10,7 +10,7 @@ from support.outputs import command_output
 from support.perfdata_builder import BASIC, KERNEL_START, PerfDataBuilder
 from support.programs import DWARF, PRELUDE, THREE_CALLS, compile_program, perf_record
 from support.samples import read_samples
-from support.tools import reperf, run, tool, unavailable
+from support.tools import reperf, unshare
 
 from reperf.objects.options import SymbolOptions
 from reperf.perfdata.constants import (
@@ -251,14 +251,12 @@ int main(int count, char **words) {
 def test_a_containers_program_has_names_only_if_it_could_be_the_listed_build(
     tmp_path, link, is_same_build
 ):
-    if run(tool("unshare"), "-rm", "true", check=False).returncode:
-        unavailable("we may not make a user namespace")
     program = compile_program(tmp_path / "app", SPINNER, link, '-DPADDING="20000"')
     other = compile_program(tmp_path / "other", SPINNER, link, '-DPADDING="1"')
     if is_same_build:
         other.write_bytes(program.read_bytes())
     os.mkfifo(gate := tmp_path / "gate")
-    inside = f"unshare -rm sh -c 'mount --bind {other} {program} && {program}'"
+    inside = f"{' '.join(unshare())} sh -c 'mount --bind {other} {program} && {program}'"
     command = f"{program} wait <{gate} | (head -c1; {inside}) 3>{gate}"
     path = perf_record(tmp_path / "perf.data", ["sh", "-c", command])
     _, text = command_output("script -F pid,ip,sym,dso", path)

@@ -16,7 +16,7 @@ from support.recording import (
     running,
     stacks,
 )
-from support.tools import perf, reperf, run, tool, unavailable
+from support.tools import perf, reperf, unshare
 
 from reperf.kernel.event_names import parse_events
 from reperf.objects.elf.file import ElfFile
@@ -43,9 +43,7 @@ def listed_ids(data):
 
 
 def with_private_tmpfs(folder, script):
-    if run(tool("unshare"), "-Urm", "true", check=False).returncode:
-        unavailable("we may not make a user namespace")
-    return ("unshare", "-Urm", "sh", "-c", f"mount -t tmpfs none {folder} && {script}")
+    return (*unshare(), "sh", "-c", f"mount -t tmpfs none {folder} && {script}")
 
 
 def test_each_of_many_libraries_is_listed_and_cached(data, tmp_path, cache):

@@ -17,7 +17,7 @@ from support.recording import (
     wait_for_size,
     wait_until,
 )
-from support.tools import REPERF, perf, refusal, reperf, run, tool, unavailable
+from support.tools import REPERF, perf, refusal, reperf, run, tool, unshare
 
 
 def only_child(pid):
@@ -98,13 +98,11 @@ def test_a_recording_that_somebody_unlinks_is_saved(endless, data):
 
 
 def test_a_full_disk_leaves_a_finished_file(endless, data, tmp_path):
-    if run(tool("unshare"), "-Urm", "true", check=False).returncode:
-        unavailable("we may not make a user namespace")
     disk = tmp_path / "disk"
     disk.mkdir()
     script = f'mount -t tmpfs -o size=500k none {disk}; "$@"; echo $?; cp {disk}/perf.data {data}'
     recorder = (*REPERF, "record", *QUICK, *DWARF, "-o", disk / "perf.data", endless)
-    command = ["unshare", "-Urm", "sh", "-c", script, "sh", *recorder]
+    command = [*unshare(), "sh", "-c", script, "sh", *recorder]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(command, text=True, **pipes) as process:
         assert process.stdout.read().split() == ["1"]

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 from support.programs import PRELUDE, compile_program, perf_record
 from support.recording import QUICK, record
-from support.tools import REPERF, reperf, run, tool, unavailable
+from support.tools import REPERF, reperf, run, tool, unshare
 
 pytestmark = [
     pytest.mark.heavy,  # none of this is compiled
@@ -84,10 +84,8 @@ def jit(tmp_path_factory, can_record):
 
 def in_container(program, steps, before="true"):
     """With its own ids and /tmp, both of which end with it."""
-    if run(tool("unshare"), "-Urmpf", "true", check=False).returncode:
-        unavailable("we may not make a user namespace")
     script = f"exec 3<{program}; mount -t tmpfs none /tmp; {before}; exec /dev/fd/3 {steps}"
-    return "unshare", "-Urmpf", "sh", "-c", script
+    return *unshare("-Urmpf"), "sh", "-c", script
 
 
 def jit_names(data):

@@ -56,6 +56,13 @@ def _runs(path):
     return False
 
 
+def unshare(flags="-Urm"):
+    """The words that start a command in namespaces of its own."""
+    if run(tool("unshare"), flags, "true", check=False).returncode:
+        unavailable("we may not make a user namespace")
+    return "unshare", flags
+
+
 def shared(relative):
     """A file in the folder of outside test data, which a user's clone does not have."""
     path = ROOT.parent / "shared" / relative

@@ -6,7 +6,7 @@ import pytest
 from support.probes import add
 from support.programs import compile_program
 from support.recording import running
-from support.tools import refusal, reperf, run, tool, unavailable
+from support.tools import refusal, reperf, run, tool, unavailable, unshare
 from support.tracefs import traced_reperf, with_tracefs
 
 from reperf.kernel.probes.addresses import ProbedBinary
@@ -173,8 +173,7 @@ def test_a_moved_source_is_listed(program, tmp_path):
 
 def test_a_containers_file_is_probed_and_not_ours_at_its_path(program, marked):
     script = f"mount --bind {marked} {program} && echo && cat"
-    run(tool("unshare"), "-Urm", "true")
-    with running("unshare", "-Urm", "sh", "-c", script) as inside:
+    with running(*unshare(), "sh", "-c", script) as inside:
         flags = ("-x", program, "--target-ns", inside.pid, "-D", "work")
         path, offset = reperf("probe", *flags).stdout.split()[1].split(":")
     assert path == f"/proc/{inside.pid}/root{program}"
