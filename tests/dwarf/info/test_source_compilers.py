@@ -209,7 +209,7 @@ def test_split_files_from_another_build_cost_only_the_inline_frames(tmp_path, ca
     assert name_chains(chains) <= {(), ("",)}
     assert [chain[0][1:] for chain in chains if chain] == expected
     (warning,) = caplog.get_records("call")
-    assert "app-" in warning.getMessage()
+    assert ".dwo files are missing or from another build" in warning.getMessage()
 
 
 @pytest.fixture(params=[[], ["--dwarf-5"]], ids=["altlink", "sup"])

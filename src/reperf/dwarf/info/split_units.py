@@ -98,7 +98,9 @@ class OutsideUnits:
             log.debug("%s rejected: its checksum differs", printable(file.path))
             file = None
         if file is None:
-            self._warn(f"its shared debug file {path}", "install the package that holds it")
+            self._warn(
+                f"its shared debug file {path} was not found", "install the package that holds it"
+            )
             return None
         return UnitList(DebugSections(file, self._cache, self._root))
 
@@ -112,7 +114,12 @@ class OutsideUnits:
             if unit := _adopt(skeleton, UnitList(self._split_sections(file))):
                 return unit
             log.debug("%s rejected: it is from another build", printable(file.path))
-        self._warn(path, "put the .dwo files back, or a .dwp file beside the binary")
+        # Which unit is asked for first depends on timing, so the warning names none.
+        log.debug("%s: no file has its unit %s", printable(self._file.path), printable(path))
+        self._warn(
+            ".dwo files are missing or from another build",
+            "put them back, or a .dwp file beside the binary (-v lists them)",
+        )
         return None
 
     @cached_property
@@ -126,13 +133,13 @@ class OutsideUnits:
     def _split_sections(self, file: DwarfFile) -> DebugSections:
         return DebugSections(file, self._cache, self._root, is_split=True)
 
-    def _warn(self, missing: str, remedy: str) -> None:
+    def _warn(self, cause: str, remedy: str) -> None:
         if not self._has_warned:
             self._has_warned = True
             log.warning(
-                "%s lacks some inline frames, since %s was not found: %s",
+                "%s lacks some inline frames, since %s: %s",
                 printable(self._file.path),
-                printable(missing),
+                printable(cause),
                 remedy,
             )
 
