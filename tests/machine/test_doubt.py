@@ -3,10 +3,15 @@
 import pytest
 from support.perfdata_builder import PerfDataBuilder
 from support.programs import compile_program
+from support.recording import QUICK, as_ordinary_user
 from support.samples import read_samples
+from support.tools import REPERF, tool
 
 from reperf.objects.elf.file import ElfFile
-from reperf.perfdata.constants import CpuMode, Misc, RecordType
+from reperf.perfdata.constants import CpuMode, Feature, Misc, RecordType
+from reperf.perfdata.encoding import Encoder
+from reperf.perfdata.notes import encode_shared_rings
+from reperf.perfdata.reader import Recording
 
 PLACES = {"program": 0x100000, "needed": 0x200000, "plugin": 0x300000}
 
@@ -56,6 +61,23 @@ def test_a_plugin_is_in_doubt_after_lost_mappings(files, tmp_path, caplog, cause
     data = lose_side_band(data) if cause == "marked" else data.lost(5)
     assert names_in_each(data, files, tmp_path) == ["program", "needed", ""]
     assert "records of mappings were lost" in caplog.text
+
+
+@pytest.mark.parametrize("shares_rings", [False, True])
+def test_our_lost_samples_cost_a_name_only_in_shared_rings(files, tmp_path, shares_rings):
+    data = with_all_mapped(files).text_feature(Feature.VERSION, "reperf 0.1")
+    data.records += [encode_shared_rings(Encoder(False))] * shares_rings
+    data.mmap(7, 0x900000, files["needed"]).mmap(7, 0x900000, files["plugin"]).lost(5)
+    assert names_in_each(data, files, tmp_path)[2] == ("" if shares_rings else "plugin")
+
+
+@pytest.mark.parametrize("descriptors", [250, 1024])
+def test_a_recorder_that_is_short_of_descriptors_says_that_it_shares_rings(tmp_path, descriptors):
+    limit = tool("prlimit"), f"--nofile={descriptors}"
+    as_ordinary_user(*limit, *REPERF, "record", *QUICK, "-N", "-o", tmp_path / "data", "true")
+    with Recording.open(str(tmp_path / "data"), force=True) as recording:
+        list(recording.windows())
+        assert recording.shares_rings == (descriptors == 250)
 
 
 def test_a_plugin_that_is_mapped_again_has_its_names(files, tmp_path):

@@ -153,8 +153,10 @@ class Machine:
         tasks = self.tasks
         if lost.misc & Misc.LOST_SIDE_BAND:
             processes = set(tasks.processes) - tasks.exited
-        else:
+        elif self._metadata.shares_rings:
             processes = self._activity.in_doubt(lost.sample_id.time)
+        else:
+            return
         for process in processes:
             pieces = self._file_pieces(process, 0, LAST_ADDRESS)
             staying = self._loaded_at_start({piece.owner for piece in pieces})

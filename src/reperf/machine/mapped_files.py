@@ -22,7 +22,6 @@ from reperf.objects.build_id import BuildId
 from reperf.objects.identity import MappedFile, ObjectRef
 from reperf.objects.locate.originals import change_of
 from reperf.objects.store import ObjectStore
-from reperf.perfdata.constants import Feature
 from reperf.perfdata.metadata import Metadata
 from reperf.perfdata.reader import Recording
 from reperf.perfdata.records import PROT_EXEC, Inode, Mmap
@@ -196,7 +195,7 @@ class MappedFiles:
     def _rewrite_time(self, path: str) -> float | None:
         """When the file that the recording has for this path was written, if before its end."""
         listed = self._metadata.build_ids.get(path)
-        is_first_build = listed and self._metadata.text(Feature.VERSION).startswith("reperf")
+        is_first_build = listed and self._metadata.is_ours
         if self._store.search_paths.checks_own_files and not is_first_build:
             with suppress(OSError):
                 written_at = os.path.getmtime(path)

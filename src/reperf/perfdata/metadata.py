@@ -20,7 +20,7 @@ from reperf.perfdata.events import Event, default_name
 from reperf.perfdata.features import BuildIdEntry, FeatureReader
 from reperf.perfdata.header import MAX_EVENTS, MAX_SECTION_SIZE
 from reperf.perfdata.layouts import SampleLayouts
-from reperf.perfdata.notes import FILE_NOTE, NOTE_KINDS, TRAILER_SIZE, Notes, size_before_trailer
+from reperf.perfdata.notes import JIT_NOTES, NOTE_KINDS, TRAILER_SIZE, Notes, size_before_trailer
 from reperf.text import decode_name
 
 log = logging.getLogger(__name__)
@@ -69,6 +69,16 @@ class Metadata:
         return reader.string() if reader else ""
 
     @property
+    def is_ours(self) -> bool:
+        """Whether reperf recorded it. One that was cut short has lost its features."""
+        return b"reperf" in self.features.get(Feature.VERSION, b"") or self.notes.file_count > 0
+
+    @property
+    def shares_rings(self) -> bool:
+        """Whether mappings went through the samples' rings, and so may have been lost with them."""
+        return self.notes.shares_rings or not self.is_ours
+
+    @property
     def is_described_last(self) -> bool:
         """Whether perf wrote its threads and mappings at the end, as they were then.
 
@@ -76,8 +86,7 @@ class Metadata:
         """
         if any(AttrFlag.WRITE_BACKWARD in event.attr.flags for event in self.events):
             return True
-        is_ours = b"reperf" in self.features.get(Feature.VERSION, b"")
-        return not is_ours and b"--tail" in self.features.get(Feature.CMDLINE, b"")
+        return not self.is_ours and b"--tail" in self.features.get(Feature.CMDLINE, b"")
 
     @property
     def holds_counts(self) -> bool:
@@ -138,7 +147,7 @@ class Metadata:
         elif kind == RecordType.EVENT_UPDATE:
             update, event_id = struct.unpack_from(self.order + "QQ", record, 8)
             if update in NOTE_KINDS:
-                if update == FILE_NOTE or not self._has_jit_files:
+                if not (update in JIT_NOTES and self._has_jit_files):
                     self.notes.add(update, record)
                     self.tool_records.append(record)
                 return

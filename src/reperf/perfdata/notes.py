@@ -16,7 +16,9 @@ from reperf.perfdata.records import Mmap
 from reperf.text import decode_name
 from reperf.tuples import NamedTuple
 
-FILE_NOTE, _JIT_FILE, _JIT_BYTES, _TRAILER = NOTE_KINDS = range(0x7270_0001, 0x7270_0005)
+NOTE_KINDS = range(0x7270_0001, 0x7270_0006)
+_FILE, _JIT_FILE, _JIT_BYTES, _TRAILER, _SHARED_RINGS = NOTE_KINDS
+JIT_NOTES = (_JIT_FILE, _JIT_BYTES, _TRAILER)
 TRAILER_SIZE = 32
 _BODY_AT = 24  # after the header, the kind of update, and an event id of 0
 _FILE_FIELDS = "iQQB20sQQqIIII"
@@ -48,7 +50,7 @@ class FileNote(NamedTuple):
         digits = self.build_id.data[:RECORDED_SIZE] if self.build_id else b""
         fingerprint = self.fingerprint or bytes(len(Fingerprint._fields))
         fields = encoder.pack(_FILE_FIELDS, *self.place, len(digits), digits, *fingerprint)
-        return _note(encoder, FILE_NOTE, fields + terminated(self.path, 1) + terminated(self.route))
+        return _note(encoder, _FILE, fields + terminated(self.path, 1) + terminated(self.route))
 
 
 def encode_captured(encoder: Encoder, file: CapturedFile) -> list[bytes]:
@@ -70,6 +72,11 @@ def encode_trailer(encoder: Encoder, size: int) -> bytes:
     return _note(encoder, _TRAILER, encoder.words([size]))
 
 
+def encode_shared_rings(encoder: Encoder) -> bytes:
+    """Says that the side band had no rings of its own, as it usually has."""
+    return _note(encoder, _SHARED_RINGS, b"")
+
+
 def size_before_trailer(last_bytes: bytes, order: str) -> int:
     """0 if they are no trailer."""
     kind, update, size = struct.unpack(order + "I4xQ8xQ", last_bytes.ljust(TRAILER_SIZE))
@@ -79,7 +86,7 @@ def size_before_trailer(last_bytes: bytes, order: str) -> int:
 def is_jit_note(record: bytes, order: str) -> bool:
     """Whether it is part of a JIT file, or the trailer."""
     kind, update = struct.unpack_from(order + "I4xQ", record.ljust(_BODY_AT))
-    return kind == RecordType.EVENT_UPDATE and update in (_JIT_FILE, _JIT_BYTES, _TRAILER)
+    return kind == RecordType.EVENT_UPDATE and update in JIT_NOTES
 
 
 def _note(encoder: Encoder, kind: int, body: bytes) -> bytes:
@@ -93,6 +100,7 @@ class Notes:
         self._pieces: list[bytes | memoryview] = []  # of the latest JIT file
         self.jit_files = JitFiles()
         self.file_count = 0
+        self.shares_rings = False
 
     def differs_by_place(self, mapping: Mmap) -> bool:
         return not self._files.get((mapping.path, mapping.build_id), {}).keys() <= {EVERY_PLACE}
@@ -105,7 +113,7 @@ class Notes:
 
     def add(self, kind: int, record: bytes) -> None:
         """Raises struct.error if the record is short."""
-        if kind == FILE_NOTE:
+        if kind == _FILE:
             fields, names = self._split(record, _FILE_FIELDS)
             place, (size, digits), checksums = Place(*fields[:3]), fields[3:5], fields[5:]
             path, _, route = names.partition(b"\0")
@@ -127,6 +135,8 @@ class Notes:
         elif kind == _JIT_BYTES:
             (size,) = struct.unpack_from(self._order + "Q", record, _BODY_AT)
             self._pieces.append(memoryview(record)[_BODY_AT + 8 :][:size])
+        elif kind == _SHARED_RINGS:
+            self.shares_rings = True
 
     def _split(self, record: bytes, fields: str) -> tuple[tuple[Any, ...], bytes]:
         layout = struct.Struct(self._order + fields)

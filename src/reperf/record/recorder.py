@@ -15,6 +15,7 @@ from reperf.kernel.control import Control
 from reperf.kernel.event_names import EventGroup
 from reperf.kernel.workload import Workload
 from reperf.perfdata.constants import AttrFlag, Feature
+from reperf.perfdata.notes import encode_shared_rings
 from reperf.record import existing
 from reperf.record.binaries import Binaries
 from reperf.record.busy_children import BusyChildren
@@ -22,7 +23,7 @@ from reperf.record.events.event_set import EventSet
 from reperf.record.options import RecordOptions
 from reperf.record.output.header import Header
 from reperf.record.sample_reader import MakeStacks, Write, make_sample_reader
-from reperf.record.side_band import FINISHED_ROUND, RecordMaker
+from reperf.record.side_band import ENCODER, FINISHED_ROUND, RecordMaker
 from reperf.record.side_band_reader import SideBandReader
 from reperf.record.synthesis import Synthesizer
 
@@ -125,6 +126,8 @@ class Recorder:
             pids = existing.existing_threads(options.target)
             advise(pids)
             ask_for_perf_maps(pids)  # now too, since it may have ended by the time we stop
+        if self.event_set.shares_rings:
+            self._write_described(write, [encode_shared_rings(ENCODER)])
         if not all(event.attr.flags & AttrFlag.EXCLUDE_KERNEL for event in self.event_set.events):
             self._write_described(write, self._synthesizer.kernel())
         target, at_once = options.target, not options.control.delay.starts_disabled

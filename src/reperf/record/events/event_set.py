@@ -48,6 +48,7 @@ class EventSet:
         self._fit_groups_to_rings(free_rates)
         merged = not self._has_descriptors(thread_count, 0) and self._first_event_sees_all()
         groups = list(self.groups) if options.traced_branches is None else []
+        self.shares_rings = merged
         if merged:
             groups[0] = attributes.with_leader_flags(groups[0], self._side_band_request())
         has_twins = self._has_descriptors(thread_count, len(pacing.SLOWDOWNS) * sum(free_rates))
