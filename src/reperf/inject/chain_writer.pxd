@@ -5,7 +5,7 @@ from reperf.perfdata.layouts cimport HEAD_END
 from reperf.perfdata.samples cimport SampleDecoder
 
 cdef U64 USER_MARKER, DEFERRED_MARKER, LOWEST_MARKER
-cdef I32 CALLER, GUESSED, EXACT_RUN, GUESSED_RUN, STOP_BITS_AT, DEPTH_LIMIT, RECORDED
+cdef I32 IN_CALL, GUESSED, EXACT_RUN, GUESSED_RUN, STOP_BITS_AT, DEPTH_LIMIT, RECORDED
 cdef I64 MOST_WORDS
 
 @cython.final

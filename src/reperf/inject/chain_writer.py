@@ -23,7 +23,7 @@ if not cython.compiled:
 USER_MARKER = int(ChainMarker.USER)
 DEFERRED_MARKER = int(ChainMarker.USER_DEFERRED)
 LOWEST_MARKER = int(ChainMarker.LOWEST)
-CALLER = int(FrameFlag.IN_CALL | FrameFlag.RETURN)
+IN_CALL = int(FrameFlag.IN_CALL)
 GUESSED = int(FrameFlag.GUESSED)
 EXACT_RUN = unwound_chains.EXACT_MARKERS
 GUESSED_RUN = unwound_chains.GUESSED_MARKERS
@@ -91,7 +91,7 @@ class ChainWriter:
         return addresses
 
     def add_unwound(self, address: U64, flags: I32) -> I32:
-        markers: I32 = (0 if flags & CALLER else EXACT_RUN) + (
+        markers: I32 = (0 if flags & IN_CALL else EXACT_RUN) + (
             GUESSED_RUN if flags & GUESSED else 0
         )
         _: I32

@@ -9,6 +9,7 @@ from reperf.machine.spaces cimport AddressSpaces
 from reperf.machine.tasks cimport TaskTable
 from reperf.perfdata.layouts cimport SampleLayouts
 from reperf.perfdata.samples cimport SampleDecoder
+from reperf.session.execs cimport Execs
 from reperf.unwind.base cimport (
     GUESSED, KERNEL_MODE, NO_FRAME_POINTER, NO_RULE, RECORDED, RETURN, STACK_TOO_SMALL, Unwinder,
     UserState,
@@ -24,6 +25,7 @@ cdef class SampleConverter:
     cdef IntList treatments, depths
     cdef AddressSpaces spaces
     cdef TaskTable tasks
+    cdef Execs execs
     cdef Unwinder unwinder
     cdef Cursor data
     cdef SampleDecoder sample

@@ -26,6 +26,7 @@ if not cython.compiled:
     from reperf.machine.tasks import TaskTable
     from reperf.perfdata.layouts import SampleLayouts
     from reperf.perfdata.samples import SampleDecoder
+    from reperf.session.execs import Execs
     from reperf.unwind.base import (
         GUESSED,
         KERNEL_MODE,
@@ -85,6 +86,7 @@ class SampleConverter:
         self.guesses = Tally()
         own = machine_of_uname(os.uname().machine)
         self.unwinder: Unwinder = make_unwinder("native", own, machine.spaces, machine.code)
+        self.execs = Execs(machine, lambda: own)
 
     def convert(self, records: Buffer) -> bytes:
         """The same records, in time order. The feed must have all the side band before them."""
@@ -167,9 +169,7 @@ class SampleConverter:
         self.spaces.freeze()
         self.unwinder.clear()
         self.unwinder.prefetch(self.state)
-        return self.state.take(
-            self.sample, self.tasks.spaces.items[self.tasks.processes.items[task]]
-        )
+        return self.state.take(self.sample, self.execs.space_of(self.sample, task, 0))
 
     def count(self, stop: I32) -> I32:
         if self.sample.mode == KERNEL_MODE and not self.starts_in_a_program():

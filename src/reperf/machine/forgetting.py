@@ -23,8 +23,10 @@ def forget_dead(machine: Machine) -> None:
     tasks = machine.tasks
     dead = tasks.forget_dead()
     for task in dead:
-        tasks.spaces[task] = EMPTY_SPACE
-    machine.kernel_space, *spaces = machine.spaces.keep_only([machine.kernel_space, *tasks.spaces])
-    for task, space in enumerate(spaces):
-        tasks.spaces[task] = space
+        tasks.spaces[task] = tasks.spaces_before_exec[task] = EMPTY_SPACE
+    kept = [machine.kernel_space, *tasks.spaces, *tasks.spaces_before_exec]
+    machine.kernel_space, *spaces = machine.spaces.keep_only(kept)
+    count = len(tasks.spaces)
+    for task in range(count):
+        tasks.spaces[task], tasks.spaces_before_exec[task] = spaces[task], spaces[count + task]
     machine.forget(dead)

@@ -191,6 +191,7 @@ class Machine:
         tasks.rename(task, comm.name)
         if is_exec:
             process = tasks.processes[task]
+            tasks.spaces_before_exec[process] = tasks.spaces[process]
             tasks.spaces[process] = EMPTY_SPACE
             self._end_program(process, time)
             self._jits.start(process, time)

@@ -7,7 +7,7 @@ from reperf.base.types cimport *
 cdef class TaskTable:
     cdef Interner tids
     cdef IntList tid_tasks
-    cdef readonly IntList pids, processes, spaces, current_threads
+    cdef readonly IntList pids, processes, spaces, spaces_before_exec, current_threads
     cdef readonly list threads, names
     cdef readonly set exited
     cdef list free

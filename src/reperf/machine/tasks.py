@@ -21,6 +21,7 @@ class TaskTable:
         self.pids = IntList()
         self.processes = IntList()
         self.spaces = IntList()  # of a process
+        self.spaces_before_exec = IntList()  # of a process, until its new program is seen to run
         self.current_threads = IntList()
         self.threads: list[Thread] = []
         self.names: list[str] = []
@@ -44,6 +45,7 @@ class TaskTable:
         if task == self.pids.count:
             for column in (self.pids, self.processes, self.spaces, self.current_threads):
                 column.append(0)
+            self.spaces_before_exec.append(0)
             self.names.append("")
         self.exited.discard(task)
         self.pids.items[task] = pid

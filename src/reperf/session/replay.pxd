@@ -11,6 +11,7 @@ from reperf.perfdata.layouts cimport (
     HEAD_END, HEAD_STRIDE, PERIOD_WORD, TID_WORD, TIME_WORD, SampleLayouts,
 )
 from reperf.perfdata.samples cimport SampleDecoder
+from reperf.session.execs cimport USER_ADDRESS_FIELDS, Execs
 from reperf.session.held cimport HeldSample
 from reperf.session.workers.pending cimport PendingSamples
 from reperf.session.selector cimport Selector
@@ -30,6 +31,7 @@ cdef class Replay:
     cdef SampleDecoder sample
     cdef AddressSpaces spaces
     cdef TaskTable tasks
+    cdef Execs execs
     cdef Selector selector
     cdef readonly PendingSamples pending, last_pending
     cdef readonly object losses
@@ -47,7 +49,7 @@ cdef class Replay:
     cdef I64 take_plain_samples(self, WordList window, I64 start, I64 end) except -1
     cdef inline I64 head_offset(self, I32 event, I32 word) except -1
     cdef inline I32 count_sample(self, I32 event, U64 period) except -1
-    cdef inline I32 put(self, I64 entry, I64 position, I64 deferred, I32 event, I32 task, U64 time, U64 period) except -1
+    cdef inline I32 put(self, I64 entry, I64 position, I64 deferred, I32 event, I32 task, I32 space, U64 time, U64 period) except -1
     cdef I32 take_sample(self, I64 position) except -1
     cdef bint take_known(self, I64 position) except -1
     cdef bint is_deferred(self) except -1

@@ -25,6 +25,7 @@ if not cython.compiled:
     from reperf.perfdata.layouts import HEAD_END, HEAD_STRIDE, PERIOD_WORD, TID_WORD, TIME_WORD
     from reperf.perfdata.samples import SampleDecoder
     from reperf.perfdata.stream.arena import SLOT_BITS
+    from reperf.session.execs import USER_ADDRESS_FIELDS, Execs
     from reperf.session.held import HeldSample
     from reperf.session.selector import Selector
     from reperf.session.waits.blame import Blame
@@ -49,6 +50,7 @@ class Replay:
         selector: Selector,
         delivered_types: frozenset[int],
         verbatim: bool,
+        elf_machine: Callable[[], int],
     ) -> None:
         self.recording = recording
         self.verbatim = verbatim
@@ -59,6 +61,7 @@ class Replay:
         self.machine = machine
         self.spaces: AddressSpaces = machine.spaces
         self.tasks: TaskTable = machine.tasks
+        self.execs = Execs(machine, elf_machine)
         self.kernel_space = machine.kernel_space
         self.next_code_load = machine.next_code_load
         self.selector = selector
@@ -80,11 +83,11 @@ class Replay:
         self.has_waits = False
         self.is_plain = selector.keeps_all
 
-    def weigh_waits(self, events: WaitEvents, elf_machine: Callable[[], int]) -> None:
+    def weigh_waits(self, events: WaitEvents) -> None:
         """Each wait then yields a sample as it ends, whose period is its length."""
         self.has_waits, self.is_plain = True, False
         self.waits = WaitTracker(self.recording, self.machine, self.selector, events)
-        self.blame = Blame(self.arena, self.machine, elf_machine)
+        self.blame = Blame(self.arena, self.machine, self.execs.user_addresses)
         self.due = self.waits.due
 
     def runs(self) -> Iterator[PendingSamples]:
@@ -176,12 +179,20 @@ class Replay:
             tid: I64 = u32_at(self.data, position + thread_offset + 4)
             if time >= self.next_code_load or (pid | tid) >> 31:
                 break
+            task: I32 = self.tasks.find(pid, tid)
+            process: I32 = self.tasks.processes.items[task]
+            if (
+                self.tasks.spaces_before_exec.items[process]
+                and self.layouts.sample_types.items[event] & USER_ADDRESS_FIELDS
+            ):
+                break
             period: U64 = self.default_periods.items[event]
             if period_offset:
                 period = u64_at(self.data, position + period_offset)
             self.arena.waiting.items[window.items[start] >> SLOT_BITS] -= 1
             self.count_sample(event, period)
-            self.put(entry, position, 0, event, self.tasks.find(pid, tid), time, period)
+            space: I32 = self.tasks.spaces.items[process]
+            self.put(entry, position, 0, event, task, space, time, period)
             entry += 1
             start += 1
         if entry > pending.count:
@@ -254,13 +265,14 @@ class Replay:
         self.count_sample(event, period)
         task: I32 = self.tasks.find(self.sample.pid, self.sample.tid)
         thread: I32 = self.tasks.current_threads.items[task]
-        space: I32 = self.tasks.spaces.items[self.tasks.processes.items[task]]
+        space: I32 = self.execs.space_of(self.sample, task, deferred_position)
         sampled_space: I32 = self.kernel_space if self.sample.mode == KERNEL_MODE else space
         if self.selector.keeps_thread(thread) and self.selector.keeps_address(
             sampled_space, self.sample.ip
         ):
             self.spaces.freeze()
-            self.put(self.pending.add(), position, deferred_position, event, task, time, period)
+            entry: I64 = self.pending.add()
+            self.put(entry, position, deferred_position, event, task, space, time, period)
         return 0
 
     def count_sample(self, event: I32, period: U64) -> I32:
@@ -275,6 +287,7 @@ class Replay:
         deferred: I64,
         event: I32,
         task: I32,
+        space: I32,
         time: U64,
         period: U64,
     ) -> I32:
@@ -282,7 +295,7 @@ class Replay:
         self.pending.deferred_positions.items[entry] = deferred
         self.pending.events.items[entry] = event
         self.pending.threads.items[entry] = self.tasks.current_threads.items[task]
-        self.pending.spaces.items[entry] = self.tasks.spaces.items[self.tasks.processes.items[task]]
+        self.pending.spaces.items[entry] = space
         self.pending.kernel_spaces.items[entry] = self.kernel_space
         self.pending.times.items[entry] = time
         self.pending.periods.items[entry] = period
@@ -302,7 +315,7 @@ class Replay:
             self.defer(held)
         else:
             task: I32 = self.tasks.find(self.sample.pid, self.sample.tid)
-            space: I32 = self.tasks.spaces.items[self.tasks.processes.items[task]]
+            space: I32 = self.execs.space_of(self.sample, task, deferred_position)
             self.blame.rewrite(self.sample, deferred_position, space, held.kind)
             event: I32 = self.waits.waiting_event
             self.add_pending(position, deferred_position, event, held.end, held.end - held.start)

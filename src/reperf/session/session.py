@@ -222,7 +222,12 @@ class Session:
         self._start_naming()
         self.machine.maps_data = needs.data_frames
         replay = self._replay = Replay(
-            self.recording, self.machine, self._selector, needs.side_records, needs.verbatim
+            self.recording,
+            self.machine,
+            self._selector,
+            needs.side_records,
+            needs.verbatim,
+            lambda: self.elf_machine,
         )
         if needs.raw_events:
             from reperf.session.raw_batches import RawBatches
@@ -230,7 +235,7 @@ class Session:
             yield from self._watched(RawBatches(self.recording, replay, needs.raw_events))
             return
         if wait_events := plan_waits(self, needs):
-            replay.weigh_waits(wait_events, lambda: self.elf_machine)
+            replay.weigh_waits(wait_events)
         pipeline = self._pipeline(needs, has_waits=wait_events is not None)
         for batch in decode_runs(self._watched(replay.runs()), pipeline):
             self.value_sets.number(batch)

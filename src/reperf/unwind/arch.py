@@ -53,6 +53,7 @@ class Architecture(NamedTuple):
     frame_pointer_shape: FrameShape | None
     trampolines: tuple[Trampoline, ...]
     calls: tuple[Instruction, ...]
+    system_calls: tuple[Instruction, ...]
     openings: tuple[Instruction, ...]  # found only where the entry shape holds
     returns: tuple[bytes, ...]
     code_mask: int  # the bits of a return address that are neither signature nor mode
@@ -133,6 +134,7 @@ X86_64 = Architecture(
         ),
     ),
     calls=_X86_CALLS,
+    system_calls=_instructions("0f05", "cd80"),
     openings=_instructions("554889e5", "f30f1efa55"),  # push %rbp; endbr64 first
     returns=_codes("c3"),
     code_mask=2**64 - 1,
@@ -155,6 +157,7 @@ I386 = Architecture(
     frame_pointer_shape=FrameShape(5, 8, 8, {8: -4, 5: -8}),
     trampolines=(),  # the vdso and libc describe theirs
     calls=_X86_CALLS,
+    system_calls=_instructions("cd80"),  # the vdso's other ways in return past one too
     openings=_instructions("5589e5", "f30f1efb55"),
     returns=_codes("c3"),
     code_mask=2**32 - 1,
@@ -175,6 +178,7 @@ ARM64 = Architecture(
     frame_pointer_shape=FrameShape(29, 16, 30, {30: -8, 29: -16}),
     trampolines=(_trampoline("681180d2010000d4", 31, INTERRUPTED_PC, 312, 8, range(33)),),
     calls=_instructions("00000094/000000fc", "000020d6/0000e0fe"),  # bl; blr and blraa
+    system_calls=_instructions("010000d4/1f00e0ff"),
     openings=_instructions("3f2303d5", "fd7ba0a9/ff7fe0ff"),  # paciasp; stp x29, x30, [sp, #-n]!
     returns=_codes("c0035fd6", "bf2303d5", "ff0b5fd6"),  # ret; autiasp; retaa
     code_mask=2**48 - 1,
@@ -209,6 +213,7 @@ ARM = Architecture(
         "8047/87ff",  # Thumb's blx to a register
         "0fe0a00100000000/ffffff0f00000000",  # mov lr, pc; then any branch
     ),
+    system_calls=_instructions("0000000f/ffffff0f", "00df"),
     openings=(),  # arm/code.py reads further than one instruction
     returns=(),
     code_mask=2**32 - 2,
@@ -233,6 +238,7 @@ RISCV64 = Architecture(
         "e7000000/ff7d0000",  # jalr
         "0290/7ff0",  # c.jalr
     ),
+    system_calls=_instructions("73000000"),
     openings=(),
     returns=_codes("8280", "67800000"),
     code_mask=2**64 - 1,
@@ -262,6 +268,7 @@ S390X = Architecture(
     frame_pointer_shape=None,
     trampolines=(_s390_trampoline("0a77", 184), _s390_trampoline("0aad", 344)),
     calls=_instructions("c00500000000/ff0f00000000", "a7050000/ff0f0000", "0d00/ff00"),
+    system_calls=_instructions("0a00/ff00"),
     openings=(),
     returns=_codes("07fe"),  # br %r14
     code_mask=2**64 - 1,

@@ -27,6 +27,7 @@ cdef class Unwinder:
     cdef readonly WordList addresses
     cdef readonly IntList flags
     cdef IntList entries
+    cdef readonly object readers
     cdef I32 clear(self) except -1 nogil
     cdef I32 prefetch(self, UserState state) except -1 nogil
     cdef I32 unwind(self, UserState state, I32 max_frames) except -1 nogil

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import cython
 
 from reperf.perfdata.constants import ChainMarker, CpuMode
+from reperf.unwind.code_reader import CodeReaders
 from reperf.unwind.outcome import FrameFlag, Stack, StopReason
 
 if not cython.compiled:
@@ -100,6 +101,7 @@ class Unwinder:
         # For some leading frames, a number that stands for their object, offset and flags, or
         # NO_ENTRY. It spares the caller a search for what it has made of the frame before.
         self.entries = IntList()
+        self.readers = CodeReaders()
 
     def clear(self) -> I32:
         self.addresses.count = self.flags.count = self.entries.count = 0

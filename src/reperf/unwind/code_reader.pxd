@@ -15,5 +15,6 @@ cdef class CodeReader:
     cdef bint can_be_opened
     cdef I32 byte(self, U64 offset) except -1 nogil
     cdef bint has_any(self, U64 start, U64 end, WordList values, WordList masks) except -1 nogil
+    cdef bint ends_with(self, U64 last, WordList values, WordList masks) except -1 nogil
     cdef bint starts_with(self, U64 start, U64 end, IntList code) except -1 nogil
     cdef I32 load(self, U64 start, U64 size) except -1 nogil

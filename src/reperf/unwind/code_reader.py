@@ -25,6 +25,19 @@ _OPEN_FILE_LIMIT = 8
 _COMPARED_SIZE = 4096
 
 
+class CodeReaders:
+    """Those of one thread, of which only a few have their file open at a time."""
+
+    def __init__(self) -> None:
+        self._readers: dict[ElfFile | None, CodeReader] = {}
+        self._open: deque[CodeReader] = deque()
+
+    def of(self, binary: ElfFile | None) -> CodeReader:
+        if binary not in self._readers:
+            self._readers[binary] = CodeReader(binary, self._open)
+        return self._readers[binary]
+
+
 class CodeReader:
     """Serves one thread. `open_readers` is that thread's list of the readers with a file open."""
 
@@ -72,6 +85,18 @@ class CodeReader:
                 tail = ((tail << 8) & ALL_BITS) | self.window[index]
                 if tail & mask == value:
                     return True
+        return False
+
+    def ends_with(self, last: U64, values: WordList, masks: WordList) -> cython.bint:
+        """Whether one of some sequences, as in `has_any`, ends with the byte at this offset."""
+        tail: U64 = 0
+        index: I64
+        for index in range(8):
+            byte: U64 = self.byte((last - index) & ALL_BITS) & 0xFF
+            tail |= byte << (8 * index)
+        for index in range(values.count):
+            if tail & masks.items[index] == values.items[index]:
+                return True
         return False
 
     def starts_with(self, start: U64, end: U64, code: IntList) -> cython.bint:

@@ -71,7 +71,13 @@ class NativeUnwinder(Unwinder):
             # Each walker has its own numbers for entries, so only the first gives them out.
             entries = IntList() if self.walkers else self.entries
             self.walkers[arch.machine] = Walker(
-                arch, self.spaces, self.open_object, self.addresses, self.flags, entries
+                arch,
+                self.spaces,
+                self.open_object,
+                self.readers,
+                self.addresses,
+                self.flags,
+                entries,
             )
         self.walker = self.walkers[arch.machine]
 

@@ -5,8 +5,6 @@ An `offset` is a sampled or interrupted address if `exact`, and otherwise a retu
 
 from __future__ import annotations
 
-from collections import deque
-
 import cython
 
 from reperf.dwarf.cfi.exidx import ExidxTable
@@ -15,6 +13,7 @@ from reperf.objects.identity import ObjectKind
 from reperf.unwind import runtimes, sections
 from reperf.unwind.arch import ARM, ARM64, I386, X86_64, Architecture, FrameShape
 from reperf.unwind.code_analysis import CodeAnalysis
+from reperf.unwind.code_reader import CodeReaders
 from reperf.unwind.outcome import StopReason
 from reperf.unwind.x86 import jumps
 
@@ -43,13 +42,13 @@ class ObjectRules:
         code: CodeObject,
         arch: Architecture,
         rule_set: RuleSet,
-        open_readers: deque[CodeReader],
+        readers: CodeReaders,
     ) -> None:
         binary = code.binary()
         self.code = code
         self.arch = arch
         self.rule_set = rule_set
-        self.reader = CodeReader(binary, open_readers)
+        self.reader: CodeReader = readers.of(binary)
         self.code_analysis = CodeAnalysis(code, arch, self.reader)
         self.reads_x86 = binary is not None and arch in (X86_64, I386)
         self.is_missing = sections.is_missing(code)
@@ -117,15 +116,7 @@ class ObjectRules:
         """Whether a call instruction ends with this byte. Code that we cannot read may have one."""
         if self.reader.byte(offset) == UNREADABLE:
             return True
-        tail: U64 = 0
-        index: I64
-        for index in range(8):
-            byte: U64 = self.reader.byte((offset - index) & ALL_BITS) & 0xFF
-            tail |= byte << (8 * index)
-        for index in range(self.call_values.count):
-            if tail & self.call_masks.items[index] == self.call_values.items[index]:
-                return True
-        return False
+        return self.reader.ends_with(offset, self.call_values, self.call_masks)
 
     def in_segment(self, offset: U64) -> cython.bint:
         return offset >= self.segment_offset and offset - self.segment_offset < self.segment_size

@@ -5,7 +5,6 @@ from reperf.base.lists cimport IntList
 from reperf.base.types cimport *
 from reperf.dwarf.cfi.rules cimport SIGNAL_FRAME, RuleSet
 from reperf.machine.spaces cimport AddressSpaces
-from reperf.unwind.code_reader cimport CodeReader
 from reperf.unwind.object_rules cimport NONE, NOT_CODE, STOP, ObjectRules
 
 cdef I32 UNMAPPED, MISSING, ANONYMOUS, IN_CPYTHON, OTHER_WORD_SIZE, PROBE_TRAMPOLINE, NO_CALL
@@ -14,7 +13,7 @@ cdef I32 EXAMINED, DESCRIBES_PROLOGUE, LAST_CALL, STARTS_THREAD, STARTS_FUNCTION
 @cython.final
 cdef class RuleCache:
     cdef AddressSpaces spaces
-    cdef object open_object, arch, open_readers
+    cdef object open_object, arch, readers
     cdef RuleSet rule_set
     cdef list objects
     cdef Interner entries

@@ -5,7 +5,6 @@ So what is learnt about an address holds in every process, wherever the object i
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Callable
 
 import cython
@@ -14,6 +13,7 @@ from reperf.objects.code import CodeObject
 from reperf.objects.identity import ObjectKind
 from reperf.unwind import runtimes
 from reperf.unwind.arch import Architecture
+from reperf.unwind.code_reader import CodeReaders
 
 if not cython.compiled:
     from reperf.base.borrowed import borrowed
@@ -22,7 +22,6 @@ if not cython.compiled:
     from reperf.base.types import I32, U64
     from reperf.dwarf.cfi.rules import SIGNAL_FRAME, RuleSet
     from reperf.machine.spaces import AddressSpaces
-    from reperf.unwind.code_reader import CodeReader
     from reperf.unwind.object_rules import NONE, NOT_CODE, STOP, ObjectRules
 
 UNMAPPED = 0  # the entry for every address that lies in no code
@@ -52,12 +51,13 @@ class RuleCache:
         rule_set: RuleSet,
         spaces: AddressSpaces,
         open_object: Callable[[int], CodeObject],
+        readers: CodeReaders,
     ) -> None:
         self.arch = arch
         self.rule_set = rule_set
         self.spaces = spaces
         self.open_object = open_object
-        self.open_readers: deque[CodeReader] = deque()
+        self.readers = readers
         self.objects: list[ObjectRules | None] = []  # by number
         self.object_flags = IntList()  # -1 until the object is opened
         self.entries = Interner()
@@ -123,9 +123,7 @@ class RuleCache:
             self.objects += [None] * (owner + 1 - len(self.objects))
         if self.objects[owner] is None:
             code = self.open_object(owner)
-            rules = self.objects[owner] = ObjectRules(
-                code, self.arch, self.rule_set, self.open_readers
-            )
+            rules = self.objects[owner] = ObjectRules(code, self.arch, self.rule_set, self.readers)
             self.object_flags.items[owner] = self.flags_of_object(code, rules)
         return 0
 

@@ -15,6 +15,7 @@ from reperf.base.cursor import Cursor
 from reperf.machine.spaces import AddressSpaces
 from reperf.objects.code import CodeObject
 from reperf.unwind.arch import Architecture
+from reperf.unwind.code_reader import CodeReaders
 from reperf.unwind.outcome import StopReason
 
 if not cython.compiled:
@@ -57,6 +58,7 @@ class Walker:
         arch: Architecture,
         spaces: AddressSpaces,
         open_object: Callable[[int], CodeObject],
+        readers: CodeReaders,
         addresses: WordList,
         flags: IntList,
         entries: IntList,
@@ -66,7 +68,7 @@ class Walker:
         self.flags = flags
         self.entries = entries
         self.rule_set = RuleSet()
-        self.cache = RuleCache(arch, self.rule_set, spaces, open_object)
+        self.cache = RuleCache(arch, self.rule_set, spaces, open_object, readers)
         self.state = FrameState(Cursor(b"", "stack"), arch.word_size)
         self.frame = Frame()
         self.fast_path = FastPath(arch, self.cache, addresses, flags, entries)

@@ -7,7 +7,6 @@ scheduler's frames go, and the sampled address becomes the one at which the prog
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 
 import cython
 
@@ -16,7 +15,6 @@ from reperf.perfdata.constants import ChainMarker, CpuMode, Misc
 from reperf.perfdata.fields import waits
 from reperf.perfdata.fields.waits import WaitKind
 from reperf.perfdata.stream.arena import Arena
-from reperf.unwind.arch import architecture
 
 if not cython.compiled:
     from reperf.base.cursor import Cursor
@@ -25,9 +23,10 @@ if not cython.compiled:
     from reperf.base.types import I32, I64, U32, U64, U8s
     from reperf.machine.spaces import AddressSpaces
     from reperf.perfdata.layouts import IP_WORD
-    from reperf.perfdata.samples import ABI_WIDTHS, SampleDecoder
+    from reperf.perfdata.samples import SampleDecoder
+    from reperf.session.user_addresses import UserAddresses
 
-KERNEL_MARKER, USER_MARKER = int(ChainMarker.KERNEL), int(ChainMarker.USER)
+KERNEL_MARKER = int(ChainMarker.KERNEL)
 LOWEST_MARKER = int(ChainMarker.LOWEST)
 USER_MODE, MODE_MASK = int(CpuMode.USER), int(Misc.CPU_MODE_MASK)
 SLEEP, DISK = int(WaitKind.SLEEP), int(WaitKind.DISK)
@@ -44,19 +43,18 @@ _DISK = re.compile(
 
 
 class Blame:
-    def __init__(self, arena: Arena, machine: Machine, elf_machine: Callable[[], int]) -> None:
+    def __init__(self, arena: Arena, machine: Machine, user_addresses: UserAddresses) -> None:
         self.memory: U8s = arena.memory
         self.data: Cursor = arena.data
         self.machine = machine
         self.spaces: AddressSpaces = machine.spaces
-        self.elf_machine = elf_machine
+        self.user_addresses = user_addresses
         self.addresses = Interner()
         self.roles = IntList()
-        self.pc_indexes: dict[int, int] = {}  # by the ABI of the registers
 
     def rewrite(self, sample: SampleDecoder, deferred_position: I64, space: I32, kind: I32) -> I32:
         """`sample` has been read to its end, and is again. `kind` is a HeldSample's."""
-        address: U64 = self.user_address(sample, deferred_position)
+        address: U64 = self.user_addresses.of(sample, deferred_position)
         if self.cut_scheduler(sample) & WAITS_FOR_DISK and kind & KIND_MASK == SLEEP:
             kind += DISK - SLEEP
         misc: U32 = self.data.u16_at(sample.start + 4) & BELOW_KIND
@@ -102,30 +100,6 @@ class Blame:
             role: I32 = SCHEDULES if _SCHEDULER.search(name) else 0
             self.roles.append(role | WAITS_FOR_DISK if _DISK.search(name) else role)
         return self.roles.items[number]
-
-    def user_address(self, sample: SampleDecoder, deferred_position: I64) -> U64:
-        """Where the program was, or 0."""
-        if deferred_position and self.data.u64_at(deferred_position + 16):
-            return self.data.u64_at(deferred_position + 24)
-        is_user: cython.bint = False
-        index: I64
-        for index in range(sample.chain_size):
-            address: U64 = self.data.u64_at(sample.chain_at + 8 * index)
-            if is_user and address < LOWEST_MARKER:
-                return address
-            is_user = address == USER_MARKER
-        if not sample.abi & ABI_WIDTHS:
-            return 0
-        if sample.abi not in self.pc_indexes:
-            self.pc_indexes[sample.abi] = self.pc_index(sample.abi, sample.register_mask)
-        index = self.pc_indexes[sample.abi]
-        return self.data.u64_at(sample.registers_at + 8 * index) if index >= 0 else 0
-
-    def pc_index(self, abi: int, mask: int) -> int:
-        arch = architecture(self.elf_machine(), abi)
-        if arch is None or not (mask >> arch.perf_pc) & 1:
-            return -1
-        return (mask & ((1 << arch.perf_pc) - 1)).bit_count()
 
     def put(self, at: I64, value: U64, size: I32) -> I32:
         index: I32

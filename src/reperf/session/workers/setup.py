@@ -14,6 +14,7 @@ from reperf.session.workers.pending import PendingSamples
 from reperf.session.workers.worker import Worker
 from reperf.session.workers.workers import Workers
 from reperf.unwind.styles import make_unwinder
+from reperf.unwind.system_calls import SystemCalls
 
 if TYPE_CHECKING:
     from reperf.session.early.plan import EarlyUnwinding
@@ -81,8 +82,15 @@ class WorkerSetup:
         session = self._session
         unwinder = make_unwinder(self._style, elf_machine, session.machine.spaces, session.code)
         locator = FrameLocator(session.machine.spaces, session.frames, self._entry_frames)
+        system_calls = SystemCalls(session.machine.spaces, session.code, unwinder.readers)
         worker = Worker(
-            session.recording, locator, session.edges, unwinder, session.options, thread
+            session.recording,
+            locator,
+            session.edges,
+            unwinder,
+            system_calls,
+            session.options,
+            thread,
         )
         self._instruct(worker)
         return worker

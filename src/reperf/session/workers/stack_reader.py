@@ -5,7 +5,7 @@ from __future__ import annotations
 import cython
 
 from reperf.perfdata.constants import BranchSampleType, ChainMarker, CpuMode
-from reperf.perfdata.fields import unwound_chains
+from reperf.perfdata.fields import unwound_chains, waits
 from reperf.perfdata.reader import Recording
 from reperf.session.options import ReadOptions
 from reperf.unwind.outcome import FrameFlag, StopReason
@@ -23,12 +23,14 @@ if not cython.compiled:
         IN_CALL,
         KERNEL_MODE,
         LOWEST_MARKER,
+        NO_ENTRY,
         RECORDED,
         RETURN,
         USER_MARKER,
         Unwinder,
         UserState,
     )
+    from reperf.unwind.system_calls import SYSTEM_CALL, SystemCalls
 
 KERNEL_MARKER = int(ChainMarker.KERNEL)
 HYPERVISOR_MARKER = int(ChainMarker.HYPERVISOR)
@@ -47,6 +49,7 @@ STOP_SHIFT = unwound_chains.STOP_SHIFT
 STOP_MASK = unwound_chains.STOP_MASK
 EXACT_MARKERS = unwound_chains.EXACT_MARKERS
 GUESSED_MARKERS = unwound_chains.GUESSED_MARKERS
+WAIT_KIND_BITS = waits.KIND_MASK << waits.KIND_SHIFT
 
 
 class StackReader:
@@ -56,6 +59,7 @@ class StackReader:
         data: Cursor,
         locator: FrameLocator,
         unwinder: Unwinder,
+        system_calls: SystemCalls,
         options: ReadOptions,
         thread: I32,
     ) -> None:
@@ -63,10 +67,11 @@ class StackReader:
         self.thread = thread
         self.locator = locator
         self.unwinder = unwinder
+        self.system_calls = system_calls
         self.unwinds = options.unwind_style != "none"
         self.state = UserState(self.data)
         self.max_stack = options.max_stack
-        self.wants_stacks = self.wants_raw_chains = False
+        self.wants_stacks = self.wants_raw_chains = self.wants_names = False
         self.short_samples = ShortSamples(recording, data, unwinder, self.max_stack, thread)
 
     def prefetch(self, sample: SampleDecoder, space: I32) -> I32:
@@ -84,17 +89,26 @@ class StackReader:
         self.first_entry = batch.frames.count
         self.stack_flags = 0
         self.is_unwound = False  # whether the stack is the unwinder's alone
+        misc: I32 = u16_at(self.data, sample.start + 4)
+        self.is_in_kernel = sample.mode == KERNEL_MODE or misc & WAIT_KIND_BITS != 0
         stop: I32 = self.add_stack(batch, sample, deferred) if self.wants_stacks else RECORDED
         if self.starts_at_leaf(sample):
             batch.leaves.items[index] = batch.frames.items[self.first_entry]
         else:
-            batch.leaves.items[index] = self.frame_of(batch, sample.mode, sample.ip, 0)
+            flags: I32 = self.flags_of_first(sample.mode, sample.ip)
+            batch.leaves.items[index] = self.frame_of(batch, sample.mode, sample.ip, flags)
         if batch.frames.count == self.first_entry:
             batch.addresses.append(sample.ip)
             batch.frames.append(batch.leaves.items[index])
         batch.stops.items[index] = stop
         batch.stack_flags.items[index] = self.stack_flags
         return 0
+
+    def flags_of_first(self, mode: I32, address: U64) -> I32:
+        """For the innermost address of a mode. In a system call, the user's is a return address."""
+        if not (mode == USER_MODE and self.is_in_kernel and self.wants_names):
+            return 0
+        return RETURN if self.system_calls.before(self.space, address) == SYSTEM_CALL else 0
 
     def starts_at_leaf(self, sample: SampleDecoder) -> cython.bint:
         """Whether the unwinder's first frame is the leaf, which spares a search."""
@@ -138,8 +152,7 @@ class StackReader:
 
     def add_short_sample(self, batch: SampleBatch, sample: SampleDecoder) -> I32:
         stop: I32 = self.short_samples.unwind(sample, self.space)
-        thread: I32 = self.short_samples.entries_thread
-        self.stack_flags |= self.locator.add_frames(batch, self.space, self.unwinder, thread)
+        self.add_unwinders_frames(batch, self.short_samples.entries_thread)
         return stop
 
     def add_frame_pointer_chain(self, batch: SampleBatch, sample: SampleDecoder) -> I32:
@@ -175,7 +188,7 @@ class StackReader:
     def add_chain(
         self, batch: SampleBatch, sample: SampleDecoder, start: I64, size: I64, user_frames: I64
     ) -> I32:
-        flags: I32 = 0  # the first address of each part is exact; the others are return addresses
+        flags: I32 = 0  # all but the first address of each part are return addresses
         index: I64
         for index in range(size):
             address: U64 = u64_at(self.data, start + 8 * index)
@@ -186,7 +199,9 @@ class StackReader:
                     user_frames -= 1
                 if batch.frames.count - self.first_entry >= self.max_stack:
                     return DEPTH_LIMIT
-                self.add_frame(batch, self.mode, address, flags)
+                self.add_frame(
+                    batch, self.mode, address, flags or self.flags_of_first(self.mode, address)
+                )
                 if not flags and self.mode == USER_MODE and sample.abi and user_frames:
                     following: U64 = (
                         u64_at(self.data, start + 8 * index + 8) if index + 1 < size else 0
@@ -217,8 +232,19 @@ class StackReader:
 
     def add_user_frames(self, batch: SampleBatch, stop: I32) -> I32:
         """Appends the frames that the unwinder holds. Returns `stop`."""
-        self.stack_flags |= self.locator.add_frames(batch, self.space, self.unwinder, self.thread)
+        self.add_unwinders_frames(batch, self.thread)
         return stop
+
+    def add_unwinders_frames(self, batch: SampleBatch, entries_thread: I32) -> I32:
+        if self.unwinder.addresses.count and not self.unwinder.flags.items[0]:
+            flags: I32 = self.flags_of_first(USER_MODE, self.unwinder.addresses.items[0])
+            self.unwinder.flags.items[0] = flags
+            if flags and self.unwinder.entries.count:
+                self.unwinder.entries.items[0] = NO_ENTRY
+        self.stack_flags |= self.locator.add_frames(
+            batch, self.space, self.unwinder, entries_thread
+        )
+        return 0
 
     def add_call_stack(self, batch: SampleBatch, sample: SampleDecoder) -> I32:
         """The hardware kept the calls that have not returned. Each source is a call instruction."""

@@ -11,6 +11,7 @@ from reperf.profile.edges import EdgeTable
 from reperf.profile.sinks.needs import Column, Needs
 from reperf.session.options import ReadOptions
 from reperf.unwind.base import Unwinder
+from reperf.unwind.system_calls import SystemCalls
 
 if not cython.compiled:
     from reperf.base.borrowed import borrowed
@@ -51,6 +52,7 @@ class Worker:
         locator: FrameLocator,
         edges: EdgeTable,
         unwinder: Unwinder,
+        system_calls: SystemCalls,
         options: ReadOptions,
         thread: int,
     ) -> None:
@@ -60,7 +62,9 @@ class Worker:
             Decoded(SampleDecoder(self.data, recording.layouts)) for _ in range(GROUP_SIZE)
         ]
         self.locator = locator
-        self.stacks = StackReader(recording, self.data, self.locator, unwinder, options, thread)
+        self.stacks = StackReader(
+            recording, self.data, self.locator, unwinder, system_calls, options, thread
+        )
         self.branches = BranchReader(self.locator, edges)
         self.chains = ChainCache()
         self.finder = StackFinder()
@@ -81,6 +85,7 @@ class Worker:
         self.stack_table = stack_table
         self.stacks.wants_stacks = needs.stacks
         self.stacks.wants_raw_chains = needs.raw_chains
+        self.stacks.wants_names = needs.symbols or needs.names_early
         self.wants_branches = needs.branches
         self.wants_data_frames = needs.data_frames
         self.fields = WordList([column.field for column in columns])

@@ -1,0 +1,21 @@
+cimport cython
+from reperf.base.types cimport *
+from reperf.machine.spaces cimport AddressSpaces
+from reperf.machine.tasks cimport TaskTable
+from reperf.perfdata.samples cimport SampleDecoder
+from reperf.session.user_addresses cimport UserAddresses
+from reperf.unwind.base cimport KERNEL_MODE
+from reperf.unwind.system_calls cimport OTHER_CODE, SYSTEM_CALL, SystemCalls
+
+cdef U64 USER_ADDRESS_FIELDS
+
+@cython.final
+cdef class Execs:
+    cdef object machine
+    cdef TaskTable tasks
+    cdef AddressSpaces spaces
+    cdef UserAddresses user_addresses
+    cdef SystemCalls system_calls
+    cdef I64 times_forgotten
+    cdef I32 space_of(self, SampleDecoder sample, I32 task, I64 deferred_position) except -1
+    cdef bint is_call_of_execve(self, U64 address, I32 old_space, I32 space) except -1
