@@ -152,16 +152,21 @@ def read_report(session: Session, request: Request, *sinks: Sink) -> Report:
     has_switches = any(AttrFlag.CONTEXT_SWITCH in event.attr.flags for event in events)
     if has_switches and not asks_for_latency and "--latency" in command_line(session.recording):
         request = request._replace(shares=_LATENCY_SECOND)
-    totals, options = StackTotals(request.sample_needs()), request.row_options(SAMPLE_KEYS, events)
+    needs, options = request.sample_needs(), request.row_options(SAMPLE_KEYS, events)
     if not (changes := request.regrouping(options)):
-        return sample_report(session.run(totals, *sinks), session.recording.name, request)
+        if not any(event.has_callchains for event in events):  # only a chain shows inlined calls
+            needs = needs._replace(inlines=False)
+        profile = session.run(StackTotals(needs), *sinks)
+        return sample_report(profile, session.recording.name, request)
     from reperf.report.surroundings import read_with_surroundings
 
     if (counts_threads := changes.counts_threads(options)) and not has_switches:
         raise ReperfError(
             f"{session.recording.name} has no context switches; record with --latency"
         )
-    profile, surroundings = read_with_surroundings(session, counts_threads, totals, *sinks)
+    profile, surroundings = read_with_surroundings(
+        session, counts_threads, StackTotals(needs), *sinks
+    )
     return sample_report(profile, session.recording.name, request, surroundings)
 
 

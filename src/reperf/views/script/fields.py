@@ -85,7 +85,7 @@ FIELDS = {
         Needs(side_records=frozenset({RecordType.CGROUP})),
         text=lambda sample: sample.cgroup(),
     ),
-    "ip": Field(SampleType.IP, needs=Needs(inlines=True)),
+    "ip": Field(SampleType.IP),
     "sym": Field(needs=Needs(symbols=True)),
     "symoff": Field(companions=["sym"]),
     "dso": Field(companions=_ADDRESSES),

@@ -18,8 +18,10 @@ _WRITE_SIZE = 1 << 18  # small enough to stay in the CPU's cache
 def script_needs(events: list[Event], fields: list[Fields], options: ScriptOptions) -> Needs:
     """`fields` are those of each event."""
     shown = frozenset[str]().union(*fields)
+    stacks = options.chains and "ip" in shown
     return field_needs(shown) | Needs(
-        stacks=options.chains and "ip" in shown,
+        stacks=stacks,
+        inlines=stacks and any(event.has_callchains for event in events),
         data_frames=any(map(names_data_addresses, events, fields)),
         side_records=options.side_records,
         symbols=bool(options.last_functions),
