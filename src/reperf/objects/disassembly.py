@@ -20,6 +20,7 @@ MAX_FUNCTION_SIZE = 4 << 20
 STT_NOTYPE, STT_FUNC, STT_GNU_IFUNC = 0, 2, 10
 
 _WINDOW = 1 << 14  # bytes handed to Capstone at a time
+_MOST_FIXED_MEANINGS = 1 << 15
 _PC_RELATIVE = re.compile(r"(?P<att>-?\w+)\(%rip\)|\[rip (?P<intel>[+-] \w+)\]")
 _IMMEDIATE = re.compile(r"(?P<mark>[$#]?)(?P<value>-?(?:0x[0-9a-f]+|[1-9]\d*))")
 _SMALL = 1 << 16  # a negative number beyond this is more likely a mask
@@ -77,6 +78,8 @@ class Disassembler:
                 self._modes.update(_arm_modes(holder))
         self._default = INSTRUCTION_SETS[file.machine]
         self._changes = sorted(self._modes)
+        # Of the instructions whose text does not depend on where they lie. Most of those repeat.
+        self._fixed_meanings: dict[tuple[bool, str, str], _Meaning] = {}
 
     def function(self, offset: int, size: int, sampled: Collection[int]) -> list[Instruction]:
         """The result covers every byte, and an instruction starts at each `sampled` offset."""
@@ -135,7 +138,10 @@ class Disassembler:
     def _meaning(
         self, kind: InstructionSet, address: int, length: int, mnemonic: str, operands: str
     ) -> _Meaning:
-        flow, target = kind.flow(mnemonic, operands), None
+        key = kind is THUMB, mnemonic, operands
+        if known := self._fixed_meanings.get(key):
+            return known
+        flow, target, found = kind.flow(mnemonic, operands), None, None
         if branch := kind.target(mnemonic, operands, address):
             before, place = branch
             name = self._name(place)
@@ -156,7 +162,10 @@ class Disassembler:
                 operands += f"        # {_labelled(place, name)}"
                 brief = brief if name else operands
         texts = (f"{mnemonic:6} {each}".rstrip() for each in (operands, brief))
-        return _Meaning(next(texts), next(texts), flow, target)
+        meaning = _Meaning(next(texts), next(texts), flow, target)
+        if not (branch or found) and len(self._fixed_meanings) < _MOST_FIXED_MEANINGS:
+            self._fixed_meanings[key] = meaning
+        return meaning
 
     def _with_signs(self, kind: InstructionSet, mnemonic: str, operands: str) -> str:
         """Capstone spells -40 as -0x28, 0xffffffd8 or 18446744073709551576, by the opcode."""

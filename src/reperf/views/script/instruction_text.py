@@ -38,7 +38,6 @@ class Instruction(NamedTuple):
     distance: int  # from the start of its block
     encoding: bytes
     assembly: str  # only if that was asked for
-    symbol: Symbol | None
 
 
 def counted_events(events: list[Event]) -> dict[int, str]:
@@ -77,6 +76,7 @@ class InstructionText:
         self._view = view
         self._session = view.session
         self._block = lru_cache(maxsize=16384)(self._read_block)
+        self._symbol = lru_cache(maxsize=1 << 17)(self._find_symbol)
         self._disassembler = cache(lambda owner: Disassembler(view.session.code(owner)))
         self._counter_width, _ = counter_layout(view.session.recording)
         self._letters = counted_events(view.session.events)
@@ -129,8 +129,9 @@ class InstructionText:
         fields = self._view.fields
         with_lengths = "brstackinsnlen" in fields
         block = self._block(frame, size, "brstackdisasm" in fields)
-        offset = self._session.frames.offset_of(frame)
-        for distance, encoding, assembly, symbol in block:
+        owner, offset = self._session.frames.object_of(frame), self._session.frames.offset_of(frame)
+        for distance, encoding, assembly in block:
+            symbol = self._symbol(owner, offset + distance)
             if symbol and symbol != self._last_symbol:
                 self._last_symbol, into = symbol, offset + distance - symbol.offset
                 yield f"\t{printable(symbol.name)}{f'{into:+}' if into else ''}:"
@@ -183,11 +184,17 @@ class InstructionText:
                 encoding = window[: INSTRUCTION_SETS[file.machine].length(window)]
                 decoded.append((distance, encoding, ""))
                 distance += len(encoding)
-        return [Instruction(*each, code.symbol_at(offset + each[0])) for each in decoded]
+        return list(map(Instruction._make, decoded))
+
+    def _find_symbol(self, owner: int, offset: int) -> Symbol | None:
+        return self._session.code(owner).symbol_at(offset)
 
     def _disassembled(self, owner: int, offset: int, size: int) -> list[tuple[int, bytes, str]]:
-        function = self._session.code(owner).function_at(offset + size)
-        start = function.offset if function and function.offset <= offset else offset
+        code = self._session.code(owner)
+        function, binary = code.function_at(offset + size), code.binary()
+        # Only from its start can we tell a JIT function's address, or ARM's mode and conditions.
+        needs_start = binary is None or binary.machine == EM_ARM
+        start = min(function.offset, offset) if function and needs_start else offset
         end = function.offset + function.size if function else offset + size + LONGEST_INSTRUCTION
         end = min(end, offset + size + LONGEST_INSTRUCTION)
         try:
