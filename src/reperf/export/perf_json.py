@@ -2,7 +2,8 @@
 
 import json
 import time
-from functools import cache
+from collections.abc import Mapping
+from functools import cache, lru_cache
 from typing import BinaryIO
 
 from reperf.perfdata import machine_features, run_features
@@ -24,6 +25,7 @@ _TEXTS = {
     "cpuid": Feature.CPUID,
     "perf-version": Feature.VERSION,
 }
+_SAMPLE_KEYS = ("timestamp", "pid", "tid", "comm", "event", "period", "callchain")
 
 
 def write_json(session: Session, output: BinaryIO) -> int:
@@ -64,42 +66,55 @@ def _field_value(value: FieldValue) -> str | list[int]:
     return printable(value) if isinstance(value, str) else str(int(value))
 
 
+def _members(values: Mapping[str, object]) -> str:
+    """An object's text, without its braces."""
+    return json.dumps(values)[1:-1]
+
+
 class _Samples(Sink):
+    """Most of a sample's text repeats, so each part is encoded once."""
+
     def __init__(self, session: Session, output: BinaryIO) -> None:
         super().__init__(Needs(stacks=True, symbols=True, names_early=True))
         self._session = session
         self._output = output
         self._formats = tracepoint_events(session, "*")
-        self._names = cache(self._frame_names)
+        self._who = cache(self._who_text)
+        self._entry = lru_cache(maxsize=1 << 17)(self._entry_text)
         self.count = 0
 
     def add(self, batch: SampleBatch) -> None:
+        starts, frames = batch.stack_starts.to_array(), batch.frames.to_array()
+        entries = list(map(self._entry, frames, batch.addresses.to_array()))
         for index in range(len(batch)):
-            thread, event = self._session.threads[batch.threads[index]], batch.events[index]
-            entries = range(batch.stack_starts[index], batch.stack_starts[index + 1])
-            sample: dict[str, object] = {
-                "timestamp": batch.times[index],
-                "pid": thread.pid,
-                "tid": thread.tid,
-                **({"cpu": batch.cpus[index]} if batch.cpus[index] >= 0 else {}),
-                "comm": printable(thread.comm),
-                "event": printable(self._session.events[event].name),
-                "period": batch.periods[index],
-                "callchain": [
-                    {"ip": f"{batch.addresses[entry]:#x}", **self._names(batch.frames[entry])}
-                    for entry in entries
-                ],
-            }
-            if event in self._formats:
-                for name, value in self._formats[event].fields(batch.raw(index)).items():
-                    # perf writes such a name twice, and a reader then loses one of its values.
-                    sample[f"field_{name}" if name in sample else name] = _field_value(value)
-            self._output.write(f"{',' if self.count else ''}\n{json.dumps(sample)}".encode())
+            event, cpu = batch.events[index], batch.cpus[index]
+            ids, names = self._who(batch.threads[index], event)
+            place = f'"cpu": {cpu}, ' if cpu >= 0 else ""
+            chain = ", ".join(entries[starts[index] : starts[index + 1]])
+            fields = self._fields(event, batch.raw(index), cpu) if event in self._formats else ""
+            text = (
+                f'{{"timestamp": {batch.times[index]}, {ids}, {place}{names}, '
+                f'"period": {batch.periods[index]}, "callchain": [{chain}]{fields}}}'
+            )
+            self._output.write(f"{',' if self.count else ''}\n{text}".encode())
             self.count += 1
 
-    def _frame_names(self, frame: int) -> dict[str, str]:
-        symbol = self._session.names.symbol(frame)
-        if not symbol.name:
-            return {}
-        owner = self._session.objects[symbol.object]
-        return {"symbol": printable(symbol.name), "dso": printable(owner.name)}
+    def _who_text(self, thread: int, event: int) -> tuple[str, str]:
+        pid, tid, comm, _, _ = self._session.threads[thread]
+        names = {"comm": printable(comm), "event": printable(self._session.events[event].name)}
+        return _members({"pid": pid, "tid": tid}), _members(names)
+
+    def _entry_text(self, frame: int, address: int) -> str:
+        entry, symbol = {"ip": f"{address:#x}"}, self._session.names.symbol(frame)
+        if symbol.name:
+            owner = self._session.objects[symbol.object]
+            entry |= {"symbol": printable(symbol.name), "dso": printable(owner.name)}
+        return json.dumps(entry)
+
+    def _fields(self, event: int, raw: bytes, cpu: int) -> str:
+        fields: dict[str, object] = {}
+        for name, value in self._formats[event].fields(raw).items():
+            # perf writes such a name twice, and a reader then loses one of its values.
+            is_taken = name in _SAMPLE_KEYS or name in fields or (name == "cpu" and cpu >= 0)
+            fields[f"field_{name}" if is_taken else name] = _field_value(value)
+        return f", {_members(fields)}" if fields else ""

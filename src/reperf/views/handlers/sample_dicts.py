@@ -11,7 +11,7 @@ from reperf.base.types import ALL_BITS
 from reperf.machine.naming import shown_path
 from reperf.perfdata.attr import ATTR_SIZES, EventAttr
 from reperf.perfdata.constants import Misc, ReadFormat, SampleType
-from reperf.perfdata.fields import branch_flags, data_source
+from reperf.perfdata.fields import branch_flags
 from reperf.perfdata.sample_record import Count
 from reperf.session.session import Session
 from reperf.session.tracepoints import tracepoint_events
@@ -120,7 +120,7 @@ class SampleDicts(SampleView):
             "ins_lat": self.record.latency(2),
             "transaction": value(SampleType.TRANSACTION),
             "datasrc": source,
-            "datasrc_decode": data_source.description(source),
+            "datasrc_decode": self._describe(source),
             "cpumode": self.misc & Misc.CPU_MODE_MASK,
         }
         if SampleType.ADDR in recorded and self.session.events[self.event].counts_faults:
