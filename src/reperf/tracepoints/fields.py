@@ -37,7 +37,7 @@ class TracedKernel(NamedTuple):
     def integers(self, content: bytes, size: int, signed: bool = False) -> list[int]:
         if size not in _INTEGER_CODES:
             raise Unprintable(f"an array of {size}-byte integers")
-        code = _INTEGER_CODES[size].lower() if signed else _INTEGER_CODES[size]
+        code = IntegerType(8 * size, signed).struct_code
         layout = f"{'>' if self.big_endian else '<'}{len(content) // size}{code}"
         return list(struct.unpack_from(layout, content))
 
@@ -45,6 +45,11 @@ class TracedKernel(NamedTuple):
 class IntegerType(NamedTuple):
     bits: int
     signed: bool
+
+    @property
+    def struct_code(self) -> str:
+        code = _INTEGER_CODES[self.bits // 8]
+        return code.lower() if self.signed else code
 
     def wrap(self, value: int) -> int:
         half = 1 << self.bits - 1 if self.signed else 0
@@ -100,7 +105,7 @@ class Field(NamedTuple):
 
     def number_reader(self, kernel: TracedKernel) -> Callable[[bytes], int]:
         """The function raises struct.error on a record that is too short."""
-        code = _INTEGER_CODES[self.size].lower() if self.signed else _INTEGER_CODES[self.size]
+        code = IntegerType(8 * self.size, self.signed).struct_code
         unpack = struct.Struct(
             f"{'>' if kernel.big_endian else '<'}{self.offset}x{code}"
         ).unpack_from

@@ -72,12 +72,14 @@ class Number(NamedTuple):
     type: IntegerType
     read: Callable[[bytes], int]
     constant: bool = False
+    offset: int | None = None  # where the record holds it as that type, if it does
 
     def converted(self, wanted: IntegerType) -> "Number":
         have, read = self.type, self.read
+        offset = self.offset if have.bits == wanted.bits else None
         if have == wanted or (have.bits < wanted.bits and have.signed <= wanted.signed):
-            return Number(wanted, read, self.constant)
-        return _derived(wanted, lambda raw: wanted.wrap(read(raw)), self)
+            return Number(wanted, read, self.constant, offset)
+        return _derived(wanted, lambda raw: wanted.wrap(read(raw)), self)._replace(offset=offset)
 
 
 def _constant(value: int, kind: IntegerType = INT) -> Number:
@@ -189,7 +191,8 @@ class Expressions:
     def _scalar(self, field: Field) -> Number:
         if field.storage is not Storage.SCALAR:
             raise Unprintable(f"the address of {field.name}")
-        return Number(IntegerType(8 * field.size, field.signed), field.number_reader(self.kernel))
+        kind = IntegerType(8 * field.size, field.signed)
+        return Number(kind, field.number_reader(self.kernel), offset=field.offset)
 
     def _cast(self, node: Node) -> Number:
         value = self.number(node.operands[0])
@@ -243,7 +246,7 @@ class Expressions:
             skipped = position(b"") * width
             if 0 <= skipped <= field.size - width:
                 element = field._replace(offset=field.offset + skipped, size=width, signed=signed)
-                return Number(kind, element.number_reader(kernel))
+                return Number(kind, element.number_reader(kernel), offset=element.offset)
 
         def read(raw: bytes) -> int:
             start = position(raw) * width

@@ -1,12 +1,13 @@
 """Compiles a tracepoint's print format, once, into a function from a raw record to its text."""
 
 import re
+import struct
 from collections.abc import Callable, Iterator, Mapping
 
 from reperf.text import decode_name, printable
 from reperf.tracepoints.fields import Field, IntegerType, SymbolLookup, TracedKernel, Unprintable
 from reperf.tracepoints.print_format.c_syntax import Node, parse_arguments
-from reperf.tracepoints.print_format.expressions import INT, Expressions
+from reperf.tracepoints.print_format.expressions import INT, Expressions, Number
 from reperf.tracepoints.print_format.pointers import memory_printer
 from reperf.tracepoints.print_format.text_helpers import bit_list, bit_words, bitmap, compile_text
 from reperf.tuples import NamedTuple
@@ -56,12 +57,19 @@ def compile_print_format(source: str, fields: Mapping[str, Field], kernel: Trace
     arguments = iter(nodes[1:])
     template = nodes[0].text.rstrip("\n")
     steps: list[tuple[str, Printer]] = []
+    integers: list[tuple[str, Number]] = []
     position = 0
-    for conversion in _CONVERSION.finditer(template):
-        literal = _literal(template[position : conversion.start()])
-        steps.append((literal, _Conversion(conversion, arguments, scope).printer()))
-        position = conversion.end()
+    for match in _CONVERSION.finditer(template):
+        literal = _literal(template[position : match.start()])
+        conversion = _Conversion(match, arguments, scope)
+        steps.append((literal, conversion.printer()))
+        if conversion.plain_integer:
+            style, number = conversion.plain_integer
+            integers.append((f"{literal}%{style}", number))
+        position = match.end()
     ending = _literal(template[position:])
+    if len(integers) == len(steps) and (quick := _integers_printer(integers, ending, kernel)):
+        return quick
 
     def print_record(raw: bytes, symbol_of: SymbolLookup) -> str:
         text = ""
@@ -72,6 +80,22 @@ def compile_print_format(source: str, fields: Mapping[str, Field], kernel: Trace
         return text + ending
 
     return print_record
+
+
+def _integers_printer(
+    integers: list[tuple[str, Number]], ending: str, kernel: TracedKernel
+) -> Printer | None:
+    """For fields that are printed in their order, as a system call's are. It is far quicker."""
+    layout, end = ">" if kernel.big_endian else "<", 0
+    for _, number in integers:
+        if number.offset is None or number.offset < end:
+            return None
+        layout += f"{number.offset - end}x{number.type.struct_code}"
+        end = number.offset + number.type.bits // 8
+    template = "".join(text for text, _ in integers) + ending
+    unpack = struct.Struct(layout).unpack_from
+    longest = len(template) + len(integers) * MAX_WIDTH
+    return (lambda raw, symbol_of: template % unpack(raw)) if longest <= MAX_TEXT_LENGTH else None
 
 
 def _literal(text: str) -> str:
@@ -88,6 +112,7 @@ class _Conversion:
         self._is_plain = precision is None and width != "*" and self._flags in ("", "0")
         self._width_text = width
         self._layout = self._layout_reader(width, precision)
+        self.plain_integer: tuple[str, Number] | None = None  # a style and a value, from `printer`
 
     def printer(self) -> Printer:
         letters, layout = self._letters, self._layout
@@ -139,9 +164,11 @@ class _Conversion:
         letter, layout = self._letters, self._layout
         sizes = {"hh": 1, "h": 2, "": 4, "ll": 8, "L": 8, "j": 8}
         size = sizes.get(self._length, self._scope.kernel.long_size)
-        read = self._scope.number(argument).converted(IntegerType(8 * size, letter in "di")).read
+        number = self._scope.number(argument).converted(IntegerType(8 * size, letter in "di"))
+        read = number.read
         if self._is_plain:
             style = f"{self._flags}{self._width_text}{_DIGITS[letter]}"
+            self.plain_integer = style, number
             return lambda raw, symbol_of: format(read(raw), style)
         return lambda raw, symbol_of: layout(raw).integer(read(raw), letter)
 

@@ -6,6 +6,7 @@ from reperf.base.types cimport *
 from reperf.profile.sinks.batch cimport SampleBatch
 from reperf.views.script.branch_text cimport BranchText
 from reperf.views.script.frame_text cimport FrameText
+from reperf.views.script.trace_text cimport TraceText
 
 cdef I32 CPU, TIME, PERIOD, TRACE, ADDR, OWN_TEXTS, IP, UNWIND, BRANCHES, CHAIN, DATA_FRAME, HIDDEN
 cdef I32 BEFORE_TIME, AFTER_ADDRESS, AFTER_STACK, LAST, PLACES
@@ -13,10 +14,11 @@ cdef I32 SPACE, ZERO, NEWLINE, TAB, DOT, COLON, OPENING, CLOSING
 
 @cython.final
 cdef class SampleText:
-    cdef object session, options, kernel_symbol, view
+    cdef object session, options, view
     cdef list fields
     cdef IntList shown, event_names, chain_styles, flat_styles, data_styles, stop_texts, who_texts
-    cdef TextTable texts, traces, own_texts
+    cdef TextTable texts, own_texts
+    cdef TraceText traces
     cdef Interner who
     cdef FrameText frames
     cdef BranchText branches

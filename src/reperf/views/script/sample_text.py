@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import cython
@@ -28,6 +27,7 @@ if not cython.compiled:
     from reperf.profile.sinks.batch import SampleBatch
     from reperf.views.script.branch_text import BranchText
     from reperf.views.script.frame_text import FrameText
+    from reperf.views.script.trace_text import TraceText
 
 # What is shown of an event's samples.
 CPU, TIME, PERIOD, TRACE, ADDR, OWN_TEXTS, IP, UNWIND, BRANCHES, CHAIN, DATA_FRAME, HIDDEN = [
@@ -62,10 +62,9 @@ class SampleText:
         self.session = session
         self.options = options
         self.fields = fields
-        self.kernel_symbol = lru_cache(maxsize=65536)(session.machine.kernel_symbol)
         self.nanoseconds = options.nanoseconds
         self.texts = TextTable()
-        self.traces = TextTable()
+        self.traces = TraceText(session)
         self.who = Interner()
         self.who_texts = IntList()
         self.own_texts = TextTable()  # for each sample of the batch, one for each Place
@@ -113,7 +112,8 @@ class SampleText:
             self.branches.prepare(batch)
         if self.view is not None:
             self.view.begin(batch)
-        self.traces, self.own_texts = TextTable(), TextTable()
+        self.traces.begin(batch)
+        self.own_texts = TextTable()
         for sample in range(batch.count):
             self.prepare_sample(batch, sample)
 
@@ -128,8 +128,7 @@ class SampleText:
             for text in self.view.texts(sample):
                 self.own_texts.add(text.encode())
         if shown & TRACE:
-            self.traces.starts.resize(sample + 1, self.traces.texts.size)
-            self.traces.add(self._trace(event, batch.raw(sample)).encode())
+            self.traces.prepare(batch, sample)
         return 0
 
     def add_samples(
@@ -160,7 +159,7 @@ class SampleText:
             out.add_byte(SPACE)
         out.add_text(self.texts, self.event_names.items[event])
         if shown & TRACE:
-            out.add_text(self.traces, sample)
+            self.traces.add(out, sample)
         if shown & DATA_FRAME:
             self.frames.add(
                 out,
@@ -230,10 +229,6 @@ class SampleText:
             out.add_byte(COLON)
             out.add_byte(SPACE)
         return 0
-
-    def _trace(self, event: int, raw: bytes) -> str:
-        event_format = self.session.tracepoint_formats.get(self.session.events[event].attr.config)
-        return event_format.text(raw, self.kernel_symbol) if event_format else ""
 
     def _text(self, text: str) -> int:
         return self.texts.add(text.encode())
