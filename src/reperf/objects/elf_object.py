@@ -6,10 +6,11 @@ import logging
 import os
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from threading import RLock, get_ident
+from threading import get_ident
 from typing import TYPE_CHECKING
 
 from reperf.base.lists import IntList, WordList
+from reperf.dwarf.info.page_cache import PageCache
 from reperf.errors import ReperfError
 from reperf.objects.code import NO_SYMBOLS, CodeObject, Span, Symbol
 from reperf.objects.elf.compression import inflate
@@ -37,7 +38,9 @@ MAX_SPANS = 256
 
 
 class ElfObject(CodeObject):
-    def __init__(self, ref: ObjectRef, demangle: Demangle, finder: Finder) -> None:
+    def __init__(
+        self, ref: ObjectRef, demangle: Demangle, finder: Finder, pages: PageCache
+    ) -> None:
         super().__init__(ref, demangle)
         self._finder = finder
         self._search = Once(self._start_search)
@@ -52,7 +55,8 @@ class ElfObject(CodeObject):
         self._names_local_functions = Once(self._find_local_function)
         self._go = Once(lambda: self._guarded(self._open_go_table, "Go names"))
         self._linker_can_fold = Once(self._ask_linker)
-        self._lines_lock = RLock()  # a name may need DWARF, and any thread may ask for a name
+        self._pages = pages
+        self._lines_lock = pages.lock  # a name may need DWARF, and any thread may ask for a name
         self._has_lost_lines = False
         self._trying_thread: int | None = None
         self._strings: list[str] = []
@@ -311,7 +315,7 @@ class ElfObject(CodeObject):
         from reperf.objects.locate.split_files import SplitFileFinder
 
         split_files = SplitFileFinder(self.ref, file, self._finder)
-        return DebugInfo(file, split_files), split_files
+        return DebugInfo(file, split_files, self._pages), split_files
 
     def _explain(self) -> str | None:
         if self._debug_files().symbols:

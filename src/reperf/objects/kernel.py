@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 
 from reperf.base.lists import IntList, WordList
+from reperf.dwarf.info.page_cache import PageCache
 from reperf.objects.code import EVERYWHERE, CodeObject, Span, Symbol
 from reperf.objects.elf.file import ElfFile
 from reperf.objects.elf_object import ElfObject
@@ -43,8 +44,10 @@ class Listing(NamedTuple):
 class _ListedObject(ElfObject):
     """Kernel names are not demangled, as in perf."""
 
-    def __init__(self, ref: ObjectRef, finder: Finder, files: KallsymsFiles) -> None:
-        super().__init__(ref, str, finder)
+    def __init__(
+        self, ref: ObjectRef, finder: Finder, pages: PageCache, files: KallsymsFiles
+    ) -> None:
+        super().__init__(ref, str, finder, pages)
         self._files = files
         self._local_search = Search(ref, finder._replace(debuginfod=None))
         self._objection: str | None = None

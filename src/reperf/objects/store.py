@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from threading import Lock
 
+from reperf.dwarf.info.page_cache import PageCache
 from reperf.errors import UsageError
 from reperf.objects.code import CodeObject
 from reperf.objects.elf_object import ElfObject
@@ -44,6 +45,7 @@ class ObjectStore:
         self._finder = Finder(SearchPaths(options, host), host, options.vmlinux, debuginfod)
         self._kallsyms = KallsymsFiles(options.kallsyms, self._finder.search_paths, host)
         self._demangle: Demangle = Demangler() if options.demangle else str
+        self._pages = PageCache()
         self._objects: dict[ObjectRef, CodeObject] = {}
         self._fetched: set[ObjectRef] = set()
         self._lock = Lock()
@@ -102,12 +104,12 @@ class ObjectStore:
 
     def _make(self, ref: ObjectRef) -> CodeObject:
         if ref.kind in (ObjectKind.FILE, ObjectKind.VDSO):
-            return ElfObject(ref, self._demangle, self._finder)
+            return ElfObject(ref, self._demangle, self._finder, self._pages)
         if ref.kind is ObjectKind.GENERATED:
             return GeneratedObject(ref, str)
         if ref.in_kernel:
             kind = KernelObject if ref.kind is ObjectKind.KERNEL else ModuleObject
-            return kind(ref, self._finder, self._kallsyms)
+            return kind(ref, self._finder, self._pages, self._kallsyms)
         if ref.kind is ObjectKind.UNKNOWN:
             return CodeObject(ref, str)
         from reperf.objects.jit import JitDumpObject, JitSources, PerfMapObject

@@ -5,7 +5,8 @@ import random
 import pytest
 from support.elf_builder import ElfBuilder
 
-from reperf.dwarf.info.sections import PageCache, Section
+from reperf.dwarf.info.page_cache import PageCache
+from reperf.dwarf.info.sections import Section
 from reperf.errors import CorruptInput
 from reperf.objects.elf.file import ElfFile
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import deque
 from contextlib import suppress
 from functools import partial
 
@@ -10,6 +9,7 @@ import cython
 
 from reperf.base.types import Buffer
 from reperf.dwarf.info.inputs import DwarfFile
+from reperf.dwarf.info.page_cache import PageCache
 from reperf.dwarf.info.section_bytes import open_section
 from reperf.errors import CorruptInput, LimitExceeded
 from reperf.parallel import Once
@@ -21,23 +21,9 @@ if not cython.compiled:
 PAGE_SIZE = 1 << 15
 PAGE_OVERLAP = 32  # a number that starts in a page also ends in it
 PAGES_IN_A_WALK = 8  # read at once, since each read checks the file, and may have to open it
-MAX_CACHED_PAGES = 512
 MAX_STRING = 1 << 20
 DWARF64_MARK = 0xFFFF_FFFF
 NO_PAGE = Cursor(b"", "")
-
-
-class PageCache:
-    """One budget for the pages of all the files that describe an object."""
-
-    def __init__(self) -> None:
-        self._held: deque[tuple[Section, int]] = deque()
-
-    def admit(self, section: Section, page_start: int) -> None:
-        self._held.append((section, page_start))
-        if len(self._held) > MAX_CACHED_PAGES:
-            oldest, oldest_start = self._held.popleft()
-            oldest.forget(oldest_start)
 
 
 class Section:

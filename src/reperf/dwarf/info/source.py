@@ -10,8 +10,9 @@ from reperf.dwarf.info.address_maps import AddressMaps
 from reperf.dwarf.info.entries import Entry
 from reperf.dwarf.info.inputs import DwarfFile, SplitFiles
 from reperf.dwarf.info.names import Strings
+from reperf.dwarf.info.page_cache import PageCache
 from reperf.dwarf.info.section_bytes import SectionBytes
-from reperf.dwarf.info.sections import PageCache, Section
+from reperf.dwarf.info.sections import Section
 from reperf.dwarf.info.split_units import OutsideUnits
 from reperf.dwarf.info.units import DebugSections, UnitList
 from reperf.parallel import Once
@@ -53,9 +54,11 @@ class DebugInfo:
     Damage raises CorruptInput, after which the object is of no further use.
     """
 
-    def __init__(self, file: DwarfFile, split_files: SplitFiles) -> None:
+    def __init__(
+        self, file: DwarfFile, split_files: SplitFiles, cache: PageCache | None = None
+    ) -> None:
         self._file = file
-        self._cache, root = PageCache(), Entry()
+        self._cache, root = cache or PageCache(), Entry()
         self._outside = outside = OutsideUnits(file, split_files, self._cache, root)
         self._sections = DebugSections(file, self._cache, root, open_shared=lambda: outside.shared)
         self._strings = Strings(file.path)

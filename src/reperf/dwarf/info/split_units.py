@@ -9,7 +9,8 @@ from reperf.base.cursor import Cursor
 from reperf.dwarf.info import constants as dw
 from reperf.dwarf.info.entries import Entry
 from reperf.dwarf.info.inputs import DwarfFile, SplitFiles
-from reperf.dwarf.info.sections import PageCache, Section
+from reperf.dwarf.info.page_cache import PageCache
+from reperf.dwarf.info.sections import Section
 from reperf.dwarf.info.units import DebugSections, Part, Unit, UnitList
 from reperf.errors import CorruptInput
 from reperf.text import decode_name, printable

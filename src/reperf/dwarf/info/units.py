@@ -8,7 +8,7 @@ from itertools import count
 import cython
 
 from reperf.dwarf.info.inputs import DwarfFile
-from reperf.dwarf.info.sections import PageCache
+from reperf.dwarf.info.page_cache import PageCache
 from reperf.tuples import NamedTuple
 
 if not cython.compiled:
