@@ -44,6 +44,8 @@ def event(print_format, fields=FIELDS, **layout):
 C_CASES = [
     '"%d %u %x %X %o", REC->i, REC->i, REC->i, REC->u, REC->byte',
     '"%ld %lu %llx %zu", (long)REC->i, REC->ul, (unsigned long long)REC->s, REC->ul',
+    '"%05u|%ld|%hx|%hhd|%12d.", REC->i, REC->ul, REC->s, REC->byte, REC->u',
+    '"%04d %016lX %hho", REC->i, (long)REC->ul, REC->comm[1]',
     '"%hd %hu %hhd %hhx", REC->u, REC->s, REC->byte, REC->i',
     '"[%5d|%-5d|%05d|%+d|% d|%.3d|%8.3d|%.0d]", REC->i, REC->i, REC->i, 3, 3, REC->i, 4, 0',
     '"%#x %#x %#010x %#o %#X %08lx %-#6x|", 0, REC->byte, REC->byte, 8, 255, REC->ul, 1',

@@ -5,7 +5,7 @@ import random
 import pytest
 from support.elf_builder import ElfBuilder
 
-from reperf.dwarf.info.page_cache import PageCache
+from reperf.dwarf.info.page_cache import MAX_CACHED_PAGES, PageCache
 from reperf.dwarf.info.sections import Section
 from reperf.errors import CorruptInput
 from reperf.objects.elf.file import ElfFile
@@ -14,13 +14,13 @@ PAGE = 1 << 15
 DATA = random.Random(1).randbytes(40 * PAGE + 100)
 
 
-def section_and_reads():
+def section_and_reads(cache=None):
     builder = ElfBuilder()
     builder.section(".debug_info", DATA)
     file, reads = ElfFile.from_bytes(builder.build(), "app"), []
     read = file.read
     file.read = lambda offset, size: reads.append(size) or read(offset, size)
-    return Section(file, ".debug_info", PageCache()), reads
+    return Section(file, ".debug_info", cache or PageCache()), reads
 
 
 def check_word(section, at):
@@ -50,6 +50,18 @@ def test_a_walk_meets_damage_only_in_a_page_that_it_needs():
         check_word(section, page * PAGE)
     with pytest.raises(CorruptInput, match="past the end"):
         check_word(section, 40 * PAGE)
+
+
+def test_the_sections_of_all_objects_share_one_budget():
+    cache = PageCache()
+    first, reads = section_and_reads(cache)
+    check_word(first, 5)
+    for _ in range(MAX_CACHED_PAGES // 20 + 1):
+        other, _ = section_and_reads(cache)
+        for page in range(0, 40, 2):
+            check_word(other, page * PAGE)
+    check_word(first, 6)
+    assert len(reads) == 2
 
 
 def test_scattered_lookups_read_one_page_each():

@@ -7,8 +7,11 @@ from collections import Counter
 import pytest
 from support import symbolizers
 from support.inlining_programs import CPP
+from support.outputs import command_output
 from support.programs import DWARF, PRELUDE, compile_program, perf_record
 from support.tools import REPERF, reperf, run, tool
+
+from reperf.objects.elf_object import ElfObject
 
 pytestmark = pytest.mark.heavy
 
@@ -61,6 +64,15 @@ def test_inline_frames_need_no_child_process(tmp_path):
     text = run(*tracer, *REPERF, "script", "-i", recording).stdout
     assert len(trace.read_text().splitlines()) == 1
     assert re.search(r" std::.*::.*\(inlined\)", text)
+
+
+@pytest.mark.parametrize("command", ["report --stdio", "script", "script -G"])
+def test_no_dwarf_is_read_where_no_chain_is_shown(tmp_path, monkeypatch, command):
+    recording = record(build(tmp_path), *(DWARF if "-G" in command else ["-T"]))
+    opened = []
+    monkeypatch.setattr(ElfObject, "_open_source", lambda code: opened.append(code.ref.name))
+    assert b"leaf" in command_output(command, recording)[1]
+    assert "app" not in opened
 
 
 OPERATORS = (
