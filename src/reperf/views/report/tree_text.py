@@ -42,7 +42,14 @@ class TreeText:
 class _Chain(NamedTuple):
     node: TreeNode
     before: "_Chain | None"
+    run: list[str]  # the node's names, as they are printed
     calls: int
+
+    def followed_by(self, node: TreeNode, style: TreeStyle) -> "_Chain":
+        run = node.names
+        if style.shape == "folded":
+            run = [name.replace(style.separator, ".") for name in run]
+        return _Chain(node, self, run, self.calls + len(run))
 
     def weight(self, most_calls: int) -> tuple[int, int]:
         """The period and samples that end here. A chain that is too long ends all that pass."""
@@ -51,33 +58,33 @@ class _Chain(NamedTuple):
         return self.node.self_period, self.node.self_samples
 
     def names(self) -> list[str]:
-        runs = []
+        names: list[str] = []
         link: _Chain | None = self
         while link is not None:
-            runs.append(link.node.names)
+            names += reversed(link.run)
             link = link.before
-        return [name for run in reversed(runs) for name in run]
+        names.reverse()
+        return names
 
 
 def _chain_lines(root: TreeNode, total: int, style: TreeStyle, most_calls: int) -> Iterator[str]:
     min_period = style.min_period(total)
     chains = []
-    pending = [_Chain(root, None, 0)]
+    pending = [_Chain(root, None, [], 0)]
     while pending:
         chain = pending.pop()
         if chain.calls and chain.weight(most_calls)[0] >= max(min_period, 1):
             chains.append(chain)
         if chain.calls <= most_calls:
             nodes = chain.node.children_by_address(min_period)
-            pending += [_Chain(node, chain, chain.calls + len(node.names)) for node in nodes]
+            pending += [chain.followed_by(node, style) for node in nodes]
     chains.reverse()
     chains.sort(key=lambda chain: -chain.weight(most_calls)[0])
     for chain in chains[: style.print_limit or None]:
         amount = style.amount(*chain.weight(most_calls), total)
         names = shown_calls(chain.names(), most_calls)
         if style.shape == "folded":
-            parts = (name.replace(style.separator, ".") for name in names)
-            yield f"{amount} {style.separator.join(parts)}"
+            yield f"{amount} {style.separator.join(names)}"
         else:
             yield f"{' ' * 11}{amount}"
             yield from (" " * 16 + name for name in names)
