@@ -8,6 +8,9 @@ import os
 import re
 import struct
 from collections.abc import Iterator
+from enum import IntEnum
+from itertools import islice
+from operator import attrgetter
 
 from reperf.base.cursor import Cursor
 from reperf.kernel.syscall import BIG_ENDIAN
@@ -16,6 +19,7 @@ from reperf.objects.code import CodeObject
 from reperf.record.off_cpu.sleepers import UserStack
 from reperf.record.off_cpu.snapshots import Unwound
 from reperf.record.side_band import ENCODER
+from reperf.tuples import NamedTuple
 from reperf.unwind.arch import ABI_32, Architecture, architecture, machine_of_uname
 from reperf.unwind.base import UserState
 from reperf.unwind.outcome import FrameFlag, Stack, StopReason
@@ -32,6 +36,20 @@ _PROLOGUE = re.compile(
     re.DOTALL,
 )
 _LONGEST_PROLOGUE = 24
+
+
+class _Evidence(IntEnum):
+    """For a frame pointer, the strongest first."""
+
+    PROLOGUE = 0  # the function's first instructions put it there
+    CALL = 1  # the return address above it follows a call of the function, which may have ended
+    NONE = 2
+
+
+class _Candidate(NamedTuple):
+    pointer: int
+    return_address: int
+    evidence: _Evidence
 
 
 class SleeperUnwinder:
@@ -67,21 +85,27 @@ class SleeperUnwinder:
         frames, stop = first.stack
         if arch.has_link_register or not frames or not stop.is_early:
             return first
-        pointers = self._frame_pointers(arch, space, found, frames[-1][0])
-        for _, (pointer, is_sure) in zip(range(_MOST_TRIES), pointers, strict=False):
+        candidates = _best_first(self._frame_pointers(arch, space, found, frames[-1][0]))
+        for pointer, _, evidence in candidates:
             tried = walk(known | {arch.perf_registers[arch.frame_pointer]: pointer})
             longer, stop = tried.stack
             address, flags = longer[len(frames)] if len(longer) > len(frames) else (0, 0)
             # A pointer to a function may pass for the start of a fiber, but follows no call.
-            if flags & FrameFlag.IN_CALL and (is_sure or stop is StopReason.ROOT):
-                longer[len(frames)] = address, flags if is_sure else flags | FrameFlag.GUESSED
+            if not flags & FrameFlag.IN_CALL:
+                continue
+            if evidence is _Evidence.PROLOGUE:
+                return tried
+            if evidence is _Evidence.CALL and _has_rival(candidates, tried.stack):
+                return first._replace(stack=Stack(frames, StopReason.NO_REGISTERS))
+            if evidence is _Evidence.CALL or stop is StopReason.ROOT:
+                longer[len(frames)] = address, flags | FrameFlag.GUESSED
                 return tried
         return first
 
     def _frame_pointers(
         self, arch: Architecture, space: int, found: UserStack, stuck_at: int
-    ) -> Iterator[tuple[int, bool]]:
-        """Each that the function may have, and whether the code confirms it.
+    ) -> Iterator[_Candidate]:
+        """Each that the function may have, lowest first.
 
         A frame may hold the return addresses of calls that ended long ago, so the others go.
         """
@@ -104,16 +128,34 @@ class SleeperUnwinder:
             pointer = found.stack_pointer + index * size
             fits_prologue = depth is not None and index == lowest
             if opcode == _CALL_OPCODE and caller is code and function and target == function.offset:
-                yield pointer, True
+                evidence = _Evidence.PROLOGUE if fits_prologue else _Evidence.CALL
             elif callee is None or callee.name.endswith("@plt"):
-                yield pointer, fits_prologue
+                evidence = _Evidence.PROLOGUE if fits_prologue else _Evidence.NONE
             elif fits_prologue:  # the callee may have jumped here
-                yield pointer, False
+                evidence = _Evidence.NONE
+            else:
+                continue
+            yield _Candidate(pointer, word, evidence)
 
     def _code_at(self, space: int, address: int) -> tuple[CodeObject, int]:
         mapping = self._spaces.find(space, address)
         code = self._machine.code(self._spaces.objects[mapping])
         return code, self._spaces.offset_of(mapping, address)
+
+
+def _best_first(candidates: Iterator[_Candidate]) -> list[_Candidate]:
+    """Nearly always the lowest fits the prologue, and the search for others is spared."""
+    found = list(islice(candidates, 1))
+    if not any(each.evidence is _Evidence.PROLOGUE for each in found):
+        found += islice(candidates, _MOST_TRIES - 1)
+    return sorted(found, key=attrgetter("evidence"))
+
+
+def _has_rival(candidates: list[_Candidate], stack: Stack) -> bool:
+    """Whether another call of the function, which is not on this stack, may be the live one."""
+    returns = {address + 1 for address, _ in stack.frames}
+    calls = (each for each in candidates if each.evidence is _Evidence.CALL)
+    return any(each.return_address not in returns for each in calls)
 
 
 def _frame_words(code: bytes | None) -> int | None:

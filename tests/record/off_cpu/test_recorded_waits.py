@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
+from support.programs import compile_program
 from support.recording import as_ordinary_user, running, wait_until
 from support.tools import REPERF, newest_perf, refusal, reperf, tool
 from support.tracefs import traced_reperf, with_tracefs, without_tracefs
@@ -111,6 +112,28 @@ def test_an_ordinary_user_gets_true_times_and_the_stacks_of_long_sleeps(program,
     (reader,) = measured(output.stdout, "look_up")
     stall = stall_of(data, reader)
     assert own_names(stall.frames) == ["look_up", "reader"]
+
+
+STALE_CALL = r"""
+#include <unistd.h>
+#define KEEP __attribute__((noipa))
+KEEP void use(char *room) { __asm__ volatile("" : : "r"(room) : "memory"); }
+KEEP void sleeper(int size) { char room[size]; if (size > 16) usleep(300000); use(room); }
+KEEP void finished(void) { char room[512]; use(room); sleeper(16); __asm__(""); }
+KEEP void true_caller(void) { sleeper(4096); use(0); }
+int main(int count, char **words) { usleep(1); if (count > 1) finished(); true_caller(); }
+"""
+
+
+@on_x86
+@pytest.mark.parametrize(
+    ("words", "ending"), [([], "true_caller (guessed)"), (["stale"], "[stack cut: no registers]")]
+)
+def test_a_call_that_has_ended_is_no_sleepers_caller(tmp_path, data, words, ending):
+    app = compile_program(tmp_path / "app", STALE_CALL)
+    reperf("record", "--off-cpu", "--off-cpu-thresh", "20", "-o", data, app, *words)
+    text = reperf("script", "-i", data, "-F", "ip,sym,unwind").stdout
+    assert re.search(rf"usleep\n.* sleeper\n.*{re.escape(ending)}", text), text
 
 
 def test_without_tracefs_it_records_and_says_what_is_missing(data):
