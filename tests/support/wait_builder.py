@@ -15,7 +15,8 @@ from support.trace_builder import TraceBuilder
 KERNEL = (
     *("_text", "__schedule", "schedule", "io_schedule", "futex_wait", "folio_wait_bit"),
     *("do_nanosleep", "pipe_read", "ep_poll", "try_to_wake_up", "futex_wake", "hrtimer_wakeup"),
-    *("net_rx_action", "__local_bh_enable_ip", "irqentry_exit", "_etext"),
+    *("net_rx_action", "__local_bh_enable_ip", "irqentry_exit", "complete_signal"),
+    *("do_signal_stop", "_etext"),
 )
 SLEEPING, ON_DISK, AT_END, UNDISTURBED = 1 << 9, 2 << 9, 1 << 11, 1 << 3
 HARD_IRQ, SOFT_IRQ = 0x08, 0x10
@@ -92,9 +93,12 @@ class WaitBuilder(TraceBuilder):
     def sleep(self, tid, start, end, stack, **state):
         return self.leave(tid, start, stack, **state).back(tid, end)
 
-    def wakes(self, waker, woken, time, stack, *, flags=0):
+    def wakes(self, waker, woken, time, stack, *, flags=0, id_shift=0):
+        """In a PID namespace, a tracepoint's ids are `id_shift` above those of the samples."""
         where = self._at(waker, time, f"try_to_wake_up {stack}")
-        self.wake(waker, woken, ip=where["chain"][1], **where)
+        self.wake(
+            waker + id_shift, woken + id_shift, sampled_tid=waker, ip=where["chain"][1], **where
+        )
         record = bytearray(self.records[-1])
         record[56 + 8 * (len(where["chain"]) + 1) + 4 + 2] = flags
         self.records[-1] = bytes(record)

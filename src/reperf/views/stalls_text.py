@@ -85,7 +85,7 @@ def _cause(stall: Stall, style: StallStyle) -> str:
     if stall.state != WaitKind.SLEEP.label or not (stall.ended and style.has_wakers):
         return ""
     if not stall.wakers:
-        return "no recorded thread woke it, but a timeout, a device or another process"
+        return "no wake-up was recorded: a timeout, a device, another process or an exit woke it"
     waker = stall.wakers[0].thread
     return f"the recording does not show what {_name(waker)} did" if waker else ""
 

@@ -153,6 +153,38 @@ def test_a_thread_that_was_only_interrupted_is_no_waker(data, flags, stack, wake
     assert (stall.cause is None) == (waker is None)
 
 
+def test_a_signal_does_not_end_a_wait_for_a_lock(data):
+    data.run(8, 0, 198, "pack main").run(9, 0, 100, "sort main")
+    data.sleep(7, 2, 101, LOCKING).wakes(9, 7, 100, "complete_signal main")
+    data.sleep(7, 101.1, 202, LOCKING).wakes(8, 7, 198, UNLOCKING)
+    (stall,) = opened(data).stalls()
+    assert (stall.duration, stall.cause.thread.tid) == (200 * MS, 8)
+
+
+def test_a_cause_has_the_name_that_it_had_then(data):
+    data.thread(8, "guilty").run(8, 0, 198, "pack main")
+    data.sleep(7, 2, 202, LOCKING).wakes(8, 7, 198, UNLOCKING)
+    data.comm(8, "innocent", time=moment(210)).run(8, 210, 220, "sort main")
+    assert opened(data).stalls()[0].cause.thread.comm == "guilty"
+
+
+@pytest.mark.parametrize("like_perf", [False, True])
+def test_wake_ups_in_a_pid_namespace_are_not_matched(tmp_path, like_perf):
+    data = WaitBuilder(tmp_path, *FUNCTIONS, like_perf=like_perf).run(8, 0, 198, "pack main")
+    data.sleep(7, 2, 202, LOCKING).wakes(8, 6, 198, UNLOCKING, id_shift=1)
+    result = text(data)
+    assert "PID namespace" in result.stderr
+    assert "waited 200.0 ms" in result.stdout
+    assert "woke" not in result.stdout
+
+
+def test_a_stop_during_a_nap_is_a_stall(data):
+    data.sleep(7, 0, 100, "do_signal_stop do_nanosleep nap main")
+    assert [(each.reason, each.idle) for each in opened(data).stalls()] == [
+        ("a stop to end", False)
+    ]
+
+
 def test_nothing_is_claimed_of_a_waker_that_was_not_watched(data):
     data.sleep(7, 1, 51, LOCKING).wakes(8, 7, 50, UNLOCKING).wakes(8, 7, 50.001, "put")
     (stall,) = opened(data).stalls()

@@ -37,12 +37,15 @@ class Group(NamedTuple):
     spans: list[_Span]  # the longest first
 
 
+def _length(stretch: tuple[int, int]) -> int:
+    return stretch[1] - stretch[0]
+
+
 class StallFinder:
     def __init__(self, profile: Profile, log: SampleLog, waits: WaitLog) -> None:
         self._profile, self._log, self._waits = profile, log, waits
         self._stacks = Stacks(profile, log, waits)
         self._timelines = self._stacks.timelines
-        self._last_threads = {thread.task: number for number, thread in enumerate(profile.threads)}
 
     def groups(
         self, least: int, keeps: Callable[[int], bool], ranges: Sequence[tuple[int, int]]
@@ -164,7 +167,8 @@ class StallFinder:
         else:
             longest = max(pieces, key=lambda piece: piece[3] - piece[2])
             frames = self._stacks.frames(self._waits.samples[longest[1]])
-        thread = self._task(self._last_threads[most])
+        start, end = max(((a, b) for task, _, a, b in pieces if task == most), key=_length)
+        thread = self._task(self._stacks.thread_during(most, start, end))
         return Activity(thread, kind.label, spent.times[activity], frames, threads)
 
     def _wait(self, span: _Span) -> Wait:

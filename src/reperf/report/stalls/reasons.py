@@ -16,6 +16,7 @@ _DECORATION = re.compile(r"^__GI_|@@?[A-Z].*")  # of the C library's aliases and
 _OFFSET = re.compile(r"\+0x[0-9a-f]+(?=\]$)")
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z0-9]+")
 _ARGUMENTS = re.compile(r"<[^<>]*>|\([^()]*\)")
+_SIGNALLING = re.compile(r"signal_wake_up|complete_signal|send_signal")
 _SYSTEM_LIBRARY = re.compile(r"(lib(c|pthread|rt|stdc\+\+|c\+\+|gcc_s)|ld)([-.].*)?\.so.*|\[vdso\]")
 
 
@@ -46,11 +47,11 @@ _OTHER = Reason("the kernel", _INPUT)
 
 # The first that matches counts. Each pattern is for whole words, in lower case with blanks between.
 _BY_NAME = [
+    (Reason("a stop to end", _STALL), r"do signal stop|ptrace stop"),  # inside any other call
     (Reason("a timer", _IDLE), r"nanosleep"),
     (Reason("a child", _IDLE), r"do wait$|wait[34]$|waitp?id$|kernel clone$"),
     (Reason("a thread to end", _IDLE), r"pthread (clock|timed)?join"),
     (Reason("a signal", _IDLE), r"(^|(sys|libc) )pause$|sigsuspend$|sig(timed)?wait$"),
-    (Reason("a stop to end", _STALL), r"do signal stop|ptrace stop"),
     (Reason("a page fault", _STALL), r"handle mm fault|do user addr fault"),
     (Reason("a connection", _IDLE), r"(^|(sys|libc|do) )accept4?$"),
     (Reason("a terminal", _IDLE), r"tty read"),
@@ -125,6 +126,10 @@ def _is_own_and_named(frame: Frame) -> bool:
 def is_system(frame: Frame) -> bool:
     """Whether it is the kernel's or the C library's, as against the program's own."""
     return frame.kernel or bool(_SYSTEM_LIBRARY.fullmatch(frame.dso))
+
+
+def sends_signal(frames: Sequence[Frame]) -> bool:
+    return any(frame.kernel and _SIGNALLING.search(frame.name) for frame in frames)
 
 
 def sends_to_itself(frames: Sequence[Frame]) -> bool:

@@ -14,7 +14,14 @@ from reperf.profile.frame_details import Frame, frame_details
 from reperf.profile.model import Profile
 from reperf.profile.sinks.sample_log import SampleLog
 from reperf.profile.sinks.wait_log import IN_INTERRUPT, WaitLog
-from reperf.report.stalls.reasons import LOCK, Reason, place_of, reason_for, sends_to_itself
+from reperf.report.stalls.reasons import (
+    LOCK,
+    Reason,
+    place_of,
+    reason_for,
+    sends_signal,
+    sends_to_itself,
+)
 from reperf.report.stalls.timelines import Timelines
 from reperf.unwind.outcome import FrameFlag
 
@@ -31,7 +38,10 @@ class Stacks:
         self._sends_to_itself = cache(lambda stack: sends_to_itself(self._frames(stack)))
         kernel = int(FrameFlag.KERNEL)
         in_kernel = IntList(profile.frames.flags_of(n) & kernel for n in range(len(profile.names)))
-        self.timelines = Timelines(profile, log, waits, in_kernel, self._is_lock, self.is_thread)
+        signals = cache(lambda stack: sends_signal(self._frames(stack)))
+        self.timelines = Timelines(
+            profile, log, waits, in_kernel, self._is_lock, self.is_thread, signals
+        )
 
     def frames(self, sample: int) -> tuple[Frame, ...]:
         return self._frames(self._log.stacks[sample])
@@ -47,6 +57,14 @@ class Stacks:
         flags = self._waits.waker_flags[wait]
         stack = self._log.stacks[self._waits.wakers[wait]]
         return not flags or (not flags & IN_INTERRUPT and self._sends_to_itself(stack))
+
+    def thread_during(self, task: int, start: int, end: int) -> int:
+        """The task under the name that it had in the middle of this time, by its samples."""
+        samples, times = self._samples[task], self._log.times
+        index = bisect_left(samples, (start + end) // 2, key=times.__getitem__)
+        if index and (index == len(samples) or times[samples[index]] > end):
+            index -= 1
+        return self._log.threads[samples[index]]
 
     def running_tasks(self, start: int, end: int) -> list[int]:
         """Those that were sampled in this time, the most often first."""
@@ -89,6 +107,11 @@ class Stacks:
         indexes = range(len(samples))
         first = bisect_left(indexes, start, key=time_of)
         return [samples[n] for n in range(first, bisect_right(indexes, end, key=time_of))]
+
+    @cached_property
+    def _samples(self) -> dict[int, IntList]:
+        every_event = range(len(self._profile.events))
+        return self._log.by_task(self._profile, self._log.of_events(every_event))
 
     @cached_property
     def _runs(self) -> dict[int, IntList]:

@@ -23,7 +23,7 @@ cdef class Spent:
 cdef class Timelines:
     cdef SampleLog log
     cdef WaitLog waits
-    cdef object is_thread
+    cdef object is_thread, sends_signal
     cdef readonly StackTable calls
     cdef readonly IntList last_tries
     cdef Projection user_part, whole
@@ -31,6 +31,7 @@ cdef class Timelines:
     cdef WordList first_times, stretches
     cdef I32 sort_waits(self, I64 task_count) except -1
     cdef I32 find_first_times(self, I64 task_count) except -1
+    cdef bint is_signalled(self, I64 wait) except -1
     cpdef I32 task_of(self, I64 sample) except -1
     cpdef I32 calls_of(self, I64 sample) except -1
     cpdef I32 calls_of_wait(self, I64 wait) except -1

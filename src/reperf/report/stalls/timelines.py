@@ -67,7 +67,7 @@ class Spent:
 
 
 class Timelines:
-    """A wait for a lock may time out and be tried again. The waker of the last try is its own."""
+    """A timeout or a signal may end a try for a lock. The waker of the last try is the wait's."""
 
     def __init__(
         self,
@@ -77,11 +77,13 @@ class Timelines:
         kernel_frames: IntList,
         is_lock: Callable[[int], bool],
         is_thread: Callable[[int], bool],
+        sends_signal: Callable[[int], bool],
     ) -> None:
-        """The two tests take a wait: is it for a lock, and did no interrupt end it?"""
+        """Is a wait for a lock? Did no interrupt end it? Does a stack send a signal?"""
         self.log = log
         self.waits = waits
         self.is_thread = is_thread
+        self.sends_signal = sends_signal
         self.thread_tasks = IntList([thread.task for thread in profile.threads])
         self.calls = StackTable()
         self.project(profile, kernel_frames)
@@ -148,12 +150,16 @@ class Timelines:
                 if (
                     following >= 0
                     and ran_until <= waits.ends.items[wait] + LONGEST_RETRY
-                    and self.waker_task(wait) < 0
                     and self.calls_of_wait(wait) == self.calls_of_wait(following)
+                    and (self.waker_task(wait) < 0 or self.is_signalled(wait))
                     and is_lock(wait)
                 ):
                     self.last_tries.items[wait] = self.last_tries.items[following]
                 following, ran_until = wait, waits.starts.items[wait]
+
+    def is_signalled(self, wait: I64) -> cython.bint:
+        """For a wait that a thread ended."""
+        return self.sends_signal(self.log.stacks.items[self.waits.wakers.items[wait]])
 
     def task_of(self, sample: I64) -> I32:
         return self.thread_tasks.items[self.log.threads.items[sample]]

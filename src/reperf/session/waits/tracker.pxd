@@ -6,7 +6,7 @@ from reperf.perfdata.samples cimport SampleDecoder
 from reperf.session.held cimport HeldSample
 from reperf.session.selector cimport Selector
 
-cdef I32 SLEEP, DISK, CPU
+cdef I32 SLEEP, DISK, CPU, COMMON_PID_AT
 cdef U32 KIND_SHIFT, KIND_MASK, AT_END, BEGAN_UNSEEN, UNDISTURBED
 cdef U32 SWITCH_OUT, PREEMPTED, UNINTERRUPTIBLE, NO_LOAD
 

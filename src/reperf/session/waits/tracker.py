@@ -33,6 +33,7 @@ AT_END, BEGAN_UNSEEN, UNDISTURBED = waits.AT_END, waits.BEGAN_UNSEEN, waits.UNDI
 SWITCH_OUT, PREEMPTED = int(Misc.SWITCH_OUT), int(Misc.SWITCH_OUT_PREEMPT)
 # Bits of a task's state. Before Linux 4.14 an idle kernel thread shows both.
 UNINTERRUPTIBLE, NO_LOAD = 0x2, 0x400
+COMMON_PID_AT = 4  # in any tracepoint's record
 
 
 class OpenWait:
@@ -165,8 +166,11 @@ class WaitTracker:
     def take_wake_up(self, sample: SampleDecoder) -> cython.bint:
         """Whether it ends a sleep. An older kernel gives it twice, if it watches both threads."""
         sample.read_rest()
-        if self.woken_offset + 4 > sample.raw_size:
+        if max(self.woken_offset, COMMON_PID_AT) + 4 > sample.raw_size:
             return False
+        # In a PID namespace the record has other ids than the sample. Its reader must learn that.
+        if sample.tid >= 0 and self.data.u32_at(sample.raw_at + COMMON_PID_AT) != sample.tid:
+            return True
         wait: OpenWait | None = self.open_waits.get(
             self.data.u32_at(sample.raw_at + self.woken_offset)
         )
