@@ -5,7 +5,7 @@ from support.perfdata_builder import PerfDataBuilder
 from support.programs import compile_program
 from support.recording import QUICK, as_ordinary_user
 from support.samples import read_samples
-from support.tools import REPERF, tool
+from support.tools import REPERF, reperf, tool
 
 from reperf.objects.elf.file import ElfFile
 from reperf.perfdata.constants import CpuMode, Feature, Misc, RecordType
@@ -78,6 +78,7 @@ def test_a_recorder_that_is_short_of_descriptors_says_that_it_shares_rings(tmp_p
     with Recording.open(str(tmp_path / "data"), force=True) as recording:
         list(recording.windows())
         assert recording.shares_rings == (descriptors == 250)
+    assert "EVENT_UPDATE" in reperf("report", "-D", "-f", "-i", tmp_path / "data").stdout
 
 
 def test_a_plugin_that_is_mapped_again_has_its_names(files, tmp_path):

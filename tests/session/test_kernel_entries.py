@@ -1,5 +1,6 @@
 """The user address under a kernel stack: past a system call, and in a program that exec ended."""
 
+import re
 from collections import Counter
 
 import pytest
@@ -31,8 +32,8 @@ def assemble(path, *functions, target="x86_64"):
     return {name: file.file_offset(symbol_address(file, name) & ~1) for name, _ in functions}
 
 
-def with_chains():
-    return PerfDataBuilder(BASIC | SampleType.CALLCHAIN).kernel()
+def with_chains(fields=0):
+    return PerfDataBuilder(BASIC | SampleType.CALLCHAIN | fields).kernel()
 
 
 def in_kernel(data, user_address):
@@ -96,6 +97,18 @@ def test_a_wait_belongs_to_its_system_call(tmp_path):
         _, text = command_output(f"report --stdio {flags}", path, *map(str, data.symbol_flags))
         assert b"[.] asks" in text
         assert b"follows" not in text
+    pytest.importorskip("capstone")
+    flags = map(str, data.symbol_flags)
+    assert re.search(rb"100.00 .* syscall", command_output("annotate --stdio", path, *flags)[1])
+
+
+@pytest.mark.parametrize(
+    ("event", "name"), [("syscalls:sys_enter_read", "asks"), ("probe_app:p", "follows")]
+)
+def test_only_a_system_calls_tracepoint_lies_in_the_call(tmp_path, event, name):
+    at = assemble(tmp_path / "app", ("asks", "syscall"), ("follows", "nop"))
+    data = PerfDataBuilder(name=event).mmap(7, BASE, tmp_path / "app")
+    assert user_names(data.sample(7, BASE + at["follows"]), tmp_path) == [name]
 
 
 INLINED_CALL = r"""
@@ -137,8 +150,8 @@ def programs(tmp_path):
     return {name: BASE + offset for name, offset in (old | new).items()}
 
 
-def after_exec(folder, old, new):
-    data = with_chains().mmap(7, BASE, folder / old)
+def after_exec(folder, old, new, fields=0):
+    data = with_chains(fields).mmap(7, BASE, folder / old)
     return data.comm(7, new, is_exec=True).mmap(7, BASE, folder / new)
 
 
@@ -148,6 +161,20 @@ def test_the_new_program_does_not_name_the_call_of_execve(tmp_path, programs, ol
     in_kernel(in_kernel(data, programs["failed"]), programs["failed"])
     in_kernel(data.sample(7, programs["start"]), programs["failed"])
     assert user_names(data, tmp_path) == ["", "", "start", "unused"]
+
+
+def test_a_missing_old_program_casts_doubt_only_briefly(tmp_path, programs):
+    data = in_kernel(after_exec(tmp_path, "missing", "new"), programs["failed"])
+    data.now += 10**7
+    assert user_names(in_kernel(data, programs["failed"]), tmp_path) == ["", "unused"]
+
+
+def test_data_that_execve_touches_is_the_new_programs(tmp_path, programs):
+    data = after_exec(tmp_path, "old", "new", SampleType.ADDR)
+    chain = [KERNEL, KERNEL_START, USER, programs["failed"]]
+    path = data.sample(7, KERNEL_START, chain=chain, addr=BASE + 8).write(tmp_path / "perf.data")
+    _, text = command_output("report --stdio -q -g none -s dso_daddr --symfs /", path)
+    assert text.split()[2] == b"new"
 
 
 def test_a_page_fault_shows_that_the_new_program_runs(tmp_path, programs):

@@ -1,6 +1,7 @@
 """A function's instructions and source lines, each with the samples that fell on it."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable
 
 from reperf.annotate.source_text import SourceFiles, SourceRoot
@@ -112,22 +113,25 @@ class Annotator:
     def annotate(self, function: Function, measure: Measure) -> Annotation:
         """`function` is a symbol. A ReperfError says why its code is not at hand."""
         profile, code = self._profile, self._code(function.object)
-        weights: dict[int, Weight] = {}
-        for frame, weight in self._leaves(measure).get(function, {}).items():
-            offset = profile.frames.offset_of(frame)
-            weights[offset] = weights.get(offset, NOTHING).plus(weight)
+        hits = self._leaves(measure).get(function, {})
         if function.object not in self._disassemblers:
             self._disassemblers[function.object] = Disassembler(code, self._options.intel_syntax)
         disassembler = self._disassemblers[function.object]
-        instructions = disassembler.function(function.offset, function.size, weights)
+        sampled = [profile.frames.offset_of(frame) for frame in hits]
+        instructions = disassembler.function(function.offset, function.size, sampled)
+        starts, weights = [each.offset for each in instructions], [NOTHING] * len(instructions)
+        for frame, weight in hits.items():  # a system call's address lies past its instruction
+            row = bisect_right(starts, profile.frames.code_offset_of(frame), lo=1) - 1
+            weights[row] = weights[row].plus(weight)
+        lines = self._lines(code, instructions)
         rows = [
-            Row(each, line, weights.get(each.offset, NOTHING), self._callee(function, each))
-            for each, line in zip(instructions, self._lines(code, instructions), strict=True)
+            Row(each, line, weight, self._callee(function, each))
+            for each, line, weight in zip(instructions, lines, weights, strict=True)
         ]
         total = Weight(measure.total_samples(profile), measure.total_period(profile))
         attr = profile.events[min(measure.events)].attr
         frequency = attr.sample_period if attr.flags & AttrFlag.FREQ else 0
-        own = _sum(weights.values())
+        own = _sum(hits.values())
         return Annotation(function, code.ref, measure.name, rows, own, total, frequency)
 
     def _callee(self, caller: Function, instruction: Instruction) -> Function | None:
@@ -166,7 +170,7 @@ class Annotator:
         return [function for function in functions if (function.object, function.offset) in aliases]
 
     def _inlines(self, host: Function, frames: Iterable[int], name: str) -> bool:
-        offsets = WordList(map(self._profile.frames.offset_of, frames))
+        offsets = WordList(map(self._profile.frames.code_offset_of, frames))
         chains = self._code(host.object).inline_chains(offsets, False)
         names = [chains.strings[text] for text in set(chains.names) - {-1}] if chains else []
         return any(full == name or full.startswith((name + "(", name + "<")) for full in names)

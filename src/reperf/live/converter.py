@@ -12,6 +12,7 @@ from reperf.base.types import Buffer
 from reperf.kernel.syscall import BIG_ENDIAN
 from reperf.live.machine_feed import MachineFeed
 from reperf.perfdata.constants import MAX_RECORD_SIZE, RecordType
+from reperf.session.user_addresses import UserAddresses
 from reperf.unwind.arch import machine_of_uname
 from reperf.unwind.styles import make_unwinder
 
@@ -86,7 +87,7 @@ class SampleConverter:
         self.guesses = Tally()
         own = machine_of_uname(os.uname().machine)
         self.unwinder: Unwinder = make_unwinder("native", own, machine.spaces, machine.code)
-        self.execs = Execs(machine, lambda: own)
+        self.execs = Execs(machine, UserAddresses(lambda: own))
 
     def convert(self, records: Buffer) -> bytes:
         """The same records, in time order. The feed must have all the side band before them."""
@@ -166,10 +167,11 @@ class SampleConverter:
 
     def take_state(self) -> I32:
         task: I32 = self.tasks.find(self.sample.pid, self.sample.tid)
+        space: I32 = self.execs.take_sample(self.sample, task, 0)
         self.spaces.freeze()
         self.unwinder.clear()
         self.unwinder.prefetch(self.state)
-        return self.state.take(self.sample, self.execs.space_of(self.sample, task, 0))
+        return self.state.take(self.sample, space)
 
     def count(self, stop: I32) -> I32:
         if self.sample.mode == KERNEL_MODE and not self.starts_in_a_program():

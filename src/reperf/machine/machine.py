@@ -192,6 +192,7 @@ class Machine:
         if is_exec:
             process = tasks.processes[task]
             tasks.spaces_before_exec[process] = tasks.spaces[process]
+            tasks.exec_times[process] = time
             tasks.spaces[process] = EMPTY_SPACE
             self._end_program(process, time)
             self._jits.start(process, time)

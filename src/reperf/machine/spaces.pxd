@@ -19,6 +19,7 @@ cdef class AddressSpaces:
     cdef I32 new_node(self, I32 mapping, I32 lower, I32 higher) except -1
     cdef I32 remainder(self, I32 mapping, U64 start, U64 end) except -1
     cdef I32 editable(self, I32 node) except -1
+    cdef (I32, I32) around(self, I32 space, U64 start, U64 end) except *
     cdef (I32, I32) split(self, I32 node, U64 address) except *
     cdef I32 join(self, I32 low, I32 high) except -1
     cdef U64 priority(self, I32 node) except? RARE

@@ -64,6 +64,17 @@ class AddressSpaces:
         """The space after a new mapping, which replaces whatever it overlaps."""
         if end <= start:
             return space
+        low, high = self.around(space, start, end)
+        added: I32 = self.new_node(self.new_mapping(start, end, offset, owner), 0, 0)
+        return self.join(self.join(low, added), high)
+
+    def without(self, space: I32, start: U64, end: U64) -> int:
+        """The space with nothing mapped in a range."""
+        low, high = self.around(space, start, end)
+        return self.join(low, high)
+
+    def around(self, space: I32, start: U64, end: U64) -> tuple[I32, I32]:
+        """What lies below a range, and what lies above it."""
         first: I32 = self.find(space, start)
         last: I32 = self.find(space, end - 1)
         low, rest = self.split(space, self.starts.items[first] if first else start)
@@ -72,8 +83,7 @@ class AddressSpaces:
             low = self.join(low, self.remainder(first, self.starts.items[first], start))
         if last and self.ends.items[last] > end:
             high = self.join(self.remainder(last, end, self.ends.items[last]), high)
-        added: I32 = self.new_node(self.new_mapping(start, end, offset, owner), 0, 0)
-        return self.join(self.join(low, added), high)
+        return low, high
 
     def overlapping(self, space: I32, start: U64, end: U64) -> list[int]:
         """The mappings that reach into a range, lowest first."""

@@ -1,6 +1,6 @@
 cimport cython
 from reperf.base.interner cimport Interner
-from reperf.base.lists cimport IntList
+from reperf.base.lists cimport IntList, WordList
 from reperf.base.types cimport *
 
 @cython.final
@@ -8,6 +8,7 @@ cdef class TaskTable:
     cdef Interner tids
     cdef IntList tid_tasks
     cdef readonly IntList pids, processes, spaces, spaces_before_exec, current_threads
+    cdef readonly WordList exec_times
     cdef readonly list threads, names
     cdef readonly set exited
     cdef list free

@@ -8,7 +8,7 @@ from reperf.machine.threads import Thread
 
 if not cython.compiled:
     from reperf.base.interner import Interner
-    from reperf.base.lists import IntList
+    from reperf.base.lists import IntList, WordList
     from reperf.base.types import I32, LOW_HALF, U64
 
 
@@ -22,6 +22,7 @@ class TaskTable:
         self.processes = IntList()
         self.spaces = IntList()  # of a process
         self.spaces_before_exec = IntList()  # of a process, until its new program is seen to run
+        self.exec_times = WordList()
         self.current_threads = IntList()
         self.threads: list[Thread] = []
         self.names: list[str] = []
@@ -46,6 +47,7 @@ class TaskTable:
             for column in (self.pids, self.processes, self.spaces, self.current_threads):
                 column.append(0)
             self.spaces_before_exec.append(0)
+            self.exec_times.append(0)
             self.names.append("")
         self.exited.discard(task)
         self.pids.items[task] = pid

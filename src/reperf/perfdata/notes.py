@@ -73,7 +73,7 @@ def encode_trailer(encoder: Encoder, size: int) -> bytes:
 
 
 def encode_shared_rings(encoder: Encoder) -> bytes:
-    """Says that the side band had no rings of its own, as it usually has."""
+    """Says that the side band went through the rings of the samples."""
     return _note(encoder, _SHARED_RINGS, b"")
 
 

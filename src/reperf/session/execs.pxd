@@ -7,7 +7,7 @@ from reperf.session.user_addresses cimport UserAddresses
 from reperf.unwind.base cimport KERNEL_MODE
 from reperf.unwind.system_calls cimport OTHER_CODE, SYSTEM_CALL, SystemCalls
 
-cdef U64 USER_ADDRESS_FIELDS
+cdef U64 USER_ADDRESS_FIELDS, LONGEST_EXEC
 
 @cython.final
 cdef class Execs:
@@ -17,5 +17,5 @@ cdef class Execs:
     cdef UserAddresses user_addresses
     cdef SystemCalls system_calls
     cdef I64 times_forgotten
-    cdef I32 space_of(self, SampleDecoder sample, I32 task, I64 deferred_position) except -1
-    cdef bint is_call_of_execve(self, U64 address, I32 old_space, I32 space) except -1
+    cdef I32 take_sample(self, SampleDecoder sample, I32 task, I64 deferred_position) except -1
+    cdef bint is_old_address(self, I32 process, U64 address, U64 time) except -1

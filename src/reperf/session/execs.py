@@ -6,8 +6,6 @@ says when it replaces those. Where the two programs overlap, the new one must no
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import cython
 
 from reperf.machine.machine import Machine
@@ -26,24 +24,24 @@ if not cython.compiled:
 
 
 USER_ADDRESS_FIELDS = int(SampleType.CALLCHAIN | SampleType.REGS_USER)
+LONGEST_EXEC = 5_000_000  # nanoseconds from its record until the new program runs
 
 
 class Execs:
-    """It is shown the samples in time order."""
-
-    def __init__(self, machine: Machine, elf_machine: Callable[[], int]) -> None:
+    def __init__(self, machine: Machine, user_addresses: UserAddresses) -> None:
         self.machine = machine
         self.spaces: AddressSpaces = machine.spaces
         self.tasks: TaskTable = machine.tasks
-        self.user_addresses = UserAddresses(elf_machine)
+        self.user_addresses = user_addresses
         self.times_forgotten = -1
 
-    def space_of(self, sample: SampleDecoder, task: I32, deferred_position: I64) -> I32:
-        """That of the user addresses of a sample whose head has been read."""
+    def take_sample(self, sample: SampleDecoder, task: I32, deferred_position: I64) -> I32:
+        """Takes the next sample in time, whose head has been read. Returns its address space."""
         process: I32 = self.tasks.processes.items[task]
         space: I32 = self.tasks.spaces.items[process]
-        old_space: I32 = self.tasks.spaces_before_exec.items[process]
-        if not old_space or not sample.fields & USER_ADDRESS_FIELDS:
+        if not (
+            self.tasks.spaces_before_exec.items[process] and sample.fields & USER_ADDRESS_FIELDS
+        ):
             return space
         if sample.mode == KERNEL_MODE:
             sample.read_head(sample.start)
@@ -51,18 +49,22 @@ class Execs:
             address: U64 = self.user_addresses.of(sample, deferred_position)
             if not self.spaces.find(space, address):
                 return space
-            if self.is_call_of_execve(address, old_space, space):
-                return EMPTY_SPACE
+            if self.is_old_address(process, address, sample.time):
+                self.spaces.freeze()
+                return self.spaces.without(space, address, address + 1)
         self.tasks.spaces_before_exec.items[process] = EMPTY_SPACE  # the new program has started
         return space
 
-    def is_call_of_execve(self, address: U64, old_space: I32, space: I32) -> cython.bint:
-        """A program that runs itself again has the same code there, and keeps its names."""
+    def is_old_address(self, process: I32, address: U64, time: U64) -> cython.bint:
+        """Whether it is the one that the old program's call of execve would return to."""
         if self.times_forgotten != self.tasks.times_forgotten:  # objects have new numbers
             self.times_forgotten = self.tasks.times_forgotten
             self.system_calls = SystemCalls(self.spaces, self.machine.code, CodeReaders())
-        old: I32 = self.system_calls.before(old_space, address)
+        old: I32 = self.system_calls.before(self.tasks.spaces_before_exec.items[process], address)
         if old == OTHER_CODE:
             return False
-        new: I32 = self.system_calls.before(space, address)
-        return new != old and new != SYSTEM_CALL
+        new: I32 = self.system_calls.before(self.tasks.spaces.items[process], address)
+        if old == SYSTEM_CALL:  # a program that runs itself again has the same call, and its name
+            return new != SYSTEM_CALL
+        # The old program's file is missing, so only the time can tell.
+        return new == OTHER_CODE and time < self.tasks.exec_times.items[process] + LONGEST_EXEC

@@ -24,7 +24,7 @@ cdef I32 HAS_COUNTS, COUNTS_PER_THREAD, DEFERS
 
 @cython.final
 cdef class Replay:
-    cdef object recording, machine, delivered_types, due
+    cdef object recording, machine, delivered_types, due, user_addresses
     cdef Arena arena
     cdef Cursor data
     cdef SampleLayouts layouts

@@ -12,6 +12,7 @@ from reperf.perfdata.constants import AttrFlag, ChainMarker, CpuMode, RecordType
 from reperf.perfdata.reader import Recording
 from reperf.perfdata.records import Comm, DeferredChain, Mmap, Record, Task
 from reperf.session.losses import LOSS_RECORDS, Losses
+from reperf.session.user_addresses import UserAddresses
 from reperf.session.waits.events import WaitEvents
 
 if not cython.compiled:
@@ -61,7 +62,8 @@ class Replay:
         self.machine = machine
         self.spaces: AddressSpaces = machine.spaces
         self.tasks: TaskTable = machine.tasks
-        self.execs = Execs(machine, elf_machine)
+        self.user_addresses = UserAddresses(elf_machine)
+        self.execs = Execs(machine, self.user_addresses)
         self.kernel_space = machine.kernel_space
         self.next_code_load = machine.next_code_load
         self.selector = selector
@@ -87,7 +89,7 @@ class Replay:
         """Each wait then yields a sample as it ends, whose period is its length."""
         self.has_waits, self.is_plain = True, False
         self.waits = WaitTracker(self.recording, self.machine, self.selector, events)
-        self.blame = Blame(self.arena, self.machine, self.execs.user_addresses)
+        self.blame = Blame(self.arena, self.machine, self.user_addresses)
         self.due = self.waits.due
 
     def runs(self) -> Iterator[PendingSamples]:
@@ -265,7 +267,7 @@ class Replay:
         self.count_sample(event, period)
         task: I32 = self.tasks.find(self.sample.pid, self.sample.tid)
         thread: I32 = self.tasks.current_threads.items[task]
-        space: I32 = self.execs.space_of(self.sample, task, deferred_position)
+        space: I32 = self.execs.take_sample(self.sample, task, deferred_position)
         sampled_space: I32 = self.kernel_space if self.sample.mode == KERNEL_MODE else space
         if self.selector.keeps_thread(thread) and self.selector.keeps_address(
             sampled_space, self.sample.ip
@@ -315,7 +317,7 @@ class Replay:
             self.defer(held)
         else:
             task: I32 = self.tasks.find(self.sample.pid, self.sample.tid)
-            space: I32 = self.execs.space_of(self.sample, task, deferred_position)
+            space: I32 = self.execs.take_sample(self.sample, task, deferred_position)
             self.blame.rewrite(self.sample, deferred_position, space, held.kind)
             event: I32 = self.waits.waiting_event
             self.add_pending(position, deferred_position, event, held.end, held.end - held.start)

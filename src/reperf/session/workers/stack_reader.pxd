@@ -1,5 +1,6 @@
 cimport cython
 from reperf.base.cursor cimport Cursor, u16_at, u64_at
+from reperf.base.lists cimport IntList
 from reperf.base.types cimport *
 from reperf.perfdata.samples cimport SampleDecoder
 from reperf.profile.sinks.batch cimport SampleBatch
@@ -19,6 +20,8 @@ cdef I32 LAST_STOP, STOP_SHIFT, STOP_MASK, EXACT_MARKERS, GUESSED_MARKERS, WAIT_
 @cython.final
 cdef class StackReader:
     cdef Cursor data
+    cdef object events
+    cdef IntList traces_system_calls
     cdef FrameLocator locator
     cdef Unwinder unwinder
     cdef SystemCalls system_calls
@@ -27,6 +30,7 @@ cdef class StackReader:
     cdef bint wants_stacks, wants_raw_chains, wants_names, unwinds, is_unwound, is_in_kernel
     cdef I32 thread, max_stack, space, mode, stack_flags
     cdef I64 first_entry
+    cdef I32 learn_events(self) except -1
     cdef I32 prefetch(self, SampleDecoder sample, I32 space) except -1 nogil
     cdef I32 add(self, SampleBatch batch, I64 index, SampleDecoder sample, I32 space, I64 deferred) except -1 nogil
     cdef inline I32 flags_of_first(self, I32 mode, U64 address) except -1 nogil
@@ -37,8 +41,7 @@ cdef class StackReader:
     cdef I32 add_short_sample(self, SampleBatch batch, SampleDecoder sample) except -1 nogil
     cdef I32 add_frame_pointer_chain(self, SampleBatch batch, SampleDecoder sample) except -1 nogil
     cdef I32 add_unwound_chain(self, SampleBatch batch, I32 stop) except -1 nogil
-    cdef I32 add_user_frames(self, SampleBatch batch, I32 stop) except -1 nogil
-    cdef I32 add_unwinders_frames(self, SampleBatch batch, I32 entries_thread) except -1 nogil
+    cdef I32 add_user_frames(self, SampleBatch batch, I32 stop, I32 thread) except -1 nogil
     cdef I32 add_call_stack(self, SampleBatch batch, SampleDecoder sample) except -1 nogil
     cdef I32 add_frame(self, SampleBatch batch, I32 mode, U64 address, I32 flags) except -1 nogil
     cdef I32 frame_of(self, SampleBatch batch, I32 mode, U64 address, I32 flags) except? RARE nogil

@@ -12,6 +12,7 @@ from reperf.unwind.outcome import FrameFlag, StopReason
 
 if not cython.compiled:
     from reperf.base.cursor import Cursor, u16_at, u64_at
+    from reperf.base.lists import IntList
     from reperf.base.types import I32, I64, U64
     from reperf.perfdata.samples import SampleDecoder
     from reperf.profile.sinks.batch import SampleBatch
@@ -65,6 +66,8 @@ class StackReader:
     ) -> None:
         self.data = data
         self.thread = thread
+        self.events = recording.events
+        self.traces_system_calls = IntList()  # by event
         self.locator = locator
         self.unwinder = unwinder
         self.system_calls = system_calls
@@ -73,6 +76,12 @@ class StackReader:
         self.max_stack = options.max_stack
         self.wants_stacks = self.wants_raw_chains = self.wants_names = False
         self.short_samples = ShortSamples(recording, data, unwinder, self.max_stack, thread)
+
+    def learn_events(self) -> I32:
+        """A system call's tracepoint has the user's registers, and so looks like a sample there."""
+        for event in self.events[self.traces_system_calls.count :]:
+            self.traces_system_calls.append(event.name.startswith(("syscalls:", "raw_syscalls:")))
+        return 0
 
     def prefetch(self, sample: SampleDecoder, space: I32) -> I32:
         """For a sample with a stack copy that is about to be added."""
@@ -90,7 +99,11 @@ class StackReader:
         self.stack_flags = 0
         self.is_unwound = False  # whether the stack is the unwinder's alone
         misc: I32 = u16_at(self.data, sample.start + 4)
-        self.is_in_kernel = sample.mode == KERNEL_MODE or misc & WAIT_KIND_BITS != 0
+        self.is_in_kernel = (
+            sample.mode == KERNEL_MODE
+            or misc & WAIT_KIND_BITS != 0
+            or self.traces_system_calls.items[sample.event]
+        )
         stop: I32 = self.add_stack(batch, sample, deferred) if self.wants_stacks else RECORDED
         if self.starts_at_leaf(sample):
             batch.leaves.items[index] = batch.frames.items[self.first_entry]
@@ -143,7 +156,8 @@ class StackReader:
             self.is_unwound = batch.frames.count == self.first_entry
             if self.short_samples.is_short(sample):
                 return self.add_short_sample(batch, sample)
-            return self.add_user_frames(batch, self.unwinder.unwind(self.state, self.max_stack))
+            stop = self.unwinder.unwind(self.state, self.max_stack)
+            return self.add_user_frames(batch, stop, self.thread)
         return (
             self.add_unwound_chain(batch, stop)
             if was_unwound
@@ -152,15 +166,14 @@ class StackReader:
 
     def add_short_sample(self, batch: SampleBatch, sample: SampleDecoder) -> I32:
         stop: I32 = self.short_samples.unwind(sample, self.space)
-        self.add_unwinders_frames(batch, self.short_samples.entries_thread)
-        return stop
+        return self.add_user_frames(batch, stop, self.short_samples.entries_thread)
 
     def add_frame_pointer_chain(self, batch: SampleBatch, sample: SampleDecoder) -> I32:
         """The user part. It stays as it was recorded if it cannot be judged."""
         room: I32 = self.max_stack - (batch.frames.count - self.first_entry)
         stop: I32 = self.unwinder.follow_chain(self.state, room)
         if self.unwinder.addresses.count and not self.wants_raw_chains:
-            return self.add_user_frames(batch, stop)
+            return self.add_user_frames(batch, stop, self.thread)
         index: I64
         for index in range(self.unwinder.flags.count):
             self.stack_flags |= self.unwinder.flags.items[index]
@@ -178,12 +191,12 @@ class StackReader:
                 markers += 1
                 continue
             if self.unwinder.addresses.count >= self.max_stack:
-                return self.add_user_frames(batch, DEPTH_LIMIT)
+                return self.add_user_frames(batch, DEPTH_LIMIT, self.thread)
             flags: I32 = 0 if markers & EXACT_MARKERS else IN_CALL
             self.unwinder.addresses.append(address)
             self.unwinder.flags.append((flags | GUESSED) if markers & GUESSED_MARKERS else flags)
             markers = 0
-        return self.add_user_frames(batch, stop)
+        return self.add_user_frames(batch, stop, self.thread)
 
     def add_chain(
         self, batch: SampleBatch, sample: SampleDecoder, start: I64, size: I64, user_frames: I64
@@ -230,21 +243,15 @@ class StackReader:
             self.add_frame(batch, USER_MODE, caller, RETURN)
         return 0
 
-    def add_user_frames(self, batch: SampleBatch, stop: I32) -> I32:
-        """Appends the frames that the unwinder holds. Returns `stop`."""
-        self.add_unwinders_frames(batch, self.thread)
-        return stop
-
-    def add_unwinders_frames(self, batch: SampleBatch, entries_thread: I32) -> I32:
+    def add_user_frames(self, batch: SampleBatch, stop: I32, thread: I32) -> I32:
+        """Appends the unwinder's frames, whose entries are that thread's. Returns `stop`."""
         if self.unwinder.addresses.count and not self.unwinder.flags.items[0]:
             flags: I32 = self.flags_of_first(USER_MODE, self.unwinder.addresses.items[0])
             self.unwinder.flags.items[0] = flags
             if flags and self.unwinder.entries.count:
                 self.unwinder.entries.items[0] = NO_ENTRY
-        self.stack_flags |= self.locator.add_frames(
-            batch, self.space, self.unwinder, entries_thread
-        )
-        return 0
+        self.stack_flags |= self.locator.add_frames(batch, self.space, self.unwinder, thread)
+        return stop
 
     def add_call_stack(self, batch: SampleBatch, sample: SampleDecoder) -> I32:
         """The hardware kept the calls that have not returned. Each source is a call instruction."""

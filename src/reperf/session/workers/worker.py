@@ -83,6 +83,7 @@ class Worker:
             self.chains.clear()
         self.chains.keeps_only_ends = has_only_numbers
         self.stack_table = stack_table
+        self.stacks.learn_events()
         self.stacks.wants_stacks = needs.stacks
         self.stacks.wants_raw_chains = needs.raw_chains
         self.stacks.wants_names = needs.symbols or needs.names_early

@@ -9,7 +9,7 @@ from reperf.text import decode_name, printable
 from reperf.views.script.record_text import c_hex
 
 _CPU_LIST, _CPU_MASK = 0, 1  # the third kind of CPU map is a range
-_UNIT, _SCALE, _NAME = 0, 1, 2  # the fourth kind of update gives CPUs
+_UNIT, _SCALE, _NAME, _CPUS = range(4)  # the kinds of update
 
 
 def tool_details(kind: int, body: bytes, order: str) -> str:
@@ -55,8 +55,10 @@ def _event_update(body: bytes, order: str) -> str:
         change = f"{'unit' if kind == _UNIT else 'name'}:  {printable(decode_name(body[16:]))}"
     elif kind == _SCALE:
         change = f"scale: {struct.unpack_from(order + 'd', body, 16)[0]:f}"
-    else:
+    elif kind == _CPUS:
         change = _cpus(body[16:], order)
+    else:  # such as one of our notes
+        change = "unknown type"
     return f"\n... id:    {event_id}\n... {change}"
 
 
