@@ -61,7 +61,11 @@ def waiting(tmp_path):
     data = PerfDataBuilder(CHAINS, flags=AttrFlag.SAMPLE_ID_ALL | AttrFlag.CONTEXT_SWITCH)
     data.event("context-switches", CHAINS, config=3, sample_period=1)
     data.event("sched:sched_waking", CHAINS | SampleType.RAW, type=EventType.TRACEPOINT, config=7)
-    fields = (("unsigned char common_flags", 2, 1, 0), ("pid_t pid", 8, 4, 1))
+    fields = (
+        ("unsigned char common_flags", 2, 1, 0),
+        ("int common_pid", 4, 4, 1),
+        ("pid_t pid", 8, 4, 1),
+    )
     formats = tracing_data(format_file('"%d", REC->pid', *fields, name="sched_waking"))
     data.features[Feature.TRACING_DATA] = formats.replace(b"test\0", b"sched\0", 1)
     data.comm(7, "reader").mmap(7, 0x5000, str(app.write(tmp_path / "app")), build_id=b"12345678")
@@ -72,7 +76,8 @@ def waiting(tmp_path):
         if tick == 10:
             data.sample(7, 0x6014, time=time, period=1, event=1).switch(7, out=True, time=time + 1)
         elif tick == 70:
-            data.sample(7, 0x6024, tid=8, time=time, period=1, event=2, raw=struct.pack("<8xi", 7))
+            raw = struct.pack("<4xii", 8, 7)
+            data.sample(7, 0x6024, tid=8, time=time, period=1, event=2, raw=raw)
         elif tick == 80:
             data.switch(7, out=False, time=time)
         elif not 10 < tick < 80:
