@@ -5,17 +5,18 @@ x86 the pointer is then looked for: it points just below that function's return 
 """
 
 import os
-import re
 import struct
 from collections.abc import Iterator
 from enum import IntEnum
+from functools import cache
 from itertools import islice
 from operator import attrgetter
 
 from reperf.base.cursor import Cursor
 from reperf.kernel.syscall import BIG_ENDIAN
+from reperf.live.prologues import LARGEST_FUNCTION, FrameSize, frame_size
 from reperf.machine.machine import Machine
-from reperf.objects.code import CodeObject
+from reperf.objects.code import CodeObject, Symbol
 from reperf.record.off_cpu.sleepers import UserStack
 from reperf.record.off_cpu.snapshots import Unwound
 from reperf.record.side_band import ENCODER
@@ -29,19 +30,12 @@ _ABI_64 = 2
 _DIRECT_CALL = struct.Struct("<Bi")
 _CALL_OPCODE = 0xE8
 _MOST_TRIES = 64
-# [endbr64]; push %rbp; mov %rsp,%rbp; any other pushes; [sub $N,%rsp, or add $-128,%rsp]
-_PROLOGUE = re.compile(
-    rb"(?:\xf3\x0f\x1e\xfa)?\x55\x48\x89\xe5((?:\x53|\x41[\x54-\x57])*)"
-    rb"(?:\x48\x83\xec(.)|\x48\x81\xec(....)|\x48\x83\xc4(\x80))?",
-    re.DOTALL,
-)
-_LONGEST_PROLOGUE = 24
 
 
 class _Evidence(IntEnum):
     """For a frame pointer, the strongest first."""
 
-    PROLOGUE = 0  # the function's first instructions put it there
+    PROLOGUE = 0  # the function's first instructions put it there, and no later one moves it
     CALL = 1  # the return address above it follows a call of the function, which may have ended
     NONE = 2
 
@@ -58,6 +52,7 @@ class SleeperUnwinder:
         self._spaces = machine.spaces
         self._own = machine_of_uname(os.uname().machine)
         self._unwinder = make_unwinder("native", self._own, machine.spaces, machine.code)
+        self._frame_size = cache(_frame_size)
 
     def unwind(self, pid: int, tid: int, found: UserStack, limit: int) -> Unwound:
         abi = _ABI_64 if (found.pc | found.stack_pointer) >> 32 else ABI_32
@@ -96,7 +91,7 @@ class SleeperUnwinder:
             if evidence is _Evidence.PROLOGUE:
                 return tried
             if evidence is _Evidence.CALL and _has_rival(candidates, tried.stack):
-                return first._replace(stack=Stack(frames, StopReason.NO_REGISTERS))
+                return first._replace(stack=Stack(frames, StopReason.SEVERAL_CALLERS))
             if evidence is _Evidence.CALL or stop is StopReason.ROOT:
                 longer[len(frames)] = address, flags | FrameFlag.GUESSED
                 return tried
@@ -115,8 +110,8 @@ class SleeperUnwinder:
         values = memoryview(found.memory).cast("Q" if size == 8 else "I").tolist()
         # Its frame begins above the return address that leads into it.
         lowest = values.index(stuck_at + 1) + 1 if stuck_at + 1 in values else 0
-        depth = _frame_words(code.code(function.offset, _LONGEST_PROLOGUE)) if function else None
-        lowest += depth or 0
+        frame = self._frame_size(code, function) if function and size == 8 else FrameSize()
+        lowest += frame.words
         for index, word in enumerate(values[lowest + 1 :], lowest):
             if not self._spaces.find(space, word):
                 continue
@@ -126,7 +121,7 @@ class SleeperUnwinder:
             target = call_at + _DIRECT_CALL.size + distance
             callee = caller.symbol_at(target) if opcode == _CALL_OPCODE and target >= 0 else None
             pointer = found.stack_pointer + index * size
-            fits_prologue = depth is not None and index == lowest
+            fits_prologue = frame.is_exact and index == lowest
             if opcode == _CALL_OPCODE and caller is code and function and target == function.offset:
                 evidence = _Evidence.PROLOGUE if fits_prologue else _Evidence.CALL
             elif callee is None or callee.name.endswith("@plt"):
@@ -143,6 +138,10 @@ class SleeperUnwinder:
         return code, self._spaces.offset_of(mapping, address)
 
 
+def _frame_size(code: CodeObject, function: Symbol) -> FrameSize:
+    return frame_size(code.code(function.offset, min(function.size, LARGEST_FUNCTION)) or b"")
+
+
 def _best_first(candidates: Iterator[_Candidate]) -> list[_Candidate]:
     """Nearly always the lowest fits the prologue, and the search for others is spared."""
     found = list(islice(candidates, 1))
@@ -156,12 +155,3 @@ def _has_rival(candidates: list[_Candidate], stack: Stack) -> bool:
     returns = {address + 1 for address, _ in stack.frames}
     calls = (each for each in candidates if each.evidence is _Evidence.CALL)
     return any(each.return_address not in returns for each in calls)
-
-
-def _frame_words(code: bytes | None) -> int | None:
-    """How far a function's stack pointer lies below its frame pointer, by its first bytes."""
-    prologue = _PROLOGUE.match(code or b"")
-    if prologue is None:
-        return None
-    pushes = len(prologue[1].replace(b"\x41", b""))
-    return pushes + int.from_bytes(b"".join(prologue.groups(b"")[1:]), "little") // 8

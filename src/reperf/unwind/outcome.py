@@ -22,6 +22,7 @@ class StopReason(IntEnum):
     KERNEL_DEPTH_LIMIT = 11  # a recorded chain is as long as the kernel makes them
     NON_LOCAL_JUMP = 12  # an exception, longjmp or swapcontext was replacing the callers
     PAGE_ABSENT = 13  # the kernel's copy ended early, at a page that was not in memory
+    SEVERAL_CALLERS = 14  # a sleeping thread's frame pointer is not known, and several would fit
 
     @property
     def is_early(self) -> bool:
@@ -47,6 +48,7 @@ _LABELS = {
     StopReason.KERNEL_DEPTH_LIMIT: "kernel's depth limit",
     StopReason.NON_LOCAL_JUMP: "non-local jump",
     StopReason.PAGE_ABSENT: "stack page not in memory",
+    StopReason.SEVERAL_CALLERS: "several callers fit",
 }
 
 

@@ -127,7 +127,8 @@ int main(int count, char **words) { usleep(1); if (count > 1) finished(); true_c
 
 @on_x86
 @pytest.mark.parametrize(
-    ("words", "ending"), [([], "true_caller (guessed)"), (["stale"], "[stack cut: no registers]")]
+    ("words", "ending"),
+    [([], "true_caller (guessed)"), (["stale"], "[stack cut: several callers fit]")],
 )
 def test_a_call_that_has_ended_is_no_sleepers_caller(tmp_path, data, words, ending):
     app = compile_program(tmp_path / "app", STALE_CALL)

@@ -81,6 +81,8 @@ def remedy(reason: StopReason, culprits: Sequence[Culprit], attrs: Sequence[Even
             return f"supply {names} with --symfs, or read a bundle made by 'reperf archive'"
         case StopReason.NO_REGISTERS:
             return UNWIND
+        case StopReason.SEVERAL_CALLERS:
+            return "record from before the thread sleeps, as root and without --off-cpu-thresh"
         case StopReason.DEPTH_LIMIT:
             return "raise --max-stack"
         case StopReason.KERNEL_DEPTH_LIMIT if size:
