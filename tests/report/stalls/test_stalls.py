@@ -168,11 +168,20 @@ def test_a_cause_has_the_name_that_it_had_then(data):
     assert opened(data).stalls()[0].cause.thread.comm == "guilty"
 
 
+def test_a_sleeping_cause_has_the_name_that_it_slept_under(data):
+    data.thread(8, "starting").run(8, 0, 1, "pack main").comm(8, "backend", time=moment(1.5))
+    data.sleep(8, 2, 197, "do_nanosleep nap main").wakes(
+        9, 8, 190, "hrtimer_wakeup", flags=HARD_IRQ
+    )
+    data.sleep(7, 2, 202, LOCKING).wakes(8, 7, 198, UNLOCKING)
+    assert opened(data).stalls()[0].cause.thread.comm == "backend"
+
+
 @pytest.mark.parametrize("like_perf", [False, True])
 def test_wake_ups_in_a_pid_namespace_are_not_matched(tmp_path, like_perf):
     data = WaitBuilder(tmp_path, *FUNCTIONS, like_perf=like_perf).run(8, 0, 198, "pack main")
     data.sleep(7, 2, 202, LOCKING).wakes(8, 6, 198, UNLOCKING, id_shift=1)
-    result = text(data)
+    result = text(data.sleep(7, 202.1, 210, LOCKING))
     assert "PID namespace" in result.stderr
     assert "waited 200.0 ms" in result.stdout
     assert "woke" not in result.stdout

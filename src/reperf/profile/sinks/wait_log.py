@@ -41,7 +41,7 @@ class WaitLog(Sink):
         self.waiting_event = waiting_event
         self.wake_up_event = wake_up_event  # -1 if none was recorded
         self.woken, self.flags, self.waker = fields
-        self.has_other_ids = False  # in its wake-ups than in its samples, so none can be matched
+        self.has_other_ids = False  # see `ids_differ`
         self.samples = IntList()
         self.threads = IntList()
         self.kinds = IntList()
@@ -100,7 +100,7 @@ class WaitLog(Sink):
             self.kinds.append(kinds.items[self.value_sets.items[wait]])
         tids: IntList = IntList([thread.tid for thread in profile.threads])
         self.has_other_ids = self.ids_differ(tids)
-        if self.has_other_ids:
+        if self.has_other_ids:  # a match would be mere chance, so all wake-ups are dropped
             self.wake_up_times.count = 0
         self.match_wake_ups(tids)
         return profile

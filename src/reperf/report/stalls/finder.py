@@ -37,8 +37,9 @@ class Group(NamedTuple):
     spans: list[_Span]  # the longest first
 
 
-def _length(stretch: tuple[int, int]) -> int:
-    return stretch[1] - stretch[0]
+def _length(piece: tuple[int, int, int, int]) -> int:
+    _, _, start, end = piece
+    return end - start
 
 
 class StallFinder:
@@ -142,7 +143,7 @@ class StallFinder:
             if not ranked or spent.activities.owners[ranked[0]] != WaitKind.SLEEP:
                 return
             pieces = spent.pieces_of(ranked[0])
-            wait = timelines.last_tries[max(pieces, key=lambda piece: piece[3] - piece[2])[1]]
+            wait = timelines.last_tries[max(pieces, key=_length)[1]]
             tries = [piece for piece in pieces if timelines.last_tries[piece[1]] == wait]
             start, end = tries[0][2], tries[-1][3]
             if timelines.waker_task(wait) < 0 or waits.wake_times[wait] >= time:
@@ -165,11 +166,13 @@ class StallFinder:
         if kind is WaitKind.NONE:
             frames = self._stacks.while_running((task, a, b) for task, _, a, b in pieces)
         else:
-            longest = max(pieces, key=lambda piece: piece[3] - piece[2])
+            longest = max(pieces, key=_length)
             frames = self._stacks.frames(self._waits.samples[longest[1]])
-        start, end = max(((a, b) for task, _, a, b in pieces if task == most), key=_length)
-        thread = self._task(self._stacks.thread_during(most, start, end))
-        return Activity(thread, kind.label, spent.times[activity], frames, threads)
+        _, wait, start, end = max((piece for piece in pieces if piece[0] == most), key=_length)
+        thread = (
+            self._waits.threads[wait] if wait >= 0 else self._stacks.thread_during(most, start, end)
+        )
+        return Activity(self._task(thread), kind.label, spent.times[activity], frames, threads)
 
     def _wait(self, span: _Span) -> Wait:
         waits = self._waits

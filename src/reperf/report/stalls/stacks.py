@@ -59,7 +59,7 @@ class Stacks:
         return not flags or (not flags & IN_INTERRUPT and self._sends_to_itself(stack))
 
     def thread_during(self, task: int, start: int, end: int) -> int:
-        """The task under the name that it had in the middle of this time, by its samples."""
+        """The task under the name that it had in the middle of a time in which it ran."""
         samples, times = self._samples[task], self._log.times
         index = bisect_left(samples, (start + end) // 2, key=times.__getitem__)
         if index and (index == len(samples) or times[samples[index]] > end):

@@ -79,7 +79,10 @@ class Timelines:
         is_thread: Callable[[int], bool],
         sends_signal: Callable[[int], bool],
     ) -> None:
-        """Is a wait for a lock? Did no interrupt end it? Does a stack send a signal?"""
+        """`is_lock` takes a wait, and so does `is_thread`, which holds if no interrupt ended it.
+
+        `sends_signal` takes a waker's stack.
+        """
         self.log = log
         self.waits = waits
         self.is_thread = is_thread
@@ -90,7 +93,7 @@ class Timelines:
         self.sort_waits(len(profile.task_names))
         self.find_first_times(len(profile.task_names))
         self.last_tries = IntList(range(waits.samples.count))
-        if waits.wake_up_event >= 0:
+        if waits.wake_up_event >= 0 and not waits.has_other_ids:
             self.join_tries(is_lock)
 
     def project(self, profile: Profile, kernel_frames: IntList) -> None:

@@ -33,7 +33,7 @@ def no_waits(name: str) -> ReperfError:
 
 
 def missing_wakers(profile: Profile, waits: WaitLog, name: str) -> str:
-    """Why no wait has a waker, and the remedy. Empty if the recording has wake-ups."""
+    """Why no wait has a waker, and the remedy. Empty if some may have one."""
     if waits.has_other_ids:
         return f"{name} was recorded in a PID namespace, so it cannot show who woke a thread"
     if waits.wake_up_event >= 0:

@@ -164,11 +164,13 @@ class WaitTracker:
         return self.begin_unseen(sample, start, kind, self.copy(sample))
 
     def take_wake_up(self, sample: SampleDecoder) -> cython.bint:
-        """Whether it ends a sleep. An older kernel gives it twice, if it watches both threads."""
+        """Whether it ends a sleep, or shows that the recording is from a PID namespace.
+
+        An older kernel gives it twice, if it watches both threads.
+        """
         sample.read_rest()
         if max(self.woken_offset, COMMON_PID_AT) + 4 > sample.raw_size:
             return False
-        # In a PID namespace the record has other ids than the sample. Its reader must learn that.
         if sample.tid >= 0 and self.data.u32_at(sample.raw_at + COMMON_PID_AT) != sample.tid:
             return True
         wait: OpenWait | None = self.open_waits.get(
