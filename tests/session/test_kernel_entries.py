@@ -10,6 +10,7 @@ from support.programs import compile_program, perf_record
 from support.recording import record
 from support.samples import read_samples
 from support.tools import reperf, run, tool
+from support.trace_builder import TraceBuilder
 from support.traced import x86_only
 from support.wait_builder import WaitBuilder
 
@@ -102,13 +103,12 @@ def test_a_wait_belongs_to_its_system_call(tmp_path):
     assert re.search(rb"100.00 .* syscall", command_output("annotate --stdio", path, *flags)[1])
 
 
-@pytest.mark.parametrize(
-    ("event", "name"), [("syscalls:sys_enter_read", "asks"), ("probe_app:p", "follows")]
-)
-def test_only_a_system_calls_tracepoint_lies_in_the_call(tmp_path, event, name):
-    at = assemble(tmp_path / "app", ("asks", "syscall"), ("follows", "nop"))
-    data = PerfDataBuilder(name=event).mmap(7, BASE, tmp_path / "app")
-    assert user_names(data.sample(7, BASE + at["follows"]), tmp_path) == [name]
+def test_only_a_system_calls_tracepoint_lies_in_the_call(tmp_path):
+    address = BASE + assemble(tmp_path / "app", ("asks", "syscall"), ("follows", "nop"))["follows"]
+    data = TraceBuilder("syscalls:sys_enter_openat", "sched:sched_waking")
+    data.events[0] = ("renamed", *data.events[0][1:])
+    data.mmap(7, BASE, tmp_path / "app").trace("syscalls:sys_enter_openat", 7, 0, 0, "", ip=address)
+    assert user_names(data.wake(7, 8, ip=address), tmp_path) == ["asks", "follows"]
 
 
 INLINED_CALL = r"""

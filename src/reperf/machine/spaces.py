@@ -56,7 +56,7 @@ class AddressSpaces:
         return (address - self.starts.items[mapping] + self.offsets.items[mapping]) & ALL_BITS
 
     def freeze(self) -> I32:
-        """Keeps every space as it is now. Until this is called, `add` may reuse the one it gets."""
+        """Keeps every space as it is now. Until then, a change may reuse the space that it gets."""
         self.frozen_nodes = self.node_mappings.count
         return 0
 

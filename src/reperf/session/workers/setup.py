@@ -8,6 +8,7 @@ from reperf.base.lists import IntList
 from reperf.perfdata.constants import SampleType
 from reperf.profile.sinks.needs import Needs
 from reperf.profile.stacks import StackTable
+from reperf.session.tracepoints import tracepoint_events
 from reperf.session.workers.entry_frames import EntryFrames
 from reperf.session.workers.locator import FrameLocator
 from reperf.session.workers.pending import PendingSamples
@@ -33,12 +34,16 @@ class WorkerSetup:
         self._workers: Workers | None = None
         self._early: EarlyUnwinding | None = None
         self._branch_objects = IntList()
+        self._traces_system_calls = IntList()  # by event
 
     def workers_for(self, pending: PendingSamples) -> Workers:
         """For a run that has just been replayed."""
         style = self._unwind_style()
         if self._session.options.filters.branch_dso:
             self.kept_branch_objects()
+        if len(self._traces_system_calls) < len(events := self._session.events):
+            calls = tracepoint_events(self._session, "syscalls:*", "raw_syscalls:*")
+            self._traces_system_calls = IntList(event in calls for event in range(len(events)))
         if self._workers is None or style != self._style:  # a stream may declare an event late
             self._style = style
             self._workers = self._new_workers()
@@ -100,7 +105,14 @@ class WorkerSetup:
         session = self._session
         kept = self._branch_objects if session.options.filters.branch_dso else None
         columns = session.value_sets.columns
-        worker.want(self.needs, columns, kept, self.stack_table, self.has_only_numbers)
+        worker.want(
+            self.needs,
+            columns,
+            kept,
+            self.stack_table,
+            self.has_only_numbers,
+            self._traces_system_calls,
+        )
 
     def _fields(self) -> SampleType:
         events = self._session.events

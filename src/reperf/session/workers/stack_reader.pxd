@@ -20,7 +20,6 @@ cdef I32 LAST_STOP, STOP_SHIFT, STOP_MASK, EXACT_MARKERS, GUESSED_MARKERS, WAIT_
 @cython.final
 cdef class StackReader:
     cdef Cursor data
-    cdef object events
     cdef IntList traces_system_calls
     cdef FrameLocator locator
     cdef Unwinder unwinder
@@ -30,7 +29,6 @@ cdef class StackReader:
     cdef bint wants_stacks, wants_raw_chains, wants_names, unwinds, is_unwound, is_in_kernel
     cdef I32 thread, max_stack, space, mode, stack_flags
     cdef I64 first_entry
-    cdef I32 learn_events(self) except -1
     cdef I32 prefetch(self, SampleDecoder sample, I32 space) except -1 nogil
     cdef I32 add(self, SampleBatch batch, I64 index, SampleDecoder sample, I32 space, I64 deferred) except -1 nogil
     cdef inline I32 flags_of_first(self, I32 mode, U64 address) except -1 nogil

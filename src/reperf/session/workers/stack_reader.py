@@ -66,8 +66,8 @@ class StackReader:
     ) -> None:
         self.data = data
         self.thread = thread
-        self.events = recording.events
-        self.traces_system_calls = IntList()  # by event
+        # By event. A tracepoint in `syscalls` has the user's registers, and so the user's mode.
+        self.traces_system_calls = IntList()
         self.locator = locator
         self.unwinder = unwinder
         self.system_calls = system_calls
@@ -76,12 +76,6 @@ class StackReader:
         self.max_stack = options.max_stack
         self.wants_stacks = self.wants_raw_chains = self.wants_names = False
         self.short_samples = ShortSamples(recording, data, unwinder, self.max_stack, thread)
-
-    def learn_events(self) -> I32:
-        """A system call's tracepoint has the user's registers, and so looks like a sample there."""
-        for event in self.events[self.traces_system_calls.count :]:
-            self.traces_system_calls.append(event.name.startswith(("syscalls:", "raw_syscalls:")))
-        return 0
 
     def prefetch(self, sample: SampleDecoder, space: I32) -> I32:
         """For a sample with a stack copy that is about to be added."""

@@ -77,13 +77,14 @@ class Worker:
         branch_objects: IntList | None,
         stack_table: StackTable | None,
         has_only_numbers: cython.bint,
+        traces_system_calls: IntList,
     ) -> None:
         """`branch_objects` says, for each object, whether the branch filter keeps it."""
         if stack_table is not self.stack_table or has_only_numbers != self.chains.keeps_only_ends:
             self.chains.clear()
         self.chains.keeps_only_ends = has_only_numbers
         self.stack_table = stack_table
-        self.stacks.learn_events()
+        self.stacks.traces_system_calls = traces_system_calls
         self.stacks.wants_stacks = needs.stacks
         self.stacks.wants_raw_chains = needs.raw_chains
         self.stacks.wants_names = needs.symbols or needs.names_early
