@@ -57,6 +57,22 @@ def test_node_names_its_functions_and_keeps_its_options(data, tmp_path):
     assert script(data).count("hotSpot") > 10
 
 
+def test_node_code_keeps_its_name_when_its_memory_is_reused(data, tmp_path):
+    phases = """
+        for (let p = 0; p < 12; p++) {
+            const body = "let s = 0; for (let i = 0; i < 1e5; i++) s = (s * 31 + i) | 0; return s"
+            let f = new Function(`return function phase${p}() { ${body} }`)()
+            for (const start = Date.now(); Date.now() - start < 40; ) f()
+            f = null; gc(); gc()
+        }
+    """
+    command = (tool("node"), "--expose-gc", "-e", phases)
+    reperf("record", "-o", data, "--jit", *QUICK, "-g", *command, cwd=tmp_path)
+    seen = [int(number) for number in re.findall(r"JS:.phase(\d+)", script(data))]
+    assert seen == sorted(seen)
+    assert len(set(seen)) > 6
+
+
 def test_a_jvm_names_its_methods(java, data):
     record(data, "--jit", "-g", *QUICK, *java)
     assert script(data).count("Spin.hotSpot") > 10

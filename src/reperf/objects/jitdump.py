@@ -132,7 +132,9 @@ class JitDump:
             return []
         body, entry = self.read(*function.lines), struct.Struct(self._order + "QII")
         load, position, file, lines = function.load, 16, "", []
-        while (end := body.find(b"\0", position + entry.size)) >= 0:
+        for _ in range(int.from_bytes(body[8:16], "big" if self.big_endian else "little")):
+            if (end := body.find(b"\0", position + entry.size)) < 0:
+                return []
             address, line, discriminator = entry.unpack_from(body, position)
             address -= self._line_shift
             name = body[position + entry.size : end]
@@ -142,6 +144,9 @@ class JitDump:
                     SourceLine(load.offset + address - load.address, file, line, discriminator)
                 )
             position = end + 1
+        # node 20 writes some file names from freed memory, whose zeros put the entries out of step.
+        if body[position:].strip(b"\0") or not all(line.file.isprintable() for line in lines):
+            return []
         return sorted(lines, key=lambda line: line.offset)
 
     @cached_property

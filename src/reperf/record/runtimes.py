@@ -12,7 +12,8 @@ from reperf.unwind.languages import Language, language_of_files
 
 log = logging.getLogger(__name__)
 
-_NODE_FLAGS = "--perf-basic-prof --interpreted-frames-native-stack"
+# V8 reuses code memory, and only the jitdump has times. The perf map is for other readers.
+_NODE_FLAGS = "--perf-basic-prof --perf-prof --interpreted-frames-native-stack"
 _FRAME_POINTER_FLAG = "-XX:+PreserveFramePointer"
 _SWITCHES = {
     "PYTHONPERFSUPPORT": "1",
