@@ -110,3 +110,16 @@ def test_line_addresses_with_and_without_an_elf_header(tmp_path, shift):
     dump = JitDump(str(builder.write(tmp_path / "jit-42.dump")))
     start = dump.loads[0].offset
     assert [(row.offset - start, row.line) for row in dump.lines(start)] == [(0, 5), (0x50, 6)]
+
+
+@pytest.mark.parametrize("file", [b"\xd7\xfa\x89(", b"ab\0\0\0\0\0\0the rest of the path.js"])
+def test_lines_with_a_garbled_file_name_are_left_out(tmp_path, file):
+    builder = JitDumpBuilder().lines((0x7000, 5, file), (0x7010, 6, file))
+    dump = JitDump(str(builder.load("A", 0x7000, bytes(0x60)).write(tmp_path / "jit-42.dump")))
+    assert dump.lines(dump.loads[0].offset) == []
+
+
+def test_a_perf_map_that_lacks_sampled_code_says_so(tmp_path):
+    code = perf_map(tmp_path, "1000 10 first\n")
+    assert code.problem is None
+    assert "not in its perf map" in code.why_nameless

@@ -188,6 +188,11 @@ class CodeObject:
         self._symbols()
         return self._damage or self._explain()
 
+    @property
+    def why_nameless(self) -> str | None:
+        """Why sampled code in it has no name, and the remedy."""
+        return self.problem
+
     def fetch(self) -> None:
         """Finds the files now, downloading them if that is allowed."""
 

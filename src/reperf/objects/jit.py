@@ -138,6 +138,10 @@ class PerfMapObject(CodeObject):
             if (text := code._text()) and not code._is_in_recording:
                 yield Part.of_bytes(code.ref.path, None, BINARY, text)
 
+    @property
+    def why_nameless(self) -> str | None:
+        return self.problem or "not in its perf map; a JVM leaves out the code that it has freed"
+
     def _read_copy(self, captured: CapturedFile) -> bytes:
         self._is_in_recording = True
         return b"".join(captured.pieces)

@@ -101,8 +101,8 @@ class QualityCounts(Sink):
             code = self.open_object(owner)
             # A file that is mapped only as data, such as a database's, has no names to miss.
             is_data = self.needs.data_frames and not (samples or code.ref.build_id)
-            if code.problem and not is_data:
-                missing.append(MissingNames(owner, code.problem, code.is_missing, samples))
+            if (cause := code.why_nameless) and not is_data:
+                missing.append(MissingNames(owner, cause, code.is_missing, samples))
         quality = profile.quality._replace(
             samples=self.samples,
             stops=tallied_stops(self.stops, self.open_object, profile.threads),
