@@ -5,7 +5,7 @@ from __future__ import annotations
 import cython
 
 from reperf.perfdata.events import OFF_CPU_NAME, WALL_CLOCK_NAME, Event
-from reperf.profile.calls import Calls, by_name_and_object
+from reperf.profile.calls import Calls, by_name_and_object, function_calls
 from reperf.profile.model import Profile
 from reperf.unwind.outcome import FrameFlag
 
@@ -71,10 +71,19 @@ class ThreadTables:
     """`calls` are the profiler's functions, and `files` has the source file of each, or 0."""
 
     def __init__(self, profile: Profile, log: SampleLog) -> None:
-        calls = Calls(by_name_and_object)
-        level_calls, stop_calls = calls.of_levels(profile), calls.of_stops()
-        self.calls = calls.items
-        self.files = _usual_files(level_calls, profile.names.level_files, len(self.calls))
+        calls, names = Calls(by_name_and_object), profile.names
+        files = _usual_files(names.level_functions, names.level_files, len(names.functions))
+        # Static functions of one name may be in several files.
+        numbers: dict[tuple[int, int], int] = {}
+        keys = zip(map(calls.number, function_calls(profile)), files, strict=True)
+        functions = IntList([numbers.setdefault(key, len(numbers)) for key in keys])
+        level_calls = functions.picked(names.level_functions)
+        stop_calls = [
+            numbers.setdefault((call, 0), len(numbers)) if call >= 0 else -1
+            for call in calls.of_stops()
+        ]
+        self.calls = [calls.items[call] for call, _ in numbers]
+        self.files = IntList([file for _, file in numbers])
         known: _Frames = _Frames()
         self._frames = known
         level_frames = _level_frames(profile, known, level_calls, self.files)
@@ -156,21 +165,21 @@ class ThreadTables:
         return IntList(functions.keys)
 
 
-def _usual_files(level_calls: IntList, level_files: IntList, count: int) -> IntList:
+def _usual_files(level_functions: IntList, level_files: IntList, count: int) -> IntList:
     """The format gives a function one file, though its lines may come from several."""
     tally: Tally = Tally()
     level: I64
-    for level in range(level_calls.count):
+    for level in range(level_functions.count):
         if level_files.items[level]:
-            tally.add(level_calls.items[level], level_files.items[level])
+            tally.add(level_functions.items[level], level_files.items[level])
     files: IntList = filled_ints(count, 0)
     most: WordList = filled_words(count, 0)
     pair: I64
     for pair in range(tally.counts.count):
-        call: I32 = tally.pairs.owners.items[pair]
-        if tally.counts.items[pair] > most.items[call]:
-            most.items[call] = tally.counts.items[pair]
-            files.items[call] = tally.pairs.keys.items[pair]
+        function: I32 = tally.pairs.owners.items[pair]
+        if tally.counts.items[pair] > most.items[function]:
+            most.items[function] = tally.counts.items[pair]
+            files.items[function] = tally.pairs.keys.items[pair]
     return files
 
 
