@@ -87,6 +87,13 @@ def test_the_summary_is_the_sum_of_the_intervals():
     assert sum(int(value) for value in values if value.isdigit()) == int(summary.split(",")[1]) > 0
 
 
+def test_no_interval_has_the_user_time_of_the_whole_command():
+    flags = ("-x,", "-I", 50, "--summary", "-e", "user_time")
+    *intervals, summary = reperf("stat", *flags, *BRIEF).stderr.splitlines()
+    assert {line.split(",")[1] for line in intervals} == {"<not counted>"}
+    assert summary.split(",")[1].isdigit()
+
+
 def test_user_and_kernel_faults_are_told_apart():
     if os.getuid():
         pytest.skip("it counts in the kernel")

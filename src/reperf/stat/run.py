@@ -200,11 +200,13 @@ class _Run:
     def _counts(self, earlier: _Snapshot, later: _Snapshot) -> Counts:
         counts = self._aggregator.counts(self._readings(earlier, later))
         elapsed, duration = later.elapsed - earlier.elapsed, later.duration - earlier.duration
-        return Counts(counts, elapsed, duration, *self._user_and_system())
+        return Counts(counts, elapsed, duration, *self._user_and_system(earlier))
 
-    def _user_and_system(self) -> tuple[float | None, float | None]:
+    def _user_and_system(self, since: _Snapshot) -> tuple[float | None, float | None]:
+        """They are known only for the whole of a command that has ended."""
         user = system = None
-        if self._options.target.is_command and self._workload and self._workload.status is not None:
+        has_ended = self._workload and self._workload.status is not None
+        if self._options.target.is_command and has_ended and since is self._first:
             usage = resource.getrusage(resource.RUSAGE_CHILDREN)
             user = usage.ru_utime - self._usage_before.ru_utime
             system = usage.ru_stime - self._usage_before.ru_stime
@@ -212,7 +214,7 @@ class _Run:
 
     def _readings(self, earlier: _Snapshot, later: _Snapshot) -> list[Readings]:
         duration = later.duration - earlier.duration
-        times = dict(zip(TOOL_EVENTS, (duration, *self._user_and_system()), strict=True))
+        times = dict(zip(TOOL_EVENTS, (duration, *self._user_and_system(earlier)), strict=True))
         opened = zip(self._counters.counters, earlier.readings, later.readings, strict=True)
         readings = []
         for event in (event for group in self._options.groups for event in group.events):
