@@ -7,18 +7,27 @@ from copy import copy
 from reperf.base.lists import IntList
 from reperf.objects.identity import ObjectKind, ObjectRef
 from reperf.profile.calls import nameless_code
+from reperf.profile.common_names import (
+    JIT_OBJECT,
+    shared_objects,
+    with_common_names,
+    with_one_jit_object,
+)
 from reperf.profile.model import Profile
 from reperf.profile.names import Function
 
 
 def comparable(profiles: Sequence[Profile]) -> list[Profile]:
     """An offset tells nothing across builds, so a rebuilt file's nameless code is one function."""
+    profiles = with_one_jit_object(profiles)
     files: dict[str, list[ObjectRef]] = defaultdict(list)
     for profile in profiles:
         for number in {function.object for function in profile.names.functions}:
             if (ref := profile.objects[number]).kind in (ObjectKind.FILE, ObjectKind.VDSO):
                 files[ref.name].append(ref)
     rebuilt = {name for name, refs in files.items() if not _is_one_build(refs)}
+    rebuilt.add(JIT_OBJECT)
+    profiles = with_common_names(profiles, unchanged=shared_objects(profiles) - rebuilt)
     return [_without_offsets(profile, rebuilt) for profile in profiles]
 
 

@@ -1,0 +1,83 @@
+"""One name for a function or a JIT's object that is spelled differently in each run or build."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence, Set
+from copy import copy
+
+from reperf.objects.identity import ObjectKind
+from reperf.profile.model import Profile
+from reperf.profile.names import Function
+
+JIT_OBJECT = "[JIT]"
+
+_JIT_KINDS = (ObjectKind.ANONYMOUS, ObjectKind.JITDUMP)
+_CLONE = r"(?:\.(?:isra|constprop|part|lto_priv|llvm|__uniq)\.\d+)+"
+# A clone's suffix, plain or demangled, and the address of a JVM's hidden class.
+_INCIDENTAL = re.compile(rf" \[clone {_CLONE}\]|{_CLONE}|/0x[0-9a-f]{{16}}")
+_WITH_PARAMETERS = re.compile(r"(?:\(anonymous namespace\)::)?(\w+)\([^()]*\)")
+
+
+def shared_objects(profiles: Sequence[Profile]) -> set[str]:
+    return set.intersection(*({ref.name for ref in profile.objects} for profile in profiles))
+
+
+def with_one_jit_object(profiles: Sequence[Profile]) -> list[Profile]:
+    """A JIT's object has a pid in its name, which it keeps only if every profile has it."""
+    shared = shared_objects(profiles)
+    return [
+        profile._replace(
+            objects=[
+                ref._replace(name=JIT_OBJECT)
+                if ref.kind in _JIT_KINDS and ref.name not in shared
+                else ref
+                for ref in profile.objects
+            ]
+        )
+        for profile in profiles
+    ]
+
+
+def with_common_names(profiles: Sequence[Profile], unchanged: Set[str]) -> list[Profile]:
+    """Renames only what the profiles spell differently, and nothing in the `unchanged` objects."""
+    sides = [set(_functions(profile, unchanged)) for profile in profiles]
+    common = _common_names(set().union(*sides))
+    spellings: dict[str, dict[int, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for side, functions in enumerate(sides):
+        for name, _ in functions:
+            spellings[common[name]][side].add(name)
+    differing = {
+        name for name, by_side in spellings.items() if len({*map(frozenset, by_side.values())}) > 1
+    }
+    renames = {old: new for old, new in common.items() if new in differing}
+    return [_renamed(profile, renames, unchanged) for profile in profiles]
+
+
+def _functions(profile: Profile, unchanged: Set[str]) -> Iterator[tuple[str, bool]]:
+    for function in profile.names.functions:
+        if function.name and profile.objects[function.object].name not in unchanged:
+            yield function.name, function.inlined
+
+
+def _common_names(functions: Set[tuple[str, bool]]) -> dict[str, str]:
+    """GCC names an inlined static C++ function without its parameters, and its symbol with them."""
+    common = {name: _INCIDENTAL.sub("", name) for name, _ in functions}
+    symbols: dict[str, set[str]] = defaultdict(set)
+    for name in {common[name] for name, inlined in functions if not inlined}:
+        match = _WITH_PARAMETERS.fullmatch(name)
+        symbols[match[1] if match else name].add(name)
+    for name, inlined in functions:
+        if inlined and len(symbols.get(name, ())) == 1:
+            (common[name],) = symbols[name]
+    return common
+
+
+def _renamed(profile: Profile, renames: Mapping[str, str], unchanged: Set[str]) -> Profile:
+    def renamed(function: Function) -> Function:
+        if function.name not in renames or profile.objects[function.object].name in unchanged:
+            return function
+        return function._replace(name=renames[function.name])
+
+    names = copy(profile.names)
+    names.functions = list(map(renamed, names.functions))
+    return profile._replace(names=names)
