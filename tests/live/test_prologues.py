@@ -25,6 +25,14 @@ int main(int count, char **words) { printf("%ld", measured(count, count * 2, cou
 """
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    ["56 57", "50 50", "4883ec08 50", "4883ec08 53", "53 53", "6a01 6a02", "ff7708 ff37"],
+)
+def test_arguments_on_the_stack_are_no_part_of_the_frame(arguments):
+    assert frame_size(bytes.fromhex(f"55 4889e5 {arguments} e800000000 58 5a c9 c3")) == (0, False)
+
+
 @x86_only
 @pytest.mark.parametrize("compiler", ["gcc", "clang-19"])
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
