@@ -7,12 +7,7 @@ from copy import copy
 from reperf.base.lists import IntList
 from reperf.objects.identity import ObjectKind, ObjectRef
 from reperf.profile.calls import nameless_code
-from reperf.profile.common_names import (
-    JIT_OBJECT,
-    shared_objects,
-    with_common_names,
-    with_one_jit_object,
-)
+from reperf.profile.common_names import JIT_OBJECT, with_common_names, with_one_jit_object
 from reperf.profile.model import Profile
 from reperf.profile.names import Function
 
@@ -27,7 +22,7 @@ def comparable(profiles: Sequence[Profile]) -> list[Profile]:
                 files[ref.name].append(ref)
     rebuilt = {name for name, refs in files.items() if not _is_one_build(refs)}
     rebuilt.add(JIT_OBJECT)
-    profiles = with_common_names(profiles, unchanged=shared_objects(profiles) - rebuilt)
+    profiles = with_common_names(profiles, rebuilt)
     return [_without_offsets(profile, rebuilt) for profile in profiles]
 
 

@@ -18,13 +18,13 @@ _INCIDENTAL = re.compile(rf" \[clone {_CLONE}\]|{_CLONE}|/0x[0-9a-f]{{16}}")
 _WITH_PARAMETERS = re.compile(r"(?:\(anonymous namespace\)::)?(\w+)\([^()]*\)")
 
 
-def shared_objects(profiles: Sequence[Profile]) -> set[str]:
+def _shared_objects(profiles: Sequence[Profile]) -> set[str]:
     return set.intersection(*({ref.name for ref in profile.objects} for profile in profiles))
 
 
 def with_one_jit_object(profiles: Sequence[Profile]) -> list[Profile]:
     """A JIT's object has a pid in its name, which it keeps only if every profile has it."""
-    shared = shared_objects(profiles)
+    shared = _shared_objects(profiles)
     return [
         profile._replace(
             objects=[
@@ -38,10 +38,12 @@ def with_one_jit_object(profiles: Sequence[Profile]) -> list[Profile]:
     ]
 
 
-def with_common_names(profiles: Sequence[Profile], unchanged: Set[str]) -> list[Profile]:
-    """Renames only what the profiles spell differently, and nothing in the `unchanged` objects."""
+def with_common_names(profiles: Sequence[Profile], rebuilt: Set[str]) -> list[Profile]:
+    """Renames only what the profiles spell differently, and nothing in a file that they share."""
+    jits = {ref.name for profile in profiles for ref in profile.objects if ref.kind in _JIT_KINDS}
+    unchanged = _shared_objects(profiles) - rebuilt - jits
     sides = [set(_functions(profile, unchanged)) for profile in profiles]
-    common = _common_names(set().union(*sides))
+    common = _common_names(sides)
     spellings: dict[str, dict[int, set[str]]] = defaultdict(lambda: defaultdict(set))
     for side, functions in enumerate(sides):
         for name, _ in functions:
@@ -59,17 +61,20 @@ def _functions(profile: Profile, unchanged: Set[str]) -> Iterator[tuple[str, boo
             yield function.name, function.inlined
 
 
-def _common_names(functions: Set[tuple[str, bool]]) -> dict[str, str]:
-    """GCC names an inlined static C++ function without its parameters, and its symbol with them."""
-    common = {name: _INCIDENTAL.sub("", name) for name, _ in functions}
-    symbols: dict[str, set[str]] = defaultdict(set)
-    for name in {common[name] for name, inlined in functions if not inlined}:
-        match = _WITH_PARAMETERS.fullmatch(name)
-        symbols[match[1] if match else name].add(name)
-    for name, inlined in functions:
-        if inlined and len(symbols.get(name, ())) == 1:
-            (common[name],) = symbols[name]
-    return common
+def _common_names(sides: Sequence[Set[tuple[str, bool]]]) -> dict[str, str]:
+    """GCC names an inlined static C++ function without its parameters, and its symbol with them.
+
+    Where a side has only the former, both go by the bare name, which is true of any overload.
+    """
+    common = {name: _INCIDENTAL.sub("", name) for side in sides for name, _ in side}
+    bare = {
+        name: match[1] for name in common if (match := _WITH_PARAMETERS.fullmatch(common[name]))
+    }
+    only_inlined: set[str] = set()
+    for side in sides:
+        with_symbols = {bare.get(name, name) for name, inlined in side if not inlined}
+        only_inlined.update({name for name, inlined in side if inlined} - with_symbols)
+    return common | {name: short for name, short in bare.items() if short in only_inlined}
 
 
 def _renamed(profile: Profile, renames: Mapping[str, str], unchanged: Set[str]) -> Profile:
