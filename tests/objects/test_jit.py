@@ -122,4 +122,4 @@ def test_lines_with_a_garbled_file_name_are_left_out(tmp_path, file):
 def test_a_perf_map_that_lacks_sampled_code_says_so(tmp_path):
     code = perf_map(tmp_path, "1000 10 first\n")
     assert code.problem is None
-    assert "not in its perf map" in code.why_nameless
+    assert "its perf map lacks that code" in code.why_nameless

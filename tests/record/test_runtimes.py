@@ -12,6 +12,14 @@ pytestmark = [pytest.mark.heavy, pytest.mark.usefixtures("can_record")]
 
 PYTHON = "def hot_spot():\n    for _ in range(4_000_000): pass\nhot_spot()"
 NODE = "function hotSpot() { let s = 0; for (let i = 0; i < 1e8; i++) s += i; return s }; hotSpot()"
+NODE_PHASES = """
+for (let p = 0; p < 40; p++) {
+    const body = "let s = 0; for (let i = 0; i < 1e5; i++) s = (s * 31 + i) | 0; return s"
+    let f = new Function(`return function phase${p}() { ${body} }`)()
+    for (const start = Date.now(); Date.now() - start < 30; ) f()
+    f = null; gc(); gc()
+}
+"""
 JAVA = """
 public class Spin {
     static volatile long sink;
@@ -57,16 +65,15 @@ def test_node_names_its_functions_and_keeps_its_options(data, tmp_path):
     assert script(data).count("hotSpot") > 10
 
 
+def test_a_killed_node_has_the_names_that_its_dump_lacks(data, tmp_path):
+    program = f"{NODE_PHASES}; process.kill(process.pid, 'SIGKILL')"
+    command = (tool("node"), "--expose-gc", "-e", program)
+    reperf("record", "-o", data, "--jit", *QUICK, "-g", *command, cwd=tmp_path, check=False)
+    assert re.findall(r"JS:.phase(\d+)", script(data))[-1] == "39"
+
+
 def test_node_code_keeps_its_name_when_its_memory_is_reused(data, tmp_path):
-    phases = """
-        for (let p = 0; p < 12; p++) {
-            const body = "let s = 0; for (let i = 0; i < 1e5; i++) s = (s * 31 + i) | 0; return s"
-            let f = new Function(`return function phase${p}() { ${body} }`)()
-            for (const start = Date.now(); Date.now() - start < 40; ) f()
-            f = null; gc(); gc()
-        }
-    """
-    command = (tool("node"), "--expose-gc", "-e", phases)
+    command = (tool("node"), "--expose-gc", "-e", NODE_PHASES)
     reperf("record", "-o", data, "--jit", *QUICK, "-g", *command, cwd=tmp_path)
     seen = [int(number) for number in re.findall(r"JS:.phase(\d+)", script(data))]
     assert seen == sorted(seen)

@@ -4,7 +4,7 @@ import heapq
 import logging
 import struct
 import time
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from itertools import count
 from typing import TYPE_CHECKING
 
@@ -43,7 +43,10 @@ class CodeLoads:
     def next_time(self) -> int:
         return self._heap[0][0] if self._heap else NEVER
 
-    def schedule(self, process: int, owner: int, dump: "JitDump") -> None:
+    def schedule(
+        self, process: int, owner: int, dump: "JitDump", later: Iterable[CodeMapping]
+    ) -> None:
+        """`later` is code that came at some time after the dump's last load."""
         if (process, owner) in self.dumps:
             return
         self.dumps.add((process, owner))
@@ -57,6 +60,9 @@ class CodeLoads:
         if times is None:
             mappings = _without_reused_addresses(mappings, dump.path)
             times = [0] * len(mappings)
+        for mapping in later:
+            mappings.append(mapping)
+            times.append(times[-1])
         for moment, mapping in zip(times, mappings, strict=True):
             heapq.heappush(self._heap, (moment, next(self._turns), process, mapping))
 

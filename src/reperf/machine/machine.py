@@ -3,8 +3,9 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterator, Set
 from posixpath import basename
+from typing import TYPE_CHECKING
 
 from reperf.machine.code_loads import LAST_ADDRESS, CodeLoads, CodeMapping
 from reperf.machine.jit_processes import JitProcesses
@@ -25,6 +26,9 @@ from reperf.objects.store import ObjectStore, SymbolOptions
 from reperf.perfdata.constants import GUEST_MODES, CpuMode, Feature, Misc, RecordType
 from reperf.perfdata.metadata import Metadata
 from reperf.perfdata.records import Comm, KernelSymbol, Mmap, Record, Task
+
+if TYPE_CHECKING:
+    from reperf.objects.jitdump import JitDump
 
 log = logging.getLogger(__name__)
 
@@ -255,7 +259,8 @@ class Machine:
         if ref.kind is ObjectKind.JITDUMP:
             number = self._table.number(ref._replace(life=self._jits.life(process, mapping.pid)))
             if (dump := self.code(number).jitdump()) is not None:
-                self._code_loads.schedule(process, number, dump)
+                later = self._missing_from(dump, process, mapping.pid)
+                self._code_loads.schedule(process, number, dump, later)
             return None
         if ref.kind is ObjectKind.FILE:
             placement = self._files.place(ref, mapping, time, process)
@@ -267,6 +272,13 @@ class Machine:
             placement = Placement(self._table.number(ref), offset, is_lasting=True)
         self._put(process, CodeMapping(start, end, placement.offset, placement.number))
         return placement if is_code else None
+
+    def _missing_from(self, dump: "JitDump", process: int, pid: int) -> Iterator[CodeMapping]:
+        """V8 buffers its dump but not its perf map, so the map may have newer code."""
+        if dump.loads:
+            number = self._jits.perf_map(process, pid)
+            for start, size in self.code(number).ranges_after(dump.loads):
+                yield CodeMapping(start, min(start + size, LAST_ADDRESS), start, number)
 
     def _takes_a_place(self, number: int, covered: list[int]) -> bool:
         owners = {self.spaces.objects[mapping] for mapping in covered} & self._code_files

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from operator import sub
 from typing import TYPE_CHECKING, TypeVar
 
@@ -20,7 +20,7 @@ from reperf.tuples import NamedTuple
 if TYPE_CHECKING:
     from reperf.dwarf.cfi.index import FrameIndex
     from reperf.dwarf.info.source import DebugInfo, InlineChains
-    from reperf.objects.jitdump import JitDump
+    from reperf.objects.jitdump import CodeLoad, JitDump
     from reperf.objects.locate.cache import Part
 
 log = logging.getLogger(__name__)
@@ -192,6 +192,10 @@ class CodeObject:
     def why_nameless(self) -> str | None:
         """Why sampled code in it has no name, and the remedy."""
         return self.problem
+
+    def ranges_after(self, loads: Sequence[CodeLoad]) -> list[tuple[int, int]]:
+        """The starts and sizes that a perf map lists after the last load in the same JIT's dump."""
+        return []
 
     def fetch(self) -> None:
         """Finds the files now, downloading them if that is allowed."""

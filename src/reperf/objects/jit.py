@@ -5,8 +5,9 @@ from __future__ import annotations
 import logging
 import math
 import os
+import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar, cast
 
@@ -16,7 +17,7 @@ from reperf.objects.code import CodeObject
 from reperf.objects.host import is_in_container, own_pid, process_start
 from reperf.objects.identity import ObjectKind, ObjectRef, perf_map_object, perf_map_path
 from reperf.objects.jit_files import STILL_RUNNING, CapturedFile, JitFiles
-from reperf.objects.jitdump import JitDump, SourceLine
+from reperf.objects.jitdump import CodeLoad, JitDump, SourceLine
 from reperf.objects.locate.cache import BINARY, Part
 from reperf.objects.locate.search_paths import SearchPaths, inside, plain_lines, read_whole
 from reperf.objects.symbols.named import (
@@ -37,6 +38,7 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
+_RANGE = re.compile(rb"^(?:0x)?([0-9a-f]{1,16}) (?:0x)?([0-9a-f]{1,16}) ", re.MULTILINE)
 _EXIT_SECONDS = 1.0  # allows for the error of clocks
 _AFTERWARDS_SECONDS = 3600.0  # how long a process that outlived the recording may have run on
 
@@ -140,7 +142,15 @@ class PerfMapObject(CodeObject):
 
     @property
     def why_nameless(self) -> str | None:
-        return self.problem or "not in its perf map; a JVM leaves out the code that it has freed"
+        return self.problem or "its perf map lacks that code, which the JIT freed or never listed"
+
+    def ranges_after(self, loads: Sequence[CodeLoad]) -> list[tuple[int, int]]:
+        last = loads[-1].address, loads[-1].size
+        lines = _RANGE.findall(self._text() or b"")
+        ranges = [(int(start, 16), int(size, 16)) for start, size in lines]
+        places = [place for place, each in enumerate(ranges) if each == last]
+        times = sum((load.address, load.size) == last for load in loads)
+        return ranges[places[times - 1] + 1 :] if times <= len(places) else []
 
     def _read_copy(self, captured: CapturedFile) -> bytes:
         self._is_in_recording = True
