@@ -163,6 +163,12 @@ def test_the_new_program_does_not_name_the_call_of_execve(tmp_path, programs, ol
     assert user_names(data, tmp_path) == ["", "", "start", "unused"]
 
 
+def test_nor_does_it_after_a_lost_fork(tmp_path, programs):
+    data = with_chains(0).comm(8, "new", is_exec=True).mmap(8, BASE, tmp_path / "new")
+    data.sample(8, KERNEL_START, chain=[KERNEL, KERNEL_START, USER, programs["failed"]])
+    assert user_names(data, tmp_path) == [""]
+
+
 def test_a_missing_old_program_casts_doubt_only_briefly(tmp_path, programs):
     data = in_kernel(after_exec(tmp_path, "missing", "new"), programs["failed"])
     data.now += 10**7

@@ -24,6 +24,7 @@ def forget_dead(machine: Machine) -> None:
     dead = tasks.forget_dead()
     for task in dead:
         tasks.spaces[task] = tasks.spaces_before_exec[task] = EMPTY_SPACE
+        tasks.exec_times[task] = 0
     kept = [machine.kernel_space, *tasks.spaces, *tasks.spaces_before_exec]
     machine.kernel_space, *spaces = machine.spaces.keep_only(kept)
     count = len(tasks.spaces)

@@ -192,11 +192,13 @@ class Machine:
             tasks.exited.discard(task)  # the thread that execs ends the first, and takes its id
         if task in tasks.exited:  # its id is in use again, and we missed the fork
             task = tasks.create(comm.pid, comm.tid)
+        is_fork_lost = tasks.names[task] == f":{comm.tid}"
         tasks.rename(task, comm.name)
         if is_exec:
             process = tasks.processes[task]
             tasks.spaces_before_exec[process] = tasks.spaces[process]
-            tasks.exec_times[process] = time
+            # A command's own start has no old mappings either, but its loader must keep its names.
+            tasks.exec_times[process] = max(time, 1) if tasks.spaces[process] or is_fork_lost else 0
             tasks.spaces[process] = EMPTY_SPACE
             self._end_program(process, time)
             self._jits.start(process, time)

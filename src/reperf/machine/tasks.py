@@ -21,8 +21,8 @@ class TaskTable:
         self.pids = IntList()
         self.processes = IntList()
         self.spaces = IntList()  # of a process
-        self.spaces_before_exec = IntList()  # of a process, until its new program is seen to run
-        self.exec_times = WordList()
+        self.spaces_before_exec = IntList()  # of a process
+        self.exec_times = WordList()  # 0 once its new program is seen to run
         self.current_threads = IntList()
         self.threads: list[Thread] = []
         self.names: list[str] = []

@@ -5,7 +5,7 @@ from reperf.machine.tasks cimport TaskTable
 from reperf.perfdata.samples cimport SampleDecoder
 from reperf.session.user_addresses cimport UserAddresses
 from reperf.unwind.base cimport KERNEL_MODE
-from reperf.unwind.system_calls cimport OTHER_CODE, SYSTEM_CALL, SystemCalls
+from reperf.unwind.system_calls cimport OTHER_CODE, SYSTEM_CALL, UNKNOWN_CODE, SystemCalls
 
 cdef U64 USER_ADDRESS_FIELDS, LONGEST_EXEC
 

@@ -20,7 +20,7 @@ if not cython.compiled:
     from reperf.perfdata.samples import SampleDecoder
     from reperf.session.user_addresses import UserAddresses
     from reperf.unwind.base import KERNEL_MODE
-    from reperf.unwind.system_calls import OTHER_CODE, SYSTEM_CALL, SystemCalls
+    from reperf.unwind.system_calls import OTHER_CODE, SYSTEM_CALL, UNKNOWN_CODE, SystemCalls
 
 
 USER_ADDRESS_FIELDS = int(SampleType.CALLCHAIN | SampleType.REGS_USER)
@@ -39,9 +39,7 @@ class Execs:
         """Takes the next sample in time, whose head has been read. Returns its address space."""
         process: I32 = self.tasks.processes.items[task]
         space: I32 = self.tasks.spaces.items[process]
-        if not (
-            self.tasks.spaces_before_exec.items[process] and sample.fields & USER_ADDRESS_FIELDS
-        ):
+        if not (self.tasks.exec_times.items[process] and sample.fields & USER_ADDRESS_FIELDS):
             return space
         if sample.mode == KERNEL_MODE:
             sample.read_head(sample.start)
@@ -53,6 +51,7 @@ class Execs:
                 self.spaces.freeze()
                 return self.spaces.without(space, address, address + 1)
         self.tasks.spaces_before_exec.items[process] = EMPTY_SPACE  # the new program has started
+        self.tasks.exec_times.items[process] = 0
         return space
 
     def is_old_address(self, process: I32, address: U64, time: U64) -> cython.bint:
@@ -60,11 +59,12 @@ class Execs:
         if self.times_forgotten != self.tasks.times_forgotten:  # objects have new numbers
             self.times_forgotten = self.tasks.times_forgotten
             self.system_calls = SystemCalls(self.spaces, self.machine.code, CodeReaders())
-        old: I32 = self.system_calls.before(self.tasks.spaces_before_exec.items[process], address)
+        old_space: I32 = self.tasks.spaces_before_exec.items[process]
+        old: I32 = self.system_calls.before(old_space, address) if old_space else UNKNOWN_CODE
         if old == OTHER_CODE:
             return False
         new: I32 = self.system_calls.before(self.tasks.spaces.items[process], address)
         if old == SYSTEM_CALL:  # a program that runs itself again has the same call, and its name
             return new != SYSTEM_CALL
-        # The old program's file is missing, so only the time can tell.
+        # The old program's file or mappings are missing, so only the time can tell.
         return new == OTHER_CODE and time < self.tasks.exec_times.items[process] + LONGEST_EXEC

@@ -184,7 +184,7 @@ class Replay:
             task: I32 = self.tasks.find(pid, tid)
             process: I32 = self.tasks.processes.items[task]
             if (
-                self.tasks.spaces_before_exec.items[process]
+                self.tasks.exec_times.items[process]
                 and self.layouts.sample_types.items[event] & USER_ADDRESS_FIELDS
             ):
                 break
