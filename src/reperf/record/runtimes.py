@@ -12,7 +12,7 @@ from reperf.unwind.languages import Language, language_of_files
 
 log = logging.getLogger(__name__)
 
-# V8 reuses code memory, and only the jitdump has times. The perf map is for other readers.
+# V8 reuses code memory. Only its jitdump has times, and only its perf map is written at once.
 _NODE_FLAGS = "--perf-basic-prof --perf-prof --interpreted-frames-native-stack"
 _FRAME_POINTER_FLAG = "-XX:+PreserveFramePointer"
 _SWITCHES = {
