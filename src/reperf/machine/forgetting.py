@@ -1,7 +1,6 @@
 """Frees what a machine knows of dead processes, for a reader that may run for days."""
 
 from reperf.machine.machine import Machine
-from reperf.machine.spaces import EMPTY_SPACE
 
 # What these take up, in nodes of address spaces.
 _THREAD_WEIGHT = 10
@@ -22,9 +21,6 @@ def forget_dead(machine: Machine) -> None:
     """
     tasks = machine.tasks
     dead = tasks.forget_dead()
-    for task in dead:
-        tasks.spaces[task] = tasks.spaces_before_exec[task] = EMPTY_SPACE
-        tasks.exec_times[task] = 0
     kept = [machine.kernel_space, *tasks.spaces, *tasks.spaces_before_exec]
     machine.kernel_space, *spaces = machine.spaces.keep_only(kept)
     count = len(tasks.spaces)

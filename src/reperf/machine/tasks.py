@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import cython
 
+from reperf.machine.spaces import EMPTY_SPACE
 from reperf.machine.threads import Thread
 
 if not cython.compiled:
@@ -81,10 +82,25 @@ class TaskTable:
                 self.give_id(self.threads[number].tid, task)
         for task in dead:
             self.processes[task], self.names[task] = task, ""
+            self.spaces[task] = EMPTY_SPACE
+            self.end_exec(task)
         self.exited.update(dead)
         self.free = sorted(dead, reverse=True)
         self.times_forgotten += 1
         return dead
+
+    def begin_exec(self, process: I32, time: U64) -> None:
+        self.spaces_before_exec.items[process] = self.spaces.items[process]
+        self.spaces.items[process] = EMPTY_SPACE
+        self.exec_times.items[process] = max(time, 1)
+
+    def end_exec(self, process: I32) -> None:
+        self.spaces_before_exec.items[process] = EMPTY_SPACE
+        self.exec_times.items[process] = 0
+
+    def has_name(self, task: I32) -> bool:
+        """Whether the recording has told it."""
+        return self.names[task] != f":{self.threads[self.current_threads.items[task]].tid}"
 
     def rename(self, task: I32, name: str) -> None:
         if name != self.names[task]:

@@ -9,7 +9,6 @@ from __future__ import annotations
 import cython
 
 from reperf.machine.machine import Machine
-from reperf.machine.spaces import EMPTY_SPACE
 from reperf.perfdata.constants import SampleType
 from reperf.unwind.code_reader import CodeReaders
 
@@ -50,8 +49,7 @@ class Execs:
             if self.is_old_address(process, address, sample.time):
                 self.spaces.freeze()
                 return self.spaces.without(space, address, address + 1)
-        self.tasks.spaces_before_exec.items[process] = EMPTY_SPACE  # the new program has started
-        self.tasks.exec_times.items[process] = 0
+        self.tasks.end_exec(process)  # the new program has started
         return space
 
     def is_old_address(self, process: I32, address: U64, time: U64) -> cython.bint:
