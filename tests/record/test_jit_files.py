@@ -3,6 +3,7 @@
 import os
 import subprocess
 from collections import Counter
+from itertools import groupby
 
 import pytest
 from support.programs import PRELUDE, compile_program, perf_record
@@ -119,6 +120,23 @@ def test_a_child_has_its_own_lines_and_those_from_before_its_fork(jit, data):
     steps = "A n0inherited n1hidden F n1own r0 r1 r2 X n0later n2later"
     record(data, *QUICK, *in_container(jit, steps))
     assert_even(data, "inherited", "own", "[unknown]")
+
+
+@pytest.mark.parametrize("flags", [[], ["-k", "raw"], ["--call-graph", "dwarf"]])
+def test_a_map_names_one_address_in_turn(jit, data, flags):
+    steps = "A n0early r1 r1 r1 r0 r0 n0late r0 A r0 n0early r0 r0 n0last r0 r0"
+    record(data, *QUICK, *flags, *in_container(jit, steps))
+    lines = reperf("script", "-i", data, "-G", "-F", "ip,sym").stdout.splitlines()
+    names = [name for ip, name in map(str.split, lines) if ip.startswith("2000000")]
+    named = [name for name in names if name != "[unknown]"]
+    assert [name for name, _ in groupby(named)] == ["early", "late", "early", "last"]
+    assert len(named) > len(names) / 2
+
+
+def test_a_child_inherits_the_latest_name_of_reused_memory(jit, data):
+    steps = "A n0gone r1 r1 r1 n0inherited r1 F r1 r1 r1 r0 X"
+    record(data, *QUICK, *in_container(jit, steps))
+    assert set(jit_names(data)) == {"inherited", "[unknown]"}
 
 
 @pytest.mark.parametrize("clock", ["D", "T"], ids=["monotonic", "ticks"])

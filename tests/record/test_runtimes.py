@@ -8,6 +8,8 @@ import pytest
 from support.recording import QUICK, record, record_attached, running
 from support.tools import reperf, run, tool
 
+from reperf.record.capture.compilation_log import CompilationLog
+
 pytestmark = [pytest.mark.heavy, pytest.mark.usefixtures("can_record")]
 
 PYTHON = "def hot_spot():\n    for _ in range(4_000_000): pass\nhot_spot()"
@@ -31,6 +33,28 @@ public class Spin {
         if (words.length > 0) System.in.read();
         System.exit(0);
     }
+}
+"""
+# Each phase has a class of its own, which is then unloaded. All methods have one size.
+JAVA_PHASES = """
+import java.net.*;
+public class Phases {
+    public static void main(String[] words) throws Exception {
+        URL[] path = {new java.io.File(words[0]).toURI().toURL()};
+        for (int n = 0; n < 40; n++) {
+            run(new URLClassLoader(path, null).loadClass("Phase" + n).newInstance());
+            System.gc();
+        }
+    }
+    static void run(Object phase) {
+        for (long end = System.nanoTime() + 30000000; System.nanoTime() < end; ) phase.hashCode();
+    }
+}
+"""
+JAVA_PHASE = """
+public class Phase%d {
+    int sum;
+    public int hashCode() { for (int i = 0; i < 1000; i++) sum = sum * 31 + i; return sum; }
 }
 """
 
@@ -83,6 +107,53 @@ def test_node_code_keeps_its_name_when_its_memory_is_reused(data, tmp_path):
 def test_a_jvm_names_its_methods(java, data):
     record(data, "--jit", "-g", *QUICK, *java)
     assert script(data).count("Spin.hotSpot") > 10
+
+
+def test_jvm_code_keeps_its_name_when_its_memory_is_reused(data, tmp_path):
+    (tmp_path / "Phases.java").write_text(JAVA_PHASES)
+    (tmp_path / "phases").mkdir()
+    for number in range(40):
+        (tmp_path / f"phases/Phase{number}.java").write_text(JAVA_PHASE % number)
+    run(tool("javac"), *tmp_path.rglob("*.java"))
+    flags = ("-XX:TieredStopAtLevel=1", "-Xbatch", "-XX:ReservedCodeCacheSize=3m")
+    command = (tool("java"), *flags, "-cp", tmp_path, "Phases", tmp_path / "phases")
+    record(data, "--jit", "-g", *QUICK, *command)
+    found = re.findall(r"([0-9a-f]+) int Phase(\d+).hashCode\(\)", script(data))
+    seen = [int(number) for _, number in found]
+    assert seen == sorted(seen)
+    assert len(set(seen)) > 30
+    assert len(set(found)) > len(dict(found)), "no address had two names"
+
+
+def test_the_jvms_log_gives_the_names_of_its_map(java, tmp_path):
+    flags = "+UnlockDiagnosticVMOptions +LogCompilation +DumpPerfMapAtExit TieredStopAtLevel=1"
+    options = [f"-XX:{flag}" for flag in [*flags.split(), "LogFile=%p"]]
+    run(java[0], *options, "-Xcomp", *java[1:], cwd=tmp_path)
+    (path,) = tmp_path.iterdir()
+    perf_map = Path(f"/tmp/perf-{path.name.removeprefix('pid')}.map")
+    listed = re.findall(rb"^(\w+) \w+ (\S+ \S+\.\S+\(.*\))$", perf_map.read_bytes(), re.M)
+    perf_map.unlink()
+    log = CompilationLog(path.open("rb"))
+    log.catch_up()
+    assert len(listed) > 100
+    logged = {(method.start, method.name) for method in log.methods}
+    assert {(int(start, 16), name) for start, name in listed} <= logged
+
+
+def test_a_killed_jvm_has_names_and_leaves_no_log(java, data):
+    logs = f"/tmp/reperf-jvm-{os.geteuid()}"
+    killer = 'coproc { exec "$@" forever; }; read <&$COPROC; kill -9 $COPROC_PID; env'
+    result = reperf("record", "-o", data, "--jit", *QUICK, "-g", "bash", "-c", killer, "-", *java)
+    assert "Spin.hotSpot" in script(data)
+    secret = re.search(f"LogFile={logs}/(\\w+)", result.stdout)[1]
+    assert not [name for name in os.listdir(logs) if name.startswith(secret)]
+    assert not os.stat(logs).st_mode & 0o044
+
+
+def test_a_users_own_compilation_log_is_whole(java, data, tmp_path):
+    record(data, "--jit", "-g", *QUICK, java[0], "-XX:+LogCompilation", *java[1:], cwd=tmp_path)
+    assert "Spin.hotSpot" in script(data)
+    assert "<parse " in next(tmp_path.glob("hotspot_*.log")).read_text()
 
 
 def test_a_running_jvm_is_asked(java, data):

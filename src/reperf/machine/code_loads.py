@@ -1,4 +1,4 @@
-"""The code that jitdump files announce, in the order in which it appears."""
+"""The code that jitdump files and perf maps announce, in the order in which it appears."""
 
 import heapq
 import logging
@@ -35,7 +35,8 @@ class CodeMapping(NamedTuple):
 class CodeLoads:
     def __init__(self, metadata: Metadata) -> None:
         self._metadata = metadata
-        self.dumps: set[tuple[int, int]] = set()  # each process, and the object of its dump
+        self.were_any = False
+        self._dumps: set[tuple[int, int]] = set()  # each process, and the object of its dump
         self._heap: list[tuple[int, int, int, CodeMapping]] = []  # time, turn, process
         self._turns = count()
 
@@ -43,13 +44,18 @@ class CodeLoads:
     def next_time(self) -> int:
         return self._heap[0][0] if self._heap else NEVER
 
+    @property
+    def objects(self) -> set[int]:
+        """Those that it still needs."""
+        return {owner for _, owner in self._dumps} | {load[3].owner for load in self._heap}
+
     def schedule(
-        self, process: int, owner: int, dump: "JitDump", later: Iterable[CodeMapping]
+        self, process: int, owner: int, dump: "JitDump", later: Iterable[tuple[int, CodeMapping]]
     ) -> None:
-        """`later` is code that came at some time after the dump's last load."""
-        if (process, owner) in self.dumps:
+        """`later` is code that came after the dump's last load, each with its time or 0."""
+        if (process, owner) in self._dumps:
             return
-        self.dumps.add((process, owner))
+        self._dumps.add((process, owner))
         mappings = [
             CodeMapping(
                 load.address, min(load.address + load.size, LAST_ADDRESS), load.offset, owner
@@ -60,14 +66,17 @@ class CodeLoads:
         if times is None:
             mappings = _without_reused_addresses(mappings, dump.path)
             times = [0] * len(mappings)
-        for mapping in later:
-            mappings.append(mapping)
-            times.append(times[-1])
-        for moment, mapping in zip(times, mappings, strict=True):
+        self.add(process, zip(times, mappings, strict=True))
+        last_time = times[-1] if times else 0
+        self.add(process, ((max(moment, last_time), mapping) for moment, mapping in later))
+
+    def add(self, process: int, loads: Iterable[tuple[int, CodeMapping]]) -> None:
+        for moment, mapping in loads:
+            self.were_any = True
             heapq.heappush(self._heap, (moment, next(self._turns), process, mapping))
 
     def forget(self, dead: Set[int]) -> None:
-        self.dumps = {(process, owner) for process, owner in self.dumps if process not in dead}
+        self._dumps = {(process, owner) for process, owner in self._dumps if process not in dead}
         self._heap = sorted(load for load in self._heap if load[2] not in dead)
 
     def take_until(self, now: int) -> Iterator[tuple[int, CodeMapping]]:

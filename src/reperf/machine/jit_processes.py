@@ -1,15 +1,25 @@
 """The perf map of each process, for as long as it runs one program."""
 
-from collections.abc import Set
+from collections.abc import Iterator, Sequence, Set
+from functools import cache
+from typing import TYPE_CHECKING
 
+from reperf.machine.code_loads import CodeMapping
 from reperf.machine.object_table import ObjectTable
 from reperf.machine.wall_clock import WallClock
 from reperf.objects.identity import ProcessLife, perf_map_object
 from reperf.objects.jit_files import JitFiles
+from reperf.objects.store import ObjectStore
+
+if TYPE_CHECKING:
+    from reperf.objects.jitdump import CodeLoad
 
 
 class JitProcesses:
-    def __init__(self, table: ObjectTable, clock: WallClock, files: JitFiles) -> None:
+    def __init__(
+        self, table: ObjectTable, clock: WallClock, files: JitFiles, store: ObjectStore
+    ) -> None:
+        self._store = store
         self._table = table
         self._clock = clock
         self._files = files
@@ -44,10 +54,23 @@ class JitProcesses:
             self._maps[process] = self._table.number(perf_map_object(self.life(process, pid)))
         return self._maps[process]
 
-    def inherit(self, parent: int, child: int, pid: int) -> tuple[int, int] | None:
-        """The objects of the parent's perf map and of the child's, if the parent has JIT code."""
+    def has_perf_map(self, process: int) -> bool:
+        return process in self._maps
+
+    def loads(
+        self, process: int, pid: int, dumped: "Sequence[CodeLoad] | None" = None
+    ) -> Iterator[tuple[int, CodeMapping]]:
+        """What its perf map adds to the loads in its jitdump, if any. Each comes with its time."""
+        ref = self._table.refs[self.perf_map(process, pid)]
+        if dumped is not None or self._files.is_timed_by_map(ref):
+            layers = cache(lambda layer: self._table.number(ref._replace(layer=layer)))
+            for time, start, size, layer in self._store.open(ref).map_loads(dumped or ()):
+                yield time, CodeMapping(start, start + size, start, layers(layer))
+
+    def inherit(self, parent: int, child: int, pid: int) -> int | None:
+        """The object of the child's perf map, if the parent has JIT code."""
         if (inherited := self._maps.get(parent)) is None:
             return None
         life = self.life(child, pid)._replace(parent=self._table.refs[inherited].life)
         self._maps[child] = self._table.number(perf_map_object(life))
-        return inherited, self._maps[child]
+        return self._maps[child]

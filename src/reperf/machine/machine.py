@@ -3,9 +3,8 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Callable, Set
 from posixpath import basename
-from typing import TYPE_CHECKING
 
 from reperf.machine.code_loads import LAST_ADDRESS, CodeLoads, CodeMapping
 from reperf.machine.jit_processes import JitProcesses
@@ -27,9 +26,6 @@ from reperf.perfdata.constants import GUEST_MODES, CpuMode, Feature, Misc, Recor
 from reperf.perfdata.metadata import Metadata
 from reperf.perfdata.records import Comm, KernelSymbol, Mmap, Record, Task
 
-if TYPE_CHECKING:
-    from reperf.objects.jitdump import JitDump
-
 log = logging.getLogger(__name__)
 
 MACHINE_RECORDS = frozenset(
@@ -38,6 +34,17 @@ MACHINE_RECORDS = frozenset(
 _SYSCALL_TRAMPOLINE = "__entry_SYSCALL_64_trampoline"
 # Looking a member of an enum up takes longer than most of what a record needs.
 _MODE_MASK, _EXEC, _FORK = Misc.CPU_MODE_MASK, Misc.COMM_EXEC, RecordType.FORK
+
+_Test = Callable[[ObjectRef], bool]
+
+
+def _is_module(ref: ObjectRef) -> bool:
+    return ref.kind is ObjectKind.MODULE
+
+
+def _was_loaded(ref: ObjectRef) -> bool:
+    """Whether a JIT's file placed it, and not a mapping."""
+    return ref.kind is ObjectKind.JITDUMP or ref.layer > 0
 
 
 class Machine:
@@ -56,7 +63,7 @@ class Machine:
         self._code_loads = CodeLoads(metadata)
         self.store = ObjectStore(symbols, self.host, metadata.notes.jit_files)
         self._files = MappedFiles(metadata, self._table, self.store, self._clock, self.tasks.exited)
-        self._jits = JitProcesses(self._table, self._clock, metadata.notes.jit_files)
+        self._jits = JitProcesses(self._table, self._clock, metadata.notes.jit_files, self.store)
         self._code_files: set[int] = set()  # the objects of files that were mapped executable
         self._dependencies = Dependencies()
         self._remapped = RemappedCode(self.code, self._stays_loaded)
@@ -146,7 +153,7 @@ class Machine:
         self._files.forget(dead)
         self.known_mappings.forget()
         self._code_loads.forget(dead)
-        mapped = {*self.spaces.objects, *(owner for _, owner in self._code_loads.dumps)}
+        mapped = {*self.spaces.objects, *self._code_loads.objects}
         self._jits.forget(dead, mapped)
         refs = (self.objects[number] for number in mapped)
         # A perf map is read afresh, since it may have grown.
@@ -192,14 +199,15 @@ class Machine:
             tasks.exited.discard(task)  # the thread that execs ends the first, and takes its id
         if task in tasks.exited:  # its id is in use again, and we missed the fork
             task = tasks.create(comm.pid, comm.tid)
-        is_fork_lost = tasks.names[task] == f":{comm.tid}"
+        is_fork_lost = not tasks.has_name(task)
         tasks.rename(task, comm.name)
         if is_exec:
             process = tasks.processes[task]
-            tasks.spaces_before_exec[process] = tasks.spaces[process]
             # A command's own start has no old mappings either, but its loader must keep its names.
-            tasks.exec_times[process] = max(time, 1) if tasks.spaces[process] or is_fork_lost else 0
-            tasks.spaces[process] = EMPTY_SPACE
+            if tasks.spaces[process] or is_fork_lost:
+                tasks.begin_exec(process, time)
+            else:
+                tasks.end_exec(process)
             self._end_program(process, time)
             self._jits.start(process, time)
             self._map_as_at_the_end(comm.pid)
@@ -227,7 +235,7 @@ class Machine:
         tasks = self.tasks
         parent = tasks.find(fork.parent_pid, fork.parent_tid)
         child = tasks.create(fork.pid, fork.tid)
-        if tasks.names[parent] != f":{fork.parent_tid}":
+        if tasks.has_name(parent):
             tasks.rename(child, tasks.names[parent])
         if fork.pid != fork.tid:
             self._other_threads[tasks.processes[child]] += 1
@@ -236,10 +244,11 @@ class Machine:
             self.spaces.freeze()
             tasks.spaces[child] = tasks.spaces[tasks.processes[parent]]
             self._jits.start(child, time)
-            if maps := self._jits.inherit(tasks.processes[parent], child, fork.pid):
+            if own_map := self._jits.inherit(tasks.processes[parent], child, fork.pid):
                 for piece in self._pieces(child, 0, LAST_ADDRESS):
-                    if piece.owner == maps[0]:
-                        self._put(child, piece._replace(owner=maps[1]))
+                    if self.objects[piece.owner].kind is ObjectKind.ANONYMOUS:
+                        self._put(child, piece._replace(owner=own_map))
+                self._code_loads.add(child, self._jits.loads(child, fork.pid))
             self._map_as_at_the_end(fork.pid)
 
     def _map(self, mapping: Mmap, time: int) -> Placement | None:
@@ -261,7 +270,8 @@ class Machine:
         if ref.kind is ObjectKind.JITDUMP:
             number = self._table.number(ref._replace(life=self._jits.life(process, mapping.pid)))
             if (dump := self.code(number).jitdump()) is not None:
-                later = self._missing_from(dump, process, mapping.pid)
+                # V8 buffers its dump but not its perf map, so the map may have newer code.
+                later = self._jits.loads(process, mapping.pid, dump.loads)
                 self._code_loads.schedule(process, number, dump, later)
             return None
         if ref.kind is ObjectKind.FILE:
@@ -275,13 +285,6 @@ class Machine:
         self._put(process, CodeMapping(start, end, placement.offset, placement.number))
         return placement if is_code else None
 
-    def _missing_from(self, dump: "JitDump", process: int, pid: int) -> Iterator[CodeMapping]:
-        """V8 buffers its dump but not its perf map, so the map may have newer code."""
-        if dump.loads:
-            number = self._jits.perf_map(process, pid)
-            for start, size in self.code(number).ranges_after(dump.loads):
-                yield CodeMapping(start, min(start + size, LAST_ADDRESS), start, number)
-
     def _takes_a_place(self, number: int, covered: list[int]) -> bool:
         owners = {self.spaces.objects[mapping] for mapping in covered} & self._code_files
         return any(self.objects[owner].path != self.objects[number].path for owner in owners)
@@ -290,16 +293,17 @@ class Machine:
         start, path = mapping.start, mapping.path
         for piece in self._file_pieces(process, start, end):
             self._remapped.displace(process, piece)
-        if not is_code:
+        if is_code:
+            if not self._jits.has_perf_map(process):
+                self._code_loads.add(process, self._jits.loads(process, mapping.pid))
+            number = self._jits.perf_map(process, mapping.pid)
+        else:
             number = self._table.number(ObjectRef(ObjectKind.UNKNOWN, path, basename(path)))
-            self._put(process, CodeMapping(start, end, start, number))
-            return
-        # A JIT may make its pages executable after it has announced the code in them.
-        spared = ObjectKind.JITDUMP if self._code_loads.dumps else None
-        number = self._jits.perf_map(process, mapping.pid)
-        space = self.tasks.spaces[process]
+        # A JIT may switch its pages between writable and executable, with code in them.
+        keeps_loads = self._code_loads.were_any and (is_code or not self.maps_data)
+        space, spared = self.tasks.spaces[process], _was_loaded if keeps_loads else None
         self.tasks.spaces[process] = self._add(space, mapping, start, number, spared)
-        for piece in self._remapped.within(process, start, end):
+        for piece in self._remapped.within(process, start, end) if is_code else ():
             self._put(process, piece)
 
     def _put(self, process: int, piece: CodeMapping) -> None:
@@ -334,7 +338,7 @@ class Machine:
         ref, offset = kernel_object(mapping)
         number, spared = self._table.number(ref), None
         if ref.kind is ObjectKind.KERNEL:
-            self._kernel, spared = number, ObjectKind.MODULE
+            self._kernel, spared = number, _is_module
             self.store.learn_host(self.host)
             if not mapping.start:  # an old perf, or kptr_restrict, left its extent open
                 offset = ref.anchor_address or 1
@@ -355,13 +359,13 @@ class Machine:
         self.kernel_space = self.spaces.add(self.kernel_space, symbol.address, end, offset, number)
 
     def _add(
-        self, space: int, mapping: Mmap, offset: int, number: int, spared: ObjectKind | None
+        self, space: int, mapping: Mmap, offset: int, number: int, spared: _Test | None
     ) -> int:
-        """Maps over whatever is there, except objects of the kind that is `spared`."""
+        """Maps over whatever is there, except the objects that are `spared`."""
         spaces = self.spaces
         start, end = mapping.start, min(mapping.start + mapping.size, LAST_ADDRESS)
         for old in spaces.overlapping(space, start, end) if spared else ():
-            if self.objects[spaces.objects[old]].kind is spared:
+            if spared and spared(self.objects[spaces.objects[old]]):
                 space = spaces.add(space, start, spaces.starts[old], offset, number)
                 offset, start = (offset + spaces.ends[old] - start) % 2**64, spaces.ends[old]
         return spaces.add(space, start, end, offset, number)

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from reperf.dwarf.info.source import DebugInfo, InlineChains
     from reperf.objects.jitdump import CodeLoad, JitDump
     from reperf.objects.locate.cache import Part
+    from reperf.objects.reused_code import MapLoad
 
 log = logging.getLogger(__name__)
 
@@ -193,8 +194,8 @@ class CodeObject:
         """Why sampled code in it has no name, and the remedy."""
         return self.problem
 
-    def ranges_after(self, loads: Sequence[CodeLoad]) -> list[tuple[int, int]]:
-        """The starts and sizes that a perf map lists after the last load in the same JIT's dump."""
+    def map_loads(self, dumped: Sequence[CodeLoad] = ()) -> list[MapLoad]:
+        """A perf map's code in reused memory, or all that follows the code in its JIT's dump."""
         return []
 
     def fetch(self) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import logging
 import math
 import os
-import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -16,10 +15,11 @@ from reperf.errors import ReperfError
 from reperf.objects.code import CodeObject
 from reperf.objects.host import is_in_container, own_pid, process_start
 from reperf.objects.identity import ObjectKind, ObjectRef, perf_map_object, perf_map_path
-from reperf.objects.jit_files import STILL_RUNNING, CapturedFile, JitFiles
+from reperf.objects.jit_files import STILL_RUNNING, CapturedFile, JitFiles, LoadTimes
 from reperf.objects.jitdump import CodeLoad, JitDump, SourceLine
 from reperf.objects.locate.cache import BINARY, Part
 from reperf.objects.locate.search_paths import SearchPaths, inside, plain_lines, read_whole
+from reperf.objects.reused_code import MapLoad, ReusedCode
 from reperf.objects.symbols.named import (
     UP_TO_LINE_END,
     Demangle,
@@ -38,7 +38,6 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-_RANGE = re.compile(rb"^(?:0x)?([0-9a-f]{1,16}) (?:0x)?([0-9a-f]{1,16}) ", re.MULTILINE)
 _EXIT_SECONDS = 1.0  # allows for the error of clocks
 _AFTERWARDS_SECONDS = 3600.0  # how long a process that outlived the recording may have run on
 
@@ -134,6 +133,7 @@ class PerfMapObject(CodeObject):
         self._open_object = open_object
         self._is_in_recording = False
         self._text = Once(lambda: sources.read(ref, read_whole, self._read_copy))
+        self._reused = Once(self._find_reuse)
 
     def parts(self) -> Iterator[Part]:
         for code, _ in self._lineage():
@@ -142,15 +142,30 @@ class PerfMapObject(CodeObject):
 
     @property
     def why_nameless(self) -> str | None:
-        return self.problem or "its perf map lacks that code, which the JIT freed or never listed"
+        return (
+            self.problem or "its perf map lacks that code, which the JIT replaced or never listed"
+        )
 
-    def ranges_after(self, loads: Sequence[CodeLoad]) -> list[tuple[int, int]]:
-        last = loads[-1].address, loads[-1].size
-        lines = _RANGE.findall(self._text() or b"")
-        ranges = [(int(start, 16), int(size, 16)) for start, size in lines]
-        places = [place for place, each in enumerate(ranges) if each == last]
-        times = sum((load.address, load.size) == last for load in loads)
-        return ranges[places[times - 1] + 1 :] if times <= len(places) else []
+    def map_loads(self, dumped: Sequence[CodeLoad] = ()) -> list[MapLoad]:
+        if self.problem:
+            return []
+        if dumped:
+            last = dumped[-1].address, dumped[-1].size
+            count = sum((load.address, load.size) == last for load in dumped)
+            loads = self._reused().loads_after(*last, count)
+        else:
+            loads = self._reused().loads()
+        captured = self._sources.files.captured(self.ref)
+        # The recorder may have seen a line only after an exec, whose program must not get it.
+        return [load for load in loads if not captured or load.time < captured.until]
+
+    def _find_reuse(self) -> ReusedCode:
+        return ReusedCode(checked_lines(self._text() or b"", self.ref.path), self._load_times())
+
+    def _load_times(self) -> list[LoadTimes]:
+        """They fit only the recording's own copy of the map."""
+        is_copy = self._text() and self._is_in_recording
+        return self._sources.files.load_times(self.ref) if is_copy else []
 
     def _read_copy(self, captured: CapturedFile) -> bytes:
         self._is_in_recording = True
@@ -168,15 +183,24 @@ class PerfMapObject(CodeObject):
             code = cast(PerfMapObject, self._open_object(perf_map_object(code.ref.life.parent)))
 
     def _read_symbols(self) -> Symbols | None:
-        texts = []
-        for code, size in self._lineage():
-            lines = plain_lines((code._text() or b"")[:size])
-            texts.append(lines if code is self or size is not None else _without_reuse(lines))
-        text = checked_lines(b"\n".join(reversed(texts)), self.ref.path)
+        text = checked_lines(b"\n".join(reversed(list(self._texts()))), self.ref.path)
         return Symbols(read_perf_map(text), [text], UP_TO_LINE_END) if text else None
 
+    def _texts(self) -> Iterator[bytes]:
+        """Its own lines first."""
+        if self.ref.layer:
+            whole = cast(PerfMapObject, self._open_object(self.ref._replace(layer=0)))
+            yield whole._reused().text_of(self.ref.layer)
+            return
+        for code, size in self._lineage():
+            if code is self and self._load_times():
+                yield self._reused().text_of(0)
+                continue
+            lines = plain_lines((code._text() or b"")[:size])
+            yield lines if code is self or size is not None else _without_reuse(lines)
+
     def _explain(self) -> str | None:
-        if self._symbols():
+        if self._symbols() or (self._load_times() and self._reused().loads()):
             return None
         if self._text() is not None:
             return f"{self.ref.path} has no lines of START SIZE NAME"

@@ -1,13 +1,17 @@
 """The perf maps and jitdump files that a recording holds, and when their processes ended."""
 
 import re
+import struct
+from collections.abc import Iterable
 
 from reperf.objects.identity import ObjectRef, ProcessLife
 from reperf.tuples import NamedTuple
 
-STILL_RUNNING = 2**64 - 1
+STILL_RUNNING = NOT_KNOWN = 2**64 - 1
 MEMFD = "/memfd:"  # starts the path of a file that lives in memory alone
 _JITDUMP = re.compile(r"(.*/)?jit-\d+\.dump( \(deleted\))?", re.DOTALL)
+_TIMES_SUFFIX = ".times"
+_TIMES = struct.Struct("<3Q")
 
 
 def is_jitdump(path: str) -> bool:
@@ -42,13 +46,46 @@ class CapturedFile(NamedTuple):
     ticks: TickScale = TickScale()
 
 
+class LoadTimes(NamedTuple):
+    """When the code of some lines of a perf map was loaded. They follow those of the last entry."""
+
+    size: int  # of the map, up to their end
+    earliest: int
+    latest: int
+
+
+def times_file(perf_map: CapturedFile, times: Iterable[LoadTimes]) -> CapturedFile:
+    """It goes into the recording beside the map."""
+    data = b"".join(_TIMES.pack(*each) for each in times)
+    return CapturedFile(perf_map.pid, perf_map.path + _TIMES_SUFFIX, perf_map.until, [data])
+
+
 class JitFiles:
     def __init__(self) -> None:
         self._captured: dict[tuple[int, str], list[CapturedFile]] = {}
+        self._dumps: dict[int, set[int]] = {}  # each `until` of a process id's jitdump files
         self.ended_at: dict[ProcessLife, float] = {}  # at the latest, by the wall clock
 
     def add(self, file: CapturedFile) -> None:
         self._captured.setdefault((file.pid, file.path), []).append(file)
+        if is_jitdump(file.path):
+            self._dumps.setdefault(file.pid, set()).add(file.until)
+
+    def load_times(self, perf_map: ObjectRef) -> list[LoadTimes]:
+        file = self._times_file(perf_map)
+        data = b"".join(file.pieces) if file else b""
+        whole = len(data) - len(data) % _TIMES.size
+        return [LoadTimes(*fields) for fields in _TIMES.iter_unpack(data[:whole])]
+
+    def is_timed_by_map(self, perf_map: ObjectRef) -> bool:
+        """Whether it has times, and its process wrote no jitdump, whose times are better."""
+        file = self._times_file(perf_map)
+        return file is not None and file.until not in self._dumps.get(file.pid, ())
+
+    def _times_file(self, perf_map: ObjectRef) -> CapturedFile | None:
+        own = self.captured(perf_map)
+        lives = self._captured.get((own.pid, own.path + _TIMES_SUFFIX), ()) if own else ()
+        return next((file for file in lives if own and file.until == own.until), None)
 
     def captured(self, ref: ObjectRef) -> CapturedFile | None:
         if ref.life is None:

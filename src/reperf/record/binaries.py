@@ -3,7 +3,7 @@
 import logging
 import os
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from reperf.objects.build_id import BuildId
 from reperf.objects.fingerprint import Fingerprint
@@ -48,14 +48,33 @@ class Binaries:
         """That of the records. With None they cannot be compared with the times of files."""
         self._captures.clock = clock
 
+    def ask_for_compilation_logs(self) -> str | None:
+        """Returns the name that JVMs are to give them."""
+        from reperf.record.capture.compilation_log import CompilationLogs
+
+        try:
+            self._captures.compilation_logs = CompilationLogs()
+        except OSError as error:
+            cause = f"{error.filename}: {error.strerror}"
+            log.warning("%s; code that a JVM frees will have no name, or a wrong one", cause)
+            return None
+        return self._captures.compilation_logs.pattern
+
+    def note_asked_jvms(self, pids: Iterable[int]) -> None:
+        """They have just written their perf maps, and will overwrite them."""
+        self._captures.asked_jvms.update(pids)
+
+    def time_perf_maps(self) -> bool:
+        """Returns whether one is growing, so that this should be called again soon."""
+        return self._processes.time_perf_maps()
+
     def describe(self, mapping: Mapping) -> Mapping:
         """The mapping as the recording should hold it. Its file is cached once it is sampled."""
         return self._look_at(mapping)[0]
 
     def describe_record(self, record: bytes) -> bytes:
         """The same, for one of the kernel's MMAP2 records."""
-        clock = self._captures.clock
-        now = 0 if clock is None else time.clock_gettime_ns(clock)
+        now = self._captures.now()
         if look := self._repeats.recall(record, now):
             if look.binary and look.binary.fingerprint not in self._kept:
                 self._keep_once_sampled(look.path, look.binary, Mapping.parse(record))
@@ -119,6 +138,8 @@ class Binaries:
             self._filler.close()
         self._files.close()
         self._processes.clear()
+        if self._captures.compilation_logs:
+            self._captures.compilation_logs.close()
         if self._escaped:
             log.warning(
                 "%d binaries, such as %s, were unreadable or gone before they could be cached; "

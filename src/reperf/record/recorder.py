@@ -35,6 +35,7 @@ log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.08  # no record waits longer than this in a ring
 _SIDE_BAND_PAUSE_SECONDS = 0.002  # so that a trickle of mmap calls wakes us once for many
+_PERF_MAP_SECONDS = 0.004  # reused code has no name between two looks at a growing perf map
 _ROUND_SECONDS = 0.025  # for so long after a round, the side band is read on its own
 _BURST_SIZE = 16 << 10  # of the side band in one round; after that much, a pause could lose some
 
@@ -66,7 +67,9 @@ class Recorder:
             if self._binaries:
                 self._binaries.use_clock(options.clock)
                 cleanup.callback(self._binaries.close)
-            self.workload = None
+            self.workload = self._compilation_log = None
+            if options.command and options.jit and self._binaries:
+                self._compilation_log = self._binaries.ask_for_compilation_logs()
             if options.command:
                 self.workload = Workload(options.command, lambda: self._prepare_command(prepare))
                 cleanup.enter_context(self.workload)
@@ -125,7 +128,9 @@ class Recorder:
 
             pids = existing.existing_threads(options.target)
             advise(pids)
-            ask_for_perf_maps(pids)  # now too, since it may have ended by the time we stop
+            asked = ask_for_perf_maps(pids)  # now too, since code may be gone by the time we stop
+            if self._binaries:
+                self._binaries.note_asked_jvms(asked)
         if self.event_set.shares_rings:
             self._write_described(write, [encode_shared_rings(ENCODER)])
         if not all(event.attr.flags & AttrFlag.EXCLUDE_KERNEL for event in self.event_set.events):
@@ -179,6 +184,8 @@ class Recorder:
     def pump(self, write: Write) -> bool:
         """Waits a moment for records, and writes them. False once it is time to stop."""
         poller, seconds = self._any_ring, _TICK_SECONDS
+        if self._binaries and self._binaries.time_perf_maps():
+            seconds = _PERF_MAP_SECONDS
         if self._side_band.is_behind:
             seconds = 0
         elif self._pause_side_band:
@@ -263,7 +270,7 @@ class Recorder:
         if self._options.jit:
             from reperf.record.runtimes import switch_on_perf_support
 
-            switch_on_perf_support()
+            switch_on_perf_support(self._options.command, self._compilation_log)
         if prepare:
             prepare()
 

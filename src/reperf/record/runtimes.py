@@ -2,9 +2,10 @@
 
 import logging
 import os
+import re
 import signal
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from reperf.kernel.pmus import read_setting
 from reperf.kernel.refusals import status_field
@@ -15,18 +16,24 @@ log = logging.getLogger(__name__)
 # V8 reuses code memory. Only its jitdump has times, and only its perf map is written at once.
 _NODE_FLAGS = "--perf-basic-prof --perf-prof --interpreted-frames-native-stack"
 _FRAME_POINTER_FLAG = "-XX:+PreserveFramePointer"
+_UNLOCK_FLAG = "-XX:+UnlockDiagnosticVMOptions"
 _SWITCHES = {
     "PYTHONPERFSUPPORT": "1",
     "DOTNET_PerfMapEnabled": "3",  # the map, without a jitdump
 }
 _FLAG_LISTS = {
     "NODE_OPTIONS": _NODE_FLAGS,
-    # Before Java 16, DumpPerfMapAtExit is unknown, and would keep the program from starting.
-    "JAVA_TOOL_OPTIONS": (
-        "-XX:+IgnoreUnrecognizedVMOptions -XX:+UnlockDiagnosticVMOptions "
-        f"-XX:+DumpPerfMapAtExit {_FRAME_POINTER_FLAG}"
-    ),
+    "JAVA_TOOL_OPTIONS": f"-XX:+IgnoreUnrecognizedVMOptions {_UNLOCK_FLAG} {_FRAME_POINTER_FLAG}",
+    # The flag dates from Java 16. Java 8 ignores an unknown one only here, in a later list.
+    "_JAVA_OPTIONS": f"{_UNLOCK_FLAG} -XX:+DumpPerfMapAtExit",
 }
+# The commands match no method, and so leave the compilers' reasoning out of the log. The JVM
+# heeds `log` only beside a command of another kind.
+_COMPILATION_LOG_FLAGS = (
+    "-XX:+LogCompilation -XX:CompileCommand=quiet -XX:CompileCommand=log,no::method "
+    "-XX:CompileCommand=exclude,no::method -XX:LogFile="
+)
+_OWN_LOG_FLAG = re.compile(r"-XX:([-+]LogCompilation|\+LogVMOutput|LogFile=)")
 # What to do about a runtime that cannot be asked once it runs.
 _ADVICE = {
     Language.OLD_PYTHON: "that needs Python 3.12 or later",
@@ -38,11 +45,15 @@ _JVM_LIBRARY = "libjvm.so"
 _JCMD_SECONDS = 20
 
 
-def switch_on_perf_support() -> None:
+def switch_on_perf_support(command: Sequence[str], compilation_log: str | None) -> None:
     """For a command that is about to start. The user's own settings come last, and so prevail."""
     for name, value in _SWITCHES.items():
         os.environ.setdefault(name, value)
-    for name, flags in _FLAG_LISTS.items():
+    lists = dict(_FLAG_LISTS)
+    # A JVM has one log, and the user's must not go to our file.
+    if compilation_log and not any(map(_OWN_LOG_FLAG.search, [*command, *os.environ.values()])):
+        lists["JAVA_TOOL_OPTIONS"] += f" {_COMPILATION_LOG_FLAGS}{compilation_log}"
+    for name, flags in lists.items():
         os.environ[name] = f"{flags} {os.environ.get(name, '')}".rstrip()
 
 
@@ -60,11 +71,17 @@ def advise(pids: Iterable[int]) -> None:
             log.warning("process %d: its own functions will have no names; %s", pid, advice)
 
 
-def ask_for_perf_maps(pids: Iterable[int]) -> None:
-    """A JVM writes its map only when it is asked, or as it exits."""
+def ask_for_perf_maps(pids: Iterable[int]) -> list[int]:
+    """A JVM writes its map only when it is asked, or as it exits. Returns those that did."""
+    asked = []
     for pid in pids:
-        if _JVM_LIBRARY in _mapped_files(pid) and (failure := _ask_jvm(pid)):
+        if _JVM_LIBRARY not in _mapped_files(pid):
+            continue
+        if failure := _ask_jvm(pid):
             log.warning("process %d: its own functions may have no names: %s", pid, failure)
+        else:
+            asked.append(pid)
+    return asked
 
 
 def _ask_jvm(pid: int) -> str:

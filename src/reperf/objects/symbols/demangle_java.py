@@ -21,13 +21,18 @@ _JAVA_PRIMITIVES = {
 }
 
 
+def java_types(descriptor: str) -> list[str]:
+    """`int[]` and `a/B` from `[ILa/B;`."""
+    return [
+        _JAVA_PRIMITIVES.get(primitive, owner) + "[]" * len(dimensions)
+        for dimensions, primitive, owner in _JAVA_TYPE.findall(descriptor)
+    ]
+
+
 def demangle_java(name: str) -> str | None:
     found = _JAVA_METHOD.fullmatch(name)
     if found is None:
         return None
-    parameters = ", ".join(
-        _JAVA_PRIMITIVES.get(primitive, owner) + "[]" * len(dimensions)
-        for dimensions, primitive, owner in _JAVA_TYPE.findall(found["parameters"])
-    )
+    parameters = ", ".join(java_types(found["parameters"]))
     separator = "" if found["method"].startswith("<") else "."
     return f"{found['owner']}{separator}{found['method']}({parameters})".replace("/", ".")

@@ -11,4 +11,4 @@ cdef class Symbols:
     cdef WordList bases
     cpdef str name_of(self, I64 group, object demangle)
     cdef I64 text_number(self, I64 entry) except -1
-    cdef str name(self, I64 entry)
+    cpdef str name(self, I64 entry)

@@ -10,15 +10,20 @@ import time
 import weakref
 from collections.abc import Collection, Iterable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from reperf.objects.host import FILE_TIME_STEP, own_pid, process_start
 from reperf.objects.identity import perf_map_path
-from reperf.objects.jit_files import CapturedFile, TickScale
+from reperf.objects.jit_files import CapturedFile, LoadTimes, TickScale, times_file
 from reperf.objects.locate.originals import is_same_inode
 from reperf.objects.locate.search_paths import inside
+from reperf.record.capture.map_history import MapGrowth, with_logged_code, without_replacements
 from reperf.record.capture.running_files import routes_to
 from reperf.record.side_band import Mapping
 from reperf.tuples import NamedTuple
+
+if TYPE_CHECKING:
+    from reperf.record.capture.compilation_log import CompilationLog, CompilationLogs
 
 log = logging.getLogger(__name__)
 
@@ -63,6 +68,8 @@ class Captures:
 
     def __init__(self) -> None:
         self.clock: int | None = None
+        self.compilation_logs: CompilationLogs | None = None
+        self.asked_jvms: set[int] = set()  # they wrote their maps as the recording started
         self.files: list[CapturedFile] = []
         self.started_at = time.time()
         self._room = MAX_CAPTURED_SIZE
@@ -108,6 +115,9 @@ class Captures:
         files, self.files, self._room = self.files, [], MAX_CAPTURED_SIZE
         self.keep(file for file in files if file.until >= ended_before or file.pid in needed)
 
+    def now(self) -> int:
+        return 0 if self.clock is None else time.clock_gettime_ns(self.clock)
+
     def wall_time(self, moment: int) -> float:
         """Of a time in the recording. 0 if that is not known."""
         if self.clock is None or not moment:
@@ -135,24 +145,41 @@ class JitCapture:
         self._pid = pid
         self._captures = captures
         self._started_at = captures.wall_time(since) or process_start(pid) or captures.started_at
-        self._map_name = os.path.basename(perf_map_path(own_pid(pid)))
+        self._own_pid = own_pid(pid)
+        self._map_name = os.path.basename(perf_map_path(self._own_pid))
         self._folder = self._open_folder()
         self._map: _Descriptor | None = None
+        self.growth = MapGrowth()
+        self._log: CompilationLog | None = None
+        self._clock_lead = captures.now() - time.time_ns()
+        self._first_listing = b""
         self._dumps: dict[str, tuple[_Descriptor, tuple[int, int]]] = {}
         self._is_new = self._started_at >= captures.started_at - FILE_TIME_STEP
         if (file := self._open_map()) and not self._is_own(file):
             captures.note_leftover(file)
             self._is_new = True
+        elif file and pid in captures.asked_jvms:
+            captures.asked_jvms.remove(pid)
+            self._first_listing = captures.read(file, 0, perf_map_path(pid)) or b""
+        elif file:
+            self._see_growth(file)
 
     def watch_map(self) -> None:
         """Holds the map open, in case its JIT removes it on exit."""
         if self._map is None and (file := self._open_map()) and self._is_own(file):
             self._map = file
+        self.time_map()
+        self._read_log()
+
+    def time_map(self) -> None:
+        if self._map:
+            self._see_growth(self._map)
 
     def map_size(self) -> int:
-        """Of its own part."""
+        """Of its own part. The recording has other lines for a JVM than its file."""
         file, start = self._own_map()
-        return os.fstat(file.number).st_size - start if file else 0
+        is_jvm = self._log or self._first_listing
+        return os.fstat(file.number).st_size - start if file and not is_jvm else 0
 
     def add_dump(self, mapping: Mapping) -> None:
         for route in routes_to(mapping) if mapping.path not in self._dumps else ():
@@ -165,12 +192,7 @@ class JitCapture:
 
     def finish(self, until: int) -> list[CapturedFile]:
         """Reads the files as they are now."""
-        captures, path, files = self._captures, perf_map_path(self._pid), []
-        file, start = self._own_map()
-        text = captures.read(file, start, path) if file else b""
-        if text is not None:
-            pieces: list[bytes | memoryview] = [text] if text else []
-            files.append(CapturedFile(self._pid, path, until, pieces, self.inherited_size))
+        captures, files = self._captures, self._map_files(until)
         for path, (dump, reading) in self._dumps.items():
             ticks = TickScale(*reading, *captures.tick_reading()) if reading[0] else TickScale()
             if data := captures.read(dump, 0, path):
@@ -182,6 +204,34 @@ class JitCapture:
         until = self._captures.wall_time(exec_time) if exec_time else math.inf
         if (file := self._open_map()) and os.fstat(file.number).st_mtime <= until:
             self._captures.note_leftover(file)
+
+    def _map_files(self, until: int) -> list[CapturedFile]:
+        path, before = perf_map_path(self._pid), self._captures.now()
+        file, start = self._own_map()
+        text = self._captures.read(file, start, path) if file else b""
+        if text is None:
+            return []
+        self._read_log()
+        times: list[LoadTimes] = []
+        if self._log:
+            text, times = with_logged_code(text, self._log.methods, self._clock_lead)
+        elif self._first_listing:
+            text = without_replacements(text, self._first_listing)
+        else:
+            self.growth.see(start + len(text), before, self._captures.now())
+            times = self.growth.times(start)
+        copy = CapturedFile(self._pid, path, until, [text] if text else [], self.inherited_size)
+        return [copy, times_file(copy, times)] if text and times else [copy]
+
+    def _read_log(self) -> None:
+        if self._log is None and (logs := self._captures.compilation_logs):
+            self._log = logs.take(self._own_pid)
+        if self._log:
+            self._log.catch_up()
+
+    def _see_growth(self, file: _Descriptor) -> None:
+        before = self._captures.now()
+        self.growth.see(os.fstat(file.number).st_size, before, self._captures.now())
 
     def _open_folder(self) -> _Descriptor | None:
         root = f"/proc/{self._pid}/root"

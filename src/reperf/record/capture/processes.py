@@ -13,6 +13,7 @@ from reperf.record.side_band import Mapping, comm_time, is_executable
 
 _TASK = struct.Struct("=8xiii4xQ")  # of a fork or an exit: process, parent, thread and time
 _COMM = struct.Struct("=4xH2xi")
+_QUIET_TIME = 1_000_000_000  # nanoseconds, after which a perf map is looked at only once a round
 
 
 class Process:
@@ -37,6 +38,7 @@ class Processes:
         self._captures = captures
         self._by_pid: dict[int, Process] = {}
         self._new_programs: list[Process] = []
+        self._growing: set[JitCapture] = set()
         self._exits: list[int] = []
         self._earlier_exits: list[int] = []
 
@@ -74,6 +76,7 @@ class Processes:
             self._mark_sampled(process)
             if process.jit:
                 process.jit.watch_map()
+                self._growing.add(process.jit)
         while self._new_programs:
             self._new_programs.pop().parent = None
         for pid in self._earlier_exits:
@@ -82,6 +85,14 @@ class Processes:
             elif ended := self._by_pid.pop(pid, None):
                 self._end_jit(ended, ended.exit_time)
         self._earlier_exits, self._exits = self._exits, []
+
+    def time_perf_maps(self) -> bool:
+        """Looks at those that have grown of late. Returns whether there are any."""
+        for jit in self._growing:
+            jit.time_map()
+        since = max(self._captures.now() - _QUIET_TIME, 0) if self._growing else 0
+        self._growing = {jit for jit in self._growing if jit.growth.grew_at > since}
+        return bool(self._growing)
 
     def jit_files(self) -> list[CapturedFile]:
         """Those of all sampled processes, as they are now."""
@@ -93,6 +104,7 @@ class Processes:
     def clear(self) -> None:
         """Closes the files that it holds."""
         self._by_pid.clear()
+        self._growing.clear()
 
     def _fork(self, parent_pid: int, pid: int) -> None:
         if (earlier := self.get(pid)).lingers:
@@ -127,6 +139,7 @@ class Processes:
             process.jit_files += process.jit.finish(until)
             if until == process.exit_time != STILL_RUNNING:
                 process.jit.leave_map()
+            self._growing.discard(process.jit)
             process.jit = None
             if process.is_sampled:
                 self._keep_jit_files(process)

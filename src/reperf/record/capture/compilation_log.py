@@ -1,0 +1,116 @@
+"""The JVM's compilation log, which has the address and the time of each method that it compiles.
+
+The JVM's perf map lists only the code that is alive when it is written.
+"""
+
+import os
+import re
+import stat
+import weakref
+from contextlib import suppress
+from typing import BinaryIO
+
+from reperf.files import open_regular
+from reperf.objects.symbols.demangle_java import java_types
+from reperf.tuples import NamedTuple
+
+# The log holds the JVM's arguments. Any user's JVM may write here, but only we can list the names.
+_FOLDER_MODE = 0o1733
+# The log's times are in whole milliseconds. Freed code last ran longer ago than this.
+_TIME_ERROR = 2_000_000
+_START = re.compile(rb"<hotspot_log .*? time_ms='(\d+)'")
+_METHOD = re.compile(
+    rb"<nmethod .*? size='(\d+)' address='(0x[0-9a-f]+)'.*? insts_offset='(\d+)'"
+    rb".*? method='([^' ]+) ([^']+) (\([^']*)'.*? stamp='(\d+)[.,](\d\d\d)'"
+)
+_ESCAPE = re.compile(r"\\u([0-9a-f]{4})|&(lt|gt|amp|quot|apos);")
+_ENTITIES = {"lt": "<", "gt": ">", "amp": "&", "quot": '"', "apos": "'"}
+_PACKAGE_SLASH = re.compile(r"/(?!\d)")  # a hidden class has its address after a slash
+
+
+class CompiledMethod(NamedTuple):
+    time: int  # in nanoseconds of the wall clock, at the earliest
+    start: int
+    size: int
+    name: bytes  # as the perf map spells it
+
+
+class CompilationLogs:
+    """Where the JVMs of one recording write theirs."""
+
+    def __init__(self) -> None:
+        """Raises OSError if there is no safe place."""
+        # It stays, since a JVM that starts after the recording would complain of its absence.
+        self._folder = f"/tmp/reperf-jvm-{os.geteuid()}"
+        with suppress(FileExistsError):
+            os.mkdir(self._folder, 0o700)
+        status = os.lstat(self._folder)
+        if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.geteuid():
+            raise PermissionError(0, "it is not a folder of ours", self._folder)
+        os.chmod(self._folder, _FOLDER_MODE)
+        self._secret = os.urandom(12).hex()
+
+    @property
+    def pattern(self) -> str:
+        """For -XX:LogFile."""
+        return f"{self._folder}/{self._secret}-%p.log"
+
+    def take(self, pid: int) -> "CompilationLog | None":
+        """Once it is open it needs no name."""
+        path = self.pattern.replace("%p", f"pid{pid}")
+        try:
+            file = open_regular(path)
+            os.unlink(path)
+        except OSError:
+            return None
+        return CompilationLog(file)
+
+    def close(self) -> None:
+        with suppress(OSError):
+            for name in os.listdir(self._folder):
+                if name.startswith(self._secret):
+                    os.unlink(f"{self._folder}/{name}")
+
+
+class CompilationLog:
+    def __init__(self, file: BinaryIO) -> None:
+        self.methods: list[CompiledMethod] = []
+        self._file = file
+        self._unfinished = b""
+        self._started_at = 0
+        weakref.finalize(self, file.close)
+
+    def catch_up(self) -> None:
+        for piece in self._file:
+            line, self._unfinished = self._unfinished + piece, b""
+            if not line.endswith(b"\n"):
+                self._unfinished = line
+            elif found := _METHOD.match(line):
+                self.methods.append(self._method(*found.groups()))
+            elif found := _START.match(line):
+                self._started_at = int(found[1]) * 1_000_000
+
+    def _method(self, *fields: bytes) -> CompiledMethod:
+        size, address, code_offset, owner, method, descriptor, seconds, milliseconds = fields
+        return CompiledMethod(
+            self._started_at + int(seconds + milliseconds) * 1_000_000 - _TIME_ERROR,
+            int(address, 16) + int(code_offset),
+            int(size) - int(code_offset),
+            _external_name(owner, method, descriptor),
+        )
+
+
+def _external_name(*parts: bytes) -> bytes:
+    """`void a.B.run(int)` from `a.B`, `run` and `(I)V`."""
+    owner, method, descriptor = (_ESCAPE.sub(_unescaped, part.decode("latin-1")) for part in parts)
+    *parameters, result = java_types(descriptor) or [""]
+    name = f"{result} {owner}.{method}({', '.join(parameters)})"
+    return _PACKAGE_SLASH.sub(".", name).encode("latin-1")
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    """A character stands for a byte, since the JVM's variant of UTF-8 may not decode."""
+    if escape[2]:
+        return _ENTITIES[escape[2]]
+    character = chr(int(escape[1], 16))
+    return character.encode(errors="surrogatepass").decode("latin-1") if character >= " " else "?"

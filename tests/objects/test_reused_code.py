@@ -1,0 +1,80 @@
+"""The lines of a perf map that name the same memory, against a list of what was loaded when."""
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from reperf.objects.reused_code import ReusedCode
+from reperf.record.capture.compilation_log import CompilationLog, CompiledMethod
+from reperf.record.capture.map_history import MapGrowth, with_logged_code, without_replacements
+
+LINES = st.lists(
+    st.tuples(st.integers(1, 24), st.integers(1, 8), st.sampled_from("abcd"), st.integers(0, 2)),
+    min_size=1,
+    max_size=12,
+)
+
+
+def name_at(code, address, time):
+    """As the machine replays the loads, and the layer's symbols name the address."""
+    layer = 0
+    for load in sorted(code.loads(), key=lambda load: load.time):
+        if load.time <= time and load.start <= address < load.start + load.size:
+            layer = load.layer
+    lines = [line.split(maxsplit=2) for line in code.text_of(layer).decode().splitlines() if line]
+    names = {name for start, size, name in lines if 0 <= address - int(start, 16) < int(size, 16)}
+    assert len(names) <= 1
+    return names.pop() if names else None
+
+
+@given(LINES, st.sampled_from(["\n", "\r\n"]))
+def test_an_address_has_the_name_of_its_code_or_none_between_two_looks(lines, ending):
+    text, growth, loaded, now = b"", MapGrowth(), [], 0
+    for start, size, name, looks in lines:
+        text += f"{start:x} {size:x} {name}{ending}".encode()
+        loaded.append((now + 1, range(start, start + size), name))
+        for _ in range(looks):
+            now += 2
+            growth.see(len(text), now, now)
+    growth.see(len(text), now + 2, now + 2)
+    code = ReusedCode(text, growth.times(0))
+    for time in range(now + 3):
+        for address in range(33):
+            true = [name for since, span, name in loaded if since <= time and address in span]
+            is_replaced_next = any(since == time + 1 and address in s for since, s, _ in loaded)
+            if true:
+                is_in_doubt = is_replaced_next or any(since == time for since, _, _ in loaded)
+                assert name_at(code, address, time) in [true[-1], *([None] if is_in_doubt else [])]
+
+
+def test_without_times_the_map_stays_whole():
+    code = ReusedCode(b"10 8 old\n10 8 new\n", [])
+    assert (code.loads(), code.text_of(0)) == ([], b"10 8 old\n10 8 new\n")
+
+
+def test_a_jvms_stub_in_a_freed_methods_place_leaves_that_place_nameless():
+    methods = [CompiledMethod(5, 0x10, 0x20, b"freed"), CompiledMethod(7, 0x40, 0x10, b"alive")]
+    listed = b"0x0020 0x0004 stub\n0x0040 0x0008 alive\n0x0060 0x0004 Interpreter\n"
+    code = ReusedCode(*with_logged_code(listed, methods, 100))
+    found = [name_at(code, address, 105) for address in (0x10, 0x20, 0x24, 0x40, 0x60)]
+    assert found == ["freed", None, "freed", "alive", "Interpreter"]
+
+
+def test_a_running_jvms_code_has_no_name_where_other_code_was_at_the_start():
+    first = b"10 8 kept\n20 8 replaced\n40 8 freed\n"
+    last = b"10 8 kept\n24 8 replacement\n50 8 new\n"
+    assert without_replacements(last, first) == b"10 8 kept\n50 8 new\n"
+
+
+def test_a_compilation_log_is_read_as_it_grows(tmp_path):
+    text = (
+        "<hotspot_log version='160 1' process='7' time_ms='5000'>\n"
+        "<nmethod compile_id='1' size='500' address='0x1000' insts_offset='16' "
+        "method='a/Ü$$Lambda/0x01 caf\\u00e9 &lt;au lait&gt; ([[ILa/B;)J' stamp='1,250'/>\n"
+    ).encode()
+    with (tmp_path / "log").open("wb", buffering=0) as file:
+        log = CompilationLog((tmp_path / "log").open("rb"))
+        for byte in text:
+            file.write(bytes([byte]))
+            log.catch_up()
+    name = "long a.Ü$$Lambda/0x01.café <au lait>(int[][], a.B)".encode()
+    assert log.methods == [(6_248_000_000, 0x1010, 484, name)]
