@@ -168,6 +168,16 @@ def test_perfs_recording_takes_a_map_only_from_the_life_of_its_process(jit, data
         os.unlink(path)
 
 
+def test_perfs_recording_gives_reused_memory_no_name(jit, data, tmp_path):
+    steps = "A n0early r0 n0late n1other r1 P"
+    perf_record(data, ["sh", "-c", f"{jit} {steps} >{tmp_path}/path"], "-k", "mono")
+    try:
+        assert_even(data, "[unknown]", "other")
+        assert "use 'reperf record'" in reperf("report", "--stdio", "-i", data).stderr
+    finally:
+        os.unlink((tmp_path / "path").read_text().strip())
+
+
 @pytest.mark.parametrize("recorder", ["perf", "reperf"])
 def test_inject_jit_gives_a_recording_that_holds_its_jitdump(jit, data, tmp_path, recorder):
     command = ("env", "-C", tmp_path, jit, *"A D n0first r0 n0second r0".split())  # noqa: SIM905

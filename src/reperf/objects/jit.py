@@ -19,7 +19,7 @@ from reperf.objects.jit_files import STILL_RUNNING, CapturedFile, JitFiles, Load
 from reperf.objects.jitdump import CodeLoad, JitDump, SourceLine
 from reperf.objects.locate.cache import BINARY, Part
 from reperf.objects.locate.search_paths import SearchPaths, inside, plain_lines, read_whole
-from reperf.objects.reused_code import MapLoad, ReusedCode
+from reperf.objects.reused_code import MapLoad, ReusedCode, without_reuse
 from reperf.objects.symbols.named import (
     UP_TO_LINE_END,
     Demangle,
@@ -110,14 +110,6 @@ def _attempt(ref: ObjectRef, origin: str, read: Callable[[], T]) -> T | None:
     return None
 
 
-def _without_reuse(text: bytes) -> bytes:
-    """Of a parent's lines for one address, nothing tells which held at the fork."""
-    by_start: dict[bytes, set[bytes]] = {}
-    for line in text.split(b"\n"):
-        by_start.setdefault(line.partition(b" ")[0], set()).add(line)
-    return b"\n".join(lines.pop() for lines in by_start.values() if len(lines) == 1)
-
-
 class PerfMapObject(CodeObject):
     """The anonymous code of one process. Its own lines hide those that it inherited."""
 
@@ -142,9 +134,14 @@ class PerfMapObject(CodeObject):
 
     @property
     def why_nameless(self) -> str | None:
-        return (
-            self.problem or "its perf map lacks that code, which the JIT replaced or never listed"
-        )
+        if self.problem:
+            return self.problem
+        if self._lacks_times() and self._reused().has_overlaps:
+            return (
+                "its JIT reused that memory, or never listed it; a perf map has no times, "
+                "so use 'reperf record' or a jitdump"
+            )
+        return "its perf map lacks that code, which the JIT replaced or never listed"
 
     def map_loads(self, dumped: Sequence[CodeLoad] = ()) -> list[MapLoad]:
         if self.problem:
@@ -193,14 +190,24 @@ class PerfMapObject(CodeObject):
             yield whole._reused().text_of(self.ref.layer)
             return
         for code, size in self._lineage():
+            text = checked_lines(code._text() or b"", code.ref.path)
             if code is self and self._load_times():
                 yield self._reused().text_of(0)
-                continue
-            lines = plain_lines((code._text() or b"")[:size])
-            yield lines if code is self or size is not None else _without_reuse(lines)
+            elif self._lacks_times() if code is self else size is None:
+                yield without_reuse(text)  # nothing tells which line held at a sample, or the fork
+            else:
+                yield plain_lines(text[:size])
+
+    def _lacks_times(self) -> bool:
+        """Whether any line may have held for a while in the recording, and we cannot tell when.
+
+        In a process that is older than the recording, or in a live view, the last one is likely.
+        """
+        is_recorded_whole = self.ref.life and self.ref.life.since and self._sources.ended_at
+        return bool(is_recorded_whole) and not self._load_times()
 
     def _explain(self) -> str | None:
-        if self._symbols() or (self._load_times() and self._reused().loads()):
+        if self._symbols() or self._reused().has_lines:
             return None
         if self._text() is not None:
             return f"{self.ref.path} has no lines of START SIZE NAME"

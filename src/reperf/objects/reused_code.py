@@ -8,6 +8,7 @@ other lines, so reused memory has no name there.
 import heapq
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import accumulate, pairwise
 from operator import itemgetter
 
@@ -34,15 +35,26 @@ class ReusedCode:
         """Without `times` nothing tells the lines apart, and all stay in layer 0."""
         self._text = plain_lines(raw_text)
         self._lines = Symbols(read_perf_map(self._text), [self._text], UP_TO_LINE_END)
-        table = self._lines.table
-        self._ranges = list(zip(table.addresses, table.sizes, strict=True))
+        self.has_lines = len(self._lines) > 0
+        self.has_overlaps = self._lines.table.has_overlaps()
         self._times = times
-        pieces = pairwise([0, *(each.size for each in times)])
-        self._ends = list(accumulate(len(plain_lines(raw_text[a:b])) for a, b in pieces))
+        self._raw_text = raw_text
         self._layers: dict[int, int] = {}  # of the lines that are not in layer 0
         self._members: list[list[int]] = [[]]  # of each layer but that
-        for lines in self._overlapping() if times else ():
-            self._spread(lines)
+        if times and self.has_overlaps:
+            for lines in self._overlapping():
+                self._spread(lines)
+
+    @cached_property
+    def _ranges(self) -> list[tuple[int, int]]:
+        """The start and the size of each line."""
+        return list(zip(self._lines.table.addresses, self._lines.table.sizes, strict=True))
+
+    @cached_property
+    def _ends(self) -> list[int]:
+        """Where the lines of each of `times` end, once their line endings are plain."""
+        pieces = pairwise([0, *(each.size for each in self._times)])
+        return list(accumulate(len(plain_lines(self._raw_text[a:b])) for a, b in pieces))
 
     def text_of(self, layer: int) -> bytes:
         if layer:
@@ -117,6 +129,11 @@ class ReusedCode:
                     self._members.append([])
                 self._members[known[code]].append(line)
             self._layers[line] = known[code]
+
+
+def without_reuse(text: bytes) -> bytes:
+    """Only those lines of a perf map that hold at any time."""
+    return ReusedCode(text, [LoadTimes(len(text), 0, NOT_KNOWN)]).text_of(0)
 
 
 def _touching(ranges: list[tuple[int, int]], start: int, size: int) -> list[tuple[int, int]]:

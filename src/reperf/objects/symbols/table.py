@@ -159,6 +159,10 @@ class SymbolTable:
     def has_aliases(self, group: I64) -> cython.bint:
         return self.firsts.items[group + 1] - self.firsts.items[group] > 1
 
+    def has_overlaps(self) -> bool:
+        """Whether any two entries do."""
+        return self.starts.count < self.addresses.count or max(self.outers, default=-1) >= 0
+
     def places_with_aliases(self, groups: IntList) -> list[int]:
         """Indexes into `groups`."""
         return [place for place in range(groups.count) if self.has_aliases(groups.items[place])]

@@ -37,10 +37,9 @@ class MapGrowth:
 
 def without_replacements(text: bytes, first_text: bytes) -> bytes:
     """A JVM's map, less the code that took the place of other code since an earlier map."""
-    from reperf.objects.reused_code import ReusedCode
+    from reperf.objects.reused_code import without_reuse
 
-    both = first_text + text
-    settled = set(ReusedCode(both, [LoadTimes(len(both), 0, 0)]).text_of(0).split(b"\n"))
+    settled = set(without_reuse(first_text + text).split(b"\n"))
     return b"".join(line + b"\n" for line in text.split(b"\n") if line and line in settled)
 
 
