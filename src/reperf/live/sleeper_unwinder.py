@@ -110,7 +110,7 @@ class SleeperUnwinder:
         values = memoryview(found.memory).cast("Q" if size == 8 else "I").tolist()
         # Its frame begins above the return address that leads into it.
         lowest = values.index(stuck_at + 1) + 1 if stuck_at + 1 in values else 0
-        frame = self._frame_size(code, function) if function and size == 8 else FrameSize()
+        frame = self._frame_size(code, function, offset) if function and size == 8 else FrameSize()
         lowest += frame.words
         for index, word in enumerate(values[lowest + 1 :], lowest):
             if not self._spaces.find(space, word):
@@ -138,8 +138,9 @@ class SleeperUnwinder:
         return code, self._spaces.offset_of(mapping, address)
 
 
-def _frame_size(code: CodeObject, function: Symbol) -> FrameSize:
-    return frame_size(code.code(function.offset, min(function.size, LARGEST_FUNCTION)) or b"")
+def _frame_size(code: CodeObject, function: Symbol, offset: int) -> FrameSize:
+    body = code.code(function.offset, min(function.size, LARGEST_FUNCTION)) or b""
+    return frame_size(body, offset - function.offset)
 
 
 def _best_first(candidates: Iterator[_Candidate]) -> list[_Candidate]:
