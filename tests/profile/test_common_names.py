@@ -1,5 +1,6 @@
 """The same code is one row in a comparison, however each run or build spells its name."""
 
+import json
 import re
 
 import pytest
@@ -7,12 +8,30 @@ from support.perfdata_builder import PerfDataBuilder
 from support.programs import compile_program
 from support.tools import reperf
 
-import reperf as api
+from reperf.profile.cpp_names import has_parameters, without_signature
 
 SPINS = """
 volatile long sink;
-static ATTRIBUTE void helper(long n) { for (long i = 0; i < n; i++) sink += i; }
-int main(int count, char**) { helper(100000000L * count); }
+#define SPIN { for (long i = 0; i < n; i++) sink += i; }
+static MARK void spin(long n) SPIN
+namespace one {
+static MARK void spin(long n) SPIN
+template <class T> static MARK void spin_for(T n) SPIN
+namespace { struct Top { MARK void spin(long n) const SPIN }; }
+}
+namespace two { static MARK void spin(long n) SPIN }
+int main(int count, char**) {
+    long n = 30000000L * count;
+    spin(n), one::spin(n), two::spin(n), one::spin_for(n), one::Top().spin(n);
+    [n]() MARK SPIN();
+}
+"""
+TWO_CALLS = """
+volatile long sink;
+#define N 50000000
+static inline __attribute__((always_inline)) void spin(long n) { while (n--) sink += n; }
+void (*volatile pointer)(long) = spin;
+int main() { FIRST_CALL; pointer(N); }
 """
 OVERLOADS = """
 volatile long sink;
@@ -70,7 +89,7 @@ def test_lambdas_are_paired_where_both_runs_have_one_pid(tmp_path):
 
 @pytest.mark.heavy
 @pytest.mark.usefixtures("can_record")
-def test_an_inlined_overload_is_not_the_one_with_a_symbol(tmp_path):
+def test_an_inlined_overload_does_not_blame_the_one_with_a_symbol(tmp_path):
     sides = []
     for name, calls in ("old", "work(1.0);"), ("new", "work(1.0); work(1);"):
         (folder := tmp_path / name).mkdir()
@@ -79,8 +98,8 @@ def test_an_inlined_overload_is_not_the_one_with_a_symbol(tmp_path):
         reperf("record", "-g", "-o", folder / "perf.data", program)
         sides.append(folder / "perf.data")
     text = reperf("diff", "--children", *sides).stdout
-    assert re.search(r"new, cause +work$", text, re.M)
-    assert "work(double)" in text
+    assert re.search(r"grew, cause +work$", text, re.M)
+    assert "work(double)" not in text
 
 
 @pytest.mark.heavy
@@ -89,14 +108,53 @@ def test_a_static_cpp_function_is_itself_when_inlined(tmp_path):
     sides = []
     for name in "always_inline", "noinline":
         (folder := tmp_path / name).mkdir()
-        source = SPINS.replace("ATTRIBUTE", f"__attribute__(({name}))")
-        program = compile_program(folder / "app", source, compiler="g++", suffix=".cc")
+        flags = f"-DMARK=__attribute__(({name}))", "-fno-ipa-icf", "-w"
+        program = compile_program(folder / "app", SPINS, *flags, compiler="g++", suffix=".cc")
         reperf("record", "-g", "-o", folder / "perf.data", program)
         sides.append(folder / "perf.data")
-    assert "helper" in {
-        frame.name for each in api.open(sides[0]).samples() for frame in each.frames
+    assert {name: row["old"] > 0 < row["new"] for name, row in rows_of(sides, "spin|lambda")} == {
+        "spin": True,
+        "one::spin": True,
+        "two::spin": True,
+        "one::spin_for<long>": True,
+        "one::Top::spin": True,
+        "main::{lambda}::operator()": True,
     }
-    rows = re.findall(r".*helper.*", reperf("diff", "--children", *sides).stdout)
-    assert len(rows) == 1
-    assert rows[0].endswith(" helper")
-    assert not re.search(r"\b(new|gone)\b", rows[0])
+
+
+@pytest.mark.heavy
+@pytest.mark.usefixtures("can_record")
+def test_a_function_that_is_inlined_at_some_calls_is_one_row(tmp_path):
+    sides = []
+    for name, first_call in ("old", "spin(N)"), ("new", "pointer(N)"):
+        (folder := tmp_path / name).mkdir()
+        flag = f"-DFIRST_CALL={first_call}"
+        program = compile_program(folder / "app", TWO_CALLS, flag, compiler="g++", suffix=".cc")
+        reperf("record", "-g", "-o", folder / "perf.data", program)
+        sides.append(folder / "perf.data")
+    assert [name for name, _ in rows_of(sides, "spin")] == ["spin"]
+
+
+def rows_of(sides, pattern):
+    (event,) = json.loads(reperf("diff", "--format", "json", *sides).stdout)["events"]
+    own = (row for row in event["functions"] if row["dso"] == "app")
+    return [(row["name"], row) for row in own if re.search(pattern, row["name"])]
+
+
+@pytest.mark.parametrize(
+    ("symbol", "inlined", "bare"),
+    [
+        ("ns::f(void (*)(int), std::pair<int, int>)", "ns::f", "ns::f"),
+        ("(anonymous namespace)::f(int)", "f", "f"),
+        ("K::get[abi:cxx11]() const &", "K::get", "K::get"),
+        ("K::operator<(K const&) const", "K::operator<", "K::operator<"),
+        ("K::operator bool() const", "K::operator bool", "K::operator bool"),
+        ("K::operator()(int)", "K::operator()", "K::operator()"),
+        ("A<int>* f<unsigned long>(int)", "f<long unsigned int>", "f<unsigned long>"),
+        ("void f<void (int)>()", "f<void (int)>", "f<void (int)>"),
+        ("K::f(int) const::L::g()", "K::f()::L::g", "K::f::L::g"),
+    ],
+)
+def test_both_spellings_have_one_bare_name(symbol, inlined, bare):
+    assert (has_parameters(symbol), has_parameters(inlined)) == (True, False)
+    assert without_signature(symbol) == without_signature(inlined) == bare

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from copy import copy
 
 from reperf.objects.identity import ObjectKind
+from reperf.profile.cpp_names import has_parameters, without_signature
 from reperf.profile.model import Profile
 from reperf.profile.names import Function
 
@@ -15,7 +16,6 @@ _JIT_KINDS = (ObjectKind.ANONYMOUS, ObjectKind.JITDUMP)
 _CLONE = r"(?:\.(?:isra|constprop|part|lto_priv|llvm|__uniq)\.\d+)+"
 # A clone's suffix, plain or demangled, and the address of a JVM's hidden class.
 _INCIDENTAL = re.compile(rf" \[clone {_CLONE}\]|{_CLONE}|/0x[0-9a-f]{{16}}")
-_WITH_PARAMETERS = re.compile(r"(?:\(anonymous namespace\)::)?(\w+)\([^()]*\)")
 
 
 def _shared_objects(profiles: Sequence[Profile]) -> set[str]:
@@ -43,7 +43,7 @@ def with_common_names(profiles: Sequence[Profile], rebuilt: Set[str]) -> list[Pr
     jits = {ref.name for profile in profiles for ref in profile.objects if ref.kind in _JIT_KINDS}
     unchanged = _shared_objects(profiles) - rebuilt - jits
     sides = [set(_functions(profile, unchanged)) for profile in profiles]
-    common = _common_names(sides)
+    common = {name: _INCIDENTAL.sub("", name) for side in sides for name, _ in side}
     spellings: dict[str, dict[int, set[str]]] = defaultdict(lambda: defaultdict(set))
     for side, functions in enumerate(sides):
         for name, _ in functions:
@@ -52,6 +52,8 @@ def with_common_names(profiles: Sequence[Profile], rebuilt: Set[str]) -> list[Pr
         name for name, by_side in spellings.items() if len({*map(frozenset, by_side.values())}) > 1
     }
     renames = {old: new for old, new in common.items() if new in differing}
+    inlined = {name for side in sides for name, is_inlined in side if is_inlined}
+    renames |= _bare_names(common, inlined)
     return [_renamed(profile, renames, unchanged) for profile in profiles]
 
 
@@ -61,20 +63,17 @@ def _functions(profile: Profile, unchanged: Set[str]) -> Iterator[tuple[str, boo
             yield function.name, function.inlined
 
 
-def _common_names(sides: Sequence[Set[tuple[str, bool]]]) -> dict[str, str]:
-    """GCC names an inlined static C++ function without its parameters, and its symbol with them.
+def _bare_names(common: Mapping[str, str], inlined: Set[str]) -> dict[str, str]:
+    """For the C++ functions that are also inlined with no signature, at some calls or at all.
 
-    Where a side has only the former, both go by the bare name, which is true of any overload.
+    Nothing tells which overload was inlined, so all go by the name that is true of each.
     """
-    common = {name: _INCIDENTAL.sub("", name) for side in sides for name, _ in side}
-    bare = {
-        name: match[1] for name in common if (match := _WITH_PARAMETERS.fullmatch(common[name]))
+    bare = {name: without_signature(name) for name in inlined if not has_parameters(name)}
+    symbols = {
+        name: without_signature(text) for name, text in common.items() if has_parameters(text)
     }
-    only_inlined: set[str] = set()
-    for side in sides:
-        with_symbols = {bare.get(name, name) for name, inlined in side if not inlined}
-        only_inlined.update({name for name, inlined in side if inlined} - with_symbols)
-    return common | {name: short for name, short in bare.items() if short in only_inlined}
+    paired = set(bare.values()) & set(symbols.values())
+    return {name: short for name, short in (bare | symbols).items() if short in paired}
 
 
 def _renamed(profile: Profile, renames: Mapping[str, str], unchanged: Set[str]) -> Profile:
