@@ -114,6 +114,7 @@ def _compare_costs(args: argparse.Namespace, files: list[str]) -> int:
     (old, old_status), (new, new_status) = (
         read_profile(args, find_recordings([file]), origin=file) for file in files
     )
+    old, new = comparable([old, new])
     twins = common_events(old, new)
     if args.event:
         event = find_event(new.events, args.event)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 
 from reperf.errors import ReperfError
 from reperf.perfdata.events import Event
-from reperf.profile.builds import comparable
 from reperf.profile.calls import ROOT_CALL, Call, CallKind, calls_by_name
 from reperf.profile.event_choice import paired_events, recorded_parts, sampled_events
 from reperf.profile.model import Profile
@@ -97,8 +96,8 @@ def common_events(old: Profile, new: Profile) -> dict[int, int]:
 def compare(
     old: Profile, new: Profile, events: tuple[int, int], run_noise: float = DEFAULT_RUN_NOISE
 ) -> Comparison:
-    """`events` has the event's number in each profile. Functions are matched by name alone."""
-    old, new = profiles = comparable([old, new])
+    """The profiles have been made `comparable`, and `events` has the event's number in each."""
+    profiles = old, new
     if old.events[events[0]].has_callchains != new.events[events[1]].has_callchains:
         raise ReperfError(
             "only one side has call chains, so every caller would seem to change;"
