@@ -152,10 +152,9 @@ def read_report(session: Session, request: Request, *sinks: Sink) -> Report:
     has_switches = any(AttrFlag.CONTEXT_SWITCH in event.attr.flags for event in events)
     if has_switches and not asks_for_latency and "--latency" in command_line(session.recording):
         request = request._replace(shares=_LATENCY_SECOND)
-    needs, options = request.sample_needs(), request.row_options(SAMPLE_KEYS, events)
+    needs = request.sample_needs().with_inlines_only_in_chains(events)
+    options = request.row_options(SAMPLE_KEYS, events)
     if not (changes := request.regrouping(options)):
-        if not any(event.has_callchains for event in events):  # only a chain shows inlined calls
-            needs = needs._replace(inlines=False)
         profile = session.run(StackTotals(needs), *sinks)
         return sample_report(profile, session.recording.name, request)
     from reperf.report.surroundings import read_with_surroundings

@@ -1,6 +1,6 @@
 """What a reader of samples needs. Whatever nobody needs is not worked out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from operator import or_
 
 from reperf.perfdata.constants import AttrFlag, SampleType
@@ -68,6 +68,10 @@ class Needs(NamedTuple):
 
     def __or__(self, other: "Needs") -> "Needs":
         return Needs._make(map(or_, self, other))
+
+    def with_inlines_only_in_chains(self, events: Iterable[Event]) -> "Needs":
+        """As in perf's text, where a sample without a call chain goes by its symbol alone."""
+        return self._replace(inlines=self.inlines and any(each.has_callchains for each in events))
 
 
 NAMED_STACKS = Needs(stacks=True, waits=True, symbols=True, inlines=True)

@@ -19,15 +19,16 @@ def script_needs(events: list[Event], fields: list[Fields], options: ScriptOptio
     """`fields` are those of each event."""
     shown = frozenset[str]().union(*fields)
     stacks = options.chains and "ip" in shown
-    return field_needs(shown) | Needs(
+    needs = Needs(
         stacks=stacks,
-        inlines=stacks and any(event.has_callchains for event in events),
+        inlines=stacks,
         data_frames=any(map(names_data_addresses, events, fields)),
         side_records=options.side_records,
         symbols=bool(options.last_functions),
         names_early=True,
         raw_chains="unwind" not in shown,
     )
+    return field_needs(shown) | needs.with_inlines_only_in_chains(events)
 
 
 class ScriptWriter(Sink):
