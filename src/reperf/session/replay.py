@@ -85,6 +85,11 @@ class Replay:
         self.has_waits = False
         self.is_plain = selector.keeps_all
 
+    @property
+    def in_pid_namespace(self) -> bool:
+        """As far as the wake-ups have shown."""
+        return bool(self.has_waits and self.waits.in_pid_namespace)
+
     def weigh_waits(self, events: WaitEvents) -> None:
         """Each wait then yields a sample as it ends, whose period is its length."""
         self.has_waits, self.is_plain = True, False

@@ -181,6 +181,7 @@ class Session:
                 filters=str(self.options.filters),
                 depth_was_chosen=depth_was_chosen,
                 cut_short=int(self.recording.is_cut_short),
+                in_pid_namespace=self._replay is not None and self._replay.in_pid_namespace,
             ),
         )
         for sink in self._sinks:

@@ -74,6 +74,7 @@ class Quality(NamedTuple):
     filters: str = ""  # as the flags that chose them
     depth_was_chosen: bool = False
     cut_short: int = 0  # how many of its recordings lack their end
+    in_pid_namespace: bool = False  # so its wake-ups name threads by other ids than its samples
 
     @property
     def guessed(self) -> int:

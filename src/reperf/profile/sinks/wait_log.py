@@ -24,7 +24,6 @@ IN_SOFTIRQ = 0x10
 class WakeUpFields(NamedTuple):
     woken: FieldColumn  # the id of the thread
     flags: FieldColumn
-    waker: FieldColumn
 
 
 class WaitLog(Sink):
@@ -40,8 +39,7 @@ class WaitLog(Sink):
         Sink.__init__(self, Needs(columns=frozenset({WAIT_KIND}), waits=True, wakers=True))
         self.waiting_event = waiting_event
         self.wake_up_event = wake_up_event  # -1 if none was recorded
-        self.woken, self.flags, self.waker = fields
-        self.has_other_ids = False  # see `ids_differ`
+        self.woken, self.flags = fields
         self.samples = IntList()
         self.threads = IntList()
         self.kinds = IntList()
@@ -53,8 +51,6 @@ class WaitLog(Sink):
         # Every wake-up, until `finish` has matched them.
         self.wake_up_samples = IntList()
         self.wake_up_tids = IntList()
-        self.wake_up_threads = IntList()
-        self.waker_tids = IntList()
         self.wake_up_flags = IntList()
         self.wake_up_times = WordList()
 
@@ -85,8 +81,6 @@ class WaitLog(Sink):
             elif batch.events.items[sample] == self.wake_up_event:
                 self.wake_up_samples.append(self.sample_count + sample)
                 self.wake_up_tids.append(self.woken.word(batch, sample) & 0x7FFF_FFFF)
-                self.wake_up_threads.append(batch.threads.items[sample])
-                self.waker_tids.append(self.waker.word(batch, sample) & 0x7FFF_FFFF)
                 flags: U64 = self.flags.word(batch, sample)
                 self.wake_up_flags.append(flags & (IN_INTERRUPT | IN_SOFTIRQ))
                 self.wake_up_times.append(time)
@@ -98,21 +92,10 @@ class WaitLog(Sink):
         wait: I64
         for wait in range(self.samples.count):
             self.kinds.append(kinds.items[self.value_sets.items[wait]])
-        tids: IntList = IntList([thread.tid for thread in profile.threads])
-        self.has_other_ids = self.ids_differ(tids)
-        if self.has_other_ids:  # a match would be mere chance, so all wake-ups are dropped
+        if profile.quality.in_pid_namespace:  # a reader of every wake-up has kept them even so
             self.wake_up_times.count = 0
-        self.match_wake_ups(tids)
+        self.match_wake_ups(IntList([thread.tid for thread in profile.threads]))
         return profile
-
-    def ids_differ(self, tids: IntList) -> cython.bint:
-        """In a PID namespace, samples have its ids, while tracepoints have the kernel's own."""
-        index: I64
-        for index in range(self.waker_tids.count):
-            tid: I32 = tids.items[self.wake_up_threads.items[index]]
-            if tid >= 0 and tid != self.waker_tids.items[index]:
-                return True
-        return False
 
     def match_wake_ups(self, tids: IntList) -> I32:
         """Gives each wait the last wake-up of its thread, if that came while it lasted."""

@@ -93,7 +93,7 @@ class Timelines:
         self.sort_waits(len(profile.task_names))
         self.find_first_times(len(profile.task_names))
         self.last_tries = IntList(range(waits.samples.count))
-        if waits.wake_up_event >= 0 and not waits.has_other_ids:
+        if waits.wake_up_event >= 0 and not profile.quality.in_pid_namespace:
             self.join_tries(is_lock)
 
     def project(self, profile: Profile, kernel_frames: IntList) -> None:

@@ -15,9 +15,7 @@ def make_wait_log(session: Session) -> WaitLog | None:
     if waiting is None:
         return None
     wake_ups = wake_up_event(session)
-    fields = WakeUpFields(
-        *(field_column(wake_ups, name) for name in ("pid", "common_flags", "common_pid"))
-    )
+    fields = WakeUpFields(field_column(wake_ups, "pid"), field_column(wake_ups, "common_flags"))
     return WaitLog(waiting, min(wake_ups, default=-1), fields)
 
 
@@ -34,7 +32,7 @@ def no_waits(name: str) -> ReperfError:
 
 def missing_wakers(profile: Profile, waits: WaitLog, name: str) -> str:
     """Why no wait has a waker, and the remedy. Empty if some may have one."""
-    if waits.has_other_ids:
+    if profile.quality.in_pid_namespace:
         return f"{name} was recorded in a PID namespace, so it cannot show who woke a thread"
     if waits.wake_up_event >= 0:
         return ""

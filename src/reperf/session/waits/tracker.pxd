@@ -25,6 +25,7 @@ cdef class WaitTracker:
     cdef Selector selector
     cdef I32 switch_event, waiting_event, wake_up_event, woken_offset, state_offset, state_size
     cdef bint keeps_all_wake_ups, keeps_wakers, splits, has_only_switches
+    cdef readonly bint in_pid_namespace
     cdef dict open_waits, doubted
     cdef set seen
     cdef U64 watched_since, stopped_at

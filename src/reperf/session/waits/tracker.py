@@ -74,6 +74,7 @@ class WaitTracker:
         self.watched_since = 0  # no record has been missed from then on
         self.seen: set[int] = set()  # the threads that have had one in that time
         self.stopped_at = 0
+        self.in_pid_namespace = False  # samples have its ids, but tracepoints the kernel's own
 
     def take_sample(self, sample: SampleDecoder) -> cython.bint:
         """Notes a sample whose head has been read. Returns whether it still counts as a sample."""
@@ -164,15 +165,14 @@ class WaitTracker:
         return self.begin_unseen(sample, start, kind, self.copy(sample))
 
     def take_wake_up(self, sample: SampleDecoder) -> cython.bint:
-        """Whether it ends a sleep, or shows that the recording is from a PID namespace.
-
-        An older kernel gives it twice, if it watches both threads.
-        """
+        """Whether it ends a sleep. An older kernel gives it twice, if it watches both threads."""
         sample.read_rest()
         if max(self.woken_offset, COMMON_PID_AT) + 4 > sample.raw_size:
             return False
         if sample.tid >= 0 and self.data.u32_at(sample.raw_at + COMMON_PID_AT) != sample.tid:
-            return True
+            self.in_pid_namespace = True
+        if self.in_pid_namespace:  # a match would be mere chance
+            return False
         wait: OpenWait | None = self.open_waits.get(
             self.data.u32_at(sample.raw_at + self.woken_offset)
         )
