@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from reperf.errors import ReperfError
+from reperf.tuples import NamedTuple
 
 _GRACE_SECONDS = 0.5
 
@@ -22,6 +23,13 @@ class CannotRun(ReperfError):
         self.exit_status = 127 if code == errno.ENOENT else 126
 
 
+class CpuTime(NamedTuple):
+    """In seconds."""
+
+    user: float = 0
+    system: float = 0
+
+
 class Workload:
     """As a context manager, it asks a command that still runs at the end to stop."""
 
@@ -29,6 +37,7 @@ class Workload:
         """`prepare` runs in the child, before it is held."""
         self.command = command
         self.status: int | None = None  # as a shell gives it: 128 + N for signal N
+        self.cpu_time = CpuTime()  # once it has ended; with that of the children that it waited for
         gate, self._release = os.pipe()
         self._failure, report = os.pipe()
         self._held = True
@@ -81,8 +90,9 @@ class Workload:
 
     def _reap(self, options: int) -> int | None:
         if self.status is None:
-            pid, raw = os.waitpid(self.pid, options)
+            pid, raw, usage = os.wait4(self.pid, options)
             if pid:
+                self.cpu_time = CpuTime(usage.ru_utime, usage.ru_stime)
                 code = os.waitstatus_to_exitcode(raw)
                 self.status = code if code >= 0 else 128 - code
         return self.status

@@ -23,6 +23,7 @@ from reperf.record.events.event_set import EventSet
 from reperf.record.options import RecordOptions
 from reperf.record.output.header import Header
 from reperf.record.sample_reader import MakeStacks, Write, make_sample_reader
+from reperf.record.short_threads import samples_whole_command, warn_of_short_threads
 from reperf.record.side_band import ENCODER, FINISHED_ROUND, RecordMaker
 from reperf.record.side_band_reader import SideBandReader
 from reperf.record.synthesis import Synthesizer
@@ -225,6 +226,7 @@ class Recorder:
         self._side_band.warn()
         if self._busy_children:
             self._busy_children.check()
+        self._check_short_threads()
 
     def flush(self, write: Write) -> None:
         """Writes all that has happened so far, for a file that ends while the events go on."""
@@ -261,6 +263,13 @@ class Recorder:
 
             ask_for_perf_maps(self._sampled_pids)
             self._sampled_pids.clear()
+
+    def _check_short_threads(self) -> None:
+        running = self.event_set.sampling
+        if running and self.workload and samples_whole_command(self._options, self.groups[0]):
+            slowest = running[0].events[0].attr  # the rate is only ever lowered
+            samples = self.tally.samples + self.lost
+            warn_of_short_threads(slowest, self.workload.cpu_time, samples, self._side_band.forks)
 
     def _prepare_command(self, prepare: Callable[[], None] | None) -> None:
         if self._options.traced_branches is not None:

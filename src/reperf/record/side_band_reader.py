@@ -42,6 +42,7 @@ class SideBandReader:
         self._backlog: deque[bytes] = deque()
         self._backlog_size = 0
         self._lost = 0
+        self.forks = 0  # of threads and processes
 
     @property
     def is_behind(self) -> bool:
@@ -110,6 +111,8 @@ class SideBandReader:
             if kind == RecordType.LOST and not misc & Misc.LOST_SIDE_BAND:
                 self._lost += _LOST_COUNT.unpack_from(record)[0]
                 continue  # a reader would take it for samples
+            if kind == RecordType.FORK:
+                self.forks += 1
             if binaries and kind == RecordType.MMAP2 and not is_anonymous(record):
                 record = binaries.describe_record(record)
             elif binaries:
