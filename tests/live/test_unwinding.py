@@ -28,6 +28,7 @@ from support.recording import (
 )
 from support.stacks import in_function, named_stacks
 from support.tools import REPERF, newest_perf, perf, reperf, run, tool
+from support.traced import x86_only
 
 from reperf.kernel import refusals, syscall
 from reperf.kernel.refusals import kernel_setting
@@ -342,6 +343,59 @@ def test_frame_pointers_lead_out_of_the_alternate_stack(data, tmp_path):
     assert share_of_whole(reperf("record", "-g", *QUICK, "-o", data, program).stderr) > 90
     usual = stacks(data, "reperf").most_common(1)[0][0]
     assert (usual[:2], usual[3:5]) == (("leaf", "handler"), ("mid", "main"))
+
+
+def test_a_frameless_function_under_the_alternate_stack_blames_no_rule(data, tmp_path):
+    frameless = ON_ANOTHER_STACK.replace("__builtin_alloca(sink + 1)", "other")
+    program = compile_program(tmp_path / "app", frameless, *FRAMED, "-momit-leaf-frame-pointer")
+    notice = "may lack the caller of a function in app that a signal interrupted"
+    assert notice in reperf("record", "-g", *QUICK, "-o", data, program).stderr
+    assert notice in reperf("report", "--stdio", "-i", data).stderr
+
+
+MANY_THREADS = r"""
+#include <pthread.h>
+void *task(void *unused) { return 0; }
+int main(void) {
+    pthread_t thread;
+    for (int i = 0; i < 20000; i++) pthread_create(&thread, 0, task, 0), pthread_join(thread, 0);
+}
+"""
+
+
+@x86_only
+def test_both_sides_of_a_clone_have_whole_stacks(data, tmp_path):
+    program = compile_program(tmp_path / "app", MANY_THREADS, "-pthread", "-static")
+    record(data, "-g", "-e", "cpu-clock", "-F", 20000, program)
+    in_clone = [each for each in named_stacks(data) if each.names and "clone3" in each.names[0]]
+    assert {(each.stop, each.guessed) for each in in_clone} == {(StopReason.ROOT, ())}
+    parents = [each for each in in_clone if "main" in each.names]
+    assert parents
+    assert {len(each.names) for each in in_clone if each not in parents} == {1}
+
+
+WRITE_BARRIER = """package main
+import ("runtime"; "time")
+type node struct{ a, b *node }
+var all []*node
+//go:noinline
+func link() { for i := 1; i < len(all); i++ { all[i].a = all[i-1]; all[i].b = all[i*7%len(all)] } }
+func main() {
+    for i := 0; i < 300000; i++ { all = append(all, &node{}) }
+    go func() { for { runtime.GC() } }()
+    for start := time.Now(); time.Since(start) < time.Second; { link() }
+}
+"""
+
+
+def test_a_cut_in_gos_write_barrier_blames_no_c_code(data, tmp_path):
+    (tmp_path / "app.go").write_text(WRITE_BARRIER)
+    run(tool("go"), "build", "app.go", cwd=tmp_path, env={"GOTOOLCHAIN": "local", "GOFLAGS": ""})
+    record(data, "-g", *QUICK, tmp_path / "app")
+    flushing = [each for each in named_stacks(data) if "runtime.wbBufFlush1" in each.names]
+    stops = {each.stop for each in flushing if "gcWriteBarrier" in each.names[-1]}
+    assert stops == {StopReason.NO_FRAME_POINTER}
+    assert "as in its write barrier" in reperf("report", "--stdio", "-i", data).stderr
 
 
 UNTOUCHED = r"""

@@ -11,8 +11,7 @@ from reperf.perfdata.layouts cimport SampleLayouts
 from reperf.perfdata.samples cimport SampleDecoder
 from reperf.session.execs cimport Execs
 from reperf.unwind.base cimport (
-    GUESSED, KERNEL_MODE, NO_FRAME_POINTER, NO_RULE, RECORDED, RETURN, STACK_TOO_SMALL, Unwinder,
-    UserState,
+    GUESSED, KERNEL_MODE, RECORDED, STACK_TOO_SMALL, Unwinder, UserState, cause_of_guess,
 )
 
 cdef U32 SAMPLE, SWITCH, SWITCH_CPU_WIDE

@@ -31,13 +31,11 @@ if not cython.compiled:
     from reperf.unwind.base import (
         GUESSED,
         KERNEL_MODE,
-        NO_FRAME_POINTER,
-        NO_RULE,
         RECORDED,
-        RETURN,
         STACK_TOO_SMALL,
         Unwinder,
         UserState,
+        cause_of_guess,
     )
 
 SAMPLE = int(RecordType.SAMPLE)
@@ -184,7 +182,9 @@ class SampleConverter:
         for index in range(1, self.unwinder.flags.count):
             flags: I32 = self.unwinder.flags.items[index]
             if flags & GUESSED:
-                reason: I32 = NO_FRAME_POINTER if flags & RETURN else NO_RULE
+                reason: I32 = cause_of_guess(
+                    flags, self.unwinder.flags.items[index - 1], index == 1
+                )
                 return self.count_at(self.guesses, reason, index - 1)
         return 0
 

@@ -78,11 +78,18 @@ class SleeperUnwinder:
         }
         first = walk(known)
         frames, stop = first.stack
-        if arch.has_link_register or not frames or not stop.is_early:
+        if not frames or not stop.is_early or not arch.frame_pointer_shape:
+            return first
+        pointer_register = arch.perf_registers[arch.frame_pointer]
+        # If just any frame pointer changes the outcome, it is what the last frame lacks.
+        past_copy = found.stack_pointer + len(found.memory)
+        if walk(known | {pointer_register: past_copy}).stack != first.stack:
+            first = first._replace(stack=Stack(frames, StopReason.ASLEEP))
+        if arch.has_link_register:
             return first
         candidates = _best_first(self._frame_pointers(arch, space, found, frames[-1][0]))
         for pointer, _, evidence in candidates:
-            tried = walk(known | {arch.perf_registers[arch.frame_pointer]: pointer})
+            tried = walk(known | {pointer_register: pointer})
             longer, stop = tried.stack
             address, flags = longer[len(frames)] if len(longer) > len(frames) else (0, 0)
             # A pointer to a function may pass for the start of a fiber, but follows no call.
@@ -93,7 +100,7 @@ class SleeperUnwinder:
             if evidence is _Evidence.CALL and _has_rival(candidates, tried.stack):
                 return first._replace(stack=Stack(frames, StopReason.SEVERAL_CALLERS))
             if evidence is _Evidence.CALL or stop is StopReason.ROOT:
-                longer[len(frames)] = address, flags | FrameFlag.GUESSED
+                longer[len(frames)] = address, flags | FrameFlag.GUESSED | FrameFlag.SEARCHED
                 return tried
         return first
 

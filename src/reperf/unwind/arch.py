@@ -60,6 +60,7 @@ class Architecture(NamedTuple):
     narrower_address_bits: tuple[int, ...] = ()  # other sizes that a kernel may give addresses
     frame_record_floats: bool = False  # a frame pointer does not tell where its frame ends
     thread_exits: tuple[bytes, ...] = ()  # what follows the call of a thread's first function
+    clone_calls: tuple[Instruction, ...] = ()  # from that system call to the parent's return
     last_calls: tuple[Instruction, ...] = ()  # a call through a register, then a trap
     frame_setup: bytes = b""  # how a function that keeps a frame pointer begins
     python_trampoline_shape: FrameShape | None = None  # for those that keep no frame pointer
@@ -139,6 +140,8 @@ X86_64 = Architecture(
     returns=_codes("c3"),
     code_mask=2**64 - 1,
     thread_exits=_codes("89c731c0b03c0f05"),  # musl's; glibc's has a rule
+    # glibc's: syscall; test %rax,%rax; jl; je; ret
+    clone_calls=_instructions("0f054885c07c007401c3/ffffffffffff00ffffff"),
     last_calls=_X86_LAST_CALLS,
     frame_setup=bytes.fromhex("554889e5"),
     python_trampoline_shape=FrameShape(7, 16, 16, {16: -8}),

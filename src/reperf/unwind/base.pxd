@@ -10,6 +10,8 @@ cdef I32 RETURN, IN_CALL, GUESSED
 cdef I32 KERNEL_MODE, NO_ENTRY
 cdef U64 USER_MARKER, LOWEST_MARKER
 
+cdef I32 cause_of_guess(I32 flags, I32 callee_flags, bint callee_is_innermost) except -1 nogil
+
 @cython.final
 cdef class UserState:
     cdef public Cursor data

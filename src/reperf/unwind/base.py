@@ -39,6 +39,14 @@ LOWEST_MARKER = ChainMarker.LOWEST.value
 NO_ENTRY = 0
 
 
+def cause_of_guess(flags: I32, callee_flags: I32, callee_is_innermost: cython.bint) -> I32:
+    """Why a stack would have ended, but for the guessed user frame that has these flags."""
+    if flags & RETURN:
+        return NO_FRAME_POINTER
+    is_interrupted: cython.bint = not (callee_is_innermost or callee_flags & (RETURN | IN_CALL))
+    return OTHER_STACK if is_interrupted else NO_RULE
+
+
 class UserState:
     """Where one sample's user registers, stack copy and callchain lie in `data`. It is reused."""
 

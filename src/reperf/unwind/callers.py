@@ -25,6 +25,7 @@ if not cython.compiled:
     from reperf.unwind.rule_cache import (
         ANONYMOUS,
         DESCRIBES_PROLOGUE,
+        IN_CLONE,
         IN_CPYTHON,
         LAST_CALL,
         MISSING,
@@ -36,6 +37,7 @@ if not cython.compiled:
 
 FOLLOWS_NO_CALL = 3  # one more way for a rule to fail, besides those of an expression
 CALL_ALIGNMENT = 16  # of the stack pointer, on x86-64
+RESULT_COLUMN = 0  # %rax, which is 0 in the child of a clone
 
 
 class CallerFinder:
@@ -80,6 +82,8 @@ class CallerFinder:
         status: I32 = self.try_rule(rule)
         if status == DONE:
             return self.take(rule, failure)
+        if flags & IN_CLONE and self.state.fetch(RESULT_COLUMN) == DONE and not self.state.value:
+            return ROOT  # the new thread's stack is empty
         if status == PAST_STACK_COPY and (failure == NO_RULE or self.frame.flags & GUESSED):
             return STACK_TOO_SMALL
         if status == FOLLOWS_NO_CALL and self.returns.why_bad(self.caller) == RETURN_PROBE:

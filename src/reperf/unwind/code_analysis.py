@@ -75,6 +75,14 @@ class CodeAnalysis:
             return False
         return self._read(offset + 1, _WINDOW).startswith(self._arch.thread_exits)
 
+    def is_in_clone(self, offset: int) -> bool:
+        """Whether parent and child both run this code, which libc therefore gives no rule."""
+        return any(
+            call.begins(self._read(start, len(call.value)))
+            for call in self._arch.clone_calls
+            for start in range(max(offset + 1 - len(call.value), 0), offset + 1)
+        )
+
     def is_last_call(self, offset: int) -> bool:
         """Whether a trap follows this call through a register, as where a fiber begins."""
         call_size = 4 if self._arch.has_link_register else 2

@@ -329,6 +329,8 @@ class ObjectRules:
             return STOP - ROOT
         if exact and self.code_analysis.is_frameless(offset):
             return self.entry_rule
+        if exact and self.code_analysis.is_in_clone(offset):  # it is the parent's rule
+            return self.entry_rule
         if self.arch is ARM:
             shape = self.code_analysis.arm_outlook(offset, exact, True).shape
         else:

@@ -23,6 +23,7 @@ class StopReason(IntEnum):
     NON_LOCAL_JUMP = 12  # an exception, longjmp or swapcontext was replacing the callers
     PAGE_ABSENT = 13  # the kernel's copy ended early, at a page that was not in memory
     SEVERAL_CALLERS = 14  # a sleeping thread's frame pointer is not known, and several would fit
+    ASLEEP = 15  # a rule needs a sleeping thread's frame pointer, which /proc does not show
 
     @property
     def is_early(self) -> bool:
@@ -49,6 +50,7 @@ _LABELS = {
     StopReason.NON_LOCAL_JUMP: "non-local jump",
     StopReason.PAGE_ABSENT: "stack page not in memory",
     StopReason.SEVERAL_CALLERS: "several callers fit",
+    StopReason.ASLEEP: "already asleep",
 }
 
 
@@ -58,6 +60,7 @@ class FrameFlag(IntFlag):
     GUESSED = 4  # no table vouches for it, so a frame between it and its callee may be missing
     KERNEL = 8  # the CPU was in the kernel
     GUEST = 16  # it was in a virtual machine
+    SEARCHED = 32  # it is GUESSED by a search of a sleeping thread's stack
 
 
 class Stack(NamedTuple):

@@ -34,12 +34,13 @@ OTHER_WORD_SIZE = 8
 PROBE_TRAMPOLINE = 16
 # It is no return address: it follows no call, and is no trampoline that we know.
 NO_CALL = 32
+IN_CLONE = 64  # see CodeAnalysis.is_in_clone
 # These are costly and seldom needed, so `examine` finds them.
-EXAMINED = 64
-DESCRIBES_PROLOGUE = 128  # its FDE has several rows, so its author took care over it
-LAST_CALL = 256  # see CodeAnalysis.is_last_call
-STARTS_THREAD = 512
-STARTS_FUNCTION = 1024  # of the return address itself
+EXAMINED = 128
+DESCRIBES_PROLOGUE = 256  # its FDE has several rows, so its author took care over it
+LAST_CALL = 512  # see CodeAnalysis.is_last_call
+STARTS_THREAD = 1024
+STARTS_FUNCTION = 2048  # of the return address itself
 
 
 class RuleCache:
@@ -102,6 +103,8 @@ class RuleCache:
         if rule == NONE:
             with cython.gil:
                 rule = rules.rule_at(offset, exact)
+                if exact and rule == rules.entry_rule and rules.code_analysis.is_in_clone(offset):
+                    flags |= IN_CLONE
         needs_call: cython.bint = not exact and rule != NOT_CODE and not self.is_signal_rule(rule)
         # Go gives each goroutine a return address in `runtime.goexit`, which calls nothing.
         if rule < STOP and rules.is_go:

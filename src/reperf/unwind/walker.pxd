@@ -4,13 +4,13 @@ from reperf.base.types cimport *
 from reperf.dwarf.cfi.expression cimport COLUMNS, FrameState
 from reperf.dwarf.cfi.rules cimport GUESS, RuleSet
 from reperf.unwind.base cimport (
-    DEPTH_LIMIT, GUESSED, IN_CALL, KERNEL_DEPTH_LIMIT, NO_ENTRY, NO_REGISTERS, NO_RULE,
-    OTHER_STACK, RECORDED, RETURN, ROOT, STACK_TOO_SMALL, UserState,
+    DEPTH_LIMIT, GUESSED, IN_CALL, KERNEL_DEPTH_LIMIT, NO_ENTRY, NO_FRAME_POINTER, NO_REGISTERS,
+    NO_RULE, OTHER_STACK, RECORDED, RETURN, ROOT, STACK_TOO_SMALL, UserState,
 )
 from reperf.unwind.callers cimport CallerFinder
 from reperf.unwind.fast_path cimport GO_ON, FastPath, Frame
 from reperf.unwind.frame_pointers cimport TOO_SHORT, ChainJudge
-from reperf.unwind.object_rules cimport STOP
+from reperf.unwind.object_rules cimport STOP, ObjectRules
 from reperf.unwind.pointer_use cimport KEEPS, LEAVES, MAY_KEEP, NO_BINARY, REUSES
 from reperf.unwind.return_addresses cimport ReturnAddresses
 from reperf.unwind.rule_cache cimport OTHER_WORD_SIZE, UNMAPPED, RuleCache
@@ -43,6 +43,7 @@ cdef class Walker:
     cdef I32 take_step(self, UserState sample, I64 first) except -1 nogil
     cdef I32 entry_of_frame(self, I64 index) except -1 nogil
     cdef I32 go_on_along_chain(self, UserState sample, U64 first_pointer, I32 stop) except -1 nogil
+    cdef bint is_in_go(self, I32 entry) except -1 nogil
     cdef bint is_brief(self, I32 entry) except -1 nogil
     cdef bint has_other_word_size(self, UserState sample) except -1 nogil
     cdef I32 follow_chain(self, UserState sample, I64 count, I32 max_frames) except -1 nogil

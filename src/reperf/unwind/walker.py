@@ -29,6 +29,7 @@ if not cython.compiled:
         IN_CALL,
         KERNEL_DEPTH_LIMIT,
         NO_ENTRY,
+        NO_FRAME_POINTER,
         NO_REGISTERS,
         NO_RULE,
         OTHER_STACK,
@@ -41,7 +42,7 @@ if not cython.compiled:
     from reperf.unwind.callers import CallerFinder
     from reperf.unwind.fast_path import GO_ON, FastPath, Frame
     from reperf.unwind.frame_pointers import TOO_SHORT, ChainJudge
-    from reperf.unwind.object_rules import STOP
+    from reperf.unwind.object_rules import STOP, ObjectRules
     from reperf.unwind.pointer_use import KEEPS, LEAVES, MAY_KEEP, NO_BINARY, REUSES
     from reperf.unwind.return_addresses import ReturnAddresses
     from reperf.unwind.rule_cache import OTHER_WORD_SIZE, UNMAPPED, RuleCache
@@ -219,7 +220,7 @@ class Walker:
             skips_a_caller: cython.bint = use in (LEAVES, REUSES) and not self.is_brief(entry)
             if skips_a_caller or use == NO_BINARY:  # past that, nothing has been checked
                 self.addresses.count = self.flags.count = index
-                return stop
+                return NO_FRAME_POINTER if skips_a_caller and self.is_in_go(entry) else stop
             if use == MAY_KEEP:
                 self.flags.items[index] |= GUESSED
             if self.flags.items[index] & RETURN:
@@ -228,6 +229,10 @@ class Walker:
             entry = self.entry_of_frame(index)
             use = self.judge.use_of(entry)
         return verdict if verdict in (ROOT, DEPTH_LIMIT, KERNEL_DEPTH_LIMIT) else stop
+
+    def is_in_go(self, entry: I32) -> cython.bint:
+        """There only the runtime's assembly keeps no frame, so no way of building would help."""
+        return cython.cast(ObjectRules, self.cache.rules_of(entry)).is_go
 
     def is_brief(self, entry: I32) -> cython.bint:
         """A leaf, or one of Go's stack switches: without a frame, it has its caller's."""

@@ -130,11 +130,23 @@ int main(int count, char **words) { usleep(1); if (count > 1) finished(); true_c
     ("words", "ending"),
     [([], "true_caller (guessed)"), (["stale"], "[stack cut: several callers fit]")],
 )
-def test_a_call_that_has_ended_is_no_sleepers_caller(tmp_path, data, words, ending):
+@pytest.mark.parametrize("mode", ["auto", "dwarf"])
+def test_a_call_that_has_ended_is_no_sleepers_caller(tmp_path, data, words, ending, mode):
     app = compile_program(tmp_path / "app", STALE_CALL)
-    reperf("record", "--off-cpu", "--off-cpu-thresh", "20", "-o", data, app, *words)
+    flags = "--off-cpu", "--off-cpu-thresh", "20", "--call-graph", mode
+    reperf("record", *flags, "-o", data, app, *words)
     text = reperf("script", "-i", data, "-F", "ip,sym,unwind").stdout
     assert re.search(rf"usleep\n.* sleeper\n.*{re.escape(ending)}", text), text
+    assert "record from before the thread sleeps" in reperf("report", "--stdio", "-i", data).stderr
+
+
+@on_x86
+def test_a_sleepers_unknown_frame_pointer_is_not_a_missing_rule(tmp_path, data):
+    """Its call of `sleeper` lies further up than the stack is read."""
+    app = compile_program(tmp_path / "app", STALE_CALL.replace("(4096)", "(1 << 18)"))
+    reperf("record", "--off-cpu", "--off-cpu-thresh", "20", "-o", data, app)
+    text = reperf("script", "-i", data, "-F", "ip,sym,unwind").stdout
+    assert re.search(r" sleeper\n.*\[stack cut: already asleep\]", text), text
 
 
 def test_without_tracefs_it_records_and_says_what_is_missing(data):

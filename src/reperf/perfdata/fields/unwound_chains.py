@@ -17,6 +17,7 @@ STOP_MASK = 0x1F
 # The length of a run of markers is the sum of these.
 EXACT_MARKERS = 1  # the sampled address, or one that a signal interrupted
 GUESSED_MARKERS = 2
+SEARCHED_MARKERS = 4  # the guess is from a search of a sleeping thread's stack
 
 USER_STATE = SampleType.REGS_USER | SampleType.STACK_USER
 

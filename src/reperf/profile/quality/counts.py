@@ -22,12 +22,12 @@ if not cython.compiled:
     from reperf.profile.frames import FrameTable
     from reperf.profile.sinks.batch import SampleBatch
     from reperf.profile.sinks.sink import Sink
+    from reperf.unwind.base import cause_of_guess
 
 GUESSED = int(FrameFlag.GUESSED)
 KERNEL = int(FrameFlag.KERNEL)
-RETURN = int(FrameFlag.RETURN)
-NO_RULE = int(StopReason.NO_RULE)
-NO_FRAME_POINTER = int(StopReason.NO_FRAME_POINTER)
+SEARCHED = int(FrameFlag.SEARCHED)
+ASLEEP = int(StopReason.ASLEEP)
 _FILLING_SHARE = 0.25  # of the samples, in an interpreter that fills a profile
 
 
@@ -66,7 +66,7 @@ class QualityCounts(Sink):
             if batch.stops.items[sample] or end - batch.stack_starts.items[sample] > 1:
                 self.add_stop(batch, sample, batch.frames.items[end - 1])
             if batch.stack_flags.items[sample] & GUESSED:
-                self.add_guess(batch, batch.stack_starts.items[sample], end)
+                self.add_guess(batch, sample)
         return 0
 
     def add_stop(self, batch: SampleBatch, sample: I64, last: I32) -> I32:
@@ -84,14 +84,20 @@ class QualityCounts(Sink):
         in_kernel: cython.bint = self.flags.items[leaf] & KERNEL != 0
         return self.stops.add(stop, self.frames.object_of(leaf) if in_kernel else 0)
 
-    def add_guess(self, batch: SampleBatch, start: I64, end: I64) -> I32:
+    def add_guess(self, batch: SampleBatch, sample: I64) -> I32:
         """It counts under the frame whose caller was guessed."""
+        start: I64 = batch.stack_starts.items[sample]
+        user_frames: I64 = 0  # before `entry`
         entry: I64
-        for entry in range(start + 1, end):
+        for entry in range(start + 1, batch.stack_starts.items[sample + 1]):
+            callee: I32 = batch.frames.items[entry - 1]
+            if not self.flags.items[callee] & KERNEL:
+                user_frames += 1
             flags: I32 = self.flags.items[batch.frames.items[entry]]
             if flags & GUESSED:
-                callee: I32 = batch.frames.items[entry - 1]
-                reason: I32 = NO_FRAME_POINTER if flags & RETURN else NO_RULE
+                reason: I32 = cause_of_guess(flags, self.flags.items[callee], user_frames <= 1)
+                if batch.stack_flags.items[sample] & SEARCHED:
+                    reason = ASLEEP
                 return self.guesses.add(reason, self.frames.object_of(callee))
         return 0
 

@@ -79,6 +79,11 @@ def guess_text(reason: StopReason, stacks: Stacks, with_remedy: bool = True) -> 
     where = printable(culprits[0].ref.name) if culprits else "the kernel"
     if reason is StopReason.NO_FRAME_POINTER:
         text, advice = f"skip a caller (no frame pointer in {where})", UNWIND
+    elif reason is StopReason.OTHER_STACK:  # under sigaltstack, only the chain leads on
+        return f"may lack the caller of a function in {where} that a signal interrupted"
+    elif reason is StopReason.ASLEEP:
+        text = f"have a guessed caller (already asleep in {where})"
+        advice = remedy(reason, culprits, [event.attr for event in stacks.events])
     elif culprits and culprits[0].language is Language.GO:  # all its other frames have rules
         return f"may lack a frame of Go's runtime, where {where} switches stacks"
     else:
@@ -94,7 +99,8 @@ def _doubtful_guesses(stacks: Stacks) -> list[Stop]:
 def _is_by_design(guess: Stop, stacks: Stacks) -> bool:
     """This code has no rules, but its frames have a known shape, so a guess there is no fault."""
     is_trampoline = guess.language is Language.PYTHON and bool(stacks.objects[guess.object].life)
-    return guess.reason is StopReason.NO_RULE and (is_trampoline or guess.language in FRAMED_JITS)
+    may_lack_rule = guess.reason in (StopReason.NO_RULE, StopReason.OTHER_STACK)
+    return may_lack_rule and (is_trampoline or guess.language in FRAMED_JITS)
 
 
 def _notable(stops: Iterable[Stop], stacks: Stacks) -> list[tuple[StopReason, int]]:

@@ -81,7 +81,7 @@ def remedy(reason: StopReason, culprits: Sequence[Culprit], attrs: Sequence[Even
             return f"supply {names} with --symfs, or read a bundle made by 'reperf archive'"
         case StopReason.NO_REGISTERS:
             return UNWIND
-        case StopReason.SEVERAL_CALLERS:
+        case StopReason.SEVERAL_CALLERS | StopReason.ASLEEP:
             return "record from before the thread sleeps, as root and without --off-cpu-thresh"
         case StopReason.DEPTH_LIMIT:
             return "raise --max-stack"
@@ -148,6 +148,8 @@ def _pointer_flag(culprit: Culprit) -> str:
 
 def _rule_remedy(reason: StopReason, culprits: Sequence[Culprit]) -> str:
     first, names = culprits[0], _names(culprits)
+    if reason is StopReason.NO_FRAME_POINTER and first.language is Language.GO:
+        return "Go's runtime keeps no frame there, as in its write barrier; no flag changes that"
     if reason is StopReason.NO_FRAME_POINTER:  # only -g meets this, where it had no copy to go by
         return "the unwinder fell behind, so lower the rate, or give a larger -m"
     if first.language in _NO_RULE_REMEDIES:

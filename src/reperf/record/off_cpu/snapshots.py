@@ -31,7 +31,7 @@ from reperf.record.off_cpu.threads import WatchedThreads
 from reperf.record.options import RecordOptions
 from reperf.record.side_band import ENCODER
 from reperf.tuples import NamedTuple
-from reperf.unwind.outcome import FrameFlag, Stack
+from reperf.unwind.outcome import FrameFlag, Stack, StopReason
 
 log = logging.getLogger(__name__)
 
@@ -184,17 +184,24 @@ class Snapshots:
 
     def _with_user_stack(self, sample: MadeSample, user: UserStack, found: Unwound) -> MadeSample:
         attr = self._attr
-        if keeps_stack_copies(attr):
+        if keeps_stack_copies(attr) and not _rests_on_search(found.stack):
             numbers = (n for n in range(64) if (attr.sample_regs_user >> n) & 1)
             registers = [found.abi, *(found.registers.get(number, 0) for number in numbers)]
             size = min(attr.sample_stack_user, _LARGEST_COPY)
             return sample._replace(registers=registers, stack=user.memory[:size])
-        if AttrFlag.EXCLUDE_CALLCHAIN_USER in attr.flags:
+        if AttrFlag.EXCLUDE_CALLCHAIN_USER in attr.flags and not keeps_stack_copies(attr):
             return sample
         chain = list(sample.chain)
         for address, flags in found.stack.frames:
             markers = 0 if flags & FrameFlag.IN_CALL else unwound_chains.EXACT_MARKERS
             markers += unwound_chains.GUESSED_MARKERS if flags & FrameFlag.GUESSED else 0
+            markers += unwound_chains.SEARCHED_MARKERS if flags & FrameFlag.SEARCHED else 0
             chain += [*[ChainMarker.USER] * markers, address]
         stop = found.stack.stop << unwound_chains.STOP_SHIFT
         return sample._replace(chain=chain, misc=sample.misc | stop)
+
+
+def _rests_on_search(stack: Stack) -> bool:
+    """Only a chain can say so. A reader of the copy would take any frame pointer for true."""
+    is_cut = stack.stop in (StopReason.SEVERAL_CALLERS, StopReason.ASLEEP)
+    return is_cut or any(flags & FrameFlag.SEARCHED for _, flags in stack.frames)

@@ -45,11 +45,13 @@ GUEST_KERNEL_MODE = int(CpuMode.GUEST_KERNEL)
 GUEST_USER_MODE = int(CpuMode.GUEST_USER)
 KERNEL = int(FrameFlag.KERNEL)
 GUEST = int(FrameFlag.GUEST)
+SEARCHED = int(FrameFlag.SEARCHED)
 LAST_STOP = int(max(StopReason))
 STOP_SHIFT = unwound_chains.STOP_SHIFT
 STOP_MASK = unwound_chains.STOP_MASK
 EXACT_MARKERS = unwound_chains.EXACT_MARKERS
 GUESSED_MARKERS = unwound_chains.GUESSED_MARKERS
+SEARCHED_MARKERS = unwound_chains.SEARCHED_MARKERS
 WAIT_KIND_BITS = waits.KIND_MASK << waits.KIND_SHIFT
 
 
@@ -142,6 +144,8 @@ class StackReader:
             self.state.take_deferred_chain(deferred_position + 24, size)
         stop: I32 = (u16_at(self.data, sample.start + 4) >> STOP_SHIFT) & STOP_MASK
         was_unwound: cython.bint = RECORDED < stop <= LAST_STOP
+        if was_unwound and not sample.abi:  # a snapshot may have a chain in place of its copy
+            unwinds = False
         if not (unwinds or was_unwound or self.state.find_user_chain()):
             return self.add_chain(batch, sample, sample.chain_at, sample.chain_size, self.max_stack)
         self.add_chain(batch, sample, sample.chain_at, sample.chain_size, 0)
@@ -189,6 +193,8 @@ class StackReader:
             flags: I32 = 0 if markers & EXACT_MARKERS else IN_CALL
             self.unwinder.addresses.append(address)
             self.unwinder.flags.append((flags | GUESSED) if markers & GUESSED_MARKERS else flags)
+            if markers & SEARCHED_MARKERS:  # it tells of the stack, and parts no frames
+                self.stack_flags |= SEARCHED
             markers = 0
         return self.add_user_frames(batch, stop, self.thread)
 
