@@ -51,8 +51,8 @@ def random_recording(chance, files):
     return data
 
 
-def places(path, records):
-    """The object and offset of each sample. To deliver MMAP2 `records` turns the shortcut off."""
+def places(path, records=frozenset()):
+    """The object and offset of each sample."""
     with Session.open(str(path), ReadOptions()) as session:
         found = [
             batch.frames[entry]
@@ -73,6 +73,9 @@ def test_random_records(tmp_path, monkeypatch, pipe):
     for seed in range(20):
         path = random_recording(random.Random(seed), files).write(tmp_path / "data", pipe=pipe)
         applied.clear()
-        quick, quick_count = places(path, frozenset()), len(applied)
-        assert quick == places(path, frozenset([RecordType.MMAP2])), seed
+        quick, quick_count = places(path), len(applied)
+        with monkeypatch.context() as patch:
+            patch.setattr(Machine, "next_code_load", 0)  # a load that is due turns the shortcut off
+            assert quick == places(path), seed
         assert len(quick) > 100 and quick_count < len(applied) - quick_count
+        assert quick == places(path, frozenset([RecordType.MMAP2])), seed

@@ -4,7 +4,6 @@ import itertools
 import logging
 import os
 import stat
-import struct
 import time
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
@@ -18,8 +17,7 @@ from reperf.files import open_regular
 from reperf.perfdata.constants import PIPE_HEADER_SIZE, EventType, Feature, RecordType
 from reperf.perfdata.header import FileHeader, Layout, identify, read_file_header
 from reperf.perfdata.metadata import Metadata
-from reperf.perfdata.records import Record, SampleId, parse_body
-from reperf.perfdata.samples import SampleDecoder
+from reperf.perfdata.record_parser import RecordParser
 from reperf.perfdata.stream.arena import CHUNKS_IN_A_RUN, Arena
 from reperf.perfdata.stream.chunk_read import ArenaFile
 from reperf.perfdata.stream.damage import describe_damage
@@ -50,7 +48,7 @@ class Recording(Metadata):
         self.pool = Pool()
         self.arena = Arena(name, layout.big_endian, self.pool)
         self.queue = RecordQueue(self.arena, self.layouts)
-        self._sample_ids = SampleDecoder(self.arena.data, self.layouts)
+        self.record_at = RecordParser(self.arena.new_cursor(), self.layouts, self.order).record_at
         self._sources: list[FileSource | StreamSource] = []
         self.is_cut_short = False  # known once all its records have been read
         self._feeding = self._feed()
@@ -207,18 +205,6 @@ class Recording(Metadata):
             self.arena.recycle()
         self.queue.release(True)
         yield self.queue.ready
-
-    def record_at(self, position: int) -> Record:
-        """Parses the kernel record at this position, which must not be a sample."""
-        kind, misc, size = struct.unpack_from(self.order + "IHH", self.arena.memory, position)
-        data = bytes(self.arena.memory[position : position + size])
-        found = self._sample_ids
-        found.read_sample_id(position)
-        sample_id = SampleId(found.event, found.pid, found.tid, found.time, found.cpu)
-        try:
-            return Record(kind, misc, sample_id, parse_body(kind, misc, data[8:], self.order), data)
-        except struct.error:
-            raise CorruptInput(f"{self.name}: a record of type {kind} is too short") from None
 
     def _feed(self) -> Generator[None, None, None]:
         is_whole = self.header is None or self.header.is_whole

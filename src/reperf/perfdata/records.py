@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Callable
+from functools import lru_cache
 
 from reperf.objects.build_id import RECORDED_SIZE, BuildId
 from reperf.perfdata.constants import CpuMode, Misc, RecordType
@@ -118,14 +119,20 @@ def _mmap(misc: int, body: bytes, order: str) -> Mmap:
 
 
 def _mmap2(misc: int, body: bytes, order: str) -> Mmap:
-    pid, tid, start, size, offset, *inode, protection, flags = struct.unpack_from(
-        order + "iiQQQIIQQII", body
-    )
-    mapping = Mmap(pid, tid, start, size, offset, decode_name(body[64:]), protection, flags)
+    path_end = body.find(0, 64)
+    file = _mapped_file(misc, body[32:path_end] if path_end >= 0 else body[32:], order)
+    return Mmap._make(struct.unpack_from(order + "iiQQQ", body) + file)
+
+
+@lru_cache(maxsize=4096)  # thousands of processes map the same few files
+def _mapped_file(misc: int, data: bytes, order: str) -> tuple[str, int, int, BuildId | None, Inode]:
+    """The fields of an `Mmap` from its path on."""
+    *inode, protection, flags = struct.unpack_from(order + "IIQQII", data)
+    path = decode_name(data[32:])
     if misc & Misc.MMAP_BUILD_ID:
-        data = body[36 : 36 + min(body[32], RECORDED_SIZE)]
-        return mapping._replace(build_id=BuildId(data) if data else None)
-    return mapping._replace(inode=Inode(*inode))
+        build_id = data[4 : 4 + min(data[0], RECORDED_SIZE)]
+        return path, protection, flags, BuildId(build_id) if build_id else None, Inode()
+    return path, protection, flags, None, Inode(*inode)
 
 
 def _comm(misc: int, body: bytes, order: str) -> Comm:

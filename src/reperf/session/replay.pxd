@@ -52,6 +52,7 @@ cdef class Replay:
     cdef inline I32 put(self, I64 entry, I64 position, I64 deferred, I32 event, I32 task, I32 space, U64 time, U64 period) except -1
     cdef I32 take_sample(self, I64 position) except -1
     cdef bint take_known(self, I64 position) except -1
+    cdef I32 deliver(self, object record) except -1
     cdef bint is_deferred(self) except -1
     cdef I32 defer(self, HeldSample held) except -1
     cdef I32 add_sample(self, I64 position, I64 deferred_position) except -1

@@ -139,7 +139,10 @@ class Replay:
             if self.has_waits and kind in (SWITCH, SWITCH_CPU_WIDE):
                 self.sample.read_sample_id(position)
                 self.waits.take_switch(self.sample)
-            if self.wanted_types.items[kind] and not (kind == MMAP2 and self.take_known(position)):
+            if kind == MMAP2 and self.take_known(position):
+                if self.delivers_mappings:
+                    self.deliver(self.recording.record_at(position))
+            elif self.wanted_types.items[kind]:
                 self.take_record(self.recording.record_at(position))
         self.machine.learn_build_ids()
         return start
@@ -330,7 +333,7 @@ class Replay:
     def take_known(self, position: I64) -> bool:
         """Whether the mapping there was one that needs no parsing."""
         self.sample.read_sample_id(position)
-        if self.delivers_mappings or self.sample.time >= self.next_code_load:
+        if self.sample.time >= self.next_code_load:
             return False
         return self.known.take(self.data, position, self.sample.time, self.machine.maps_data)
 
@@ -353,9 +356,14 @@ class Replay:
         if self.has_waits:
             self.waits.take_record(record)
         if record.type in self.delivered_types:
-            who = body if isinstance(body, Mmap | Comm | Task) else sample_id
-            thread = self.tasks.current_threads[self.tasks.find(who.pid, who.tid)]
-            self.pending.side_records.append((len(self.pending), thread, record))
+            self.deliver(record)
+
+    def deliver(self, record: Record) -> I32:
+        who = record.body if isinstance(record.body, (Mmap, Comm, Task)) else record.sample_id
+        task: I32 = self.tasks.find(who.pid, who.tid)
+        thread: I32 = self.tasks.current_threads.items[task]
+        self.pending.side_records.append((self.pending.count, thread, record))
+        return 0
 
     def learn_events(self) -> None:
         for event in self.recording.events[self.traits.count :]:

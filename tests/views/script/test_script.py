@@ -173,3 +173,21 @@ def test_slow_reading_shows_a_progress_bar_on_a_terminal():
     os.close(screen)
     os.close(terminal)
     assert b"MB read" in shown
+
+
+def test_each_mapping_of_one_file_is_shown_and_takes_effect(command, tmp_path):
+    app = ElfBuilder(build_id=APP_ID).function("f", 0x1000).write(tmp_path / "app")
+    data = PerfDataBuilder()
+    for pid, start in ((7, 0x100000), (8, 0x200000)):
+        data.mmap(pid, start, app, build_id=APP_ID, time=pid)
+        data.mmap(pid, start + 0x10000, app, size=pid << 12, prot=1, build_id=APP_ID, time=pid)
+    path = data.sample(8, 0x201000, time=9).write(tmp_path / "perf.data")
+    shown = command("script", "-i", path, "-F", "ip,sym", "--show-mmap-events").out
+    file = f"@ 0 <{APP_ID.hex()}>]:"
+    assert list(map(str.strip, shown.splitlines())) == [
+        f"PERF_RECORD_MMAP2 7/7: [0x100000(0x10000) {file} r-xp {app}",
+        f"PERF_RECORD_MMAP2 7/7: [0x110000(0x7000) {file} r--p {app}",
+        f"PERF_RECORD_MMAP2 8/8: [0x200000(0x10000) {file} r-xp {app}",
+        f"PERF_RECORD_MMAP2 8/8: [0x210000(0x8000) {file} r--p {app}",
+        "201000 f",
+    ]

@@ -17,7 +17,7 @@ def task_lines(tree: TaskTree, with_mappings: bool) -> Iterator[str]:
         for mapping in tree.mappings(task) if with_mappings else ():
             yield (
                 f"{' ' * len(start)}  {mapping.start:x}-{mapping.start + mapping.size:x} "
-                f"{access_text(mapping)} {mapping.offset:08x} "
+                f"{access_text(mapping.protection, mapping.flags)} {mapping.offset:08x} "
                 f"{mapping.build_id or mapping.inode.number} {printable(mapping.path)}"
             )
 

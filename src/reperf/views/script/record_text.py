@@ -1,8 +1,10 @@
 """The records that are not samples, in perf's words. BOLT and llvm-profgen parse these lines."""
 
 import struct
+from functools import lru_cache, partial
 from itertools import chain, repeat
 
+from reperf.objects.build_id import BuildId
 from reperf.perfdata.constants import Misc, RecordType
 from reperf.perfdata.records import (
     PROT_EXEC,
@@ -10,6 +12,7 @@ from reperf.perfdata.records import (
     PROT_WRITE,
     Cgroup,
     Comm,
+    Inode,
     KernelSymbol,
     Lost,
     Mmap,
@@ -18,6 +21,7 @@ from reperf.perfdata.records import (
 )
 from reperf.text import printable
 
+_NAMES: dict[int, str] = {kind: f"PERF_RECORD_{kind.name}" for kind in RecordType}
 _MAP_SHARED = 1
 _NAMESPACES = ("net", "uts", "ipc", "pid", "user", "mnt", "cgroup")
 _TRACE_FLAGS = "TOPC"  # truncated, overwritten, partial, collided
@@ -30,19 +34,14 @@ _PLAIN: dict[int, tuple[str, str]] = {
 
 
 def record_text(record: Record, order: str) -> str:
-    return f"PERF_RECORD_{RecordType(record.type).name}{record_details(record, order)}"
+    return _NAMES[record.type] + record_details(record, order)
 
 
 def record_details(record: Record, order: str) -> str:
     """What follows its name. Empty for a type that has no text."""
     body = record.body
-
-    def numbers(layout: str, at: int = 8) -> tuple[int, ...]:
-        size = struct.calcsize(order + layout)
-        return struct.unpack(order + layout, record.data[at : at + size].ljust(size, b"\0"))
-
     if isinstance(body, Mmap):
-        return printable(_mapping(body, record.type == RecordType.MMAP2))
+        return _mapping(body, record.type)
     if isinstance(body, Comm):
         cause = " exec" if record.misc & Misc.COMM_EXEC else ""
         return f"{cause}: {printable(body.name)}:{body.pid}/{body.tid}"
@@ -52,6 +51,7 @@ def record_details(record: Record, order: str) -> str:
         return f" lost {body.samples}"
     if isinstance(body, Cgroup):
         return f" cgroup: {body.id} {printable(body.path)}"
+    numbers = partial(_numbers, record, order)
     if isinstance(body, KernelSymbol):
         layout = " addr {:x} len {} type {} flags {:#x} name {}"
         return layout.format(*numbers("QIHH"), printable(body.name))
@@ -71,6 +71,11 @@ def record_details(record: Record, order: str) -> str:
     if record.type in (RecordType.SWITCH, RecordType.SWITCH_CPU_WIDE):
         return _switch(record, *numbers("ii"))
     return ""
+
+
+def _numbers(record: Record, order: str, layout: str, at: int = 8) -> tuple[int, ...]:
+    size = struct.calcsize(order + layout)
+    return struct.unpack(order + layout, record.data[at : at + size].ljust(size, b"\0"))
 
 
 def _namespaces(links: list[tuple[int, ...]]) -> str:
@@ -93,25 +98,28 @@ def _switch(record: Record, pid: int, tid: int) -> str:
     return f" {direction:11}  {'next' if is_out else 'prev'} pid/tid: {pid:5}/{tid:<5}"
 
 
-def _mapping(mapping: Mmap, is_detailed: bool) -> str:
-    extent = f"{c_hex(mapping.start)}({c_hex(mapping.size)})"
-    place = f" {mapping.pid}/{mapping.tid}: [{extent} @ {c_hex(mapping.offset)}"
-    if not is_detailed:
-        return f"{place}]: {'x' if mapping.protection & PROT_EXEC else 'r'} {mapping.path}"
-    identity = (
-        f"<{mapping.build_id}>"
-        if mapping.build_id
-        else "{:02x}:{:02x} {} {}".format(*mapping.inode)
-    )
-    return f"{place} {identity}]: {access_text(mapping)} {mapping.path}"
+def _mapping(mapping: Mmap, kind: int) -> str:
+    pid, tid, start, size, offset, path, protection, flags, build_id, inode = mapping
+    file = _mapped_file(kind, path, protection, flags, build_id, inode)
+    return f" {pid}/{tid}: [{c_hex(start)}({c_hex(size)}) @ {c_hex(offset)}{file}"
 
 
-def access_text(mapping: Mmap) -> str:
+@lru_cache(maxsize=4096)  # thousands of processes map the same few files
+def _mapped_file(
+    kind: int, path: str, protection: int, flags: int, build_id: BuildId | None, inode: Inode
+) -> str:
+    if kind == RecordType.MMAP:
+        return f"]: {'x' if protection & PROT_EXEC else 'r'} {printable(path)}"
+    identity = f"<{build_id}>" if build_id else "{:02x}:{:02x} {} {}".format(*inode)
+    return f" {identity}]: {access_text(protection, flags)} {printable(path)}"
+
+
+def access_text(protection: int, flags: int) -> str:
     bits = ((PROT_READ, "r"), (PROT_WRITE, "w"), (PROT_EXEC, "x"))
-    letters = "".join(letter if mapping.protection & bit else "-" for bit, letter in bits)
-    return letters + ("s" if mapping.flags & _MAP_SHARED else "p")
+    letters = "".join(letter if protection & bit else "-" for bit, letter in bits)
+    return letters + ("s" if flags & _MAP_SHARED else "p")
 
 
 def c_hex(value: int) -> str:
     """As C's `%#x` writes it."""
-    return f"{value:#x}" if value else "0"
+    return hex(value) if value else "0"

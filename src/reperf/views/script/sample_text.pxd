@@ -14,7 +14,7 @@ cdef I32 SPACE, ZERO, NEWLINE, TAB, DOT, COLON, OPENING, CLOSING
 
 @cython.final
 cdef class SampleText:
-    cdef object session, options, view
+    cdef object session, options, view, layouts, order
     cdef list fields
     cdef IntList shown, event_names, chain_styles, flat_styles, data_styles, stop_texts, who_texts
     cdef TextTable texts, own_texts
@@ -24,6 +24,7 @@ cdef class SampleText:
     cdef BranchText branches
     cdef bint nanoseconds
     cdef I32 prepare_sample(self, SampleBatch batch, I64 sample) except -1
+    cdef I32 who_text(self, I32 event, I32 thread) except -1
     cdef I32 add_sample(self, TextBuffer out, SampleBatch batch, I64 sample) except -1 nogil
     cdef I32 add_cpu(self, TextBuffer out, I32 shown, I32 cpu) except -1 nogil
     cdef I32 add_time(self, TextBuffer out, I32 shown, U64 time) except -1 nogil

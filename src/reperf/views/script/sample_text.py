@@ -62,6 +62,8 @@ class SampleText:
         self.session = session
         self.options = options
         self.fields = fields
+        self.layouts = session.recording.layouts
+        self.order = session.recording.order
         self.nanoseconds = options.nanoseconds
         self.texts = TextTable()
         self.traces = TraceText(session)
@@ -120,9 +122,7 @@ class SampleText:
     def prepare_sample(self, batch: SampleBatch, sample: I64) -> I32:
         event: I32 = batch.events.items[sample]
         shown: I32 = self.shown.items[event]
-        if self.who.intern(event, batch.threads.items[sample]) == self.who_texts.count:
-            thread = self.session.threads[batch.threads.items[sample]]
-            self.who_texts.append(self._text(self._who(event, thread.comm, thread.pid, thread.tid)))
+        self.who_text(event, batch.threads.items[sample])
         if shown & OWN_TEXTS and self.view is not None:
             self.own_texts.starts.resize(sample * PLACES + 1, self.own_texts.texts.size)
             for text in self.view.texts(sample):
@@ -130,6 +130,14 @@ class SampleText:
         if shown & TRACE:
             self.traces.prepare(batch, sample)
         return 0
+
+    def who_text(self, event: I32, thread: I32) -> I32:
+        """The number in `texts` of the start of a thread's lines."""
+        number: I32 = self.who.intern(event, thread)
+        if number == self.who_texts.count:
+            known = self.session.threads[thread]
+            self.who_texts.append(self._text(self._who(event, known.comm, known.pid, known.tid)))
+        return self.who_texts.items[number]
 
     def add_samples(
         self, out: TextBuffer, batch: SampleBatch, first: I64, last: I64, size: I64
@@ -199,14 +207,17 @@ class SampleText:
         event: I32 = record.sample_id.event
         _, pid, tid, _, cpu = record.sample_id
         known = self.session.threads[thread]
-        if not self.session.recording.layouts.has_sample_ids:
+        if not self.layouts.has_sample_ids:
             pid, tid = known.pid, known.tid
-        out.add_bytes(self._who(event, known.comm, pid, tid).encode())
+        if pid == known.pid and tid == known.tid:
+            out.add_text(self.texts, self.who_text(event, thread))
+        else:
+            out.add_bytes(self._who(event, known.comm, pid, tid).encode())
         self.add_cpu(out, self.shown.items[event], cpu)
         if self.view is not None:
             out.add_bytes(self.view.before_time(record).encode())
         self.add_time(out, self.shown.items[event], time)
-        out.add_bytes(f"{record_text(record, self.session.recording.order)}\n".encode())
+        out.add_bytes(f"{record_text(record, self.order)}\n".encode())
 
     def add_cpu(self, out: TextBuffer, shown: I32, cpu: I32) -> I32:
         if shown & CPU:
