@@ -3,7 +3,7 @@
 import inspect
 import struct
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from reperf.errors import UsageError
@@ -14,16 +14,17 @@ from reperf.profile.sinks.needs import Needs
 from reperf.profile.sinks.sink import Sink
 from reperf.session.session import Session
 from reperf.tracepoints.event_format import EventFormat
-from reperf.tracepoints.fields import Storage
 from reperf.tracepoints.print_format.text_helpers import value_tables
 from reperf.tracing.syscalls.abis import abis_of
 from reperf.views.handlers.loading import loaded_script
 from reperf.views.handlers.modules import core, trace_context, util
 from reperf.views.handlers.sample_dicts import SampleDicts
 from reperf.views.handlers.tables import HOST, NAMING_RECORDS, Tables
+from reperf.views.handlers.tracepoint_fields import TracepointFields
 from reperf.views.script.sample_text import ScriptOptions
 
 COMMON_FIELDS = ("cpu", "s", "ns", "pid", "comm", "callchain")
+_COMMON_KEYS = [f"common_{name}" for name in COMMON_FIELDS]
 _RECORD_HANDLERS: dict[int, str] = {
     RecordType.SWITCH: "context_switch",
     RecordType.SWITCH_CPU_WIDE: "context_switch",
@@ -75,10 +76,11 @@ class _Calls(Sink):
         )
         self._script = script
         self._sample = sample
-        self._arities: dict[object, tuple[int, int | None]] = {}
+        self._arity = cache(_arity)
         self._by_event: dict[int, Callable[[], None]] = {}
         for event, layout in sample.formats.items():
-            self._by_event[event] = partial(self._call_for_tracepoint, handler_name(layout), layout)
+            fields = TracepointFields(event, layout)
+            self._by_event[event] = partial(self._call_for_tracepoint, handler_name(layout), fields)
             _define_names(layout)
 
     def add(self, batch: SampleBatch) -> None:
@@ -99,15 +101,6 @@ class _Calls(Sink):
             raise UsageError(f"{name}() wants {least} arguments, but there are {len(arguments)}")
         handler(*arguments[:most])
 
-    def _arity(self, handler: Callable[..., object]) -> tuple[int, int | None]:
-        if handler not in self._arities:
-            parameters = inspect.signature(handler).parameters.values()
-            places = [each for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
-            takes_any = any(each.kind is each.VAR_POSITIONAL for each in parameters)
-            least = sum(each.default is each.empty for each in places)
-            self._arities[handler] = least, None if takes_any else len(places)
-        return self._arities[handler]
-
     def _call_for_samples(self, first: int, end: int) -> None:
         sample = self._sample
         for index in range(first, end):
@@ -119,25 +112,20 @@ class _Calls(Sink):
             elif "process_event" in self._script:
                 self.call("process_event", sample.whole(sample.callchain()))
 
-    def _call_for_tracepoint(self, event_name: str, layout: EventFormat) -> None:
+    def _call_for_tracepoint(self, event_name: str, fields: TracepointFields) -> None:
         name = event_name if event_name in self._script else "trace_unhandled"
         if not callable(handler := self._script.get(name)):
             return
-        sample, batch = self._sample, self._sample.batch
-        comm, callchain = (
-            sample.session.threads[batch.threads[sample.index]].comm,
-            sample.callchain(),
-        )
+        sample, batch, index = self._sample, self._sample.batch, self._sample.index
+        comm, callchain = sample.session.threads[batch.threads[index]].comm, sample.callchain()
         seconds, nanoseconds = divmod(sample.time, 10**9)
-        pid = sample.common_field("common_pid")
-        common = batch.cpus[sample.index], seconds, nanoseconds, pid, comm, callchain
-        fields = _field_values(layout, batch.raw(sample.index))
+        common = batch.cpus[index], seconds, nanoseconds, fields.pid(batch, index), comm, callchain
+        values = [*common, *fields.values(batch, index)]
         arguments: list[object] = [event_name, sample]
         if name == event_name:
-            arguments += [*common, *fields.values()]
+            arguments += values
         else:
-            names = (f"common_{each}" for each in COMMON_FIELDS)
-            arguments.append(dict(zip(names, common, strict=True)) | fields)
+            arguments.append(dict(zip(_COMMON_KEYS + fields.names, values, strict=True)))
         if self._arity(handler)[1] == len(arguments) + 1:
             arguments.append(sample.whole(callchain))
         self.call(name, *arguments)
@@ -162,16 +150,13 @@ class _Calls(Sink):
             self.call(name, time, cpu, pid, tid, *other, HOST, is_out, was_preempted, 0, -1)
 
 
-def _field_values(layout: EventFormat, raw: bytes) -> dict[str, object]:
-    """As in perf, an array that is not text comes as its bytes. One that is missing is None."""
-    values: dict[str, object] = dict.fromkeys(layout.field_names)
-    for name, value in layout.fields(raw).items():
-        field = layout.field(name)
-        if field and field.storage is not Storage.SCALAR and not isinstance(value, str):
-            values[name] = bytearray(field.content(raw, layout.kernel))
-        else:
-            values[name] = int(value) if isinstance(value, bool) else value
-    return values
+def _arity(handler: Callable[..., object]) -> tuple[int, int | None]:
+    """The least and the most arguments that it takes."""
+    parameters = inspect.signature(handler).parameters.values()
+    places = [each for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
+    takes_any = any(each.kind is each.VAR_POSITIONAL for each in parameters)
+    least = sum(each.default is each.empty for each in places)
+    return least, None if takes_any else len(places)
 
 
 def _define_names(layout: EventFormat) -> None:

@@ -1,27 +1,55 @@
 """A sample as the dictionaries and lists that perf gives to a script."""
 
+from __future__ import annotations
+
 import sys
 from collections import defaultdict
 from functools import cache, cached_property
 from posixpath import basename
 from typing import Any
 
+import cython
+
 from reperf.annotate.source_text import SourceFiles, SourceRoot
-from reperf.base.types import ALL_BITS
 from reperf.machine.naming import shown_path
-from reperf.perfdata.attr import ATTR_SIZES, EventAttr
+from reperf.perfdata.attr import ATTR_SIZES
 from reperf.perfdata.constants import Misc, ReadFormat, SampleType
 from reperf.perfdata.fields import branch_flags
 from reperf.perfdata.sample_record import Count
 from reperf.session.session import Session
 from reperf.session.tracepoints import tracepoint_events
+from reperf.tuples import NamedTuple
 from reperf.views.script.sample_text import ScriptOptions
 from reperf.views.script.sample_view import SampleView, registers_text
 
+if not cython.compiled:
+    from reperf.base.types import ALL_BITS, I64, U64
+    from reperf.perfdata.samples import SampleDecoder
+    from reperf.profile.sinks.batch import SampleBatch
+
+# Testing a member of an enum takes longer than filling an entry.
+ID, STREAM_ID, READ = int(SampleType.ID), int(SampleType.STREAM_ID), int(SampleType.READ)
+PHYS_ADDR, DATA_SRC = int(SampleType.PHYS_ADDR), int(SampleType.DATA_SRC)
+WEIGHT, TRANSACTION = int(SampleType.WEIGHT), int(SampleType.TRANSACTION)
+WEIGHT_STRUCT = int(SampleType.WEIGHT_STRUCT)
+REGS_INTR, REGS_USER = int(SampleType.REGS_INTR), int(SampleType.REGS_USER)
+TIME_ENABLED, TIME_RUNNING = int(ReadFormat.TOTAL_TIME_ENABLED), int(ReadFormat.TOTAL_TIME_RUNNING)
+_MODE_MASK = int(Misc.CPU_MODE_MASK)
 _NO_DATA_SOURCE = 0x1E05080021  # each part is "not available"
 _NO_COUNTS = [Count(0, 0, 0, 0, 0)]
 
 Entries = dict[str, Any]
+
+
+class _EventTraits(NamedTuple):
+    """What is the same for all samples of an event."""
+
+    name: str
+    attr: bytes
+    sample_type: int
+    read_format: int
+    shows_callchains: bool
+    names_addresses: bool
 
 
 class SampleDicts(SampleView):
@@ -32,41 +60,51 @@ class SampleDicts(SampleView):
         self.formats = tracepoint_events(session, "*")
         self._levels = cache(self._frame_levels)
         self._location = cache(self._frame_location)
-        self._attr = cache(lambda event: _attr_bytes(session.events[event].attr))
+        self._traits = cache(self._event_traits)
         self._mappings: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
         self._known_mappings = 0
 
     def whole(self, callchain: list[Entries]) -> Entries:
-        batch, index, event = self.batch, self.index, self.session.events[self.event]
+        batch: SampleBatch = self.batch
+        index: I64 = self.index
+        traits = self._traits(self.event)
         entries = {
-            "ev_name": event.name,
-            "attr": self._attr(self.event),
+            "ev_name": traits.name,
+            "attr": traits.attr,
             "sample": self.fields_recorded(),
-            "raw_buf": batch.raw(index),
-            "comm": self.session.threads[batch.threads[index]].comm,
-            **self._location(batch.leaves[index], batch.ips[index]),
+            "raw_buf": batch.raw(index) if batch.raw_sizes.items[index] else b"",
+            "comm": self.session.threads[batch.threads.items[index]].comm,
+            **self._location(batch.leaves.items[index], batch.ips.items[index]),
             "callchain": callchain,
             "brstack": [],
             "brstacksym": [],
+            "iregs": "",
+            "uregs": "",
         }
-        for entry in range(batch.branch_starts[index], batch.branch_starts[index + 1]):
+        entry: I64
+        for entry in range(batch.branch_starts.items[index], batch.branch_starts.items[index + 1]):
             self._add_branch(entries, entry)
-        for name, registers in (
-            ("iregs", self.record.interrupt_registers()),
-            ("uregs", self.record.user_registers()),
-        ):
-            entries[name] = registers_text(registers, self.session.elf_machine) if registers else ""
+        recorded: U64 = traits.sample_type
+        if recorded & REGS_INTR and (registers := self.record.interrupt_registers()):
+            entries["iregs"] = registers_text(registers, self.session.elf_machine)
+        if recorded & REGS_USER and (registers := self.record.user_registers()):
+            entries["uregs"] = registers_text(registers, self.session.elf_machine)
         return entries
 
     def callchain(self) -> list[Entries]:
-        batch = self.batch
-        if not (self.options.chains and self.session.events[self.event].has_callchains):
+        if not self._traits(self.event).shows_callchains:
             return []
-        return [
-            {"ip": batch.addresses[entry], **level}
-            for entry in range(batch.stack_starts[self.index], batch.stack_starts[self.index + 1])
-            for level in self._levels(batch.frames[entry])
-        ]
+        batch: SampleBatch = self.batch
+        index: I64 = self.index
+        levels_of, callchain = self._levels, []
+        entry: I64
+        level: dict[str, Any]
+        for entry in range(batch.stack_starts.items[index], batch.stack_starts.items[index + 1]):
+            for level in levels_of(batch.frames.items[entry]):
+                entries = level.copy()
+                entries["ip"] = batch.addresses.items[entry]
+                callchain.append(entries)
+        return callchain
 
     def common_field(self, name: str) -> int:
         layout, raw = self.formats.get(self.event), self.batch.raw(self.index)
@@ -94,40 +132,54 @@ class SampleDicts(SampleView):
         return SourceFiles(self.session.machine.store.search_paths, SourceRoot())
 
     def fields_recorded(self) -> Entries:
-        batch, index, value, attr = self.batch, self.index, self.value, self.record.attr
-        thread, recorded = self.session.threads[batch.threads[index]], attr.sample_type
-        entries: Entries = {
-            "id": value(SampleType.ID) or ALL_BITS,
-            "stream_id": value(SampleType.STREAM_ID) or ALL_BITS,
+        batch: SampleBatch = self.batch
+        decoder: SampleDecoder = self.record.decoder
+        index: I64 = self.index
+        traits, thread = self._traits(self.event), self.session.threads[batch.threads.items[index]]
+        recorded: U64 = traits.sample_type
+        read_format: U64 = traits.read_format
+        entries: dict[str, Any] = {
+            "id": self.value(ID) or ALL_BITS,
+            "stream_id": self.value(STREAM_ID) or ALL_BITS,
             "pid": thread.pid,
             "tid": thread.tid,
-            "cpu": batch.cpus[index],
-            "ip": batch.ips[index],
+            "cpu": batch.cpus.items[index],
+            "ip": batch.ips.items[index],
             "time": self.time,
-            "period": batch.periods[index],
-            "phys_addr": value(SampleType.PHYS_ADDR),
-            "addr": batch.data_addresses[index],
+            "period": batch.periods.items[index],
+            "phys_addr": decoder.value(PHYS_ADDR),
+            "addr": batch.data_addresses.items[index],
         }
-        counts = self.record.counts() or _NO_COUNTS
-        if ReadFormat.TOTAL_TIME_ENABLED in attr.read_format:
+        counts = (self.record.counts() if recorded & READ else None) or _NO_COUNTS
+        if read_format & TIME_ENABLED:
             entries["time_enabled"] = counts[0].time_enabled
-        if ReadFormat.TOTAL_TIME_RUNNING in attr.read_format:
+        if read_format & TIME_RUNNING:
             entries["time_running"] = counts[0].time_running
-        source = value(SampleType.DATA_SRC) if SampleType.DATA_SRC in recorded else _NO_DATA_SOURCE
-        entries |= {
-            "values": [(count.id, count.value, count.lost) for count in counts],
-            "weight": value(SampleType.WEIGHT),
-            "ins_lat": self.record.latency(2),
-            "transaction": value(SampleType.TRANSACTION),
-            "datasrc": source,
-            "datasrc_decode": self._describe(source),
-            "cpumode": self.misc & Misc.CPU_MODE_MASK,
-        }
-        if SampleType.ADDR in recorded and self.session.events[self.event].counts_faults:
+        source = decoder.value(DATA_SRC) if recorded & DATA_SRC else _NO_DATA_SOURCE
+        entries["values"] = [(count.id, count.value, count.lost) for count in counts]
+        entries["weight"] = decoder.value(WEIGHT)
+        entries["ins_lat"] = self.record.latency(2) if recorded & WEIGHT_STRUCT else 0
+        entries["transaction"] = decoder.value(TRANSACTION)
+        entries["datasrc"] = source
+        entries["datasrc_decode"] = self._describe(source)
+        entries["cpumode"] = self.misc & _MODE_MASK
+        if traits.names_addresses:
             entries["addr_correlates_sym"] = True
             place = self._frame_location(batch.data_frames[index], batch.data_addresses[index])
             entries |= {f"addr_{name}": each for name, each in place.items()}
         return entries
+
+    def _event_traits(self, number: int) -> _EventTraits:
+        event = self.session.events[number]
+        attr = event.attr
+        return _EventTraits(
+            event.name,
+            attr.pack(sys.byteorder == "big", attr.size).ljust(max(ATTR_SIZES), b"\0"),
+            int(attr.sample_type),
+            int(attr.read_format),
+            shows_callchains=self.options.chains and event.has_callchains,
+            names_addresses=SampleType.ADDR in attr.sample_type and event.counts_faults,
+        )
 
     def _frame_location(self, frame: int, address: int) -> Entries:
         symbol, offset = self.session.names.symbol(frame), self.session.frames.offset_of(frame)
@@ -157,9 +209,10 @@ class SampleDicts(SampleView):
         return {}
 
     def _frame_levels(self, frame: int) -> list[Entries]:
+        """Each is copied for a callchain, which fills in its address."""
         symbol, levels = self.session.names.symbol(frame), []
         for level in self.session.names.levels(frame):
-            entries: Entries = {}
+            entries: Entries = {"ip": 0}
             if level.function.name:
                 end = symbol.offset + symbol.size
                 entries["sym"] = {"start": symbol.offset, "end": end, "name": level.function.name}
@@ -197,10 +250,6 @@ class SampleDicts(SampleView):
         }
         entries["brstack"].append(branch)
         entries["brstacksym"].append(named)
-
-
-def _attr_bytes(attr: EventAttr) -> bytes:
-    return attr.pack(sys.byteorder == "big", attr.size).ljust(ATTR_SIZES[-1], b"\0")
 
 
 def _symbol_text(location: Entries) -> str:
