@@ -4,6 +4,7 @@ import re
 import struct
 from collections.abc import Callable, Mapping
 from enum import Enum, auto
+from functools import lru_cache
 from typing import Literal
 
 from reperf.text import decode_name
@@ -183,8 +184,13 @@ _TYPEDEFS = {
 
 
 def integer_type(name: str, kernel: TracedKernel) -> IntegerType | None:
+    return _integer_type(name, kernel.long_size)
+
+
+@lru_cache(maxsize=1024)  # it is asked for each field of each record
+def _integer_type(name: str, long_size: int) -> IntegerType | None:
     if name.endswith("*"):
-        return IntegerType(8 * kernel.long_size, False)
+        return IntegerType(8 * long_size, False)
     if fixed := _FIXED_WIDTH.fullmatch(name):
         return IntegerType(int(fixed[2] or fixed[4]), fixed[1] == "s" or fixed[3] == "")
     words = _TYPEDEFS.get(name, name).split()
@@ -192,5 +198,5 @@ def integer_type(name: str, kernel: TracedKernel) -> IntegerType | None:
         return None
     if "char" in words:
         return IntegerType(8, "signed" in words)  # the kernel is built with -funsigned-char
-    size = 2 if "short" in words else (4, kernel.long_size, 8)[min(words.count("long"), 2)]
+    size = 2 if "short" in words else (4, long_size, 8)[min(words.count("long"), 2)]
     return IntegerType(8 * size, "unsigned" not in words)
