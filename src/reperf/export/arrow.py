@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 from reperf import optional
 from reperf.base.lists import IntList, WordList
-from reperf.export.arrow_fields import arrow_array, field_structs
+from reperf.export.arrow_fields import FieldStructs, arrow_array
 from reperf.export.stack_columns import stack_columns
 from reperf.parallel import run_ahead
 from reperf.profile.call_stacks import CallStacks
 from reperf.profile.calls import Calls, by_name, function_calls
 from reperf.profile.quality.notices import notices
+from reperf.profile.sinks.batch import SampleBatch
 from reperf.profile.stacks import StackTable
 from reperf.session.samples import Samples
 from reperf.text import printable
@@ -20,6 +21,8 @@ from reperf.unwind.outcome import StopReason
 
 if TYPE_CHECKING:
     import pyarrow
+
+_ROWS_WITH_FIELDS = 1 << 16  # in a run, since each row takes room for every tracepoint's fields
 
 
 def arrow_table(samples: Samples, chosen: IntList) -> "pyarrow.Table":
@@ -64,19 +67,21 @@ class _Columns:
         calls = Calls(by_name)
         stacks = CallStacks(profile, calls.of_levels(profile), IntList(), StackTable())
         names = arrow.array([call.name for call in calls.items], "string")
-        fields = dict(self._field_columns())
-        first = 0
+        fields = self._field_structs()
+        first, count = 0, len(self._chosen)
         while True:
-            starts, levels, guessed = stack_columns(stacks, log, self._chosen, first)
+            end = min(first + _ROWS_WITH_FIELDS, count) if fields else count
+            starts, levels, guessed = stack_columns(stacks, log, self._chosen, first, end)
             texts = arrow.DictionaryArray.from_arrays(self._array(levels), names)
+            rows = self._chosen.part(first, first + len(guessed))
             yield arrow.RecordBatch.from_pydict(
-                self._plain_columns(self._chosen.part(first, first + len(guessed)))
+                self._plain_columns(rows)
                 | {"guessed": self._array(guessed).cast("bool")}
                 | {"stack": arrow.ListArray.from_arrays(self._array(starts), texts)}
-                | {name: column.slice(first, len(guessed)) for name, column in fields.items()}
+                | self._field_columns(fields, rows)
             )
             first += len(guessed)
-            if first == len(self._chosen):
+            if first == count:
                 return
 
     def _plain_columns(self, rows: IntList) -> dict[str, Any]:
@@ -101,16 +106,34 @@ class _Columns:
             "cut": self._cuts.take(stops),
         }
 
-    def _field_columns(self) -> Iterator[tuple[str, Any]]:
-        """A column of structs for each tracepoint, which is null in other events' rows."""
-        profile, log, formats = self._samples
+    def _field_structs(self) -> dict[str, FieldStructs]:
+        """By the name of its column, each tracepoint that has fields in the chosen samples."""
+        profile, _, formats = self._samples
         if not formats:
-            return
-        big_endian = next(iter(formats.values())).kernel.big_endian
-        samples = log.raw_batch(self._chosen, big_endian)
-        for event, layout in formats.items():
-            if (structs := field_structs(self._arrow, samples, event, layout)) is not None:
-                yield printable(profile.events[event].name), structs
+            return {}
+        by_event = {
+            event: FieldStructs(self._arrow, event, layout) for event, layout in formats.items()
+        }
+        count = len(self._chosen)
+        for first in range(0, count, _ROWS_WITH_FIELDS):
+            samples = self._raw(self._chosen.part(first, min(first + _ROWS_WITH_FIELDS, count)))
+            for event in by_event.keys() & set(samples.events.to_array()):
+                by_event[event].survey(samples)
+        return {
+            printable(profile.events[event].name): fields
+            for event, fields in by_event.items()
+            if not fields.is_empty
+        }
+
+    def _field_columns(self, fields: dict[str, FieldStructs], rows: IntList) -> dict[str, Any]:
+        if not fields:
+            return {}
+        samples = self._raw(rows)
+        return {name: each.structs(samples) for name, each in fields.items()}
+
+    def _raw(self, rows: IntList) -> SampleBatch:
+        _, log, formats = self._samples
+        return log.raw_batch(rows, next(iter(formats.values())).kernel.big_endian)
 
     def _array(self, column: IntList | WordList) -> Any:
         return arrow_array(self._arrow, column)
