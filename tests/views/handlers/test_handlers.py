@@ -126,6 +126,24 @@ def test_a_tracepoint_without_a_handler_is_unhandled(traced, script, command):
     assert command("script", "-i", traced, "-s", path).out == "test__fired 2 5 app\n"
 
 
+def test_a_field_past_the_end_of_its_record_is_none(script, command, tmp_path):
+    data = PerfDataBuilder(BASIC | S.RAW, name="test:fired", type=EventType.TRACEPOINT, config=7)
+    data.features[Feature.TRACING_DATA] = tracing_data(
+        format_file(PRINT_FORMAT, *FIELDS, name="fired")
+    )
+    data.sample(7, 1, raw=struct.pack("<4xi4sii", 7, b"ab", -5, 3)).sample(7, 1, raw=bytes(4))
+    path = script("def test__fired(e, c, cpu, s, ns, pid, comm, chain, *own): print(pid, own)")
+    shown = command("script", "-i", data.write(tmp_path / "perf.data"), "-s", path).out
+    assert shown.splitlines() == ["7 ('ab', -5, 3, None)", "-1 (None, None, None, None)"]
+
+
+def test_a_script_may_change_the_callchain_that_it_is_given(script, command, tmp_path):
+    data = PerfDataBuilder(BASIC | S.CALLCHAIN).sample(7, 16).sample(7, 16)
+    path = script("def process_event(sample): print(sample['callchain'][0].pop('ip'))")
+    shown = command("script", "-i", data.write(tmp_path / "perf.data"), "-s", path).out
+    assert shown.split() == ["16", "16"]
+
+
 def test_a_generated_script_runs_though_a_field_is_a_keyword(traced, command, tmp_path):
     command("script", "-i", traced, "-g", tmp_path / "made.py")
     text = command("script", "-i", traced, "-s", tmp_path / "made.py").out
