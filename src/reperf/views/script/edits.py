@@ -25,25 +25,28 @@ class BatchEdits:
         """Returns the side records to print, each with the time to show for it."""
         if self._options.last_functions:
             self._cut_stacks(batch)
-        records, first = [], 0
-        for following, thread, record in batch.side_records:
-            if record.type in self._options.side_records:
+        kinds = self._options.side_records
+        records = [
+            (following, thread, record, record.sample_id.time)
+            for following, thread, record in batch.side_records
+            if record.type in kinds
+        ]
+        if self._options.times_since:
+            first = 0
+            for index, (following, thread, record, time) in enumerate(records):
                 self._shift_times(batch, first, following)
-                records.append((following, thread, record, self._shown(record.sample_id.time)))
+                records[index] = following, thread, record, self._shown(time)
                 first = following
-        self._shift_times(batch, first, len(batch))
+            self._shift_times(batch, first, len(batch))
         return records
 
     def _shift_times(self, batch: SampleBatch, first: int, end: int) -> None:
-        if self._options.times_since:
-            for sample in range(first, end):
-                if self._is_timed[batch.events[sample]]:
-                    batch.times[sample] = self._shown(batch.times[sample])
+        for sample in range(first, end):
+            if self._is_timed[batch.events[sample]]:
+                batch.times[sample] = self._shown(batch.times[sample])
 
     def _shown(self, time: int) -> int:
         """Records that the recorder made up have the time 0, which starts no count."""
-        if not self._options.times_since:
-            return time
         passed = max(time - self._origin, 0) if self._origin else 0
         if self._options.times_since == "previous" or not self._origin:
             self._origin = time

@@ -22,6 +22,7 @@ from reperf.perfdata.records import (
 from reperf.text import printable
 
 _NAMES: dict[int, str] = {kind: f"PERF_RECORD_{kind.name}" for kind in RecordType}
+_SWITCH, _SWITCH_CPU_WIDE = RecordType.SWITCH, RecordType.SWITCH_CPU_WIDE
 _MAP_SHARED = 1
 _NAMESPACES = ("net", "uts", "ipc", "pid", "user", "mnt", "cgroup")
 _TRACE_FLAGS = "TOPC"  # truncated, overwritten, partial, collided
@@ -39,11 +40,15 @@ def record_text(record: Record, order: str) -> str:
 
 def record_details(record: Record, order: str) -> str:
     """What follows its name. Empty for a type that has no text."""
-    body = record.body
+    kind, misc, _, body, _ = record
+    if kind == _SWITCH:  # a recording may have millions, so they come first
+        return _switch(misc, ())
+    if kind == _SWITCH_CPU_WIDE:
+        return _switch(misc, _numbers(record, order, "ii"))
     if isinstance(body, Mmap):
-        return _mapping(body, record.type)
+        return _mapping(body, kind)
     if isinstance(body, Comm):
-        cause = " exec" if record.misc & Misc.COMM_EXEC else ""
+        cause = " exec" if misc & Misc.COMM_EXEC else ""
         return f"{cause}: {printable(body.name)}:{body.pid}/{body.tid}"
     if isinstance(body, Task):
         return f"({body.pid}:{body.tid}):({body.parent_pid}:{body.parent_tid})"
@@ -55,21 +60,19 @@ def record_details(record: Record, order: str) -> str:
     if isinstance(body, KernelSymbol):
         layout = " addr {:x} len {} type {} flags {:#x} name {}"
         return layout.format(*numbers("QIHH"), printable(body.name))
-    if record.type in _PLAIN:
-        layout, text = _PLAIN[record.type]
+    if kind in _PLAIN:
+        layout, text = _PLAIN[kind]
         return text.format(*numbers(layout))
-    if record.type == RecordType.AUX:
+    if kind == RecordType.AUX:
         offset, size, flags = numbers("QQQ")
         letters = "".join(letter for bit, letter in enumerate(_TRACE_FLAGS) if flags & (1 << bit))
         return f" offset: {c_hex(offset)} size: {c_hex(size)} flags: {c_hex(flags)} [{letters}]"
-    if record.type == RecordType.NAMESPACES:
+    if kind == RecordType.NAMESPACES:
         pid, tid, count = numbers("iiQ")
         links = [
             numbers("QQ", 24 + 16 * index) for index in range(min(count, len(record.data) // 16))
         ]
         return f" {pid}/{tid} - nr_namespaces: {count}\n\t\t[{_namespaces(links)}]"
-    if record.type in (RecordType.SWITCH, RecordType.SWITCH_CPU_WIDE):
-        return _switch(record, *numbers("ii"))
     return ""
 
 
@@ -88,13 +91,14 @@ def _namespaces(links: list[tuple[int, ...]]) -> str:
     return ", \n\t\t ".join(", ".join(texts[at : at + 4]) for at in range(0, len(texts), 4))
 
 
-def _switch(record: Record, pid: int, tid: int) -> str:
-    is_out = record.misc & Misc.SWITCH_OUT
-    direction = (
-        "IN" if not is_out else "OUT preempt" if record.misc & Misc.SWITCH_OUT_PREEMPT else "OUT"
-    )
-    if record.type == RecordType.SWITCH:
+@lru_cache(maxsize=4096)
+def _switch(misc: int, other: tuple[int, ...]) -> str:
+    """`other` is the process and thread on the other side, if the record has them."""
+    is_out = misc & Misc.SWITCH_OUT
+    direction = "IN" if not is_out else "OUT preempt" if misc & Misc.SWITCH_OUT_PREEMPT else "OUT"
+    if not other:
         return f" {direction:11}"
+    pid, tid = other
     return f" {direction:11}  {'next' if is_out else 'prev'} pid/tid: {pid:5}/{tid:<5}"
 
 
