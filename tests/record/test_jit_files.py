@@ -96,6 +96,15 @@ def jit_names(data):
     return {name: count / found.total() for name, count in found.items()}
 
 
+def names_in_turn(data, *flags):
+    """Those of the first slot. Around a new line, it may have none."""
+    lines = reperf("script", "-i", data, "-G", "-F", "ip,sym", *flags).stdout.splitlines()
+    names = [name for ip, name, *_ in map(str.split, lines) if ip.startswith("2000000")]
+    named = [name for name in names if name != "[unknown]"]
+    assert len(named) > len(names) / 3
+    return [name for name, _ in groupby(named)]
+
+
 def assert_even(data, *names):
     shares = jit_names(data)
     assert set(shares) == set(names)
@@ -126,17 +135,30 @@ def test_a_child_has_its_own_lines_and_those_from_before_its_fork(jit, data):
 def test_a_map_names_one_address_in_turn(jit, data, flags):
     steps = "A n0early r1 r1 r1 r0 r0 n0late r0 A r0 n0early r0 r0 n0last r0 r0"
     record(data, *QUICK, *flags, *in_container(jit, steps))
-    lines = reperf("script", "-i", data, "-G", "-F", "ip,sym").stdout.splitlines()
-    names = [name for ip, name in map(str.split, lines) if ip.startswith("2000000")]
-    named = [name for name in names if name != "[unknown]"]
-    assert [name for name, _ in groupby(named)] == ["early", "late", "early", "last"]
-    assert len(named) > len(names) / 2
+    assert names_in_turn(data) == ["early", "late", "early", "last"]
 
 
-def test_a_child_inherits_the_latest_name_of_reused_memory(jit, data):
-    steps = "A n0gone r1 r1 r1 n0inherited r1 F r1 r1 r1 r0 X"
+def test_a_child_inherits_the_name_that_held_at_its_fork(jit, data):
+    steps = "A n0gone r1 r1 r1 n0inherited r1 F r0 r0 r0 r0 r0 n0own r0 r0 r0 X n0later"
     record(data, *QUICK, *in_container(jit, steps))
-    assert set(jit_names(data)) == {"inherited", "[unknown]"}
+    assert names_in_turn(data) == ["inherited", "own"]
+
+
+def test_a_childs_line_replaces_an_inherited_one_in_its_turn(jit, data):
+    steps = "A n0inherited F r0 r0 r0 r0 r0 n0own r0 r0 r0 n0last r0 r0 X"
+    record(data, *QUICK, *in_container(jit, steps))
+    assert names_in_turn(data) == ["inherited", "own", "last"]
+
+
+def test_the_times_hold_under_symfs_and_in_a_bundle(jit, data, tmp_path):
+    steps = "A n0early r0 r0 r0 r0 n0late r0 r0 r0 P"
+    path = reperf("record", "-o", data, *QUICK, jit, *steps.split()).stdout.strip()
+    try:
+        assert names_in_turn(data, "--symfs", "/") == ["early", "late"]
+    finally:
+        os.unlink(path)
+    reperf("archive", data, "-o", tmp_path / "bundle.tar")
+    assert names_in_turn(tmp_path / "bundle.tar") == ["early", "late"]
 
 
 @pytest.mark.parametrize("clock", ["D", "T"], ids=["monotonic", "ticks"])

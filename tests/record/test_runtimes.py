@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from support.recording import QUICK, record, record_attached, running
-from support.tools import reperf, run, tool
+from support.tools import reperf, run, tool, unshare
 
 from reperf.record.capture.compilation_log import CompilationLog
 
@@ -133,7 +133,7 @@ def test_the_jvms_log_gives_the_names_of_its_map(java, tmp_path):
     perf_map = Path(f"/tmp/perf-{path.name.removeprefix('pid')}.map")
     listed = re.findall(rb"^(\w+) \w+ (\S+ \S+\.\S+\(.*\))$", perf_map.read_bytes(), re.M)
     perf_map.unlink()
-    log = CompilationLog(path.open("rb"))
+    log = CompilationLog(path.open("rb"), 0)
     log.catch_up()
     assert len(listed) > 100
     logged = {(method.start, method.name) for method in log.methods}
@@ -142,12 +142,26 @@ def test_the_jvms_log_gives_the_names_of_its_map(java, tmp_path):
 
 def test_a_killed_jvm_has_names_and_leaves_no_log(java, data):
     logs = f"/tmp/reperf-jvm-{os.geteuid()}"
-    killer = 'coproc { exec "$@" forever; }; read <&$COPROC; kill -9 $COPROC_PID; env'
+    killer = 'coproc { exec "$@" forever; }; p=$!; read <&$COPROC; kill -9 $p; echo $p; env'
     result = reperf("record", "-o", data, "--jit", *QUICK, "-g", "bash", "-c", killer, "-", *java)
     assert "Spin.hotSpot" in script(data)
-    secret = re.search(f"LogFile={logs}/(\\w+)", result.stdout)[1]
-    assert not [name for name in os.listdir(logs) if name.startswith(secret)]
+    secret = re.search(f"LogFile={logs}/%p(\\S+)", result.stdout)[1]
+    assert not [name for name in os.listdir(logs) if name.endswith(secret)]
+    assert not list(Path("/tmp").glob(f"hs_c*_pid{result.stdout.split()[0]}.log"))
     assert not os.stat(logs).st_mode & 0o044
+
+
+def test_a_jvm_with_a_tmp_of_its_own_runs_and_has_names(java, data):
+    sandbox = 'cd "$1"; mount -t tmpfs none /tmp; "$0" -cp /proc/self/cwd Spin'
+    record(data, "--jit", "-g", *QUICK, *unshare("-Urm"), "sh", "-c", sandbox, java[0], java[2])
+    assert "Spin.hotSpot" in script(data)
+
+
+def test_a_compilation_log_that_went_astray_is_reported(java, data, tmp_path):
+    (tmp_path / "flags").write_text("-XX:+LogCompilation")
+    command = (java[0], f"@{tmp_path}/flags", *java[1:])
+    assert "own compilation log" in reperf("record", "-o", data, "--jit", *QUICK, *command).stderr
+    assert "Spin.hotSpot" in script(data)
 
 
 def test_a_users_own_compilation_log_is_whole(java, data, tmp_path):

@@ -57,15 +57,19 @@ class JitProcesses:
     def has_perf_map(self, process: int) -> bool:
         return process in self._maps
 
-    def loads(
-        self, process: int, pid: int, dumped: "Sequence[CodeLoad] | None" = None
+    def loads(self, process: int, pid: int) -> Iterator[tuple[int, CodeMapping]]:
+        """The code in its reused memory, each with its time. None if it has a jitdump."""
+        if self._files.is_timed_by_map(self._table.refs[self.perf_map(process, pid)]):
+            yield from self.loads_after((), process, pid)
+
+    def loads_after(
+        self, dumped: "Sequence[CodeLoad]", process: int, pid: int
     ) -> Iterator[tuple[int, CodeMapping]]:
-        """What its perf map adds to the loads in its jitdump, if any. Each comes with its time."""
+        """V8 buffers its dump but not its perf map, so the map may have newer code."""
         ref = self._table.refs[self.perf_map(process, pid)]
-        if dumped is not None or self._files.is_timed_by_map(ref):
-            layers = cache(lambda layer: self._table.number(ref._replace(layer=layer)))
-            for time, start, size, layer in self._store.open(ref).map_loads(dumped or ()):
-                yield time, CodeMapping(start, start + size, start, layers(layer))
+        layers = cache(lambda layer: self._table.number(ref._replace(layer=layer)))
+        for time, start, end, layer in self._store.open(ref).map_loads(dumped):
+            yield time, CodeMapping(start, end, start, layers(layer))
 
     def inherit(self, parent: int, child: int, pid: int) -> int | None:
         """The object of the child's perf map, if the parent has JIT code."""

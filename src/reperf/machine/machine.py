@@ -246,7 +246,8 @@ class Machine:
             self._jits.start(child, time)
             if own_map := self._jits.inherit(tasks.processes[parent], child, fork.pid):
                 for piece in self._pieces(child, 0, LAST_ADDRESS):
-                    if self.objects[piece.owner].kind is ObjectKind.ANONYMOUS:
+                    ref = self.objects[piece.owner]
+                    if ref.kind is ObjectKind.ANONYMOUS and not _was_loaded(ref):
                         self._put(child, piece._replace(owner=own_map))
                 self._code_loads.add(child, self._jits.loads(child, fork.pid))
             self._map_as_at_the_end(fork.pid)
@@ -270,8 +271,7 @@ class Machine:
         if ref.kind is ObjectKind.JITDUMP:
             number = self._table.number(ref._replace(life=self._jits.life(process, mapping.pid)))
             if (dump := self.code(number).jitdump()) is not None:
-                # V8 buffers its dump but not its perf map, so the map may have newer code.
-                later = self._jits.loads(process, mapping.pid, dump.loads)
+                later = self._jits.loads_after(dump.loads, process, mapping.pid)
                 self._code_loads.schedule(process, number, dump, later)
             return None
         if ref.kind is ObjectKind.FILE:
@@ -303,8 +303,9 @@ class Machine:
         keeps_loads = self._code_loads.were_any and (is_code or not self.maps_data)
         space, spared = self.tasks.spaces[process], _was_loaded if keeps_loads else None
         self.tasks.spaces[process] = self._add(space, mapping, start, number, spared)
-        for piece in self._remapped.within(process, start, end) if is_code else ():
-            self._put(process, piece)
+        if is_code:
+            for piece in self._remapped.within(process, start, end):
+                self._put(process, piece)
 
     def _put(self, process: int, piece: CodeMapping) -> None:
         self.tasks.spaces[process] = self.spaces.add(self.tasks.spaces[process], *piece)
@@ -364,8 +365,10 @@ class Machine:
         """Maps over whatever is there, except the objects that are `spared`."""
         spaces = self.spaces
         start, end = mapping.start, min(mapping.start + mapping.size, LAST_ADDRESS)
-        for old in spaces.overlapping(space, start, end) if spared else ():
-            if spared and spared(self.objects[spaces.objects[old]]):
+        if spared is None:
+            return spaces.add(space, start, end, offset, number)
+        for old in spaces.overlapping(space, start, end):
+            if spared(self.objects[spaces.objects[old]]):
                 space = spaces.add(space, start, spaces.starts[old], offset, number)
                 offset, start = (offset + spaces.ends[old] - start) % 2**64, spaces.ends[old]
         return spaces.add(space, start, end, offset, number)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from reperf.dwarf.info.source import DebugInfo, InlineChains
     from reperf.objects.jitdump import CodeLoad, JitDump
     from reperf.objects.locate.cache import Part
-    from reperf.objects.reused_code import MapLoad
+    from reperf.objects.perf_map.reuse import MapLoad
 
 log = logging.getLogger(__name__)
 

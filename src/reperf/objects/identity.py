@@ -60,7 +60,7 @@ class ObjectRef(NamedTuple):
     fingerprint: Fingerprint | None = None
     mapped: MappedFile | None = None
     life: ProcessLife | None = None  # of the process that wrote a perf map or a jitdump
-    layer: int = 0  # of a perf map whose JIT reused memory: see reused_code.py
+    layer: int = 0  # of a perf map whose JIT reused memory: see perf_map/reuse.py
 
     @property
     def in_kernel(self) -> bool:

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from reperf.objects.identity import ObjectRef, ProcessLife
 from reperf.tuples import NamedTuple
 
-STILL_RUNNING = NOT_KNOWN = 2**64 - 1
+STILL_RUNNING = 2**64 - 1  # in place of the time of an end
+NOT_KNOWN = 2**64 - 1  # in place of the latest time of a load
 MEMFD = "/memfd:"  # starts the path of a file that lives in memory alone
 _JITDUMP = re.compile(r"(.*/)?jit-\d+\.dump( \(deleted\))?", re.DOTALL)
 _TIMES_SUFFIX = ".times"
@@ -49,7 +50,7 @@ class CapturedFile(NamedTuple):
 class LoadTimes(NamedTuple):
     """When the code of some lines of a perf map was loaded. They follow those of the last entry."""
 
-    size: int  # of the map, up to their end
+    size: int  # of the map, up to their end, if each line ends with one line feed
     earliest: int
     latest: int
 

@@ -112,9 +112,16 @@ class ObjectStore:
             return kind(ref, self._finder, self._pages, self._kallsyms)
         if ref.kind is ObjectKind.UNKNOWN:
             return CodeObject(ref, str)
-        from reperf.objects.jit import JitDumpObject, JitSources, PerfMapObject
+        return self._make_jit_code(ref)
+
+    def _make_jit_code(self, ref: ObjectRef) -> CodeObject:
+        from reperf.objects.jit_sources import JitSources
+        from reperf.objects.jitdump_object import JitDumpObject
+        from reperf.objects.perf_map.objects import LayerObject, PerfMapObject
 
         sources = JitSources(self._jit_files, self.search_paths, self._finder.host.ended_at)
         if ref.kind is ObjectKind.JITDUMP:
             return JitDumpObject(ref, self._demangle, sources)
+        if ref.layer:
+            return LayerObject(ref, self._demangle, self.open)
         return PerfMapObject(ref, self._demangle, sources, self.open)

@@ -3,6 +3,8 @@
 The JVM's perf map lists only the code that is alive when it is written.
 """
 
+import fnmatch
+import logging
 import os
 import re
 import stat
@@ -13,6 +15,8 @@ from typing import BinaryIO
 from reperf.files import open_regular
 from reperf.objects.symbols.demangle_java import java_types
 from reperf.tuples import NamedTuple
+
+log = logging.getLogger(__name__)
 
 # The log holds the JVM's arguments. Any user's JVM may write here, but only we can list the names.
 _FOLDER_MODE = 0o1733
@@ -48,12 +52,16 @@ class CompilationLogs:
         if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.geteuid():
             raise PermissionError(0, "it is not a folder of ours", self._folder)
         os.chmod(self._folder, _FOLDER_MODE)
-        self._secret = os.urandom(12).hex()
+        self._suffix = f"-{os.urandom(16).hex()}.log"
 
     @property
     def pattern(self) -> str:
-        """For -XX:LogFile."""
-        return f"{self._folder}/{self._secret}-%p.log"
+        """For -XX:LogFile.
+
+        A JVM that cannot see the folder falls back to /tmp. It then overruns a buffer, unless
+        what follows %p is at least as long as the folder's path.
+        """
+        return f"{self._folder}/%p{self._suffix}"
 
     def take(self, pid: int) -> "CompilationLog | None":
         """Once it is open it needs no name."""
@@ -63,17 +71,18 @@ class CompilationLogs:
             os.unlink(path)
         except OSError:
             return None
-        return CompilationLog(file)
+        return CompilationLog(file, pid)
 
     def close(self) -> None:
         with suppress(OSError):
             for name in os.listdir(self._folder):
-                if name.startswith(self._secret):
+                if name.endswith(self._suffix):
                     os.unlink(f"{self._folder}/{name}")
 
 
 class CompilationLog:
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: BinaryIO, pid: int) -> None:
+        self._own_names = f"hs_c*_pid{pid}.log"
         self.methods: list[CompiledMethod] = []
         self._file = file
         self._unfinished = b""
@@ -89,6 +98,17 @@ class CompilationLog:
                 self.methods.append(self._method(*found.groups()))
             elif found := _START.match(line):
                 self._started_at = int(found[1]) * 1_000_000
+            elif line.count(b"-XX:+LogCompilation") > 1 and not self.methods:
+                log.warning(
+                    "a JVM's own compilation log went to reperf; to keep it, "
+                    "give -XX:+LogCompilation on the command line"
+                )
+
+    def remove_temporary_files(self, folder: int) -> None:
+        """Each compiler thread has one in the JVM's /tmp, which stays if the JVM is killed."""
+        with suppress(OSError):
+            for name in fnmatch.filter(os.listdir(f"/proc/self/fd/{folder}"), self._own_names):
+                os.unlink(name, dir_fd=folder)
 
     def _method(self, *fields: bytes) -> CompiledMethod:
         size, address, code_offset, owner, method, descriptor, seconds, milliseconds = fields

@@ -166,8 +166,12 @@ class JitCapture:
 
     def watch_map(self) -> None:
         """Holds the map open, in case its JIT removes it on exit."""
-        if self._map is None and (file := self._open_map()) and self._is_own(file):
-            self._map = file
+        if self._map is None:
+            before = self._captures.now()
+            if (file := self._open_map()) and self._is_own(file):
+                self._map = file
+            elif not self.growth.grew_at:
+                self.growth.see(0, before, before)
         self.time_map()
         self._read_log()
 
@@ -176,10 +180,9 @@ class JitCapture:
             self._see_growth(self._map)
 
     def map_size(self) -> int:
-        """Of its own part. The recording has other lines for a JVM than its file."""
+        """Of its own part."""
         file, start = self._own_map()
-        is_jvm = self._log or self._first_listing
-        return os.fstat(file.number).st_size - start if file and not is_jvm else 0
+        return os.fstat(file.number).st_size - start if file else 0
 
     def add_dump(self, mapping: Mapping) -> None:
         for route in routes_to(mapping) if mapping.path not in self._dumps else ():
@@ -193,6 +196,8 @@ class JitCapture:
     def finish(self, until: int) -> list[CapturedFile]:
         """Reads the files as they are now."""
         captures, files = self._captures, self._map_files(until)
+        if self._log and self._folder:
+            self._log.remove_temporary_files(self._folder.number)
         for path, (dump, reading) in self._dumps.items():
             ticks = TickScale(*reading, *captures.tick_reading()) if reading[0] else TickScale()
             if data := captures.read(dump, 0, path):
@@ -206,8 +211,10 @@ class JitCapture:
             self._captures.note_leftover(file)
 
     def _map_files(self, until: int) -> list[CapturedFile]:
-        path, before = perf_map_path(self._pid), self._captures.now()
+        path = perf_map_path(self._pid)
         file, start = self._own_map()
+        if file:
+            self._see_growth(file)
         text = self._captures.read(file, start, path) if file else b""
         if text is None:
             return []
@@ -218,8 +225,9 @@ class JitCapture:
         elif self._first_listing:
             text = without_replacements(text, self._first_listing)
         else:
-            self.growth.see(start + len(text), before, self._captures.now())
-            times = self.growth.times(start)
+            now = self._captures.now()
+            self.growth.see(start + len(text), now, now)
+            times = self.growth.times(text, start)
         copy = CapturedFile(self._pid, path, until, [text] if text else [], self.inherited_size)
         return [copy, times_file(copy, times)] if text and times else [copy]
 
@@ -230,8 +238,11 @@ class JitCapture:
             self._log.catch_up()
 
     def _see_growth(self, file: _Descriptor) -> None:
-        before = self._captures.now()
-        self.growth.see(os.fstat(file.number).st_size, before, self._captures.now())
+        before, status, after = self._captures.now(), os.fstat(file.number), self._captures.now()
+        age = time.time() - status.st_mtime - FILE_TIME_STEP
+        is_precise = status.st_mtime_ns % 10**9 != 0  # some file systems keep only seconds
+        written_by = self._captures.now() - int(age * 1e9) if is_precise else after
+        self.growth.see(status.st_size, before, after, written_by)
 
     def _open_folder(self) -> _Descriptor | None:
         root = f"/proc/{self._pid}/root"

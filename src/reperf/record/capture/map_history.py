@@ -1,15 +1,15 @@
 """Works out when the code in each line of a perf map was loaded. The format has no times."""
 
-import re
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from reperf.objects.jit_files import NOT_KNOWN, LoadTimes
+from reperf.objects.locate.search_paths import plain_lines
 
 if TYPE_CHECKING:
     from reperf.record.capture.compilation_log import CompiledMethod
 
-_SIZE_FIELD = re.compile(rb"0x0*(\w+) \w+ ")
+_BUFFER_SIZE = 4096  # of stdio
 
 
 class MapGrowth:
@@ -21,26 +21,39 @@ class MapGrowth:
         self._size = 0
         self._seen_at = 0
 
-    def see(self, size: int, before: int, after: int) -> None:
+    def see(self, size: int, before: int, after: int, written_by: int = NOT_KNOWN) -> None:
         """The file had this size at some moment between two times."""
         if size < self._size:  # it was written anew
             self._times, self._size, self._seen_at = [], 0, 0
         if size > self._size:
-            self._times.append(LoadTimes(size, self._seen_at, after))
-            self._size, self.grew_at = size, after
+            earliest = max(self._seen_at, self.grew_at)
+            self._size, self.grew_at = size, max(min(after, written_by), earliest)
+            self._times.append(LoadTimes(size, earliest, self.grew_at))
         self._seen_at = before
 
-    def times(self, start: int) -> list[LoadTimes]:
-        """Of the part of the file from `start` on."""
-        return [each._replace(size=each.size - start) for each in self._times if each.size > start]
+    def times(self, text: bytes, start: int) -> list[LoadTimes]:
+        """Of `text`, which is the file from `start` on."""
+        times = [each._replace(size=each.size - start) for each in self._times if each.size > start]
+        # A JIT that writes whole buffers loaded their code at any time since the one before.
+        is_buffered = any(
+            each.size % _BUFFER_SIZE == 0 and not text.endswith(b"\n", 0, each.size)
+            for each in times
+        )
+        found, raw_size, size, last_write = [], 0, 0, 0
+        for end, earliest, latest in times:
+            size += len(plain_lines(text[raw_size:end]))
+            found.append(LoadTimes(size, last_write if is_buffered else earliest, latest))
+            raw_size, last_write = end, latest
+        return found
 
 
 def without_replacements(text: bytes, first_text: bytes) -> bytes:
     """A JVM's map, less the code that took the place of other code since an earlier map."""
-    from reperf.objects.reused_code import without_reuse
+    from reperf.objects.perf_map.lines import MapLines
 
-    settled = set(without_reuse(first_text + text).split(b"\n"))
-    return b"".join(line + b"\n" for line in text.split(b"\n") if line and line in settled)
+    both = MapLines(first_text + text)
+    lasting = set(both.text_without(both.reused).split(b"\n"))
+    return b"".join(line + b"\n" for line in text.split(b"\n") if line and line in lasting)
 
 
 def with_logged_code(
@@ -53,12 +66,13 @@ def with_logged_code(
         size += len(lines[-1])
         time = max(method.time + clock_lead, 0)
         times.append(LoadTimes(size, time, time))
-    known = set(map(_without_size, lines))
-    lines += [line for line in text.splitlines(keepends=True) if _without_size(line) not in known]
-    whole = b"".join(lines)
+    known = set(map(_start_and_name, lines))
+    listed = text.splitlines(keepends=True)
+    whole = b"".join([*lines, *(line for line in listed if _start_and_name(line) not in known)])
     return whole, [*times, LoadTimes(len(whole), 0, NOT_KNOWN)]
 
 
-def _without_size(line: bytes) -> bytes:
-    """The compilation log counts a method's data too, and the map only its code."""
-    return _SIZE_FIELD.sub(rb"\1 ", line, count=1)
+def _start_and_name(line: bytes) -> tuple[bytes, bytes]:
+    """Its size may differ: the log counts a method's data too, and the map only its code."""
+    start, _, rest = line.partition(b" ")
+    return start.lstrip(b"0x"), rest.partition(b" ")[2]

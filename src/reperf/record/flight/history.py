@@ -6,10 +6,10 @@ times and their order, so a reader replays the same forks, execs and mappings.
 
 import heapq
 import struct
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from itertools import chain, count
 
+from reperf.base.ranges import RangeSet
 from reperf.objects.jit_files import is_jitdump
 from reperf.perfdata.constants import Misc, RecordType
 from reperf.record.side_band import ENCODER, Mapping, RecordMaker
@@ -155,28 +155,16 @@ def _still_visible(entries: list[_Entry]) -> list[_Entry]:
 
     Only another file's code covers a file's, since a program may move its code to huge pages.
     """
-    anything, file_code = _Ranges(), _Ranges()
+    anything, file_code = RangeSet(), RangeSet()
     kept = []
     for entry in reversed(entries):
         mapping = Mapping.parse(entry.record)
         span = mapping.start, mapping.start + mapping.size
-        is_new = anything.add(*span)
+        is_covered = anything.covers(*span)
+        anything.add(*span)
         if mapping.executable and mapping.is_file:
-            is_new = file_code.add(*span)
-        if is_new or is_jitdump(mapping.path):
+            is_covered = file_code.covers(*span)
+            file_code.add(*span)
+        if not is_covered or is_jitdump(mapping.path):
             kept.append(entry)
     return kept[::-1]
-
-
-class _Ranges:
-    def __init__(self) -> None:
-        self._edges: list[int] = []  # starts and ends in turn
-
-    def add(self, start: int, end: int) -> bool:
-        """Whether any of it is new."""
-        first, last = bisect_left(self._edges, start), bisect_right(self._edges, end)
-        inside = bisect_right(self._edges, start)
-        is_covered = inside % 2 == 1 and end <= self._edges[inside]
-        edges = [start] if first % 2 == 0 else []
-        self._edges[first:last] = [*edges, end] if last % 2 == 0 else edges
-        return not is_covered

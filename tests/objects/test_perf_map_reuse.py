@@ -3,7 +3,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reperf.objects.reused_code import ReusedCode
+from reperf.objects.perf_map.lines import MapLines
+from reperf.objects.perf_map.reuse import LASTING, Layers
 from reperf.record.capture.compilation_log import CompilationLog, CompiledMethod
 from reperf.record.capture.map_history import MapGrowth, with_logged_code, without_replacements
 
@@ -14,13 +15,17 @@ LINES = st.lists(
 )
 
 
-def name_at(code, address, time):
+def name_at(text, times, address, time):
     """As the machine replays the loads, and the layer's symbols name the address."""
-    layer = 0
-    for load in sorted(code.loads(), key=lambda load: load.time):
-        if load.time <= time and load.start <= address < load.start + load.size:
+    map_lines = MapLines(text)
+    layers, layer = Layers(map_lines, times), LASTING
+    for load in sorted(layers.loads(), key=lambda load: load.time):
+        if load.time <= time and load.start <= address < load.end:
             layer = load.layer
-    lines = [line.split(maxsplit=2) for line in code.text_of(layer).decode().splitlines() if line]
+    own_text = map_lines.text_of(layers.members.get(layer, ()))
+    if layer == LASTING:
+        own_text = map_lines.text_without(layers.of_lines)
+    lines = [line.split(maxsplit=2) for line in own_text.decode().splitlines() if line]
     names = {name for start, size, name in lines if 0 <= address - int(start, 16) < int(size, 16)}
     assert len(names) <= 1
     return names.pop() if names else None
@@ -36,26 +41,47 @@ def test_an_address_has_the_name_of_its_code_or_none_between_two_looks(lines, en
             now += 2
             growth.see(len(text), now, now)
     growth.see(len(text), now + 2, now + 2)
-    code = ReusedCode(text, growth.times(0))
+    times = growth.times(text, 0)
     for time in range(now + 3):
         for address in range(33):
             true = [name for since, span, name in loaded if since <= time and address in span]
             is_replaced_next = any(since == time + 1 and address in s for since, s, _ in loaded)
             if true:
                 is_in_doubt = is_replaced_next or any(since == time for since, _, _ in loaded)
-                assert name_at(code, address, time) in [true[-1], *([None] if is_in_doubt else [])]
+                assert name_at(text, times, address, time) in {
+                    true[-1],
+                    None if is_in_doubt else true[-1],
+                }
 
 
-def test_without_times_the_map_stays_whole():
-    code = ReusedCode(b"10 8 old\n10 8 new\n", [])
-    assert (code.loads(), code.text_of(0)) == ([], b"10 8 old\n10 8 new\n")
+def test_a_look_takes_time_and_the_next_may_see_more():
+    text, growth = b"10 8 old\n10 8 new\n", MapGrowth()
+    growth.see(9, 10, 12)
+    growth.see(18, 20, 22)
+    times = growth.times(text, 0)
+    assert [name_at(text, times, 0x10, time) for time in (5, 15, 22)] == ["old", None, "new"]
+
+
+def test_the_time_of_the_file_tells_when_it_last_grew():
+    text, growth = b"10 8 old\n10 8 new\n", MapGrowth()
+    growth.see(9, 10, 10)
+    growth.see(18, 90, 90, written_by=30)
+    assert name_at(text, growth.times(text, 0), 0x10, 30) == "new"
+
+
+def test_a_buffered_line_may_have_been_loaded_long_before_it_is_seen():
+    text, growth = b"10 8 old\n" + b"20 8 f\n" * 600 + b"10 8 new\n", MapGrowth()
+    for time, size in ((10, 4096), (20, 4096), (30, len(text))):
+        growth.see(size, time, time)
+    times = growth.times(text, 0)
+    assert [name_at(text, times, 0x10, time) for time in (5, 15, 30)] == ["old", None, "new"]
 
 
 def test_a_jvms_stub_in_a_freed_methods_place_leaves_that_place_nameless():
     methods = [CompiledMethod(5, 0x10, 0x20, b"freed"), CompiledMethod(7, 0x40, 0x10, b"alive")]
     listed = b"0x0020 0x0004 stub\n0x0040 0x0008 alive\n0x0060 0x0004 Interpreter\n"
-    code = ReusedCode(*with_logged_code(listed, methods, 100))
-    found = [name_at(code, address, 105) for address in (0x10, 0x20, 0x24, 0x40, 0x60)]
+    code = with_logged_code(listed, methods, 100)
+    found = [name_at(*code, address, 105) for address in (0x10, 0x20, 0x24, 0x40, 0x60)]
     assert found == ["freed", None, "freed", "alive", "Interpreter"]
 
 
@@ -72,7 +98,7 @@ def test_a_compilation_log_is_read_as_it_grows(tmp_path):
         "method='a/Ü$$Lambda/0x01 caf\\u00e9 &lt;au lait&gt; ([[ILa/B;)J' stamp='1,250'/>\n"
     ).encode()
     with (tmp_path / "log").open("wb", buffering=0) as file:
-        log = CompilationLog((tmp_path / "log").open("rb"))
+        log = CompilationLog((tmp_path / "log").open("rb"), 7)
         for byte in text:
             file.write(bytes([byte]))
             log.catch_up()

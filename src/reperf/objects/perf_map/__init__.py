@@ -1,0 +1,1 @@
+"""Anonymous code, which a JIT names in /tmp/perf-PID.map."""

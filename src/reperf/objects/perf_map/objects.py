@@ -1,0 +1,153 @@
+"""The objects that a process's anonymous code is mapped to."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from reperf.objects.code import CodeObject
+from reperf.objects.identity import ObjectRef, perf_map_object
+from reperf.objects.jit_files import CapturedFile, LoadTimes
+from reperf.objects.jit_sources import JitSources
+from reperf.objects.locate.cache import BINARY, Part
+from reperf.objects.locate.search_paths import read_whole
+from reperf.objects.perf_map.lines import MapLines, symbols_of
+from reperf.objects.perf_map.reuse import LASTING, Layers, MapLoad
+from reperf.objects.symbols.named import Demangle, Symbols, checked_lines
+from reperf.parallel import Once
+
+if TYPE_CHECKING:
+    from reperf.objects.jitdump import CodeLoad
+
+OpenObject = Callable[[ObjectRef], CodeObject]
+
+
+class PerfMapObject(CodeObject):
+    """The lasting code of one process. Its own lines hide those that it inherited."""
+
+    def __init__(
+        self, ref: ObjectRef, demangle: Demangle, sources: JitSources, open_object: OpenObject
+    ) -> None:
+        super().__init__(ref, demangle)
+        self._sources = sources
+        self._open_object = open_object
+        self._is_in_recording = False
+        self._times: list[LoadTimes] = []  # known once the text is
+        self._text = Once(self._read_text)
+        self._lines = Once(lambda: MapLines(checked_lines(self._text() or b"", ref.path)))
+        self._layers = Once(self._make_layers)
+
+    def parts(self) -> Iterator[Part]:
+        for code in (self, *(ancestor for ancestor, _ in self._ancestors())):
+            if (text := code._text()) and not code._is_in_recording:
+                yield Part.of_bytes(code.ref.path, None, BINARY, text)
+
+    @property
+    def why_nameless(self) -> str | None:
+        if self.problem:
+            return self.problem
+        if self._lacks_times() and self._lines().reused:
+            return (
+                "its JIT reused that memory, or never listed it; a perf map has no times, "
+                "so use 'reperf record' or a jitdump"
+            )
+        return "its perf map lacks that code, which the JIT replaced or never listed"
+
+    def map_loads(self, dumped: Sequence[CodeLoad] = ()) -> list[MapLoad]:
+        if self.problem:
+            return []
+        layers = self._layers()
+        loads = layers.all_loads_from(self._line_after(dumped)) if dumped else layers.loads()
+        captured = self._sources.files.captured(self.ref)
+        # The recorder may have seen a line only after an exec, whose program must not get it.
+        return [load for load in loads if not captured or load.time < captured.until]
+
+    def text_of_layer(self, layer: int) -> bytes:
+        return self._lines().text_of(self._layers().members.get(layer, ()))
+
+    def _line_after(self, dumped: Sequence[CodeLoad]) -> int:
+        """The first that the dump lacks. Its last load may not be the first with that range."""
+        last, ranges = dumped[-1], self._lines().ranges
+        count = sum((load.address, load.size) == (last.address, last.size) for load in dumped)
+        wanted = last.address, last.address + last.size
+        places = [line for line, each in enumerate(ranges) if each == wanted]
+        return places[count - 1] + 1 if count <= len(places) else len(ranges)
+
+    def _read_text(self) -> bytes | None:
+        """Times fit only the recording's own copy, so with them it beats one under --symfs."""
+        self._times = self._sources.files.load_times(self.ref)
+        if self._times and (captured := self._sources.files.captured(self.ref)):
+            return self._read_copy(captured)
+        return self._sources.read(self.ref, read_whole, self._read_copy)
+
+    def _read_copy(self, captured: CapturedFile) -> bytes:
+        self._is_in_recording = True
+        return b"".join(captured.pieces)
+
+    def _make_layers(self) -> Layers:
+        return Layers(self._lines(), self._times, [code._lines() for code, _ in self._ancestors()])
+
+    def _ancestors(self) -> Iterator[tuple[PerfMapObject, int | None]]:
+        """Their maps, the parent's first, each with its size at the fork if that is known."""
+        ref = self.ref
+        while ref.life and ref.life.parent:
+            captured = self._sources.files.captured(ref)
+            ref = perf_map_object(ref.life.parent)
+            yield _open_map(self._open_object, ref), captured.inherited_size if captured else None
+
+    def _read_symbols(self) -> Symbols | None:
+        texts = [self._lasting_text(None, self._lacks_times())]
+        texts += [code._lasting_text(size, size is None) for code, size in self._ancestors()]
+        text = checked_lines(b"\n".join(reversed(texts)), self.ref.path)
+        return symbols_of(text) if text else None
+
+    def _lasting_text(self, size: int | None, any_line_may_hold: bool) -> bytes:
+        lines = self._lines()
+        if self._times:
+            return lines.text_without(self._layers().of_lines, size)
+        return lines.text_without(lines.reused if any_line_may_hold else (), size)
+
+    def _lacks_times(self) -> bool:
+        """Whether all of its lines date from the recording, and nothing tells from when.
+
+        In a process that is older than the recording, or in a live view, the last one is likely.
+        """
+        is_recorded_whole = self.ref.life and self.ref.life.since and self._sources.ended_at
+        return bool(is_recorded_whole and self._text()) and not self._times
+
+    def _explain(self) -> str | None:
+        if self._symbols() or self._lines():
+            return None
+        if self._text() is not None:
+            return f"{self.ref.path} has no lines of START SIZE NAME"
+        if not self._sources.search_paths.trusts_own_paths and os.path.exists(self.ref.path):
+            return f"recorded elsewhere: pass --symfs / if {self.ref.path} here is its perf map"
+        return self._sources.objection(self.ref) or (
+            "no perf map: record with --jit, which has the runtime write one"
+        )
+
+
+class LayerObject(CodeObject):
+    """Some of the code that lay in reused memory."""
+
+    def __init__(self, ref: ObjectRef, demangle: Demangle, open_object: OpenObject) -> None:
+        super().__init__(ref, demangle)
+        self._open_object = open_object
+
+    @property
+    def why_nameless(self) -> str | None:
+        return "its JIT reused that memory, and the time is not known well enough"
+
+    def _read_symbols(self) -> Symbols | None:
+        whole = _open_map(self._open_object, self.ref._replace(layer=LASTING))
+        return symbols_of(whole.text_of_layer(self.ref.layer))
+
+    def _explain(self) -> str | None:
+        return None
+
+
+def _open_map(open_object: OpenObject, ref: ObjectRef) -> PerfMapObject:
+    code = open_object(ref)
+    assert isinstance(code, PerfMapObject)
+    return code

@@ -1,0 +1,98 @@
+"""Tells apart, by their times, the lines of a perf map that name the same memory.
+
+Such lines are spread over *layers*, in each of which no two overlap. A layer is an object of its
+own, and a line's range is mapped to it from the time that its code was loaded.
+"""
+
+import heapq
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from operator import itemgetter
+
+from reperf.base.ranges import RangeSet
+from reperf.objects.jit_files import NOT_KNOWN, LoadTimes
+from reperf.objects.perf_map.lines import MapLines
+from reperf.tuples import NamedTuple
+
+LASTING = 0  # the layer of all other lines, to which the JIT's memory is mapped at first
+NAMELESS = 1  # for memory in which either of two functions may lie
+
+
+class MapLoad(NamedTuple):
+    """From `time` on, a range is named by one layer."""
+
+    time: int
+    start: int
+    end: int
+    layer: int
+
+
+class Layers:
+    def __init__(
+        self, lines: MapLines, times: Sequence[LoadTimes], inherited: Sequence[MapLines] = ()
+    ) -> None:
+        """Without `times`, all lines are lasting. `inherited` are the maps from before a fork."""
+        self.of_lines: dict[int, int] = {}  # of those that are not lasting
+        self.members: dict[int, list[int]] = {}  # by layer
+        self._lines = lines
+        self._times = times
+        self._inherited = inherited
+        if times and (lines.reused or inherited):
+            for run in lines.runs():
+                if run[0] in lines.reused or any(map(self._replaces_inherited, run)):
+                    self._spread(run)
+
+    def loads(self, first_line: int = 0) -> list[MapLoad]:
+        """Of the reused memory, in the order in which they apply at equal times."""
+        ranges, lines = self._lines.ranges, sorted(self.of_lines)
+        # These come from one listing of the code that was alive, so they do not overlap each other.
+        undated = sorted(ranges[line] for line in lines if self._times_of(line).latest == NOT_KNOWN)
+        used, loads = RangeSet(), []
+        for line in lines:
+            start, end = ranges[line]
+            _, earliest, latest = self._times_of(line)
+            if not (used.overlaps(start, end) or self._replaces_inherited(line)):
+                latest = earliest  # no other code can have run there
+            used.add(start, end)
+            if line < first_line:
+                continue
+            if earliest < latest:
+                loads.append(MapLoad(earliest, start, end, NAMELESS))
+            if latest != NOT_KNOWN:
+                loads.append(MapLoad(latest, start, end, self.of_lines[line]))
+                covered = _overlapping(undated, start, end)
+                loads += [MapLoad(latest, *each, NAMELESS) for each in covered]
+        return loads
+
+    def all_loads_from(self, first_line: int) -> list[MapLoad]:
+        """Of the lasting lines too."""
+        later = range(first_line, len(self._lines))
+        lasting = (self._lines.ranges[line] for line in later if line not in self.of_lines)
+        return [MapLoad(0, *each, LASTING) for each in lasting] + self.loads(first_line)
+
+    def _times_of(self, line: int) -> LoadTimes:
+        index = bisect_left(self._times, self._lines.name_places[line], key=itemgetter(0))
+        return self._times[min(index, len(self._times) - 1)]
+
+    def _replaces_inherited(self, line: int) -> bool:
+        return any(each.addresses.overlaps(*self._lines.ranges[line]) for each in self._inherited)
+
+    def _spread(self, run: list[int]) -> None:
+        """Code that comes back to its place keeps its layer, and so is one function."""
+        known: dict[tuple[int, int, str], int] = {}
+        ends: list[tuple[int, int]] = []  # how far each layer is taken
+        for line in run:
+            start, end = self._lines.ranges[line]
+            code = start, end, self._lines.name(line)
+            if code not in known:
+                is_free = bool(ends) and ends[0][0] <= start
+                known[code] = heapq.heappop(ends)[1] if is_free else NAMELESS + 1 + len(ends)
+                heapq.heappush(ends, (end, known[code]))
+                self.members.setdefault(known[code], []).append(line)
+            self.of_lines[line] = known[code]
+
+
+def _overlapping(ranges: list[tuple[int, int]], start: int, end: int) -> list[tuple[int, int]]:
+    """`ranges` are sorted and apart."""
+    first = bisect_right(ranges, start, key=itemgetter(1))
+    return ranges[first : bisect_left(ranges, end, key=itemgetter(0))]
