@@ -248,14 +248,34 @@ UNREADABLE_ASSEMBLY = ASSEMBLY.replace("ret;", "pop %rax; jmp *%rax;")
             ).replace("ret;", "pop %r8; ret; .cfi_endproc;"),
             "nop",
         ),
+        (  # as in OpenBLAS's kernels, which are long too
+            ASSEMBLY.replace(
+                "pop %rbp;", ".fill 6000, 1, 0x90; mov %rbx, %rsp; pop %rbx; pop %rbp;"
+            ),
+            "push %rbx; mov %rsp, %rbx; sub $300, %rsp; and $-256, %rsp; xor %ebp, %ebp",
+        ),
     ],
-    ids=["by its frame pointer", "by its code", "against its rule"],
+    ids=["by its frame pointer", "by its code", "against its rule", "by another register"],
 )
 @pytest.mark.heavy
 def test_assembly_gives_its_true_caller_as_a_marked_guess(tmp_path, source, set_rbp):
     stacks = named_stacks(recorded(tmp_path, source, f'-DSET_RBP="{set_rbp}"'))
     stack = in_function(stacks, "leaf").most_common(1)[0][0]
     assert (stack.names[:3], stack.stop, stack.guessed) == (FULL, StopReason.ROOT, ("mid",))
+
+
+@pytest.mark.heavy
+def test_assembly_may_call_without_a_frame(tmp_path):
+    """As x264's does. Its symbols have no sizes."""
+    source = ASSEMBLY.replace("{ leaf();", "{ outer();").replace(
+        "void leaf(void);",
+        """void outer(void);
+        __asm__(".text; .type outer, @function; outer: nop; call leaf; call leaf; nop; ret");""",
+    )
+    stacks = named_stacks(recorded(tmp_path, source, '-DSET_RBP="nop"'))
+    ((stack, _),) = in_function(stacks, "leaf").most_common()
+    assert (stack.names[:4], stack.stop) == (("leaf", "outer", "mid", "main"), StopReason.ROOT)
+    assert stack.guessed == ("outer", "mid")
 
 
 @pytest.mark.heavy

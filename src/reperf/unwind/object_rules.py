@@ -31,7 +31,7 @@ NONE = -1
 NOT_CODE = -3
 STOP = -4
 
-SEARCH_STEPS = 4000  # how many x86 instructions to follow where there is no rule
+SEARCH_STEPS = 16000  # how many x86 instructions to follow where there is no rule
 
 
 class ObjectRules:
@@ -288,7 +288,14 @@ class ObjectRules:
         shape = self.check.search.shape_at(position, start, end, past_calls, steps)
         # Past the end of a function that never returns lies the start of another.
         is_frameless = shape == self.arch.entry_shape
-        return None if is_frameless and not exact and not self.fde_rows else shape
+        if self.fde_rows or (shape and (exact or not is_frameless)):
+            return shape
+        function = self.code.symbol_at(offset) if past_calls else None
+        if function is None:
+            return None
+        start, end = function.offset, function.offset + function.size
+        has_no_frame = self.check.search.has_no_frame(position, start, end, steps)
+        return self.arch.entry_shape if has_no_frame else None
 
     def guess(self, shape: FrameShape | None) -> int:
         return self.rule_set.add_layout(*shape, guess=True) if shape else NONE

@@ -14,12 +14,12 @@ cdef I32 ADD, SUB, CMP, CALL_INDIRECT, PUSH_INDIRECT
 @cython.final
 cdef class Path:
     cdef U64 position
-    cdef I32 sp_base, bp_base
+    cdef I32 sp_base, bp_base, intact
     cdef I64 sp_offset, bp_offset
     cdef bint has_called, bp_is_loaded, has_saved, saved_is_loaded
     cdef I32 slot_base, saved_base
     cdef I64 slot_offset, saved_offset
-    cdef I32 begin(self, U64 position) except -1 nogil
+    cdef I32 begin(self, U64 position, I32 intact) except -1 nogil
     cdef I32 branch_from(self, Path other, U64 position) except -1 nogil
     cdef I32 set_bp(self, I32 base, I64 offset, bint is_loaded) except -1 nogil
     cdef I32 point(self, I32 target, I32 source, I64 distance) except -1 nogil
@@ -30,7 +30,8 @@ cdef class Path:
 cdef class ReturnSearch:
     cdef object arch
     cdef Decoder instruction
-    cdef I32 word_size
+    cdef I32 word_size, callee_saved
+    cdef bint calls_need_frame
     cdef list paths
     cdef I64 path_count, steps
     cdef Interner joins

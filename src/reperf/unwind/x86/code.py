@@ -19,6 +19,9 @@ if not cython.compiled:
 
 SP, BP = 4, 5  # x86's numbers, which are not DWARF's
 LOST = -1  # in place of a register, for a value that we do not know
+# Assembly that aligns its stack keeps the old pointer in one of these, which outlast a call.
+# DWARF gives them x86's numbers.
+CALLEE_SAVED = {8: (3, 12, 13, 14, 15), 4: (3, 6, 7)}  # by word size
 
 # Opcodes. Those of a push, a pop and a conditional jump each begin a range.
 COMPARE = 0x38  # those below it are arithmetic
@@ -34,11 +37,13 @@ CALL_INDIRECT, PUSH_INDIRECT = 2, 6
 class Path:
     """What the code so far has done to the stack and frame pointers.
 
-    A value is a base and an offset. The base is SP or BP as the path found them, or LOST.
+    A value is a base and an offset. The base is a register as the path found it, or LOST.
     """
 
-    def begin(self, position: U64) -> I32:
+    def begin(self, position: U64, intact: I32) -> I32:
+        """`intact` has a bit for each further register that can be a base."""
         self.position = position
+        self.intact = intact
         self.has_called = False
         self.sp_base, self.sp_offset = SP, 0
         self.bp_base, self.bp_offset = BP, 0
@@ -51,6 +56,7 @@ class Path:
 
     def branch_from(self, other: Path, position: U64) -> I32:
         self.position = position
+        self.intact = other.intact
         self.has_called = other.has_called
         self.sp_base, self.sp_offset = other.sp_base, other.sp_offset
         self.has_saved, self.saved_is_loaded = other.has_saved, other.saved_is_loaded
@@ -70,10 +76,14 @@ class Path:
             base, offset = self.sp_base, self.sp_offset + distance
         elif source == BP and not self.bp_is_loaded:
             base, offset = self.bp_base, self.bp_offset + distance
+        elif source >= 0 and (self.intact >> source) & 1:
+            base, offset = source, distance
         if target == SP:
             self.sp_base, self.sp_offset = base, offset
         elif target == BP:
             self.set_bp(base, offset, False)
+        elif target >= 0:
+            self.intact &= ~(1 << target)
         return 0
 
     def store_bp(self, distance: I64) -> I32:
@@ -95,6 +105,8 @@ class ReturnSearch:
     def __init__(self, reader: CodeReader, arch: Architecture) -> None:
         self.arch = arch
         self.word_size = arch.word_size
+        self.callee_saved = sum(1 << each for each in CALLEE_SAVED[arch.word_size])
+        self.calls_need_frame = True
         self.instruction = Decoder(reader, arch.word_size)
         self.paths: list[Path] = []  # they are used again, since making one takes the GIL
         self.path_count = 0
@@ -115,8 +127,29 @@ class ReturnSearch:
         saved = dict(entry.saved)
         if path.bp_is_loaded and path.bp_base == path.sp_base:
             saved[self.arch.frame_pointer] = path.bp_offset - self.cfa_offset()
-        base = self.arch.stack_pointer if self.uses_stack_pointer() else self.arch.frame_pointer
+        pointers = {SP: self.arch.stack_pointer, BP: self.arch.frame_pointer}
+        base = pointers.get(path.sp_base, path.sp_base)
         return FrameShape(base, self.cfa_offset(), entry.return_column, saved)
+
+    def has_no_frame(self, position: U64, start: U64, end: U64, steps: I64) -> bool:
+        """Whether a function leaves the stack pointer alone up to here, and then returns.
+
+        No compiler makes such a function if it calls another, but assembly may.
+        """
+        path: Path = self.found
+        path.begin(start, 0)
+        while path.position < position and position - start <= cython.cast(U64, steps):
+            if not self.instruction.decode(path.position):
+                return False
+            path.position = self.instruction.end
+            if not self.is_call():
+                self.apply(path)
+            if path.sp_base != SP or path.sp_offset:
+                return False
+        self.calls_need_frame = False
+        returns = path.position == position and self.find_return(position, start, end, True, steps)
+        self.calls_need_frame = True
+        return returns and self.uses_stack_pointer() and not path.sp_offset
 
     def find_return(
         self, position: U64, start: U64, end: U64, past_calls: cython.bint, steps: I64
@@ -125,7 +158,7 @@ class ReturnSearch:
         self.path_count = self.branches.count = self.after_calls.count = 0
         self.joins.clear()
         self.steps = steps
-        self.found.begin(position)
+        self.found.begin(position, self.callee_saved)
         self.add_branch(self.found, position)
         resumed: I64 = 0
         while self.steps > 0 and (self.branches.count or resumed < self.after_calls.count):
@@ -142,7 +175,7 @@ class ReturnSearch:
         return False
 
     def uses_stack_pointer(self) -> cython.bint:
-        """Whether the CFA that was found follows from that, and not from the frame pointer."""
+        """Whether the CFA that was found follows from that, and not from another register."""
         return self.found.sp_base == SP
 
     def cfa_offset(self) -> I64:
@@ -161,7 +194,7 @@ class ReturnSearch:
             if opcode in (RET, RET_AND_POP):
                 self.found.branch_from(path, path.position)
                 # A function that calls has a frame. Without one, the call ran on into other code.
-                least: I64 = self.word_size if path.has_called else 0
+                least: I64 = self.word_size if path.has_called and self.calls_need_frame else 0
                 return path.sp_base != LOST and path.sp_offset >= least
             if opcode in (JMP, JMP_SHORT) or is_conditional_jump(opcode):
                 target: U64 = (path.position + self.instruction.immediate) & ALL_BITS
@@ -242,8 +275,8 @@ class ReturnSearch:
     def pop(self, path: Path, register: I32) -> I32:
         if register == BP:
             path.load_bp(0)
-        elif register == SP:
-            path.sp_base = LOST
+        else:
+            path.point(register, LOST, 0)
         path.sp_offset += self.word_size
         return 0
 
