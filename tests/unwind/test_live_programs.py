@@ -264,6 +264,33 @@ def test_assembly_gives_its_true_caller_as_a_marked_guess(tmp_path, source, set_
     assert (stack.names[:3], stack.stop, stack.guessed) == (FULL, StopReason.ROOT, ("mid",))
 
 
+NESTED_ASSEMBLY = (
+    PRELUDE
+    + r"""
+void outer(void);
+__asm__(".text; .type leaf, @function; leaf: " ENTER "; push %rbx; lea 56(%rsp), %rbx;"
+        "mov $100000000, %ecx; 1: dec %ecx; jnz 1b; pop %rbx; " LEAVE ";"
+        ".type outer, @function; outer: push %rbp; mov %rsp, %rbp; push %rbx; mov %rsp, %rbx;"
+        "sub $264, %rsp; and $-16, %rsp; call leaf; mov %rbx, %rsp; pop %rbx; pop %rbp; ret");
+KEEP void finished(int depth) { if (depth) finished(depth - 1); sink++; }
+KEEP int mid(void) { finished(100); outer(); return sink; }
+int main(void) { sink = mid(); return 0; }
+"""
+)
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("enter", "leave"),
+    [("nop", "ret"), ("push %rbp; mov %rsp, %rbp", "pop %rbp; pop %rax; jmp *%rax")],
+    ids=["by its code", "by its frame pointer"],
+)
+def test_a_guess_does_not_rest_on_a_register_that_a_callee_changed(tmp_path, enter, leave):
+    data = recorded(tmp_path, NESTED_ASSEMBLY, f'-DENTER="{enter}"', f'-DLEAVE="{leave}"')
+    stack = in_function(named_stacks(data), "leaf").most_common(1)[0][0]
+    assert stack.names[:4] == ("leaf", "outer", "mid", "main")
+
+
 @pytest.mark.heavy
 def test_assembly_may_call_without_a_frame(tmp_path):
     """As x264's does. Its symbols have no sizes."""

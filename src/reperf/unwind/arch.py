@@ -19,6 +19,7 @@ class FrameShape(NamedTuple):
     cfa_offset: int
     return_column: int
     saved: Mapping[int, int]  # register -> offset from the CFA
+    lost: tuple[int, ...] = ()  # registers that have changed, and whose old values we cannot find
 
 
 class Trampoline(NamedTuple):

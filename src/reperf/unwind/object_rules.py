@@ -16,6 +16,7 @@ from reperf.unwind.code_analysis import CodeAnalysis
 from reperf.unwind.code_reader import CodeReaders
 from reperf.unwind.outcome import StopReason
 from reperf.unwind.x86 import jumps
+from reperf.unwind.x86.code import CALLEE_SAVED
 
 if not cython.compiled:
     from reperf.base.lists import WordList
@@ -32,6 +33,14 @@ NOT_CODE = -3
 STOP = -4
 
 SEARCH_STEPS = 16000  # how many x86 instructions to follow where there is no rule
+
+
+def pointer_shape(arch: Architecture) -> FrameShape | None:
+    """A frame record does not say where other registers went, and the next guess may need one."""
+    shape = arch.frame_pointer_shape
+    if shape is None or arch not in (X86_64, I386):
+        return shape
+    return shape._replace(lost=CALLEE_SAVED[arch.word_size])
 
 
 class ObjectRules:
@@ -63,7 +72,7 @@ class ObjectRules:
         self.other_tables: tuple[CfiTable | None, ExidxTable | None] | None = None
         self.segment_offset = self.segment_size = self.segment_address = 0
         self.entry_rule = rule_set.add_layout(*arch.entry_shape)
-        self.pointer_guess = self.guess(arch.frame_pointer_shape)
+        self.pointer_guess = self.guess(pointer_shape(arch))
         # Without a binary or a jitdump file, every address has the same rule.
         self.is_opaque = binary is None and code.ref.kind is not ObjectKind.JITDUMP
         self.is_data = self.is_opaque and self.code_analysis.is_data(0)
@@ -286,16 +295,21 @@ class ObjectRules:
         past_calls = past_calls and self.check.follows_calls
         position: U64 = offset if exact else offset + 1
         shape = self.check.search.shape_at(position, start, end, past_calls, steps)
-        # Past the end of a function that never returns lies the start of another.
-        is_frameless = shape == self.arch.entry_shape
-        if self.fde_rows or (shape and (exact or not is_frameless)):
+        if self.fde_rows or (shape and exact):
+            return shape
+        # Past the end of a function that never returns lies the start of another, with no frame.
+        entry = self.arch.entry_shape
+        if shape and (shape.cfa_register, shape.cfa_offset) != (
+            entry.cfa_register,
+            entry.cfa_offset,
+        ):
             return shape
         function = self.code.symbol_at(offset) if past_calls else None
         if function is None:
             return None
         start, end = function.offset, function.offset + function.size
         has_no_frame = self.check.search.has_no_frame(position, start, end, steps)
-        return self.arch.entry_shape if has_no_frame else None
+        return entry if has_no_frame else None
 
     def guess(self, shape: FrameShape | None) -> int:
         return self.rule_set.add_layout(*shape, guess=True) if shape else NONE

@@ -6,7 +6,7 @@ register that the function has changed.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import cython
 
@@ -119,11 +119,12 @@ class RuleSet:
         cfa_offset: int,
         return_column: int,
         saved: Mapping[int, int | None],
+        lost: Iterable[int] = (),
         *,
         signal: bool = False,
         guess: bool = False,
     ) -> int:
-        """A rule whose registers lie at offsets from the CFA, or are undefined (None)."""
+        """A rule whose registers lie at offsets from the CFA, or are undefined: None or `lost`."""
         row: Row = Row()
         row.cfa_register = cfa_register
         row.cfa_offset = cfa_offset
@@ -132,6 +133,8 @@ class RuleSet:
             row.flags |= SIGNAL_FRAME
         if guess:
             row.flags |= GUESS
+        for column in lost:
+            row.put(column, UNDEFINED, 0)
         for column, offset in saved.items():
             row.put(column, UNDEFINED if offset is None else OFFSET, offset or 0)
         return self.add(row)

@@ -31,13 +31,13 @@ cdef class ReturnSearch:
     cdef object arch
     cdef Decoder instruction
     cdef I32 word_size, callee_saved
-    cdef bint calls_need_frame
     cdef list paths
-    cdef I64 path_count, steps
+    cdef I64 path_count, steps, least_frame
     cdef Interner joins
     cdef IntList branches, after_calls
     cdef Path found
     cdef bint find_return(self, U64 position, U64 start, U64 end, bint past_calls, I64 steps) except -1 nogil
+    cdef bint search(self, U64 position, U64 start, U64 end, bint past_calls, I64 steps, I64 least) except -1 nogil
     cdef bint uses_stack_pointer(self) except -1 nogil
     cdef I64 cfa_offset(self) except -1 nogil
     cdef bint follow(self, Path path, I32 number, U64 start, U64 end, bint past_calls) except -1 nogil

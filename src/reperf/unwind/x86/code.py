@@ -106,7 +106,7 @@ class ReturnSearch:
         self.arch = arch
         self.word_size = arch.word_size
         self.callee_saved = sum(1 << each for each in CALLEE_SAVED[arch.word_size])
-        self.calls_need_frame = True
+        self.least_frame = 0
         self.instruction = Decoder(reader, arch.word_size)
         self.paths: list[Path] = []  # they are used again, since making one takes the GIL
         self.path_count = 0
@@ -125,18 +125,20 @@ class ReturnSearch:
         path: Path = self.found
         entry = self.arch.entry_shape
         saved = dict(entry.saved)
+        # The function is yet to restore these, so the caller must not take them as they are.
+        lost = [each for each in CALLEE_SAVED[self.word_size] if not (path.intact >> each) & 1]
         if path.bp_is_loaded and path.bp_base == path.sp_base:
             saved[self.arch.frame_pointer] = path.bp_offset - self.cfa_offset()
         pointers = {SP: self.arch.stack_pointer, BP: self.arch.frame_pointer}
         base = pointers.get(path.sp_base, path.sp_base)
-        return FrameShape(base, self.cfa_offset(), entry.return_column, saved)
+        return FrameShape(base, self.cfa_offset(), entry.return_column, saved, tuple(lost))
 
     def has_no_frame(self, position: U64, start: U64, end: U64, steps: I64) -> bool:
         """Whether a function leaves the stack pointer alone up to here, and then returns.
 
         No compiler makes such a function if it calls another, but assembly may.
         """
-        path: Path = self.found
+        path: Path = Path()
         path.begin(start, 0)
         while path.position < position and position - start <= cython.cast(U64, steps):
             if not self.instruction.decode(path.position):
@@ -146,15 +148,24 @@ class ReturnSearch:
                 self.apply(path)
             if path.sp_base != SP or path.sp_offset:
                 return False
-        self.calls_need_frame = False
-        returns = path.position == position and self.find_return(position, start, end, True, steps)
-        self.calls_need_frame = True
-        return returns and self.uses_stack_pointer() and not path.sp_offset
+        if path.position != position or not self.search(position, start, end, True, steps, 0):
+            return False
+        return self.uses_stack_pointer() and self.cfa_offset() == self.word_size
 
     def find_return(
         self, position: U64, start: U64, end: U64, past_calls: cython.bint, steps: I64
     ) -> cython.bint:
-        """Paths with the fewest calls are tried first, since a call may never return."""
+        """A function that calls has a frame. Without one, the call ran on into other code."""
+        return self.search(position, start, end, past_calls, steps, self.word_size)
+
+    def search(
+        self, position: U64, start: U64, end: U64, past_calls: cython.bint, steps: I64, least: I64
+    ) -> cython.bint:
+        """Paths with the fewest calls are tried first, since a call may never return.
+
+        One that has a call must take at least `least` bytes off the stack.
+        """
+        self.least_frame = least
         self.path_count = self.branches.count = self.after_calls.count = 0
         self.joins.clear()
         self.steps = steps
@@ -193,8 +204,7 @@ class ReturnSearch:
             opcode: I32 = self.instruction.opcode
             if opcode in (RET, RET_AND_POP):
                 self.found.branch_from(path, path.position)
-                # A function that calls has a frame. Without one, the call ran on into other code.
-                least: I64 = self.word_size if path.has_called and self.calls_need_frame else 0
+                least: I64 = self.least_frame if path.has_called else 0
                 return path.sp_base != LOST and path.sp_offset >= least
             if opcode in (JMP, JMP_SHORT) or is_conditional_jump(opcode):
                 target: U64 = (path.position + self.instruction.immediate) & ALL_BITS
