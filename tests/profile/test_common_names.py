@@ -135,6 +135,20 @@ def test_a_function_that_is_inlined_at_some_calls_is_one_row(tmp_path):
     assert [name for name, _ in rows_of(sides, "spin")] == ["spin"]
 
 
+@pytest.mark.heavy
+@pytest.mark.usefixtures("can_record")
+def test_overloads_that_both_sides_have_stay_apart(tmp_path):
+    sides = []
+    for name, more in ("old", "work(1.0)"), ("new", "work(1.0f)"):
+        (folder := tmp_path / name).mkdir()
+        source = f"""{OVERLOADS} __attribute__((noipa)) void work(float) {{ SPIN; sink++; }}
+            int main() {{ work(1); work(1.0); work(1.0f); {more}; }}"""
+        program = compile_program(folder / "app", source, compiler="g++", suffix=".cc")
+        reperf("record", "-g", "-o", folder / "perf.data", program)
+        sides.append(folder / "perf.data")
+    assert {name for name, _ in rows_of(sides, "work")} == {"work", "work(double)", "work(float)"}
+
+
 def rows_of(sides, pattern):
     (event,) = json.loads(reperf("diff", "--format", "json", *sides).stdout)["events"]
     own = (row for row in event["functions"] if row["dso"] == "app")
@@ -151,6 +165,8 @@ def rows_of(sides, pattern):
         ("K::operator bool() const", "K::operator bool", "K::operator bool"),
         ("K::operator()(int)", "K::operator()", "K::operator()"),
         ("A<int>* f<unsigned long>(int)", "f<long unsigned int>", "f<unsigned long>"),
+        ("A::{unnamed type#1}::f(int)", "A::{unnamed type}::f", "A::{unnamed type}::f"),
+        ("A::operator B<int> const&() const", *2 * ["A::operator B<int> const&"]),
         ("void f<void (int)>()", "f<void (int)>", "f<void (int)>"),
         ("K::f(int) const::L::g()", "K::f()::L::g", "K::f::L::g"),
     ],

@@ -1,7 +1,7 @@
 """One name for a function or a JIT's object that is spelled differently in each run or build."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence, Set
 from copy import copy
 
@@ -53,7 +53,8 @@ def with_common_names(profiles: Sequence[Profile], rebuilt: Set[str]) -> list[Pr
     }
     renames = {old: new for old, new in common.items() if new in differing}
     inlined = {name for side in sides for name, is_inlined in side if is_inlined}
-    renames |= _bare_names(common, inlined)
+    on_all_sides = set.intersection(*({common[name] for name, _ in side} for side in sides))
+    renames |= _bare_names(common, inlined, on_all_sides)
     return [_renamed(profile, renames, unchanged) for profile in profiles]
 
 
@@ -63,14 +64,22 @@ def _functions(profile: Profile, unchanged: Set[str]) -> Iterator[tuple[str, boo
             yield function.name, function.inlined
 
 
-def _bare_names(common: Mapping[str, str], inlined: Set[str]) -> dict[str, str]:
+def _bare_names(
+    common: Mapping[str, str], inlined: Set[str], on_all_sides: Set[str]
+) -> dict[str, str]:
     """For the C++ functions that are also inlined with no signature, at some calls or at all.
 
-    Nothing tells which overload was inlined, so all go by the name that is true of each.
+    Nothing tells which overload was inlined. Of several, it is taken to be one that a side lacks.
     """
     bare = {name: without_signature(name) for name in inlined if not has_parameters(name)}
     symbols = {
         name: without_signature(text) for name, text in common.items() if has_parameters(text)
+    }
+    overloads = Counter({common[name]: short for name, short in symbols.items()}.values())
+    symbols = {
+        name: short
+        for name, short in symbols.items()
+        if overloads[short] == 1 or common[name] not in on_all_sides
     }
     paired = set(bare.values()) & set(symbols.values())
     return {name: short for name, short in (bare | symbols).items() if short in paired}

@@ -3,7 +3,7 @@
 import re
 
 # The brackets and spaces of an operator are part of its name.
-_TOKEN = re.compile(r"\boperator(?:\(\)|[-<>=]+ ?| [\w ]+)|\w+|.")
+_TOKEN = re.compile(r"\boperator(?:\(\)|[-<>=]+ ?| [\w ]+)|unnamed type|\w+|.")
 _QUALIFIERS = r"(?: const| volatile| &&?)"
 _ENDS_IN_PARAMETERS = re.compile(rf"(?<!operator\()\){_QUALIFIERS}*$")
 # Only a symbol has these: qualifiers, an ABI tag, and the number of a lambda.
@@ -23,15 +23,17 @@ def without_signature(name: str) -> str:
     name = name.replace("(anonymous namespace)::", "")  # which -g1 leaves out
     kept: list[str] = []
     angles = parentheses = 0
+    is_operator = False
     for token in _TOKEN.findall(_GCC_INTEGER.sub(_as_demangled, _DETAILS.sub("", name))):
         if token in ("(", ")") and not angles:
             parentheses += 1 if token == "(" else -1
         elif parentheses:
             continue
-        elif token == " " and not angles:  # the end of a template's return type
+        elif token == " " and not (angles or is_operator):  # the end of a template's return type
             kept.clear()
         else:
             angles += (token == "<") - (token == ">")
+            is_operator = is_operator or token.startswith("operator ")
             kept.append(token)
     return "".join(kept)
 
