@@ -39,7 +39,8 @@ def test_a_thread_for_each_task(tmp_path, flags, warns):
     ("attr", "used", "samples", "threads", "share"),
     [
         (CLOCK, CpuTime(0.6, 0.4), 100, 5000, "90%"),
-        (USER_CLOCK, CpuTime(0.5, 9), 100, 5000, "80%"),
+        (USER_CLOCK, CpuTime(0.5, 3), 100, 5000, "80%"),
+        (USER_CLOCK, CpuTime(0.5, 9), 100, 5000, None),
         (CLOCK._replace(sample_period=10**6, flags=AttrFlag(0)), CpuTime(1), 0, 5000, "100%"),
         (CLOCK, CpuTime(1), 700, 5000, None),
         (CLOCK, CpuTime(1), 100, 8, None),
@@ -47,7 +48,17 @@ def test_a_thread_for_each_task(tmp_path, flags, warns):
         (USER_CLOCK, CpuTime(0.2, 0.8), 200, 5000, None),
         (CLOCK._replace(sample_period=0), CpuTime(1), 0, 5000, None),
     ],
-    ids=["rate", "user", "period", "most", "few threads", "brief", "in the kernel", "no samples"],
+    ids=[
+        "rate",
+        "user",
+        "long",
+        "period",
+        "most",
+        "few threads",
+        "brief",
+        "in the kernel",
+        "no samples",
+    ],
 )
 def test_only_time_that_threads_can_have_lost_counts(caplog, attr, used, samples, threads, share):
     warn_of_short_threads(attr, used, samples, threads)

@@ -35,7 +35,9 @@ def warn_of_short_threads(attr: EventAttr, used: CpuTime, samples: int, threads:
         seconds += used.system
     missed = seconds - samples * period
     # A thread loses up to a period. Much more would have another cause, such as throttling.
-    if max(_NOTABLE_SECONDS, _NOTABLE_SHARE * seconds) <= missed <= threads * period:
+    # Time in the mode that is not sampled shows too that the threads are long.
+    are_short = sum(used) - samples * period <= threads * period
+    if are_short and missed >= max(_NOTABLE_SECONDS, _NOTABLE_SHARE * seconds):
         log.warning(
             "%.0f%% of the command's CPU time has no samples, since it started %d threads and "
             "most ran for less than a period (%.3g ms); raise -F, or record with -a",
