@@ -190,14 +190,29 @@ def test_perfs_recording_takes_a_map_only_from_the_life_of_its_process(jit, data
         os.unlink(path)
 
 
-def test_perfs_recording_gives_reused_memory_no_name(jit, data, tmp_path):
-    steps = "A n0early r0 n0late n1other r1 P"
+@pytest.mark.parametrize(
+    "steps",
+    ["A n0early r0 n0late n1other r1 P", "A n0early n1other F r0 n0late r1 P X P"],
+    ids=["its own", "inherited"],
+)
+def test_perfs_recording_gives_reused_memory_no_name(jit, data, tmp_path, steps):
     perf_record(data, ["sh", "-c", f"{jit} {steps} >{tmp_path}/path"], "-k", "mono")
     try:
         assert_even(data, "[unknown]", "other")
         assert "use 'reperf record'" in reperf("report", "--stdio", "-i", data).stderr
     finally:
-        os.unlink((tmp_path / "path").read_text().strip())
+        for path in (tmp_path / "path").read_text().split():
+            os.unlink(path)
+
+
+def test_a_report_on_a_pipe_says_why_reused_memory_has_no_name(jit, tmp_path):
+    steps = "A n0early r0 r0 n0late r0 r0"
+    command = [*REPERF, "record", "-q", *QUICK, "-o", "-", *in_container(jit, steps)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as recorder:
+        report = [*REPERF, "report", "--stdio", "-i", "-"]
+        result = subprocess.run(report, stdin=recorder.stdout, capture_output=True, text=True)
+    assert "record to a file" in result.stderr
+    assert "early" not in result.stdout and "late\n" not in result.stdout
 
 
 @pytest.mark.parametrize("recorder", ["perf", "reperf"])

@@ -58,7 +58,7 @@ class JitProcesses:
         return process in self._maps
 
     def loads(self, process: int, pid: int) -> Iterator[tuple[int, CodeMapping]]:
-        """The code in its reused memory, each with its time. None if it has a jitdump."""
+        """The code in its reused memory, each with its time, unless a jitdump tells of it."""
         if self._files.is_timed_by_map(self._table.refs[self.perf_map(process, pid)]):
             yield from self.loads_after((), process, pid)
 

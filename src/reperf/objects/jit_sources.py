@@ -7,7 +7,7 @@ import math
 import os
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from reperf.errors import ReperfError
 from reperf.objects.host import is_in_container, own_pid, process_start
@@ -15,9 +15,6 @@ from reperf.objects.identity import ObjectKind, ObjectRef, perf_map_path
 from reperf.objects.jit_files import STILL_RUNNING, CapturedFile, JitFiles
 from reperf.objects.locate.search_paths import SearchPaths, inside
 from reperf.tuples import NamedTuple
-
-if TYPE_CHECKING:
-    pass
 
 log = logging.getLogger(__name__)
 

@@ -40,7 +40,7 @@ class MapLines:
         return addresses
 
     def runs(self) -> Iterator[list[int]]:
-        """All lines by address, in groups that no line reaches out of."""
+        """All lines by address. Those that overlap, if only through others, make one run."""
         run: list[int] = []
         reach = 0
         for line in sorted(range(len(self)), key=self.ranges.__getitem__):
@@ -60,6 +60,12 @@ class MapLines:
             return set()
         runs = (run for run in self.runs() if len(run) > 1 and len(set(map(self.name, run))) > 1)
         return {line for run in runs for line in run}
+
+    def overlapping(self, other: "MapLines") -> set[int]:
+        """The lines whose memory the other map names too."""
+        if not (self and other):
+            return set()
+        return {line for line, each in enumerate(self.ranges) if other.addresses.overlaps(*each)}
 
     def text_of(self, lines: Iterable[int]) -> bytes:
         return b"\n".join(self.text[slice(*self._span(line))] for line in lines)

@@ -32,7 +32,7 @@ class PerfMapObject(CodeObject):
         super().__init__(ref, demangle)
         self._sources = sources
         self._open_object = open_object
-        self._is_in_recording = False
+        self._is_in_recording = self._has_given_loads = False
         self._times: list[LoadTimes] = []  # known once the text is
         self._text = Once(self._read_text)
         self._lines = Once(lambda: MapLines(checked_lines(self._text() or b"", ref.path)))
@@ -47,7 +47,9 @@ class PerfMapObject(CodeObject):
     def why_nameless(self) -> str | None:
         if self.problem:
             return self.problem
-        if self._lacks_times() and self._lines().reused:
+        if self._layers().of_lines and not self._has_given_loads:
+            return "its JIT reused that memory, and a pipe has the times too late: record to a file"
+        if self._lacks_times() and len(self._own_text()) < len(self._lines().text):
             return (
                 "its JIT reused that memory, or never listed it; a perf map has no times, "
                 "so use 'reperf record' or a jitdump"
@@ -57,7 +59,7 @@ class PerfMapObject(CodeObject):
     def map_loads(self, dumped: Sequence[CodeLoad] = ()) -> list[MapLoad]:
         if self.problem:
             return []
-        layers = self._layers()
+        layers, self._has_given_loads = self._layers(), True
         loads = layers.all_loads_from(self._line_after(dumped)) if dumped else layers.loads()
         captured = self._sources.files.captured(self.ref)
         # The recorder may have seen a line only after an exec, whose program must not get it.
@@ -97,24 +99,34 @@ class PerfMapObject(CodeObject):
             yield _open_map(self._open_object, ref), captured.inherited_size if captured else None
 
     def _read_symbols(self) -> Symbols | None:
-        texts = [self._lasting_text(None, self._lacks_times())]
-        texts += [code._lasting_text(size, size is None) for code, size in self._ancestors()]
+        texts = [self._own_text(), *(self._inherited_text(*each) for each in self._ancestors())]
         text = checked_lines(b"\n".join(reversed(texts)), self.ref.path)
         return symbols_of(text) if text else None
 
-    def _lasting_text(self, size: int | None, any_line_may_hold: bool) -> bytes:
+    def _own_text(self) -> bytes:
         lines = self._lines()
-        if self._times:
-            return lines.text_without(self._layers().of_lines, size)
-        return lines.text_without(lines.reused if any_line_may_hold else (), size)
+        if not self._lacks_times():
+            return lines.text_without(self._layers().of_lines)
+        replacing = (lines.overlapping(code._lines()) for code, _ in self._ancestors())
+        return lines.text_without(lines.reused.union(*replacing))
+
+    def _inherited_text(self, ancestor: PerfMapObject, size_at_fork: int | None) -> bytes:
+        """The child has its parent's layers as they are."""
+        lines, left_out = ancestor._lines(), set(ancestor._layers().of_lines)
+        if size_at_fork is None:  # nothing tells which line held then
+            left_out |= lines.reused
+        if self._lacks_times():
+            left_out |= lines.overlapping(self._lines())
+        return lines.text_without(left_out, size_at_fork)
 
     def _lacks_times(self) -> bool:
         """Whether all of its lines date from the recording, and nothing tells from when.
 
         In a process that is older than the recording, or in a live view, the last one is likely.
         """
-        is_recorded_whole = self.ref.life and self.ref.life.since and self._sources.ended_at
-        return bool(is_recorded_whole and self._text()) and not self._times
+        is_new_process = self.ref.life is not None and self.ref.life.since > 0
+        is_live = self._sources.ended_at is None
+        return is_new_process and not is_live and bool(self._text()) and not self._times
 
     def _explain(self) -> str | None:
         if self._symbols() or self._lines():
