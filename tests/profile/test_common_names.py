@@ -90,13 +90,8 @@ def test_lambdas_are_paired_where_both_runs_have_one_pid(tmp_path):
 @pytest.mark.heavy
 @pytest.mark.usefixtures("can_record")
 def test_an_inlined_overload_does_not_blame_the_one_with_a_symbol(tmp_path):
-    sides = []
-    for name, calls in ("old", "work(1.0);"), ("new", "work(1.0); work(1);"):
-        (folder := tmp_path / name).mkdir()
-        source = f"{OVERLOADS} int main() {{ {calls} }}"
-        program = compile_program(folder / "app", source, compiler="g++", suffix=".cc")
-        reperf("record", "-g", "-o", folder / "perf.data", program)
-        sides.append(folder / "perf.data")
+    source = OVERLOADS + "int main() { work(1.0); MORE; }"
+    sides = two_builds(tmp_path, source, "-DMORE=", "-DMORE=work(1)")
     text = reperf("diff", "--children", *sides).stdout
     assert re.search(r"grew, cause +work$", text, re.M)
     assert "work(double)" not in text
@@ -105,13 +100,8 @@ def test_an_inlined_overload_does_not_blame_the_one_with_a_symbol(tmp_path):
 @pytest.mark.heavy
 @pytest.mark.usefixtures("can_record")
 def test_a_static_cpp_function_is_itself_when_inlined(tmp_path):
-    sides = []
-    for name in "always_inline", "noinline":
-        (folder := tmp_path / name).mkdir()
-        flags = f"-DMARK=__attribute__(({name}))", "-fno-ipa-icf", "-w"
-        program = compile_program(folder / "app", SPINS, *flags, compiler="g++", suffix=".cc")
-        reperf("record", "-g", "-o", folder / "perf.data", program)
-        sides.append(folder / "perf.data")
+    marks = (f"-DMARK=__attribute__(({name}))" for name in ("always_inline", "noinline"))
+    sides = two_builds(tmp_path, SPINS, *marks, "-fno-ipa-icf", "-w")
     assert {name: row["old"] > 0 < row["new"] for name, row in rows_of(sides, "spin|lambda")} == {
         "spin": True,
         "one::spin": True,
@@ -125,28 +115,28 @@ def test_a_static_cpp_function_is_itself_when_inlined(tmp_path):
 @pytest.mark.heavy
 @pytest.mark.usefixtures("can_record")
 def test_a_function_that_is_inlined_at_some_calls_is_one_row(tmp_path):
-    sides = []
-    for name, first_call in ("old", "spin(N)"), ("new", "pointer(N)"):
-        (folder := tmp_path / name).mkdir()
-        flag = f"-DFIRST_CALL={first_call}"
-        program = compile_program(folder / "app", TWO_CALLS, flag, compiler="g++", suffix=".cc")
-        reperf("record", "-g", "-o", folder / "perf.data", program)
-        sides.append(folder / "perf.data")
+    sides = two_builds(tmp_path, TWO_CALLS, "-DFIRST_CALL=spin(N)", "-DFIRST_CALL=pointer(N)")
     assert [name for name, _ in rows_of(sides, "spin")] == ["spin"]
 
 
 @pytest.mark.heavy
 @pytest.mark.usefixtures("can_record")
 def test_overloads_that_both_sides_have_stay_apart(tmp_path):
-    sides = []
-    for name, more in ("old", "work(1.0)"), ("new", "work(1.0f)"):
-        (folder := tmp_path / name).mkdir()
-        source = f"""{OVERLOADS} __attribute__((noipa)) void work(float) {{ SPIN; sink++; }}
-            int main() {{ work(1); work(1.0); work(1.0f); {more}; }}"""
-        program = compile_program(folder / "app", source, compiler="g++", suffix=".cc")
-        reperf("record", "-g", "-o", folder / "perf.data", program)
-        sides.append(folder / "perf.data")
+    source = f"""{OVERLOADS} __attribute__((noipa)) void work(float) {{ SPIN; sink++; }}
+        int main() {{ work(1); work(1.0); work(1.0f); work(MORE); }}"""
+    sides = two_builds(tmp_path, source, "-DMORE=1.0", "-DMORE=1.0f")
     assert {name for name, _ in rows_of(sides, "work")} == {"work", "work(double)", "work(float)"}
+
+
+def two_builds(tmp_path, source, old_flag, new_flag, *flags):
+    """A recording of each."""
+    for name, flag in ("old", old_flag), ("new", new_flag):
+        (folder := tmp_path / name).mkdir()
+        program = compile_program(
+            folder / "app", source, flag, *flags, compiler="g++", suffix=".cc"
+        )
+        reperf("record", "-g", "-o", folder / "perf.data", program)
+    return tmp_path / "old/perf.data", tmp_path / "new/perf.data"
 
 
 def rows_of(sides, pattern):
