@@ -14,11 +14,7 @@ from reperf.objects.identity import ObjectRef
 from reperf.objects.jit_sources import JitSources
 from reperf.objects.jitdump import JitDump, SourceLine
 from reperf.objects.locate.cache import BINARY, Part
-from reperf.objects.symbols.named import (
-    Demangle,
-    NamedRange,
-    Symbols,
-)
+from reperf.objects.symbols.named import Demangle, NamedRange, Symbols
 from reperf.parallel import Once
 
 if TYPE_CHECKING:

@@ -18,9 +18,9 @@ class MapLines:
 
     def __init__(self, text: bytes) -> None:
         self.text = plain_lines(text)
-        self._symbols = symbols_of(self.text)
-        self.name = self._symbols.name
-        self.name_places = self._symbols.table.name_places  # in `text`
+        self.symbols = symbols_of(self.text)
+        self.name = self.symbols.name
+        self.name_places = self.symbols.table.name_places  # in `text`
 
     def __len__(self) -> int:
         return len(self.name_places)
@@ -28,7 +28,7 @@ class MapLines:
     @cached_property
     def ranges(self) -> list[tuple[int, int]]:
         """The start and the end of each line's code."""
-        table = self._symbols.table
+        table = self.symbols.table
         pairs = zip(table.addresses, table.sizes, strict=True)
         return [(start, start + size) for start, size in pairs]
 
@@ -56,16 +56,19 @@ class MapLines:
     @cached_property
     def reused(self) -> set[int]:
         """The lines of those runs that have several names."""
-        if not self._symbols.table.has_overlaps():
+        if not self.symbols.table.has_overlaps():
             return set()
         runs = (run for run in self.runs() if len(run) > 1 and len(set(map(self.name, run))) > 1)
         return {line for run in runs for line in run}
 
-    def overlapping(self, other: "MapLines") -> set[int]:
-        """The lines whose memory the other map names too."""
-        if not (self and other):
-            return set()
-        return {line for line, each in enumerate(self.ranges) if other.addresses.overlaps(*each)}
+    def overlapping(self, others: Iterable["MapLines"]) -> set[int]:
+        """The lines whose memory one of the other maps names too."""
+        return {
+            line
+            for other in filter(None, others)
+            for line, each in enumerate(self.ranges)
+            if other.addresses.overlaps(*each)
+        }
 
     def text_of(self, lines: Iterable[int]) -> bytes:
         return b"\n".join(self.text[slice(*self._span(line))] for line in lines)

@@ -88,7 +88,10 @@ class PerfMapObject(CodeObject):
         return b"".join(captured.pieces)
 
     def _make_layers(self) -> Layers:
-        return Layers(self._lines(), self._times, [code._lines() for code, _ in self._ancestors()])
+        return Layers(self._lines(), self._times, self._inherited_lines())
+
+    def _inherited_lines(self) -> list[MapLines]:
+        return [code._lines() for code, _ in self._ancestors()]
 
     def _ancestors(self) -> Iterator[tuple[PerfMapObject, int | None]]:
         """Their maps, the parent's first, each with its size at the fork if that is known."""
@@ -101,14 +104,15 @@ class PerfMapObject(CodeObject):
     def _read_symbols(self) -> Symbols | None:
         texts = [self._own_text(), *(self._inherited_text(*each) for each in self._ancestors())]
         text = checked_lines(b"\n".join(reversed(texts)), self.ref.path)
-        return symbols_of(text) if text else None
+        if not text:
+            return None
+        return self._lines().symbols if text == self._lines().text else symbols_of(text)
 
     def _own_text(self) -> bytes:
         lines = self._lines()
         if not self._lacks_times():
             return lines.text_without(self._layers().of_lines)
-        replacing = (lines.overlapping(code._lines()) for code, _ in self._ancestors())
-        return lines.text_without(lines.reused.union(*replacing))
+        return lines.text_without(lines.reused | lines.overlapping(self._inherited_lines()))
 
     def _inherited_text(self, ancestor: PerfMapObject, size_at_fork: int | None) -> bytes:
         """The child has its parent's layers as they are."""
@@ -116,7 +120,7 @@ class PerfMapObject(CodeObject):
         if size_at_fork is None:  # nothing tells which line held then
             left_out |= lines.reused
         if self._lacks_times():
-            left_out |= lines.overlapping(self._lines())
+            left_out |= lines.overlapping([self._lines()])
         return lines.text_without(left_out, size_at_fork)
 
     def _lacks_times(self) -> bool:
@@ -154,9 +158,6 @@ class LayerObject(CodeObject):
     def _read_symbols(self) -> Symbols | None:
         whole = _open_map(self._open_object, self.ref._replace(layer=LASTING))
         return symbols_of(whole.text_of_layer(self.ref.layer))
-
-    def _explain(self) -> str | None:
-        return None
 
 
 def _open_map(open_object: OpenObject, ref: ObjectRef) -> PerfMapObject:

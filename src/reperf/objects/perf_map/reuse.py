@@ -36,14 +36,16 @@ class Layers:
         self.members: dict[int, list[int]] = {}  # by layer
         self._lines = lines
         self._times = times
-        self._inherited = inherited
-        if times and (lines.reused or inherited):
+        self._replacing = lines.overlapping(inherited) if times else set()
+        if times and (lines.reused or self._replacing):
             for run in lines.runs():
-                if run[0] in lines.reused or any(map(self._replaces_inherited, run)):
+                if run[0] in lines.reused or not self._replacing.isdisjoint(run):
                     self._spread(run)
 
     def loads(self, first_line: int = 0) -> list[MapLoad]:
         """Of the reused memory, in the order in which they apply at equal times."""
+        if not self.of_lines:
+            return []
         ranges, lines = self._lines.ranges, sorted(self.of_lines)
         # These come from one listing of the code that was alive, so they do not overlap each other.
         undated = sorted(ranges[line] for line in lines if self._times_of(line).latest == NOT_KNOWN)
@@ -51,7 +53,7 @@ class Layers:
         for line in lines:
             start, end = ranges[line]
             _, earliest, latest = self._times_of(line)
-            if not (used.overlaps(start, end) or self._replaces_inherited(line)):
+            if not (used.overlaps(start, end) or line in self._replacing):
                 latest = earliest  # no other code can have run there
             used.add(start, end)
             if line < first_line:
@@ -73,9 +75,6 @@ class Layers:
     def _times_of(self, line: int) -> LoadTimes:
         index = bisect_left(self._times, self._lines.name_places[line], key=itemgetter(0))
         return self._times[min(index, len(self._times) - 1)]
-
-    def _replaces_inherited(self, line: int) -> bool:
-        return any(each.addresses.overlaps(*self._lines.ranges[line]) for each in self._inherited)
 
     def _spread(self, run: list[int]) -> None:
         """Code that comes back to its place keeps its layer, and so is one function."""
