@@ -2,7 +2,6 @@
 
 import logging
 import math
-import resource
 import signal
 import time
 from collections.abc import Callable, Sequence
@@ -122,7 +121,6 @@ class _Run:
         self._workload = workload
         self._waiter = waiter
         self._control = control
-        self._usage_before = resource.getrusage(resource.RUSAGE_CHILDREN)
         self._first = _Snapshot(0, 0, [counter.read() for counter in counters.counters])
         if options.on_round and options.target.attaches:
             self._aggregator.thread_names()  # while they are all there
@@ -204,13 +202,10 @@ class _Run:
 
     def _user_and_system(self, since: _Snapshot) -> tuple[float | None, float | None]:
         """They are known only for the whole of a command that has ended."""
-        user = system = None
-        has_ended = self._workload and self._workload.status is not None
-        if self._options.target.is_command and has_ended and since is self._first:
-            usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-            user = usage.ru_utime - self._usage_before.ru_utime
-            system = usage.ru_stime - self._usage_before.ru_stime
-        return user, system
+        workload = self._workload if self._options.target.is_command else None
+        if workload and workload.status is not None and since is self._first:
+            return workload.cpu_time
+        return None, None
 
     def _readings(self, earlier: _Snapshot, later: _Snapshot) -> list[Readings]:
         duration = later.duration - earlier.duration
