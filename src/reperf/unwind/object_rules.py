@@ -295,21 +295,19 @@ class ObjectRules:
         past_calls = past_calls and self.check.follows_calls
         position: U64 = offset if exact else offset + 1
         shape = self.check.search.shape_at(position, start, end, past_calls, steps)
-        if self.fde_rows or (shape and exact):
-            return shape
         # Past the end of a function that never returns lies the start of another, with no frame.
-        entry = self.arch.entry_shape
-        if shape and (shape.cfa_register, shape.cfa_offset) != (
-            entry.cfa_register,
-            entry.cfa_offset,
-        ):
+        if self.fde_rows or (shape and (exact or self.has_frame(shape))):
             return shape
         function = self.code.symbol_at(offset) if past_calls else None
         if function is None:
             return None
         start, end = function.offset, function.offset + function.size
         has_no_frame = self.check.search.has_no_frame(position, start, end, steps)
-        return entry if has_no_frame else None
+        return self.arch.entry_shape if has_no_frame else None
+
+    def has_frame(self, shape: FrameShape) -> bool:
+        entry = self.arch.entry_shape
+        return shape.cfa_register != entry.cfa_register or shape.cfa_offset != entry.cfa_offset
 
     def guess(self, shape: FrameShape | None) -> int:
         return self.rule_set.add_layout(*shape, guess=True) if shape else NONE

@@ -118,13 +118,13 @@ class RuleSet:
         cfa_register: int,
         cfa_offset: int,
         return_column: int,
-        saved: Mapping[int, int | None],
+        saved: Mapping[int, int],
         lost: Iterable[int] = (),
         *,
         signal: bool = False,
         guess: bool = False,
     ) -> int:
-        """A rule whose registers lie at offsets from the CFA, or are undefined: None or `lost`."""
+        """A rule whose registers lie at offsets from the CFA, or are `lost`."""
         row: Row = Row()
         row.cfa_register = cfa_register
         row.cfa_offset = cfa_offset
@@ -136,7 +136,7 @@ class RuleSet:
         for column in lost:
             row.put(column, UNDEFINED, 0)
         for column, offset in saved.items():
-            row.put(column, UNDEFINED if offset is None else OFFSET, offset or 0)
+            row.put(column, OFFSET, offset)
         return self.add(row)
 
     def next_register_rule(self, item: I32) -> I32:
