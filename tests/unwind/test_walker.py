@@ -112,6 +112,14 @@ def test_without_a_rule_the_frame_pointer_gives_a_guess(app):
     assert found.frames == [(BARE, 0), (PLAIN - 1, IN_CALL | GUESSED), (START - 1, IN_CALL)]
 
 
+@pytest.mark.parametrize("leaf", [BARE, 0x7000_0000], ids=["no rule", "no mapping"])
+def test_a_guess_by_the_frame_pointer_leaves_other_registers_unknown(app, leaf):
+    """The leaf has put its own value in %rbx, which points at a call that has ended."""
+    stack = [0, 0, ON_RBX, PLAIN, 0, 0, START]
+    found = app.unwind(leaf, stack, {RBP: STACK + 8, RBX: STACK + 24})
+    assert found == ([(leaf, 0), (ON_RBX - 1, IN_CALL | GUESSED)], StopReason.NO_RULE)
+
+
 @pytest.mark.parametrize(
     ("pointer", "caller"),
     [

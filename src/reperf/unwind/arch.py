@@ -60,6 +60,7 @@ class Architecture(NamedTuple):
     code_mask: int  # the bits of a return address that are neither signature nor mode
     narrower_address_bits: tuple[int, ...] = ()  # other sizes that a kernel may give addresses
     frame_record_floats: bool = False  # a frame pointer does not tell where its frame ends
+    callee_saved: tuple[int, ...] = ()  # the others in which assembly may keep its stack pointer
     thread_exits: tuple[bytes, ...] = ()  # what follows the call of a thread's first function
     clone_calls: tuple[Instruction, ...] = ()  # from that system call to the parent's return
     last_calls: tuple[Instruction, ...] = ()  # a call through a register, then a trap
@@ -71,6 +72,12 @@ class Architecture(NamedTuple):
     def frame_pointer(self) -> int:
         """Where the ABI names none, the stack pointer stands in."""
         return (self.frame_pointer_shape or self.entry_shape).cfa_register
+
+    @property
+    def guessed_shape(self) -> FrameShape | None:
+        """A frame record does not say where other registers went, and a caller may need one."""
+        shape = self.frame_pointer_shape
+        return shape._replace(lost=self.callee_saved) if shape else None
 
     @property
     def has_link_register(self) -> bool:
@@ -140,6 +147,7 @@ X86_64 = Architecture(
     openings=_instructions("554889e5", "f30f1efa55"),  # push %rbp; endbr64 first
     returns=_codes("c3"),
     code_mask=2**64 - 1,
+    callee_saved=(3, 12, 13, 14, 15),
     thread_exits=_codes("89c731c0b03c0f05"),  # musl's; glibc's has a rule
     # glibc's: syscall; test %rax,%rax; jl; je; ret
     clone_calls=_instructions("0f054885c07c007401c3/ffffffffffff00ffffff"),
@@ -165,6 +173,7 @@ I386 = Architecture(
     openings=_instructions("5589e5", "f30f1efb55"),
     returns=_codes("c3"),
     code_mask=2**32 - 1,
+    callee_saved=(3, 6, 7),
     last_calls=_X86_LAST_CALLS,
     frame_setup=bytes.fromhex("5589e5"),
     return_probe_address=0xFFFF_D000,
@@ -188,6 +197,7 @@ ARM64 = Architecture(
     code_mask=2**48 - 1,
     narrower_address_bits=(47, 42, 39),
     frame_record_floats=True,
+    callee_saved=tuple(range(19, 29)),
     thread_exits=_codes("a80b80d2010000d4"),
     last_calls=_instructions("00003fd6000020d4/1ffcffff1f00e0ff"),  # blr; brk
     return_probe_address=0xFFFF_FFFF_F000,

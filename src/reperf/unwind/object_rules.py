@@ -16,7 +16,6 @@ from reperf.unwind.code_analysis import CodeAnalysis
 from reperf.unwind.code_reader import CodeReaders
 from reperf.unwind.outcome import StopReason
 from reperf.unwind.x86 import jumps
-from reperf.unwind.x86.code import CALLEE_SAVED
 
 if not cython.compiled:
     from reperf.base.lists import WordList
@@ -33,14 +32,6 @@ NOT_CODE = -3
 STOP = -4
 
 SEARCH_STEPS = 16000  # how many x86 instructions to follow where there is no rule
-
-
-def pointer_shape(arch: Architecture) -> FrameShape | None:
-    """A frame record does not say where other registers went, and the next guess may need one."""
-    shape = arch.frame_pointer_shape
-    if shape is None or arch not in (X86_64, I386):
-        return shape
-    return shape._replace(lost=CALLEE_SAVED[arch.word_size])
 
 
 class ObjectRules:
@@ -72,7 +63,7 @@ class ObjectRules:
         self.other_tables: tuple[CfiTable | None, ExidxTable | None] | None = None
         self.segment_offset = self.segment_size = self.segment_address = 0
         self.entry_rule = rule_set.add_layout(*arch.entry_shape)
-        self.pointer_guess = self.guess(pointer_shape(arch))
+        self.pointer_guess = self.guess(arch.guessed_shape)
         # Without a binary or a jitdump file, every address has the same rule.
         self.is_opaque = binary is None and code.ref.kind is not ObjectKind.JITDUMP
         self.is_data = self.is_opaque and self.code_analysis.is_data(0)

@@ -63,7 +63,7 @@ class RuleCache:
         self.object_flags = IntList()  # -1 until the object is opened
         self.entries = Interner()
         self.entries.intern(-1, 0)
-        pointer = arch.frame_pointer_shape
+        pointer = arch.guessed_shape
         self.rules = IntList([rule_set.add_layout(*pointer, guess=True) if pointer else NONE])
         self.second_rules = IntList([NONE])
         self.flags = IntList([NO_CALL | EXAMINED])

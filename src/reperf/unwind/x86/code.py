@@ -19,9 +19,6 @@ if not cython.compiled:
 
 SP, BP = 4, 5  # x86's numbers, which are not DWARF's
 LOST = -1  # in place of a register, for a value that we do not know
-# Assembly that aligns its stack keeps the old pointer in one of these, which outlast a call.
-# DWARF gives them x86's numbers.
-CALLEE_SAVED = {8: (3, 12, 13, 14, 15), 4: (3, 6, 7)}  # by word size
 
 # Opcodes. Those of a push, a pop and a conditional jump each begin a range.
 COMPARE = 0x38  # those below it are arithmetic
@@ -105,7 +102,8 @@ class ReturnSearch:
     def __init__(self, reader: CodeReader, arch: Architecture) -> None:
         self.arch = arch
         self.word_size = arch.word_size
-        self.callee_saved = sum(1 << each for each in CALLEE_SAVED[arch.word_size])
+        # DWARF gives these registers x86's numbers.
+        self.callee_saved = sum(1 << each for each in arch.callee_saved)
         self.least_frame = 0
         self.instruction = Decoder(reader, arch.word_size)
         self.paths: list[Path] = []  # they are used again, since making one takes the GIL
@@ -126,7 +124,7 @@ class ReturnSearch:
         entry = self.arch.entry_shape
         saved = dict(entry.saved)
         # The function is yet to restore these, so the caller must not take them as they are.
-        lost = [each for each in CALLEE_SAVED[self.word_size] if not (path.intact >> each) & 1]
+        lost = [each for each in self.arch.callee_saved if not (path.intact >> each) & 1]
         if path.bp_is_loaded and path.bp_base == path.sp_base:
             saved[self.arch.frame_pointer] = path.bp_offset - self.cfa_offset()
         pointers = {SP: self.arch.stack_pointer, BP: self.arch.frame_pointer}
