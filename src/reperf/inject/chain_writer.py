@@ -25,8 +25,10 @@ DEFERRED_MARKER = int(ChainMarker.USER_DEFERRED)
 LOWEST_MARKER = int(ChainMarker.LOWEST)
 IN_CALL = int(FrameFlag.IN_CALL)
 GUESSED = int(FrameFlag.GUESSED)
+SEARCHED = int(FrameFlag.SEARCHED)
 EXACT_RUN = unwound_chains.EXACT_MARKERS
 GUESSED_RUN = unwound_chains.GUESSED_MARKERS
+SEARCHED_RUN = unwound_chains.SEARCHED_MARKERS
 STOP_BITS_AT = unwound_chains.STOP_SHIFT
 DEPTH_LIMIT = int(StopReason.DEPTH_LIMIT)
 RECORDED = int(StopReason.RECORDED)
@@ -91,9 +93,9 @@ class ChainWriter:
         return addresses
 
     def add_unwound(self, address: U64, flags: I32) -> I32:
-        markers: I32 = (0 if flags & IN_CALL else EXACT_RUN) + (
-            GUESSED_RUN if flags & GUESSED else 0
-        )
+        markers: I32 = 0 if flags & IN_CALL else EXACT_RUN
+        if flags & GUESSED:
+            markers += GUESSED_RUN + (SEARCHED_RUN if flags & SEARCHED else 0)
         _: I32
         for _ in range(markers):
             self.words.append(USER_MARKER)

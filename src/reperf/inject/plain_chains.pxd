@@ -6,7 +6,7 @@ from reperf.perfdata.samples cimport SampleDecoder
 from reperf.profile.sinks.batch cimport SampleBatch
 from reperf.profile.frames cimport FrameTable
 
-cdef I32 NOT_UNWOUND
+cdef I32 NOT_UNWOUND, SEARCHED
 
 @cython.final
 cdef class ChainConverter:

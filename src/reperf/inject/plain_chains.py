@@ -16,6 +16,7 @@ if not cython.compiled:
     from reperf.profile.sinks.batch import SampleBatch
 
 NOT_UNWOUND = int(FrameFlag.KERNEL | FrameFlag.GUEST)
+SEARCHED = int(FrameFlag.SEARCHED)
 
 
 class ChainConverter:
@@ -32,10 +33,11 @@ class ChainConverter:
         self.sample.read_rest()
         self.writer.begin()
         self.writer.add_recorded(False)
+        searched: I32 = batch.stack_flags.items[sample] & SEARCHED  # no frame carries it
         entry: I64
         for entry in range(batch.stack_starts.items[sample], batch.stack_starts.items[sample + 1]):
             flags: I32 = self.frames.flags_of(batch.frames.items[entry])
             if not flags & NOT_UNWOUND:
-                self.writer.add_unwound(batch.addresses.items[entry], flags)
+                self.writer.add_unwound(batch.addresses.items[entry], flags | searched)
         self.writer.finish(batch.stops.items[sample])
         return self.writer.take()

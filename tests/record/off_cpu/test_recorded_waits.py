@@ -141,6 +141,15 @@ def test_a_call_that_has_ended_is_no_sleepers_caller(tmp_path, data, words, endi
 
 
 @on_x86
+def test_converted_chains_keep_the_cause_of_a_sleepers_guess(tmp_path, data):
+    app, plain = compile_program(tmp_path / "app", STALE_CALL), tmp_path / "plain.data"
+    flags = "--off-cpu", "--off-cpu-thresh", "20", "--call-graph", "dwarf"
+    reperf("record", *flags, "-o", data, app)
+    reperf("inject", "--convert-callchain", "-i", data, "-o", plain)
+    assert "guessed caller (already asleep" in reperf("report", "--stdio", "-i", plain).stderr
+
+
+@on_x86
 def test_a_sleepers_unknown_frame_pointer_is_not_a_missing_rule(tmp_path, data):
     """Its call of `sleeper` lies further up than the stack is read."""
     app = compile_program(tmp_path / "app", STALE_CALL.replace("(4096)", "(1 << 18)"))
