@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterable
 from functools import partial
-from operator import attrgetter
 from typing import BinaryIO
 
 from reperf.errors import ReperfError
@@ -71,16 +70,19 @@ class _Rewriter(Sink):
         wants_ids = options.build_ids or options.all_build_ids
         self._finder = BuildIdFinder(session, options.all_build_ids) if wants_ids else None
         self._copy = _Copy(session.recording, options.convert_callchains, output, as_pipe)
-        self._side_record = (
-            self._finder.stamped if self._finder and options.ids_in_mappings else attrgetter("data")
-        )
+        self._stamps_mappings = options.ids_in_mappings
         self._jitdumps = outside_jitdumps(session) if options.jitdumps else ()
 
     def add(self, batch: SampleBatch) -> None:
         self._copy.catch_up(self._finder.entries(batch) if self._finder else [])
         record = partial(self._converter.record, batch) if self._converter else batch.record
-        others = [(precedes, self._side_record(each)) for precedes, _, each in batch.side_records]
-        self._copy.add(list(map(record, range(len(batch)))), batch.times, others)
+        self._copy.add(list(map(record, range(len(batch)))), batch.times, self._others(batch))
+
+    def _others(self, batch: SampleBatch) -> Iterable[tuple[int, bytes]]:
+        records = batch.side_records
+        if self._finder and self._stamps_mappings:
+            return [(following, self._finder.stamped(record)) for following, record in records]
+        return zip(records.following, map(records.bytes_of, range(len(records))), strict=True)
 
     def finish(self, profile: Profile) -> Profile:
         self._copy.finish(self._jitdumps)
@@ -131,7 +133,7 @@ class _Copy:
         self._entries_seen = len(recording.build_id_entries)
 
     def add(
-        self, samples: list[bytes], times: Iterable[int], others: list[tuple[int, bytes]]
+        self, samples: list[bytes], times: Iterable[int], others: Iterable[tuple[int, bytes]]
     ) -> None:
         """Each of the `others` comes with the sample that it precedes."""
         for index, time in enumerate(times):
@@ -143,9 +145,10 @@ class _Copy:
         records: list[bytes] = []
         written = 0
         for precedes, record in others:
-            records += samples[written:precedes]
+            if precedes > written:
+                records += samples[written:precedes]
+                written = precedes
             records.append(record)
-            written = precedes
         self._writer.write(b"".join(records + samples[written:]))
 
     def finish(self, jit_files: Iterable[CapturedFile]) -> None:

@@ -67,7 +67,7 @@ class Scan:
         end: I64 = text_end(self.data, at + PATH_AT, at + u16_at(self.data, at + 6))
         said = bytes(self.arena.memory[at + SIZE_AT : end])
         if said not in self.mappings:
-            body = self.recording.record_at(at).body
+            body = self.recording.parser.record_at(at).body
             assert isinstance(body, Mmap)
             self.mappings[said] = body
         mapping = self.mappings[said]

@@ -48,7 +48,7 @@ class Recording(Metadata):
         self.pool = Pool()
         self.arena = Arena(name, layout.big_endian, self.pool)
         self.queue = RecordQueue(self.arena, self.layouts)
-        self.record_at = RecordParser(self.arena.new_cursor(), self.layouts, self.order).record_at
+        self.parser = RecordParser(self.arena.new_cursor(), self.layouts, self.order)
         self._sources: list[FileSource | StreamSource] = []
         self.is_cut_short = False  # known once all its records have been read
         self._feeding = self._feed()

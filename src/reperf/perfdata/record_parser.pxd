@@ -9,3 +9,5 @@ cdef class RecordParser:
     cdef Cursor data
     cdef SampleDecoder ids
     cdef str order
+    cdef bytes bytes_at(self, I64 position)
+    cpdef object record_at(self, I64 position)

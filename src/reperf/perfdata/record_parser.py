@@ -25,12 +25,20 @@ class RecordParser:
         self.ids = SampleDecoder(data, layouts)
         self.order = order
 
+    def for_copies(self, copies: bytearray) -> RecordParser:
+        """One for records that were copied out of the arena."""
+        data = Cursor(copies, self.data.origin, self.data.big_endian)
+        return RecordParser(data, self.ids.layouts, self.order)
+
+    def bytes_at(self, position: I64) -> bytes:
+        self.data.position = position
+        return self.data.take(u16_at(self.data, position + 6))
+
     def record_at(self, position: I64) -> Record:
         """It must not be a sample."""
         kind: I32 = u32_at(self.data, position)
         misc: I32 = u16_at(self.data, position + 4)
-        self.data.position = position
-        data: bytes = self.data.take(u16_at(self.data, position + 6))
+        data: bytes = self.bytes_at(position)
         ids: SampleDecoder = self.ids
         ids.read_sample_id(position)
         sample_id = _make_sample_id((ids.event, ids.pid, ids.tid, ids.time, ids.cpu))

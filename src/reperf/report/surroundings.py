@@ -3,24 +3,20 @@
 from collections.abc import Mapping, Sequence
 from functools import cache
 
-from reperf.errors import ReperfError
 from reperf.objects.code import CodeObject
 from reperf.objects.identity import ObjectKind
 from reperf.perfdata import machine_features
-from reperf.perfdata.constants import Misc, RecordType
 from reperf.profile.model import Profile
 from reperf.profile.sinks.batch import SampleBatch
 from reperf.profile.sinks.needs import Needs
 from reperf.profile.sinks.sink import Sink
 from reperf.report.derived import DATA_ADDRESS, MOMENT, DataAddress
+from reperf.report.running_threads import RunningThreads
 from reperf.session.session import Session
 from reperf.text import printable
 from reperf.tuples import NamedTuple
 
 _USUAL_LINE_SIZE = 64
-_SIGNS_OF_RUNNING = frozenset(
-    RecordType[name] for name in ("SWITCH", "SWITCH_CPU_WIDE", "COMM", "FORK", "EXIT")
-)
 
 
 class Surroundings(NamedTuple):
@@ -33,43 +29,12 @@ def read_with_surroundings(
     session: Session, counts_threads: bool, totals: Sink, *others: Sink
 ) -> tuple[Profile, Surroundings]:
     addresses = [_DataAddresses(session)] if DATA_ADDRESS in totals.needs.columns else []
-    running = [_RunningThreads(session)] if counts_threads else []
+    running = [RunningThreads(session)] if counts_threads else []
     profile = session.run(totals, *others, *addresses, *running)
     topology = machine_features.cpu_topology(session.recording)
     sockets = [socket for _, socket in topology.core_and_socket_ids]
     named = addresses[0].named() if addresses else {}
     return profile, Surroundings(named, sockets, running[0].counts if running else {})
-
-
-class _RunningThreads(Sink):
-    """Counts the threads that were on a CPU when each sample was taken."""
-
-    def __init__(self, session: Session) -> None:
-        super().__init__(Needs(columns=frozenset({MOMENT}), side_records=_SIGNS_OF_RUNNING))
-        self._name = session.recording.name
-        self._threads = session.threads
-        self._running: set[int] = set()
-        self.counts: dict[tuple[int, int], int] = {}
-
-    def add(self, batch: SampleBatch) -> None:
-        first = 0
-        for following, _, record in batch.side_records:
-            if record.type == RecordType.SWITCH_CPU_WIDE:
-                raise ReperfError(f"{self._name} is of whole CPUs; latency is that of one program")
-            self._count(batch, first, following)
-            first, who = following, record.sample_id
-            is_out = record.type == RecordType.SWITCH and record.misc & Misc.SWITCH_OUT
-            if is_out or record.type == RecordType.EXIT:
-                self._running.discard(who.tid)
-            elif record.type in _SIGNS_OF_RUNNING and who.time:
-                self._running.add(who.tid)
-        self._count(batch, first, len(batch))
-
-    def _count(self, batch: SampleBatch, first: int, end: int) -> None:
-        for sample in range(first, end):
-            thread = batch.threads[sample]
-            is_unlisted = self._threads[thread].tid not in self._running
-            self.counts[thread, batch.value_sets[sample]] = len(self._running) + is_unlisted
 
 
 class _DataAddresses(Sink):

@@ -34,7 +34,7 @@ class TaskTree(Sink):
         self._mappings: list[Mmap] = []  # these are the "objects" of the spaces
 
     def add(self, batch: SampleBatch) -> None:
-        for _, _, record in batch.side_records:
+        for _, record in batch.side_records:
             if record.mode in (CpuMode.UNKNOWN, CpuMode.USER) or not isinstance(record.body, Mmap):
                 self._apply(record)
 

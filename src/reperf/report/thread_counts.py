@@ -24,7 +24,7 @@ class ThreadCounts(Sink):
 
     def add(self, batch: SampleBatch) -> None:
         recording = self._recording
-        for _, _, record in batch.side_records:
+        for _, record in batch.side_records:
             if record.type != RecordType.READ:
                 continue
             event = record.sample_id.event

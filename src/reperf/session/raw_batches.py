@@ -28,6 +28,7 @@ if not cython.compiled:
     from reperf.perfdata.samples import CALLCHAIN, MAX_CPU, RAW, SampleDecoder
     from reperf.perfdata.stream.arena import SLOT_BITS, SLOT_SIZE
     from reperf.profile.sinks.batch import SampleBatch
+    from reperf.profile.sinks.side_records import SideRecords
     from reperf.session.replay import SAMPLE, SWITCH, Replay
 
 SWITCH_OUT = int(Misc.SWITCH_OUT)
@@ -82,7 +83,7 @@ class RawBatches:
         self.replay.learn_events()
         self.raw = cython.cast(bytearray, self.batch.data.source)
         self.batch.count = self.raw_used = self.arena.scratch_used = 0
-        self.batch.side_records = []
+        self.batch.side_records = SideRecords()
         while not self.arena.scratch_is_low():
             with cython.nogil:
                 start = self.add_samples(window, start)
@@ -93,10 +94,11 @@ class RawBatches:
             kind: I32 = u32_at(self.data, position)
             if kind == SAMPLE:
                 self.add_sample(position)
-            elif kind == SWITCH and self.replay.wanted_types.items[kind]:
+            elif kind != SWITCH:
+                self._take_record(position, kind)
+            elif self.replay.is_delivered.items[kind]:
                 self.add_switch(position)
-            elif self.replay.wanted_types.items[kind]:
-                self._take_record(position)
+        self.batch.side_records.close(self.replay.parser)
         return start
 
     def add_switch(self, position: I64) -> I32:
@@ -112,13 +114,13 @@ class RawBatches:
         self.batch.cpus.items[index] = record.cpu
         return 0
 
-    def _take_record(self, position: I64) -> None:
-        self.replay.pending.clear()
-        self.replay.take_record(self.recording.record_at(position))
-        for _, thread, record in self.replay.pending.side_records:
-            self.batch.side_records.append((self.batch.count, thread, record))
-        self.id_threads.count = 0  # the record may have renamed a thread, or reused its id
-        self.id_threads.resize(REMEMBERED, -1)
+    def _take_record(self, position: I64, kind: I32) -> None:
+        if self.replay.is_applied.items[kind]:
+            self.replay.apply(self.replay.parser.record_at(position))
+            self.id_threads.count = 0  # the record may have renamed a thread, or reused its id
+            self.id_threads.resize(REMEMBERED, -1)
+        if self.replay.is_delivered.items[kind]:
+            self.replay.deliver(position, self.batch.side_records, self.batch.count)
 
     def add_samples(self, window: WordList, start: I64) -> I64:
         """Stops at any other record, and at one that is no longer in memory."""

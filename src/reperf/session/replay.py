@@ -10,13 +10,13 @@ import cython
 from reperf.machine.machine import MACHINE_RECORDS, Machine
 from reperf.perfdata.constants import AttrFlag, ChainMarker, CpuMode, RecordType, SampleType
 from reperf.perfdata.reader import Recording
-from reperf.perfdata.records import Comm, DeferredChain, Mmap, Record, Task
+from reperf.perfdata.records import DeferredChain, Record
 from reperf.session.losses import LOSS_RECORDS, Losses
 from reperf.session.user_addresses import UserAddresses
 from reperf.session.waits.events import WaitEvents
 
 if not cython.compiled:
-    from reperf.base.cursor import u16_at, u32_at, u64_at
+    from reperf.base.cursor import to_signed, u16_at, u32_at, u64_at
     from reperf.base.interner import Interner
     from reperf.base.lists import IntList, WordList
     from reperf.base.types import ALL_BITS, I32, I64, U64
@@ -24,8 +24,10 @@ if not cython.compiled:
     from reperf.machine.spaces import AddressSpaces
     from reperf.machine.tasks import TaskTable
     from reperf.perfdata.layouts import HEAD_END, HEAD_STRIDE, PERIOD_WORD, TID_WORD, TIME_WORD
+    from reperf.perfdata.record_parser import RecordParser
     from reperf.perfdata.samples import SampleDecoder
     from reperf.perfdata.stream.arena import SLOT_BITS
+    from reperf.profile.sinks.side_records import SideRecords
     from reperf.session.execs import USER_ADDRESS_FIELDS, Execs
     from reperf.session.held import HeldSample
     from reperf.session.selector import Selector
@@ -34,7 +36,8 @@ if not cython.compiled:
     from reperf.session.workers.pending import PendingSamples
 
 USER_DEFERRED = int(ChainMarker.USER_DEFERRED)
-SAMPLE, MMAP2 = int(RecordType.SAMPLE), int(RecordType.MMAP2)
+SAMPLE, MMAP, MMAP2 = int(RecordType.SAMPLE), int(RecordType.MMAP), int(RecordType.MMAP2)
+COMM, FORK, EXIT = int(RecordType.COMM), int(RecordType.FORK), int(RecordType.EXIT)
 SWITCH, SWITCH_CPU_WIDE = int(RecordType.SWITCH), int(RecordType.SWITCH_CPU_WIDE)
 KERNEL_MODE = int(CpuMode.KERNEL)
 MAX_PENDING = 24576
@@ -67,11 +70,11 @@ class Replay:
         self.kernel_space = machine.kernel_space
         self.next_code_load = machine.next_code_load
         self.selector = selector
-        self.delivered_types = delivered_types
-        self.delivers_mappings = RecordType.MMAP2 in delivered_types
+        self.parser: RecordParser = recording.parser
         self.known: KnownMappings = machine.known_mappings
-        wanted = MACHINE_RECORDS | LOSS_RECORDS | {RecordType.CALLCHAIN_DEFERRED} | delivered_types
-        self.wanted_types = IntList([kind in wanted for kind in range(RecordType.ATTR)])
+        applied = MACHINE_RECORDS | LOSS_RECORDS | {RecordType.CALLCHAIN_DEFERRED}
+        self.is_applied = IntList([kind in applied for kind in range(RecordType.ATTR)])
+        self.is_delivered = IntList([kind in delivered_types for kind in range(RecordType.ATTR)])
         self.pending, self.last_pending = PendingSamples(), PendingSamples()
         self.losses = Losses(recording)
         self.sample_counts = WordList()
@@ -139,11 +142,11 @@ class Replay:
             if self.has_waits and kind in (SWITCH, SWITCH_CPU_WIDE):
                 self.sample.read_sample_id(position)
                 self.waits.take_switch(self.sample)
-            if kind == MMAP2 and self.take_known(position):
-                if self.delivers_mappings:
-                    self.deliver(self.recording.record_at(position))
-            elif self.wanted_types.items[kind]:
-                self.take_record(self.recording.record_at(position))
+            if self.is_applied.items[kind] and not (kind == MMAP2 and self.take_known(position)):
+                self.apply(self.parser.record_at(position))
+            if self.is_delivered.items[kind]:
+                self.deliver(position, self.pending.side_records, self.pending.count)
+        self.pending.side_records.close(self.parser)
         self.machine.learn_build_ids()
         return start
 
@@ -337,7 +340,7 @@ class Replay:
             return False
         return self.known.take(self.data, position, self.sample.time, self.machine.maps_data)
 
-    def take_record(self, record: Record) -> None:
+    def apply(self, record: Record) -> None:
         sample_id, body = record.sample_id, record.body
         if record.type in MACHINE_RECORDS:
             self.machine.load_code_until(sample_id.time)
@@ -355,15 +358,20 @@ class Replay:
                 self.due.append(held)
         if self.has_waits:
             self.waits.take_record(record)
-        if record.type in self.delivered_types:
-            self.deliver(record)
 
-    def deliver(self, record: Record) -> I32:
-        who = record.body if isinstance(record.body, (Mmap, Comm, Task)) else record.sample_id
-        task: I32 = self.tasks.find(who.pid, who.tid)
+    def deliver(self, position: I64, records: SideRecords, following: I64) -> I32:
+        """Adds the record there to `records`, after it has been applied."""
+        kind: I32 = u32_at(self.data, position)
+        if kind in (MMAP, MMAP2, COMM):  # these say whose they are
+            self.sample.read_thread(position + 8)
+        elif kind in (FORK, EXIT):
+            self.sample.pid = to_signed(u32_at(self.data, position + 8), 4)
+            self.sample.tid = to_signed(u32_at(self.data, position + 16), 4)
+        else:
+            self.sample.read_sample_id(position)
+        task: I32 = self.tasks.find(self.sample.pid, self.sample.tid)
         thread: I32 = self.tasks.current_threads.items[task]
-        self.pending.side_records.append((self.pending.count, thread, record))
-        return 0
+        return records.add(following, thread, self.parser.bytes_at(position))
 
     def learn_events(self) -> None:
         for event in self.recording.events[self.traits.count :]:

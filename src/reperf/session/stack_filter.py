@@ -159,12 +159,7 @@ def keep_samples(batch: SampleBatch, kept: IntList) -> I32:
     """Leaves only these samples, in all columns but those of their stacks."""
     if kept.count == batch.count:
         return 0
-    if batch.side_records:
-        later = WordList(kept)
-        batch.side_records = [
-            (later.count_at_most(sample - 1) if sample else 0, thread, record)
-            for sample, thread, record in batch.side_records
-        ]
+    batch.side_records.keep_samples(kept)
     values: IntList = IntList()
     branches: IntList = IntList()
     width: I64 = batch.values.count // batch.count

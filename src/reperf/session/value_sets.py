@@ -49,7 +49,7 @@ class ValueSets:
             trace.fill(batch, index, width)
         for column, names in zip(self.columns, self.names, strict=True):
             if column.naming:
-                found = [column.naming(record) for _, _, record in batch.side_records]
+                found = [column.naming(record) for _, record in batch.side_records]
                 names.update(filter(None, found))
         for sample in range(batch.count):
             prefix: I32 = -1

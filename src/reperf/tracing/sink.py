@@ -65,7 +65,7 @@ class TraceSink(Sink):
         first: I64 = 0
         self.kinds.resize(len(self.session.events), 0)
         self.threads.learn(self.session.threads)
-        for following, _, record in batch.side_records:
+        for following, record in batch.side_records:
             self._add_range(batch, first, following)
             self.add_record(record)
             first = following

@@ -4,6 +4,7 @@ from reperf.base.lists cimport IntList, WordList
 from reperf.base.types cimport *
 from reperf.profile.edges cimport EdgeTable
 from reperf.profile.frames cimport FrameTable
+from reperf.profile.sinks.side_records cimport SideRecords
 from reperf.profile.stacks cimport StackTable
 
 @cython.final
@@ -21,4 +22,4 @@ cdef class SampleBatch:
     cdef IntList stacks, unnumbered
     cdef FrameTable new_frames
     cdef EdgeTable new_edges
-    cdef public list side_records
+    cdef public SideRecords side_records

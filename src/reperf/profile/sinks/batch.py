@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import cython
 
-from reperf.perfdata.records import Record
-
 if not cython.compiled:
     from reperf.base.cursor import Cursor
     from reperf.base.lists import IntList, WordList
     from reperf.base.types import I64
     from reperf.profile.edges import EdgeTable
     from reperf.profile.frames import FrameTable
+    from reperf.profile.sinks.side_records import SideRecords
     from reperf.profile.stacks import StackTable
 
 
@@ -79,8 +78,7 @@ class SampleBatch:
         self.new_frames = FrameTable()
         self.new_edges = EdgeTable()
 
-        # The other records that were asked for: the sample each precedes, its thread, and itself.
-        self.side_records: list[tuple[int, int, Record]] = []
+        self.side_records = SideRecords()
 
     def __len__(self) -> int:
         return self.count
@@ -95,7 +93,7 @@ class SampleBatch:
         self.values.count = self.data_frames.count = self.frames.count = self.addresses.count = 0
         self.branch_edges.count = self.branch_flags.count = 0
         self.sources.count = self.targets.count = self.branch_counters.count = 0
-        self.side_records = []
+        self.side_records = SideRecords()
         self.forget_stack_numbers()
 
     def forget_stack_numbers(self) -> None:

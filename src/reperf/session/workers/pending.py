@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import cython
 
-from reperf.perfdata.records import Record
-
 if not cython.compiled:
     from reperf.base.lists import IntList, WordList
     from reperf.base.types import I32, I64
+    from reperf.profile.sinks.side_records import SideRecords
 
 
 class PendingSamples:
@@ -22,14 +21,14 @@ class PendingSamples:
         self.kernel_spaces = IntList()
         self.times = WordList()
         self.periods = WordList()
-        self.side_records: list[tuple[int, int, Record]] = []  # as in SampleBatch
+        self.side_records = SideRecords()
 
     def __len__(self) -> int:
         return self.count
 
     def clear(self) -> I32:
         self.count = 0
-        self.side_records = []
+        self.side_records = SideRecords()  # batches may still have parts of the last
         return 0
 
     def add(self) -> I64:

@@ -1,6 +1,5 @@
 """Spreads runs of samples over threads, and hands their batches back in order."""
 
-from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
@@ -9,6 +8,7 @@ from reperf.base.lists import IntList
 from reperf.base.pool import Pool
 from reperf.errors import ReperfError
 from reperf.profile.sinks.batch import SampleBatch
+from reperf.profile.sinks.side_records import SideRecords
 from reperf.profile.sinks.sink import Sink
 from reperf.session.workers.feeding import Feeding
 from reperf.session.workers.pending import PendingSamples
@@ -66,7 +66,7 @@ def decode_runs(runs: Iterator[PendingSamples], pipeline: Pipeline) -> Iterator[
             raise later_error
         for batch in batches:
             renumber(batch)
-        _deal_side_records(pending, batches)
+        _deal_side_records(pending.side_records, batches)
         spare += reversed(finished)
         finished = batches
         if not reads_ahead:
@@ -86,9 +86,9 @@ def _bounds(count: int, threads: int) -> list[int]:
     return bounds
 
 
-def _deal_side_records(pending: PendingSamples, batches: list[SampleBatch]) -> None:
-    rest, first = pending.side_records, 0
-    for batch in batches if rest else ():
-        taken = len(rest) if batch is batches[-1] else bisect_left(rest, (first + len(batch),))
-        batch.side_records = [(entry - first, who, record) for entry, who, record in rest[:taken]]
-        rest, first = rest[taken:], first + len(batch)
+def _deal_side_records(records: SideRecords, batches: list[SampleBatch]) -> None:
+    first = 0
+    for batch in batches if records else ():
+        # The last batch also takes those that follow its last sample.
+        batch.side_records = records.among(first, first + len(batch) + (batch is batches[-1]))
+        first += len(batch)

@@ -86,7 +86,7 @@ class _Calls(Sink):
     def add(self, batch: SampleBatch) -> None:
         self._sample.begin(batch)
         first = 0
-        for following, _, record in batch.side_records:
+        for following, record in batch.side_records:
             self._call_for_samples(first, following)
             self._call_for_record(record)
             first = following

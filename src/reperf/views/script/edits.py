@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import cache
 
-from reperf.perfdata.records import Record
 from reperf.profile.sinks.batch import SampleBatch
 from reperf.session.session import Session
 from reperf.views.script.fields import Fields
@@ -21,24 +20,20 @@ class BatchEdits:
         self._origin = 0
         self._ends_stack = cache(self._has_last_function)
 
-    def apply(self, batch: SampleBatch) -> list[tuple[int, int, Record, int]]:
-        """Returns the side records to print, each with the time to show for it."""
+    def apply(self, batch: SampleBatch) -> dict[int, int]:
+        """Returns the time to show for each side record whose own is not shown."""
         if self._options.last_functions:
             self._cut_stacks(batch)
-        kinds = self._options.side_records
-        records = [
-            (following, thread, record, record.sample_id.time)
-            for following, thread, record in batch.side_records
-            if record.type in kinds
-        ]
+        record_times: dict[int, int] = {}
         if self._options.times_since:
             first = 0
-            for index, (following, thread, record, time) in enumerate(records):
-                self._shift_times(batch, first, following)
-                records[index] = following, thread, record, self._shown(time)
-                first = following
+            for index, (following, record) in enumerate(batch.side_records):
+                if record.type in self._options.side_records:
+                    self._shift_times(batch, first, following)
+                    record_times[index] = self._shown(record.sample_id.time)
+                    first = following
             self._shift_times(batch, first, len(batch))
-        return records
+        return record_times
 
     def _shift_times(self, batch: SampleBatch, first: int, end: int) -> None:
         for sample in range(first, end):

@@ -46,18 +46,11 @@ class ScriptWriter(Sink):
 
     def add(self, batch: SampleBatch) -> None:
         self._text.prepare(batch)
-        sample = 0
-        for following, thread, record, time in self._edits.apply(batch):
-            sample = self._add_samples(batch, sample, following)
-            self._text.add_record(self._buffer, thread, record, time)
-        self._add_samples(batch, sample, len(batch))
+        record_times = self._edits.apply(batch)
+        while self._text.add_lines(self._buffer, batch, record_times, _WRITE_SIZE):
+            self._write()
         self._write()
         self._output.flush()
-
-    def _add_samples(self, batch: SampleBatch, first: int, end: int) -> int:
-        while (first := self._text.add_samples(self._buffer, batch, first, end, _WRITE_SIZE)) < end:
-            self._write()
-        return end
 
     def _write(self) -> None:
         with self._buffer.view() as view:

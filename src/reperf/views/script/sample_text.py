@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 import cython
 
+from reperf.perfdata.constants import RecordType
 from reperf.perfdata.events import Event
-from reperf.perfdata.records import Record
 from reperf.text import printable
 from reperf.tuples import NamedTuple
 from reperf.unwind.outcome import StopReason
@@ -24,7 +25,9 @@ if not cython.compiled:
     from reperf.base.lists import IntList
     from reperf.base.text_buffer import TextBuffer, TextTable
     from reperf.base.types import I32, I64, U64
+    from reperf.perfdata.samples import SampleDecoder
     from reperf.profile.sinks.batch import SampleBatch
+    from reperf.profile.sinks.side_records import SideRecords
     from reperf.views.script.branch_text import BranchText
     from reperf.views.script.frame_text import FrameText
     from reperf.views.script.trace_text import TraceText
@@ -35,6 +38,7 @@ CPU, TIME, PERIOD, TRACE, ADDR, OWN_TEXTS, IP, UNWIND, BRANCHES, CHAIN, DATA_FRA
 ]
 BEFORE_TIME, AFTER_ADDRESS, AFTER_STACK, LAST = map(int, Place)
 PLACES = len(Place)
+SWITCH, SWITCH_CPU_WIDE = int(RecordType.SWITCH), int(RecordType.SWITCH_CPU_WIDE)
 SPACE, ZERO, NEWLINE, TAB, DOT, COLON, OPENING, CLOSING = b" 0\n\t.:[]"
 
 
@@ -70,6 +74,10 @@ class SampleText:
         self.who = Interner()
         self.who_texts = IntList()
         self.own_texts = TextTable()  # for each sample of the batch, one for each Place
+        self.switches = Interner()
+        self.switch_texts = IntList()
+        self.shows_type = IntList([kind in options.side_records for kind in range(RecordType.ATTR)])
+        self.next_sample = self.next_record = 0  # of the batch
         self.view = None
         if [name for own in fields for name in own if FIELDS[name].text]:
             from reperf.views.script.sample_view import SampleView
@@ -115,6 +123,7 @@ class SampleText:
         if self.view is not None:
             self.view.begin(batch)
         self.traces.begin(batch)
+        self.next_sample = self.next_record = 0
         self.own_texts = TextTable()
         for sample in range(batch.count):
             self.prepare_sample(batch, sample)
@@ -138,6 +147,23 @@ class SampleText:
             known = self.session.threads[thread]
             self.who_texts.append(self._text(self._who(event, known.comm, known.pid, known.tid)))
         return self.who_texts.items[number]
+
+    def add_lines(
+        self, out: TextBuffer, batch: SampleBatch, record_times: Mapping[int, int], size: I64
+    ) -> bool:
+        """Goes on with the batch's samples and records. True if it stopped at `size` bytes."""
+        records: SideRecords = batch.side_records
+        while out.size < size:
+            has_record: cython.bint = self.next_record < records.following.count
+            end: I64 = records.following.items[self.next_record] if has_record else batch.count
+            if self.next_sample < end:
+                self.next_sample = self.add_samples(out, batch, self.next_sample, end, size)
+            elif has_record:
+                self.add_record(out, records, self.next_record, record_times)
+                self.next_record += 1
+            else:
+                return False
+        return True
 
     def add_samples(
         self, out: TextBuffer, batch: SampleBatch, first: I64, last: I64, size: I64
@@ -203,21 +229,38 @@ class SampleText:
             out.add_text(self.own_texts, sample * PLACES + LAST)
         return out.add_byte(NEWLINE)
 
-    def add_record(self, out: TextBuffer, thread: int, record: Record, time: int) -> None:
-        event: I32 = record.sample_id.event
-        _, pid, tid, _, cpu = record.sample_id
+    def add_record(
+        self, out: TextBuffer, records: SideRecords, index: I64, times: Mapping[int, int]
+    ) -> I32:
+        kind: I32 = records.type_of(index)
+        if not self.shows_type.items[kind]:
+            return 0
+        ids: SampleDecoder = records.sample_id(index)
+        thread: I32 = records.threads.items[index]
+        shown: I32 = self.shown.items[ids.event]
         known = self.session.threads[thread]
-        if not self.layouts.has_sample_ids:
-            pid, tid = known.pid, known.tid
-        if pid == known.pid and tid == known.tid:
-            out.add_text(self.texts, self.who_text(event, thread))
+        if (ids.pid != known.pid or ids.tid != known.tid) and self.layouts.has_sample_ids:
+            out.add_bytes(self._who(ids.event, known.comm, ids.pid, ids.tid).encode())
         else:
-            out.add_bytes(self._who(event, known.comm, pid, tid).encode())
-        self.add_cpu(out, self.shown.items[event], cpu)
+            out.add_text(self.texts, self.who_text(ids.event, thread))
+        self.add_cpu(out, shown, ids.cpu)
         if self.view is not None:
-            out.add_bytes(self.view.before_time(record).encode())
-        self.add_time(out, self.shown.items[event], time)
-        out.add_bytes(f"{record_text(record, self.order)}\n".encode())
+            out.add_bytes(self.view.before_time(records.record(index)).encode())
+        self.add_time(out, shown, times[index] if times else ids.time)
+        if kind in (SWITCH, SWITCH_CPU_WIDE):
+            out.add_text(self.texts, self.switch_text(records, index))
+        else:
+            out.add_bytes(record_text(records.record(index), self.order).encode())
+        return out.add_byte(NEWLINE)
+
+    def switch_text(self, records: SideRecords, index: I64) -> I32:
+        """Its number in `texts`. A recording may have millions of switches, but few that differ."""
+        is_wide: cython.bint = records.type_of(index) == SWITCH_CPU_WIDE
+        other_thread: U64 = records.first_word(index) if is_wide else 0
+        number: I32 = self.switches.intern(2 * records.misc_of(index) + is_wide, other_thread)
+        if number == self.switch_texts.count:
+            self.switch_texts.append(self._text(record_text(records.record(index), self.order)))
+        return self.switch_texts.items[number]
 
     def add_cpu(self, out: TextBuffer, shown: I32, cpu: I32) -> I32:
         if shown & CPU:

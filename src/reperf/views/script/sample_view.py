@@ -69,7 +69,7 @@ class SampleView:
 
     def begin(self, batch: SampleBatch) -> None:
         self.batch = batch
-        for _, _, record in batch.side_records:
+        for _, record in batch.side_records:
             if isinstance(record.body, Cgroup):
                 self._cgroups[record.body.id] = printable(record.body.path)
 
