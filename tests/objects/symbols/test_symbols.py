@@ -143,6 +143,8 @@ def test_stubs_that_gnu_ld_made_for_other_architectures(build):
     [
         "_ZNSt6vectorIiSaIiEE9push_backERKi",
         "_ZN2ns4workIiEEvT_.isra.0.cold",
+        "_Z3genPZ3genvE13_Z3genv.Frame.actor.cold",
+        "_Z3genPZ3genvE13_Z3genv.Frame",
         "_ZZ4mainENKUliE0_clEi",
         "_ZZZ4mainENKUlvE_clEvENKUlPFviEE_clES1_",
         "_ZStlsISt11char_traitsIcEERSt13basic_ostreamIcT_ES5_PKc",

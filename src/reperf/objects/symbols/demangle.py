@@ -23,6 +23,8 @@ MAX_MANGLED_SIZE = 8192  # the library recurses once for each level of nesting
 MAX_DEMANGLED_SIZE = 1 << 17
 
 _RUST_HASH = "17h"
+_DOT = re.compile(r"\.")
+_MOST_DOTS = 16
 _CLONE = re.compile(r"\.[a-z_0-9]+(?:\.[0-9]+)*|.+")
 _ANGLES = re.compile(r"(operator(?:<=>|<<|>>|->|<|>))(<?)|>(?=>)")
 _ANGLED_OPERATOR = re.compile(r"operator[-<>]")
@@ -78,15 +80,20 @@ class Demangler:
         if name.startswith(_TRANSACTION_CLONE):
             original = self.demangle("_Z" + name.removeprefix(_TRANSACTION_CLONE))
             return original and f"transaction clone for {original}"
-        name, dot, suffix = name.partition(".")
+        head, dot, suffix = name.partition(".")
         if name.startswith("_R"):
             from reperf.objects.symbols.demangle_rust import shown_suffix
 
-            text = None if _rust_explodes(name) else self.parse(name)
+            text = None if _rust_explodes(head) else self.parse(head)
             return text and text + shown_suffix(dot + suffix)
         if _parameters_explode(name) or self.explodes(name):
             return None
-        text = self.parse(name) or self.template_name(name)
+        # A dot may also lie within an identifier, as in the frame of one of GCC's coroutines.
+        dots = [found.start() for found in _DOT.finditer(name)][:_MOST_DOTS] if dot else []
+        for end in [*dots, len(name)]:
+            if text := self.parse(name[:end]):
+                return _in_gnu_style(text) + _clones(name[end:])
+        text = self.template_name(head)
         return text and _in_gnu_style(text) + _clones(dot + suffix)
 
     def parse(self, name: str) -> str | None:
