@@ -9,8 +9,8 @@ from reperf.tuples import NamedTuple
 CPU = Column(SampleType.CPU)
 WEIGHT = Column(SampleType.WEIGHT)
 LATENCIES = Column(SampleType.WEIGHT_STRUCT)
-MOMENT = Column(SampleType.TIME)  # it keeps samples apart, so that each can be told more about
-DATA_ADDRESS = Column(SampleType.ADDR)
+PARALLELISM = Column(SampleType.TIME, is_worked_out=True)  # how many threads ran
+DATA_ADDRESS = Column(SampleType.ADDR, is_worked_out=True)  # a number in `Surroundings`
 
 
 class DataAddress(NamedTuple):
@@ -29,7 +29,6 @@ class Sampled(NamedTuple):
     parent: str  # empty if no caller matches
     data: DataAddress
     sockets: Sequence[int]  # by CPU
-    parallelism: int  # how many threads ran
 
     def number(self, column: Column) -> int:
         return int(self.values[column])
@@ -37,6 +36,10 @@ class Sampled(NamedTuple):
     @property
     def weight(self) -> int:
         return self.number(WEIGHT)
+
+    @property
+    def parallelism(self) -> int:
+        return int(self.values.get(PARALLELISM, 1))
 
     def latency(self, number: int) -> int:
         """The second or third part of a weight."""

@@ -47,7 +47,7 @@ def regrouped(
     parents = _matching_stacks(profile.stacks, names, changes.parent, outermost=False)
     ends = _matching_stacks(profile.stacks, names, changes.ignore_callees, outermost=True)
     resolved = _without_nameless(profile.stacks, names) if changes.resolved_only else None
-    value_sets = _ValueSets(profile, options, surroundings.sockets)
+    value_sets = _ValueSets(profile, options, surroundings)
     totals, parts = Totals(), {name: Totals() for name in changes.parts}
     counts = [each._replace(period=0) if changes.by_weight else each for each in profile.counts]
     latencies = [0] * len(counts)
@@ -59,9 +59,8 @@ def regrouped(
         if ends[stack]:
             stack, leaf = ends[stack], profile.stacks.frame(ends[stack])
         in_kernel = bool(profile.frames.flags_of(leaf) & _KERNEL)
-        data = surroundings.data_addresses.get((thread, value_set), _NO_ADDRESS)
-        parallelism = surroundings.parallelism.get((thread, value_set), 1)
-        number, sampled = value_sets.find(value_set, in_kernel, parent, data, parallelism)
+        number, sampled = value_sets.find(value_set, in_kernel, parent)
+        parallelism = sampled.parallelism
         count = counts[event]
         if changes.by_weight:
             period = (samples * max(sampled.weight, 1)) & ALL_BITS
@@ -133,9 +132,9 @@ def _without_nameless(stacks: StackTable, names: Sequence[str]) -> Projection:
 class _ValueSets:
     """Numbers the sets of values that the keys tell apart, with those that are derived."""
 
-    def __init__(self, profile: Profile, options: RowOptions, sockets: Sequence[int]) -> None:
+    def __init__(self, profile: Profile, options: RowOptions, surroundings: Surroundings) -> None:
         self._recorded = profile.value_sets
-        self._sockets = sockets
+        self._surroundings = surroundings
         keys = sort_keys(options.keys)
         self._columns = [key.sample(options) for key in keys if key.sample]
         self._derived = [key.derived for key in keys if key.derived]
@@ -143,13 +142,11 @@ class _ValueSets:
         self.items: list[dict[Column, int | str]] = []
         self.find = cache(self._find)
 
-    def _find(
-        self, value_set: int, in_kernel: bool, parent: str, data: DataAddress, parallelism: int
-    ) -> tuple[int, Sampled]:
-        sampled = Sampled(
-            self._recorded[value_set], in_kernel, parent, data, self._sockets, parallelism
-        )
-        values = {column: sampled.values[column] for column in self._columns}
+    def _find(self, value_set: int, in_kernel: bool, parent: str) -> tuple[int, Sampled]:
+        recorded, (addresses, sockets) = self._recorded[value_set], self._surroundings
+        data = addresses[int(recorded[DATA_ADDRESS])] if addresses else _NO_ADDRESS
+        sampled = Sampled(recorded, in_kernel, parent, data, sockets)
+        values = {column: recorded[column] for column in self._columns}
         values |= {derived.column: derived.value(sampled) for derived in self._derived}
         number = self._numbers.setdefault(tuple(values.values()), len(self.items))
         if number == len(self.items):

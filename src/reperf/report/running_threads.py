@@ -9,41 +9,43 @@ import cython
 from reperf.errors import ReperfError
 from reperf.perfdata.constants import Misc, RecordType
 from reperf.profile.sinks.needs import Needs
-from reperf.report.derived import MOMENT
+from reperf.report.derived import PARALLELISM
 
 if TYPE_CHECKING:
     from reperf.session.session import Session
 
 if not cython.compiled:
+    from reperf.base.lists import IntList
     from reperf.base.types import I32, I64
     from reperf.perfdata.samples import SampleDecoder
     from reperf.profile.sinks.batch import SampleBatch
     from reperf.profile.sinks.side_records import SideRecords
-    from reperf.profile.sinks.sink import Sink
 
 SWITCH, SWITCH_CPU_WIDE = int(RecordType.SWITCH), int(RecordType.SWITCH_CPU_WIDE)
 COMM, FORK, EXIT = int(RecordType.COMM), int(RecordType.FORK), int(RecordType.EXIT)
 SWITCH_OUT = int(Misc.SWITCH_OUT)
 
 
-class RunningThreads(Sink):
+class RunningThreads:
     def __init__(self, session: Session) -> None:
-        signs = frozenset({SWITCH, SWITCH_CPU_WIDE, COMM, FORK, EXIT})
-        Sink.__init__(self, Needs(columns=frozenset({MOMENT}), side_records=signs))
+        self.needs = Needs(
+            columns=frozenset({PARALLELISM}),
+            workings=frozenset({(PARALLELISM, self.counts_of)}),
+            side_records=frozenset({SWITCH, SWITCH_CPU_WIDE, COMM, FORK, EXIT}),
+        )
         self.name = session.recording.name
         self.threads = session.threads
         self.running: set[int] = set()
-        self.counts: dict[tuple[int, int], int] = {}  # by thread and value set
 
-    def add(self, batch: SampleBatch) -> None:
+    def counts_of(self, batch: SampleBatch) -> IntList:
         records: SideRecords = batch.side_records
-        first: I64 = 0
+        counts: IntList = IntList()
         index: I64
         for index in range(len(records)):
-            self.count(batch, first, records.following.items[index])
-            first = records.following.items[index]
+            self.count_up_to(batch, records.following.items[index], counts)
             self.apply(records, index)
-        self.count(batch, first, batch.count)
+        self.count_up_to(batch, batch.count, counts)
+        return counts
 
     def apply(self, records: SideRecords, index: I64) -> I32:
         kind: I32 = records.type_of(index)
@@ -56,10 +58,9 @@ class RunningThreads(Sink):
             self.running.add(who.tid)
         return 0
 
-    def count(self, batch: SampleBatch, first: I64, end: I64) -> I32:
+    def count_up_to(self, batch: SampleBatch, end: I64, counts: IntList) -> I32:
         sample: I64
-        for sample in range(first, end):
-            thread: I32 = batch.threads.items[sample]
-            is_unlisted = self.threads[thread].tid not in self.running
-            self.counts[thread, batch.value_sets.items[sample]] = len(self.running) + is_unlisted
+        for sample in range(counts.count, end):
+            is_unlisted = self.threads[batch.threads.items[sample]].tid not in self.running
+            counts.append(len(self.running) + is_unlisted)
         return 0

@@ -26,7 +26,15 @@ from reperf.profile.locations import (
 from reperf.profile.model import Profile
 from reperf.profile.sinks.needs import WAIT_KIND, Column, Needs, TraceField
 from reperf.report.code_cells import ADDRESS_WIDTH, object_cells, symbol_cells
-from reperf.report.derived import CPU, DATA_ADDRESS, LATENCIES, MOMENT, WEIGHT, Derived, Sampled
+from reperf.report.derived import (
+    CPU,
+    DATA_ADDRESS,
+    LATENCIES,
+    PARALLELISM,
+    WEIGHT,
+    Derived,
+    Sampled,
+)
 from reperf.report.labels import source_line
 from reperf.report.options import RowOptions
 from reperf.report.table import Cells, plain_cells
@@ -157,7 +165,8 @@ def _derived_key(
 
 def _source_key(header: str, part: Callable[[int], str], width: int) -> SortKey:
     source = Column(SampleType.DATA_SRC)
-    return _derived_key(header, source, lambda each: part(each.number(source)), width=width)
+    text = cache(part)
+    return _derived_key(header, source, lambda each: text(each.number(source)), width=width)
 
 
 def _latency_key(header: str, number: int, is_total: bool) -> SortKey:
@@ -299,7 +308,7 @@ SORT_KEYS = {
     )._replace(needs=Needs(stacks=True)),
     "socket": _derived_key("Socket", CPU, attrgetter("socket"), _NO_CPUS),
     "parallelism": _derived_key(
-        "Parallelism", MOMENT, lambda each: f"{each.parallelism:11}", "times: record with -T"
+        "Parallelism", PARALLELISM, lambda each: f"{each.parallelism:11}", "times: record with -T"
     ),
     "mem": _source_key("Memory access", data_source.level, 39),
     "snoop": _source_key("Snoop", data_source.snoop, 12),

@@ -1,8 +1,10 @@
 """What derived keys need that only an open recording can tell: data symbols, and the like."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
+from itertools import starmap
 
+from reperf.base.lists import IntList
 from reperf.objects.code import CodeObject
 from reperf.objects.identity import ObjectKind
 from reperf.perfdata import machine_features
@@ -10,7 +12,8 @@ from reperf.profile.model import Profile
 from reperf.profile.sinks.batch import SampleBatch
 from reperf.profile.sinks.needs import Needs
 from reperf.profile.sinks.sink import Sink
-from reperf.report.derived import DATA_ADDRESS, MOMENT, DataAddress
+from reperf.profile.sinks.stack_totals import StackTotals
+from reperf.report.derived import DATA_ADDRESS, DataAddress
 from reperf.report.running_threads import RunningThreads
 from reperf.session.session import Session
 from reperf.text import printable
@@ -20,53 +23,54 @@ _USUAL_LINE_SIZE = 64
 
 
 class Surroundings(NamedTuple):
-    data_addresses: Mapping[tuple[int, int], DataAddress] = {}  # by thread and value set
+    data_addresses: Sequence[DataAddress] = ()  # by the value of DATA_ADDRESS
     sockets: Sequence[int] = ()  # by CPU
-    parallelism: Mapping[tuple[int, int], int] = {}  # by thread and value set
 
 
 def read_with_surroundings(
-    session: Session, counts_threads: bool, totals: Sink, *others: Sink
+    session: Session, counts_threads: bool, needs: Needs, *others: Sink
 ) -> tuple[Profile, Surroundings]:
-    addresses = [_DataAddresses(session)] if DATA_ADDRESS in totals.needs.columns else []
-    running = [RunningThreads(session)] if counts_threads else []
-    profile = session.run(totals, *others, *addresses, *running)
+    addresses = _DataAddresses(session)
+    if DATA_ADDRESS in needs.columns:
+        needs |= addresses.needs
+    if counts_threads:
+        needs |= RunningThreads(session).needs
+    profile = session.run(StackTotals(needs), *others)
     topology = machine_features.cpu_topology(session.recording)
     sockets = [socket for _, socket in topology.core_and_socket_ids]
-    named = addresses[0].named() if addresses else {}
-    return profile, Surroundings(named, sockets, running[0].counts if running else {})
+    return profile, Surroundings(addresses.named(), sockets)
 
 
-class _DataAddresses(Sink):
-    """Notes what each sample's process had mapped at its data address, at that moment."""
+class _DataAddresses:
+    """Numbers the data addresses, each with what its process had mapped there at that moment."""
 
     def __init__(self, session: Session) -> None:
-        super().__init__(Needs(data_frames=True, columns=frozenset({DATA_ADDRESS, MOMENT})))
+        self.needs = Needs(data_frames=True, workings=frozenset({(DATA_ADDRESS, self._numbers)}))
         self._session = session
-        self._found: dict[tuple[int, int], tuple[int, int, tuple[int, int]]] = {}
+        self._places: dict[tuple[int, int, tuple[int, int]], int] = {}
 
-    def add(self, batch: SampleBatch) -> None:
-        for thread, value_set, address, frame in zip(
-            batch.threads, batch.value_sets, batch.data_addresses, batch.data_frames, strict=True
-        ):
-            self._found[thread, value_set] = address, frame, self._in_file(thread, address, frame)
+    def _numbers(self, batch: SampleBatch) -> IntList:
+        number = cache(self._number)  # the mappings may differ by the next batch
+        return IntList(map(number, batch.threads, batch.data_addresses, batch.data_frames))
 
-    def named(self) -> dict[tuple[int, int], DataAddress]:
-        """By thread and value set."""
+    def _number(self, thread: int, address: int, frame: int) -> int:
+        place = address, frame, self._in_file(thread, address, frame)
+        return self._places.setdefault(place, len(self._places))
+
+    def named(self) -> list[DataAddress]:
         session = self._session
         line_size = machine_features.cache_line_size(session.recording) or _USUAL_LINE_SIZE
+        name_of = cache(lambda owner: printable(session.objects[owner].name))
 
-        @cache
         def name(address: int, frame: int, in_file: tuple[int, int]) -> DataAddress:
             symbol = session.names.symbol(frame)
             owner, text = symbol.object, symbol.name
             distance = session.frames.offset_of(frame) - symbol.offset
             if not text and (variable := _zeroed_variable(session.code(in_file[0]), in_file[1])):
                 owner, (text, distance) = in_file[0], variable
-            owner_name = printable(session.objects[owner].name)
-            return DataAddress(address, owner_name, printable(text), distance, line_size)
+            return DataAddress(address, name_of(owner), printable(text), distance, line_size)
 
-        return {sample: name(*place) for sample, place in self._found.items()}
+        return list(starmap(name, self._places))
 
     def _in_file(self, thread: int, address: int, frame: int) -> tuple[int, int]:
         """An object and an offset. Anonymous memory counts as going on from the mapping below."""

@@ -67,7 +67,7 @@ class Session:
         self.objects = self.machine.objects
         self.frames = FrameTable()
         self.edges = EdgeTable()
-        self.value_sets = ValueSets(())
+        self.value_sets = ValueSets(Needs())
         self._needs = Needs()
         self._sinks: tuple[Sink, ...] = ()
         self._stack_filter: Sink | None = None
@@ -218,7 +218,7 @@ class Session:
 
         Under `run`, it leaves out those that jobs have fed to the sinks.
         """
-        self._needs, self.value_sets = needs, ValueSets(needs.columns)
+        self._needs, self.value_sets = needs, ValueSets(needs)
         self.value_sets.read_tracepoints_of(self)
         self._start_naming()
         self.machine.maps_data = needs.data_frames

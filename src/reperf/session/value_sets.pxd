@@ -9,6 +9,6 @@ cdef class ValueSets:
     cdef readonly tuple columns
     cdef readonly list items
     cdef list names
-    cdef dict traces
+    cdef dict traces, workings
     cdef Interner prefixes
     cdef IntList numbers

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 import cython
 
-from reperf.profile.sinks.needs import Column
+from reperf.profile.sinks.needs import Column, Needs
 
 if TYPE_CHECKING:
     from reperf.session.session import Session
@@ -21,8 +20,9 @@ if not cython.compiled:
 
 
 class ValueSets:
-    def __init__(self, columns: Iterable[Column]) -> None:
-        self.columns = tuple(columns)
+    def __init__(self, needs: Needs) -> None:
+        self.columns = tuple(needs.columns)
+        self.workings = {self.columns.index(column): work for column, work in needs.workings}
         self.items: list[dict[Column, int | str]] = [] if self.columns else [{}]
         self.names: list[dict[int, str]] = [{} for _ in self.columns]
         self.prefixes = Interner()  # a sample's values, one after the other
@@ -47,6 +47,10 @@ class ValueSets:
             return
         for index, trace in self.traces.items():
             trace.fill(batch, index, width)
+        for index, work in self.workings.items():
+            values: IntList = work(batch)
+            for sample in range(batch.count):
+                batch.values.items[sample * width + index] = values.items[sample]
         for column, names in zip(self.columns, self.names, strict=True):
             if column.naming:
                 found = [column.naming(record) for _, record in batch.side_records]

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterable
 from operator import or_
 
+from reperf.base.lists import IntList
 from reperf.perfdata.constants import AttrFlag, SampleType
 from reperf.perfdata.events import Event
 from reperf.perfdata.fields.waits import KIND_SHIFT
 from reperf.perfdata.records import Record
+from reperf.profile.sinks.batch import SampleBatch
 from reperf.tuples import NamedTuple
 
 
@@ -34,6 +36,7 @@ class Column(NamedTuple):
     # For a field that holds an id: the id and the name that one of the `side_records` gives.
     naming: Callable[[Record], tuple[int, str] | None] | None = None
     trace: TraceField | None = None  # for RAW; its values are texts
+    is_worked_out: bool = False  # its values are not the field's; see `Needs.workings`
 
     def is_in(self, event: Event) -> bool:
         if self == WAIT_KIND:
@@ -51,6 +54,8 @@ class Needs(NamedTuple):
     branch_details: bool = False  # their addresses and counters
     data_frames: bool = False
     columns: frozenset[Column] = frozenset()
+    # For each column that is worked out: what gives a batch's values. It sees every batch in turn.
+    workings: frozenset[tuple[Column, Callable[[SampleBatch], IntList]]] = frozenset()
     side_records: frozenset[int] = frozenset()  # the types of the other records to deliver
     # A recording of all context switches gains the event of waiting time, which one made by
     # `record --off-cpu` always has.
