@@ -49,7 +49,7 @@ def find_module(file: ElfFile) -> GoModule | None:
         for offset, size, address in areas
         for table in _tables_in(file, file.read(offset, size), address)
     )
-    candidates = list(islice(tables, _MAX_CANDIDATES))
+    candidates = list(islice(tables, 1 if section else _MAX_CANDIDATES))
     if not candidates:
         return None
     # Most linkers store a pointer's value as well as its relocation. lld stores zero.

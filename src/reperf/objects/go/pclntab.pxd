@@ -12,14 +12,14 @@ cdef I64 MAX_INLINE_DEPTH, TREES_TO_CHECK, MAX_VALUE
 
 @cython.final
 cdef class Pclntab:
-    cdef object file, module, gofunc
+    cdef object file, module, gofunc, call_layout
     cdef Cursor cursor
     cdef I32 version, word_size, entry_size
     cdef I64 functab, pctab, pcdata_offset
     cdef U64 instruction_size
     cdef WordList starts
     cdef Strings strings
-    cdef dict numbers
+    cdef dict numbers, tree_pages
     cdef I64 fields(self, I64 function) except -1
     cdef I64 value_at(self, U64 table, U64 distance) except? -2
     cdef U64 inline_table(self, I64 fields) except? RARE

@@ -27,6 +27,7 @@ FUNCDATA_INLINE_TREE = 3
 MAX_INLINE_DEPTH = 1024
 MAX_VALUE = 0x7FFF_FFFF
 TREES_TO_CHECK = 8
+TREE_PAGE_SIZE = 1 << 16
 
 
 class Pclntab:
@@ -46,6 +47,8 @@ class Pclntab:
         self.strings = Strings(file.path)
         self.numbers: dict[int, int] = {}
         self.gofunc: int | None = None
+        self.call_layout = file.layout("4xII4x" if module.version >= 20 else "12xII")
+        self.tree_pages: dict[int, bytes] = {}  # by file offset; each read opens the file
         self.starts = WordList()  # of each function, and then the end of the last
         text: U64 = module.text
         function: I64
@@ -112,11 +115,15 @@ class Pclntab:
 
     def _inlined_call(self, tree: int, call: int) -> tuple[int, int]:
         """The name's offset and the `parentPc` of a `runtime.inlinedCall`."""
-        layout = self.file.layout("4xII4x" if self.version >= 20 else "12xII")
+        layout = self.call_layout
         offset = self.file.file_offset(tree + call * layout.size)
-        if offset is None:
+        if offset is None or offset + layout.size > self.file.size:
             raise CorruptInput(f"{self.cursor.origin}: an inlined call lies outside the file")
-        name, parent = layout.unpack(self.file.read(offset, layout.size))
+        start = offset - offset % TREE_PAGE_SIZE
+        if start not in self.tree_pages:
+            size = min(TREE_PAGE_SIZE + layout.size, self.file.size - start)
+            self.tree_pages[start] = self.file.read(start, size)
+        name, parent = layout.unpack_from(self.tree_pages[start], offset - start)
         return name, parent
 
     def _leads_to_trees(self, gofunc: int) -> bool:
