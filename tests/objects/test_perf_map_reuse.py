@@ -3,10 +3,12 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from reperf.objects.identity import LASTING
 from reperf.objects.perf_map.lines import MapLines
-from reperf.objects.perf_map.reuse import LASTING, Layers
+from reperf.objects.perf_map.reuse import Layers
 from reperf.record.capture.compilation_log import CompilationLog, CompiledMethod
 from reperf.record.capture.map_history import MapGrowth, with_logged_code, without_replacements
+from reperf.record.capture.map_tail import MapTail
 
 LINES = st.lists(
     st.tuples(st.integers(1, 24), st.integers(1, 8), st.sampled_from("abcd"), st.integers(0, 2)),
@@ -75,6 +77,32 @@ def test_a_buffered_line_may_have_been_loaded_long_before_it_is_seen():
         growth.see(size, time, time)
     times = growth.times(text, 0)
     assert [name_at(text, times, 0x10, time) for time in (5, 15, 30)] == ["old", None, "new"]
+
+
+def tail_of(path, *contents):
+    """What is taken after each of the file's states."""
+    tail, growth, taken = MapTail(0), MapGrowth(), []
+    for time, text in enumerate(contents, 1):
+        path.write_bytes(text)
+        growth.see(len(text), time, time)
+        with path.open("rb") as file:
+            taken.append(tail.take(file.fileno(), growth)[0])
+    return taken
+
+
+def test_a_stream_gets_each_whole_line_once(tmp_path):
+    states = b"10 8 a\n20 8 hal", b"10 8 a\n20 8 half\r\n", b"10 8 a\n20 8 half\r\n"
+    assert tail_of(tmp_path / "map", *states) == [b"10 8 a\n", b"20 8 half\n", b""]
+
+
+def test_a_stream_gets_all_of_a_map_that_was_written_anew(tmp_path):
+    states = b"10 8 a\n", b"1000 8 longer\n20 8 b\n", b"30 8 c\n"
+    assert tail_of(tmp_path / "map", *states) == list(states)
+
+
+def test_a_stream_gets_nothing_of_a_map_that_is_written_in_buffers(tmp_path):
+    text = b"10 8 a\n" * 2000
+    assert tail_of(tmp_path / "map", text[:4096], text[:8192]) == [b"", b""]
 
 
 def test_a_jvms_stub_in_a_freed_methods_place_leaves_that_place_nameless():

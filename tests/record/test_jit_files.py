@@ -3,11 +3,11 @@
 import os
 import subprocess
 from collections import Counter
-from itertools import groupby
+from itertools import groupby, islice
 
 import pytest
 from support.programs import PRELUDE, compile_program, perf_record
-from support.recording import QUICK, record
+from support.recording import QUICK, piped, record
 from support.tools import REPERF, reperf, run, tool, unshare
 
 pytestmark = [
@@ -21,6 +21,7 @@ JIT = (
     + PRELUDE
     + r"""
 #include <fcntl.h>
+#include <poll.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
@@ -60,6 +61,9 @@ int main(int count, char **steps) {
         } else if (*step == 'r') {
             clock_t end = clock() + CLOCKS_PER_SEC / 25;
             while (clock() < end) ((void (*)(long))slot)(2000000);
+        } else if (*step == 'w') { /* runs until there is input */
+            while (!poll(&(struct pollfd){0, POLLIN}, 1, 0)) ((void (*)(long))slot)(2000000);
+            if (getchar() == EOF) return 0;
         } else if (*step == 'F' && fork()) { /* the parent goes on after the child's X */
             wait(0);
             while (*steps[n] != 'X') n++;
@@ -97,8 +101,12 @@ def jit_names(data):
 
 
 def names_in_turn(data, *flags):
-    """Those of the first slot. Around a new line, it may have none."""
-    lines = reperf("script", "-i", data, "-G", "-F", "ip,sym", *flags).stdout.splitlines()
+    return in_turn(reperf("script", "-i", data, "-G", "-F", "ip,sym", *flags).stdout)
+
+
+def in_turn(script):
+    """The names of the first slot. Around a new line, it may have none."""
+    lines = script.splitlines()
     names = [name for ip, name, *_ in map(str.split, lines) if ip.startswith("2000000")]
     named = [name for name in names if name != "[unknown]"]
     assert len(named) > len(names) / 3
@@ -205,14 +213,49 @@ def test_perfs_recording_gives_reused_memory_no_name(jit, data, tmp_path, steps)
             os.unlink(path)
 
 
-def test_a_report_on_a_pipe_says_why_reused_memory_has_no_name(jit, tmp_path):
-    steps = "A n0early r0 r0 n0late r0 r0"
+@pytest.mark.parametrize(
+    ("steps", "names"),
+    [
+        ("A n0early r0 r0 r0 r0 r0 n0late r0 r0 A r0 n0early r0 r0 r0", "early late early"),
+        ("A n0inherited F r0 r0 r0 r0 r0 n0own r0 r0 r0 X n0later", "inherited own"),
+        ("A n0before r0 r0 r0 E A r1 r0 n0after r0 r0 r0", "before after"),
+        ("A n0brief r0", "brief"),
+    ],
+    ids=["reuse", "fork", "exec", "brief"],
+)
+@pytest.mark.parametrize("flags", [[], ["-z", "-g"]], ids=["plain", "compressed"])
+def test_a_pipe_names_one_address_in_turn(jit, steps, names, flags):
+    result = piped([*flags, *in_container(jit, steps)], "script", "-G", "-F", "ip,sym")
+    assert in_turn(result.stdout) == names.split()
+
+
+def test_a_report_on_a_pipe_names_reused_memory(jit):
+    steps = "A n0early r0 r0 r0 r0 n0late r0 r0 r0 r0"
+    report = piped(in_container(jit, steps), "report", "--stdio").stdout
+    assert {"early", "late"} <= set(report.split())
+
+
+def test_a_pipe_keeps_its_names_through_inject_and_for_a_late_reader(jit, data, tmp_path):
+    steps = "A n0early r0 r0 r0 r0 n0late r0 r0 r0 r0"
     command = [*REPERF, "record", "-q", *QUICK, "-o", "-", *in_container(jit, steps)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as recorder:
-        report = [*REPERF, "report", "--stdio", "-i", "-"]
-        result = subprocess.run(report, stdin=recorder.stdout, capture_output=True, text=True)
-    assert "record to a file" in result.stderr
-    assert "early" not in result.stdout and "late\n" not in result.stdout
+    stream = subprocess.check_output(command)
+    subprocess.run([*REPERF, "inject", "-i", "-", "-o", data], input=stream, check=True)
+    assert names_in_turn(data) == ["early", "late"]
+    stream = subprocess.check_output([*REPERF, "inject", "-i", "-", "-o", "-"], input=stream)
+    script = subprocess.check_output([*REPERF, "script", "-i", "-", "-F", "ip,sym"], input=stream)
+    assert in_turn(script.decode()) == ["early", "late"]
+
+
+def test_top_follows_the_reuse_of_an_address(jit):
+    with subprocess.Popen([jit, "A", "n0early", "w0", "n0late", "w0"], stdin=subprocess.PIPE) as it:
+        command = [*REPERF, "top", "--stdio", "-d", "0.1", *QUICK, "-p", str(it.pid)]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as top:
+            assert any("early" in line.split() for line in top.stdout)
+            os.write(it.stdin.fileno(), b"\n")
+            assert any("late" in line.split() for line in islice(top.stdout, 1000))
+            it.stdin.close()
+            top.stdout.read()
+    os.unlink(f"/tmp/perf-{it.pid}.map")
 
 
 @pytest.mark.parametrize("recorder", ["perf", "reperf"])

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support.recording import QUICK, record, record_attached, running
+from support.recording import QUICK, piped, record, record_attached, running
 from support.tools import reperf, run, tool, unshare
 
 from reperf.record.capture.compilation_log import CompilationLog
@@ -62,9 +62,13 @@ public class Phase%d {
 def script(data):
     """The perf maps go once they are read."""
     text = reperf("script", "-i", data, "--no-inline", "-F", "pid,ip,sym").stdout
-    for pid in set(re.findall(r"^ *(\d+) *$", text, re.M)):
-        Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
+    remove_perf_maps(text)
     return text
+
+
+def remove_perf_maps(script):
+    for pid in set(re.findall(r"^ *(\d+) *$", script, re.M)):
+        Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
 
 
 @pytest.fixture(scope="module")
@@ -102,6 +106,28 @@ def test_node_code_keeps_its_name_when_its_memory_is_reused(data, tmp_path):
     seen = [int(number) for number in re.findall(r"JS:.phase(\d+)", script(data))]
     assert seen == sorted(seen)
     assert len(set(seen)) > 6
+
+
+def test_node_code_keeps_its_name_in_a_pipe(tmp_path):
+    command = ("--jit", "-g", tool("node"), "--expose-gc", "-e", NODE_PHASES)
+    text = piped(command, "script", "--no-inline", "-F", "pid,ip,sym", cwd=tmp_path).stdout
+    remove_perf_maps(text)
+    seen = [int(number) for number in re.findall(r"JS:.phase(\d+)", text)]
+    assert seen == sorted(seen)
+    assert len(set(seen)) > 6
+
+
+def test_a_jvm_in_a_pipe_has_names_for_a_reader_that_waits_for_the_end(java):
+    assert "Spin.hotSpot" in piped(("--jit", *java), "report", "--stdio").stdout
+
+
+def test_a_running_jvms_listing_does_not_name_a_pipes_samples(java):
+    tool("jcmd")
+    with running(*java, "forever") as process:
+        result = piped(("--jit", "-p", process.pid, "sleep", "1"), "script", "-F", "ip,sym")
+    os.unlink(f"/tmp/perf-{process.pid}.map")
+    assert "Spin" not in result.stdout
+    assert "record to a file" in result.stderr
 
 
 def test_a_jvm_names_its_methods(java, data):

@@ -39,6 +39,13 @@ def record(output, *arguments, **options):
     return Path(output)
 
 
+def piped(recording, reader, *arguments, **options):
+    """What a command gives that reads a recording while it is made."""
+    command = map(str, [*REPERF, "record", "-q", *QUICK, "-o", "-", *recording])
+    with subprocess.Popen(command, stdout=subprocess.PIPE, **options) as recorder:
+        return reperf(reader, "-i", "-", *arguments, stdin=recorder.stdout, **options)
+
+
 @contextmanager
 def running(*command, **options):
     """A process that has printed its first line. Closing its input ends it."""

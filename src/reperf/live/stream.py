@@ -38,7 +38,7 @@ def recorder_stream(
     """The first chunk comes once the events are on."""
     buffer = io.BytesIO()
     writer = recorder.header.pipe_writer(buffer, {})
-    recorder.start(writer.write)
+    recorder.start(writer.write, is_stream=True)
     yield _take(buffer)
     while goes_on() and recorder.pump(writer.write):
         yield _take(buffer)

@@ -125,4 +125,5 @@ class LiveProfile:
 def _lacks_jit_names(profile: Profile) -> bool:
     """The JIT may have written them since its perf map was read."""
     nameless = (function.object for function in profile.names.functions if not function.name)
-    return any(profile.objects[owner].kind is ObjectKind.ANONYMOUS for owner in nameless)
+    refs = (profile.objects[owner] for owner in nameless)
+    return any(ref.kind is ObjectKind.ANONYMOUS and not ref.was_loaded for ref in refs)

@@ -79,10 +79,11 @@ class CodeLoads:
         self._dumps = {(process, owner) for process, owner in self._dumps if process not in dead}
         self._heap = sorted(load for load in self._heap if load[2] not in dead)
 
-    def take_until(self, now: int) -> Iterator[tuple[int, CodeMapping]]:
-        """Each with its process."""
+    def take_until(self, now: int) -> Iterator[tuple[int, int, CodeMapping]]:
+        """Each with its time and its process."""
         while self._heap and self._heap[0][0] <= now:
-            yield heapq.heappop(self._heap)[2:]
+            moment, _, process, mapping = heapq.heappop(self._heap)
+            yield moment, process, mapping
 
     def _times_of(self, dump: "JitDump") -> list[int] | None:
         """Of its loads, by the clock of the samples. None if the clocks cannot be compared."""

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence, Set
 from functools import cache
 from typing import TYPE_CHECKING
 
+from reperf.base.ranges import RangeSet
 from reperf.machine.code_loads import CodeMapping
 from reperf.machine.object_table import ObjectTable
 from reperf.machine.wall_clock import WallClock
@@ -25,8 +26,10 @@ class JitProcesses:
         self._files = files
         self._starts: dict[int, int] = {}  # the time of each process's fork or exec
         self._maps: dict[int, int] = {}  # the object of each process's perf map
+        self._memory: dict[int, RangeSet] = {}  # that is known to be mapped to it, or to layers
 
     def start(self, process: int, time: int) -> None:
+        self._memory.pop(process, None)
         self._maps.pop(process, None)
         self._starts[process] = time
 
@@ -40,12 +43,27 @@ class JitProcesses:
         for process in dead:
             self._starts.pop(process, None)
             self._maps.pop(process, None)
+            self._memory.pop(process, None)
         for ref in self._table.forget_jit_code({*mapped, *self._maps.values()}):
             assert ref.life
             self._files.ended_at.pop(ref.life, None)
 
+    def add_memory(self, process: int, start: int, end: int) -> None:
+        self._memory.setdefault(process, RangeSet()).add(start, end)
+
+    def has_memory(self, process: int, start: int, end: int) -> bool:
+        return process in self._memory and self._memory[process].covers(start, end)
+
+    def lose_memory(self, process: int, start: int, end: int) -> None:
+        """A file is mapped there."""
+        if process in self._memory and self._memory[process].overlaps(start, end):
+            del self._memory[process]
+
+    def start_time(self, process: int) -> int:
+        return self._starts.get(process, 0)
+
     def life(self, process: int, pid: int) -> ProcessLife:
-        since = self._starts.get(process, 0)
+        since = self.start_time(process)
         return ProcessLife(pid, since, self._clock.earliest(since))
 
     def perf_map(self, process: int, pid: int) -> int:
@@ -66,6 +84,8 @@ class JitProcesses:
         self, dumped: "Sequence[CodeLoad]", process: int, pid: int
     ) -> Iterator[tuple[int, CodeMapping]]:
         """V8 buffers its dump but not its perf map, so the map may have newer code."""
+        if self._files.is_streamed:
+            return
         ref = self._table.refs[self.perf_map(process, pid)]
         layers = cache(lambda layer: self._table.number(ref._replace(layer=layer)))
         for time, start, end, layer in self._store.open(ref).map_loads(dumped):

@@ -4,6 +4,7 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Callable, Set
+from operator import attrgetter
 from posixpath import basename
 
 from reperf.machine.code_loads import LAST_ADDRESS, CodeLoads, CodeMapping
@@ -15,6 +16,7 @@ from reperf.machine.naming import is_anonymous, kernel_object, may_hold_jit_code
 from reperf.machine.object_table import ObjectTable
 from reperf.machine.remapped_code import RemappedCode
 from reperf.machine.spaces import EMPTY_SPACE, AddressSpaces
+from reperf.machine.streamed_lines import StreamedLines
 from reperf.machine.tasks import TaskTable
 from reperf.machine.wall_clock import WallClock
 from reperf.objects.code import CodeObject
@@ -36,15 +38,11 @@ _SYSCALL_TRAMPOLINE = "__entry_SYSCALL_64_trampoline"
 _MODE_MASK, _EXEC, _FORK = Misc.CPU_MODE_MASK, Misc.COMM_EXEC, RecordType.FORK
 
 _Test = Callable[[ObjectRef], bool]
+_was_loaded: _Test = attrgetter("was_loaded")
 
 
 def _is_module(ref: ObjectRef) -> bool:
     return ref.kind is ObjectKind.MODULE
-
-
-def _was_loaded(ref: ObjectRef) -> bool:
-    """Whether a JIT's file placed it, and not a mapping."""
-    return ref.kind is ObjectKind.JITDUMP or ref.layer > 0
 
 
 class Machine:
@@ -64,6 +62,9 @@ class Machine:
         self.store = ObjectStore(symbols, self.host, metadata.notes.jit_files)
         self._files = MappedFiles(metadata, self._table, self.store, self._clock, self.tasks.exited)
         self._jits = JitProcesses(self._table, self._clock, metadata.notes.jit_files, self.store)
+        self._streamed = StreamedLines(
+            metadata.notes.jit_files, self.tasks, self.spaces, self._table, self.store, self._jits
+        )
         self._code_files: set[int] = set()  # the objects of files that were mapped executable
         self._dependencies = Dependencies()
         self._remapped = RemappedCode(self.code, self._stays_loaded)
@@ -93,7 +94,7 @@ class Machine:
 
     @property
     def next_code_load(self) -> int:
-        return self._code_loads.next_time
+        return min(self._code_loads.next_time, self._streamed.next_time)
 
     def share(self, settle: Callable[[], None]) -> None:
         """Lets other threads read frozen spaces and their objects while records are applied.
@@ -136,8 +137,10 @@ class Machine:
             self._map_generated(body)
 
     def load_code_until(self, now: int) -> None:
-        for process, mapping in self._code_loads.take_until(now):
+        for time, process, mapping in self._code_loads.take_until(now):
+            self._streamed.load_until(time - 1)
             self._put(process, mapping)
+        self._streamed.load_until(now)
 
     def learn_build_ids(self) -> None:
         """A pipe may give a file's id after its mapping, though before any sample in it."""
@@ -247,7 +250,7 @@ class Machine:
             if own_map := self._jits.inherit(tasks.processes[parent], child, fork.pid):
                 for piece in self._pieces(child, 0, LAST_ADDRESS):
                     ref = self.objects[piece.owner]
-                    if ref.kind is ObjectKind.ANONYMOUS and not _was_loaded(ref):
+                    if ref.kind is ObjectKind.ANONYMOUS and not ref.was_loaded:
                         self._put(child, piece._replace(owner=own_map))
                 self._code_loads.add(child, self._jits.loads(child, fork.pid))
             self._map_as_at_the_end(fork.pid)
@@ -261,6 +264,12 @@ class Machine:
         )
         self._activity.add(process, time, is_code and not is_memory)
         start, end = mapping.start, min(mapping.start + mapping.size, LAST_ADDRESS)
+        if not is_memory:
+            self._jits.lose_memory(process, start, end)
+        elif self._jits.has_memory(process, start, end):
+            return None  # an old V8 flips its pages' protection, each time over thousands of lines
+        elif is_code and self._streamed.were_any and not self.maps_data:
+            self._jits.add_memory(process, start, end)
         covered = self.spaces.overlapping(self.tasks.spaces[process], start, end)
         if not (is_code or covered or self.maps_data):
             return None
@@ -300,7 +309,8 @@ class Machine:
         else:
             number = self._table.number(ObjectRef(ObjectKind.UNKNOWN, path, basename(path)))
         # A JIT may switch its pages between writable and executable, with code in them.
-        keeps_loads = self._code_loads.were_any and (is_code or not self.maps_data)
+        has_loads = self._code_loads.were_any or self._streamed.were_any
+        keeps_loads = has_loads and (is_code or not self.maps_data)
         space, spared = self.tasks.spaces[process], _was_loaded if keeps_loads else None
         self.tasks.spaces[process] = self._add(space, mapping, start, number, spared)
         if is_code:

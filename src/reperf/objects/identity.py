@@ -42,6 +42,10 @@ class ProcessLife(NamedTuple):
     parent: "ProcessLife | None" = None  # if it inherited JIT code
 
 
+# The first two layers of a perf map.
+LASTING = 0  # of the lines that no other overlaps; the JIT's memory is mapped to it at first
+NAMELESS = 1  # for memory in which either of two functions may lie
+
 _KERNEL_KINDS = (ObjectKind.KERNEL, ObjectKind.MODULE, ObjectKind.GENERATED)
 
 
@@ -61,10 +65,16 @@ class ObjectRef(NamedTuple):
     mapped: MappedFile | None = None
     life: ProcessLife | None = None  # of the process that wrote a perf map or a jitdump
     layer: int = 0  # of a perf map whose JIT reused memory: see perf_map/reuse.py
+    lines: bytes = b""  # of such a layer, if a stream brought them
 
     @property
     def in_kernel(self) -> bool:
         return self.kind in _KERNEL_KINDS
+
+    @property
+    def was_loaded(self) -> bool:
+        """Whether a JIT's file placed it, and not a mapping."""
+        return self.kind is ObjectKind.JITDUMP or self.layer > 0
 
 
 UNKNOWN_OBJECT = ObjectRef(ObjectKind.UNKNOWN, "[unknown]", "[unknown]")

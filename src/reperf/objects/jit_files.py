@@ -2,9 +2,10 @@
 
 import re
 import struct
+from collections import deque
 from collections.abc import Iterable
 
-from reperf.objects.identity import ObjectRef, ProcessLife
+from reperf.objects.identity import ObjectKind, ObjectRef, ProcessLife
 from reperf.tuples import NamedTuple
 
 STILL_RUNNING = 2**64 - 1  # in place of the time of an end
@@ -55,9 +56,27 @@ class LoadTimes(NamedTuple):
     latest: int
 
 
+class NewLines(NamedTuple):
+    """What a perf map has gained. A stream has it before any sample in that code is released."""
+
+    pid: int
+    since: int  # the time of the process's fork or exec; 0 if it was there before
+    text: bytes  # none if no part of the map can be trusted before the recorder's copy comes
+    times: list[LoadTimes]
+
+
+def pack_times(times: Iterable[LoadTimes]) -> bytes:
+    return b"".join(_TIMES.pack(*each) for each in times)
+
+
+def unpack_times(data: bytes) -> list[LoadTimes]:
+    whole = len(data) - len(data) % _TIMES.size
+    return [LoadTimes(*fields) for fields in _TIMES.iter_unpack(data[:whole])]
+
+
 def times_file(perf_map: CapturedFile, times: Iterable[LoadTimes]) -> CapturedFile:
     """It goes into the recording beside the map."""
-    data = b"".join(_TIMES.pack(*each) for each in times)
+    data = pack_times(times)
     return CapturedFile(perf_map.pid, perf_map.path + _TIMES_SUFFIX, perf_map.until, [data])
 
 
@@ -66,17 +85,30 @@ class JitFiles:
         self._captured: dict[tuple[int, str], list[CapturedFile]] = {}
         self._dumps: dict[int, set[int]] = {}  # each `until` of a process id's jitdump files
         self.ended_at: dict[ProcessLife, float] = {}  # at the latest, by the wall clock
+        self.is_streamed = False  # whether lines come as `new_lines`
+        self.new_lines: deque[NewLines] = deque()  # until the machine takes them
+        self._withheld: set[int] = set()
 
     def add(self, file: CapturedFile) -> None:
         self._captured.setdefault((file.pid, file.path), []).append(file)
         if is_jitdump(file.path):
             self._dumps.setdefault(file.pid, set()).add(file.until)
 
+    def add_lines(self, lines: NewLines) -> None:
+        self.is_streamed = True
+        if lines.times:
+            self.new_lines.append(lines)
+        else:
+            self._withheld.add(lines.pid)
+
+    def is_withheld(self, ref: ObjectRef) -> bool:
+        """Whether it is a perf map for which only the copy at the end of the stream will do."""
+        pid = ref.life.pid if ref.life else None
+        return ref.kind is ObjectKind.ANONYMOUS and pid in self._withheld
+
     def load_times(self, perf_map: ObjectRef) -> list[LoadTimes]:
         file = self._times_file(perf_map)
-        data = b"".join(file.pieces) if file else b""
-        whole = len(data) - len(data) % _TIMES.size
-        return [LoadTimes(*fields) for fields in _TIMES.iter_unpack(data[:whole])]
+        return unpack_times(b"".join(file.pieces)) if file else []
 
     def is_timed_by_map(self, perf_map: ObjectRef) -> bool:
         """Whether it has times, and its process wrote no jitdump, whose times are better."""

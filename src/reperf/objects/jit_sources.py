@@ -42,7 +42,7 @@ class JitSources(NamedTuple):
                 path = self._own_path(ref)
                 # A JVM that still runs may be asked for its map afterwards.
                 is_settled = captured and (captured.pieces or captured.until != STILL_RUNNING)
-                if is_settled or self.objection(ref):
+                if is_settled or self.files.is_withheld(ref) or self.objection(ref):
                     continue
             if (found := _attempt(ref, path, partial(from_path, path))) is not None:
                 return found

@@ -20,7 +20,14 @@ from reperf.perfdata.events import Event, default_name
 from reperf.perfdata.features import BuildIdEntry, FeatureReader
 from reperf.perfdata.header import MAX_EVENTS, MAX_SECTION_SIZE
 from reperf.perfdata.layouts import SampleLayouts
-from reperf.perfdata.notes import JIT_NOTES, NOTE_KINDS, TRAILER_SIZE, Notes, size_before_trailer
+from reperf.perfdata.notes import (
+    JIT_NOTES,
+    NOTE_KINDS,
+    TRAILER_SIZE,
+    Notes,
+    has_new_lines,
+    size_before_trailer,
+)
 from reperf.text import decode_name
 
 log = logging.getLogger(__name__)
@@ -171,6 +178,11 @@ class Metadata:
                 self._add_notes(os.pread(descriptor, size, end - size))
                 self._has_jit_files = True
 
+    def forget_map_lines(self) -> None:
+        """For a reader that may run for days, and does not pass the records on."""
+        kept = (each for each in self.tool_records if not has_new_lines(each, self.order))
+        self.tool_records = list(kept)
+
     def name_tracepoints(self, names: dict[int, str]) -> None:
         """Names, by their ids, the tracepoints that the recording left unnamed."""
         for index, (name, attr, *_) in enumerate(self.events):
@@ -199,7 +211,9 @@ class Metadata:
         try:
             while start < len(section):
                 (size,) = struct.unpack_from(self.order + "6xH", section, start)
-                self.add_record(RecordType.EVENT_UPDATE, section[start : start + size])
+                record = section[start : start + size]
+                if not has_new_lines(record, self.order):  # the whole map is here too
+                    self.add_record(RecordType.EVENT_UPDATE, record)
                 start += size
         except struct.error:
             if not self.is_quiet:

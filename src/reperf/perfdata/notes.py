@@ -9,20 +9,28 @@ from typing import Any
 
 from reperf.objects.build_id import RECORDED_SIZE, BuildId
 from reperf.objects.fingerprint import Fingerprint
-from reperf.objects.jit_files import CapturedFile, JitFiles, TickScale
+from reperf.objects.jit_files import (
+    CapturedFile,
+    JitFiles,
+    NewLines,
+    TickScale,
+    pack_times,
+    unpack_times,
+)
 from reperf.perfdata.constants import RecordType
 from reperf.perfdata.encoding import Encoder, terminated
 from reperf.perfdata.records import Mmap
 from reperf.text import decode_name
 from reperf.tuples import NamedTuple
 
-NOTE_KINDS = range(0x7270_0001, 0x7270_0006)
-_FILE, _JIT_FILE, _JIT_BYTES, _TRAILER, _SHARED_RINGS = NOTE_KINDS
-JIT_NOTES = (_JIT_FILE, _JIT_BYTES, _TRAILER)
+NOTE_KINDS = range(0x7270_0001, 0x7270_0007)
+_FILE, _JIT_FILE, _JIT_BYTES, _TRAILER, _SHARED_RINGS, _NEW_LINES = NOTE_KINDS
+JIT_NOTES = (_JIT_FILE, _JIT_BYTES, _TRAILER, _NEW_LINES)
 TRAILER_SIZE = 32
 _BODY_AT = 24  # after the header, the kind of update, and an event id of 0
 _FILE_FIELDS = "iQQB20sQQqIIII"
 _JIT_FIELDS = "iQQ4Q"
+_LINES_FIELDS = "iQQQQ"  # process, since, and the sizes of the times, this piece and the rest
 _PIECE_SIZE = 60 << 10
 
 
@@ -64,6 +72,18 @@ def encode_captured(encoder: Encoder, file: CapturedFile) -> list[bytes]:
     return records
 
 
+def encode_new_lines(encoder: Encoder, lines: NewLines) -> list[bytes]:
+    """Their times and then their text, in pieces."""
+    times, records = pack_times(lines.times), []
+    data = times + lines.text
+    for start in range(0, len(data) or 1, _PIECE_SIZE):
+        piece = data[start : start + _PIECE_SIZE]
+        sizes = len(times), len(piece), len(data) - start - len(piece)
+        fields = encoder.pack(_LINES_FIELDS, lines.pid, lines.since, *sizes)
+        records.append(_note(encoder, _NEW_LINES, fields + piece))
+    return records
+
+
 def encode_trailer(encoder: Encoder, size: int) -> bytes:
     """Follows the `size` bytes of JIT files at the end of the records, and leads a reader to them.
 
@@ -85,8 +105,16 @@ def size_before_trailer(last_bytes: bytes, order: str) -> int:
 
 def is_jit_note(record: bytes, order: str) -> bool:
     """Whether it is part of a JIT file, or the trailer."""
+    return _kind_of(record, order) in JIT_NOTES
+
+
+def has_new_lines(record: bytes, order: str) -> bool:
+    return _kind_of(record, order) == _NEW_LINES
+
+
+def _kind_of(record: bytes, order: str) -> int:
     kind, update = struct.unpack_from(order + "I4xQ", record.ljust(_BODY_AT))
-    return kind == RecordType.EVENT_UPDATE and update in JIT_NOTES
+    return int(update) if kind == RecordType.EVENT_UPDATE else 0
 
 
 def _note(encoder: Encoder, kind: int, body: bytes) -> bytes:
@@ -98,6 +126,7 @@ class Notes:
         self._order = order
         self._files: dict[tuple[str, BuildId | None], dict[Place, FileNote]] = {}
         self._pieces: list[bytes | memoryview] = []  # of the latest JIT file
+        self._line_pieces: list[bytes] = []
         self.jit_files = JitFiles()
         self.file_count = 0
         self.shares_rings = False
@@ -137,6 +166,16 @@ class Notes:
             self._pieces.append(memoryview(record)[_BODY_AT + 8 :][:size])
         elif kind == _SHARED_RINGS:
             self.shares_rings = True
+        elif kind == _NEW_LINES:
+            self._add_lines(record)
+
+    def _add_lines(self, record: bytes) -> None:
+        (pid, since, times_size, size, rest), piece = self._split(record, _LINES_FIELDS)
+        self._line_pieces.append(piece[:size])
+        if not rest:
+            data, self._line_pieces = b"".join(self._line_pieces), []
+            times = unpack_times(data[:times_size])
+            self.jit_files.add_lines(NewLines(pid, since, data[times_size:], times))
 
     def _split(self, record: bytes, fields: str) -> tuple[tuple[Any, ...], bytes]:
         layout = struct.Struct(self._order + fields)

@@ -23,7 +23,7 @@ if not cython.compiled:
 def _identity(ref: ObjectRef) -> tuple[object, ...]:
     if ref.build_id:
         return ref.kind, str(ref.build_id), ref.anchor_symbol
-    return ref.kind, ref.path, ref.anchor_symbol
+    return ref.kind, ref.path, ref.anchor_symbol, ref.layer, ref.lines
 
 
 def _slide(ref: ObjectRef, target: ObjectRef) -> int:

@@ -8,12 +8,19 @@ from collections.abc import Collection, Iterable
 from reperf.objects.build_id import BuildId
 from reperf.objects.fingerprint import Fingerprint
 from reperf.objects.host import loaded_module_id, running_kernel_id
-from reperf.objects.jit_files import MEMFD, is_jitdump
+from reperf.objects.jit_files import MEMFD, NewLines, is_jitdump
 from reperf.objects.locate.cache import KERNEL_NAME, VDSO_NAME
 from reperf.objects.locate.originals import is_same_inode
 from reperf.objects.zip_members import SEPARATOR
 from reperf.perfdata.constants import CpuMode, RecordType
-from reperf.perfdata.notes import EVERY_PLACE, FileNote, Place, encode_captured, encode_trailer
+from reperf.perfdata.notes import (
+    EVERY_PLACE,
+    FileNote,
+    Place,
+    encode_captured,
+    encode_new_lines,
+    encode_trailer,
+)
 from reperf.record.capture.cache_filler import CacheFiller
 from reperf.record.capture.jits import Captures
 from reperf.record.capture.processes import Process, Processes
@@ -67,6 +74,15 @@ class Binaries:
     def time_perf_maps(self) -> bool:
         """Returns whether one is growing, so that this should be called again soon."""
         return self._processes.time_perf_maps()
+
+    def stream_perf_maps(self) -> list[bytes]:
+        """From now on `take_new_lines` gives what they gain. Returns the records that say so."""
+        self._processes.streams_lines = True
+        return encode_new_lines(ENCODER, NewLines(0, 0, b"", []))
+
+    def take_new_lines(self) -> list[bytes]:
+        taken = self._processes.take_new_lines()
+        return [record for lines in taken for record in encode_new_lines(ENCODER, lines)]
 
     def describe(self, mapping: Mapping) -> Mapping:
         """The mapping as the recording should hold it. Its file is cached once it is sampled."""

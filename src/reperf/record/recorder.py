@@ -122,8 +122,11 @@ class Recorder:
         self._any_ring.register(descriptor, select.POLLIN)
         self._sample_rings.register(descriptor, select.POLLIN)
 
-    def start(self, write: Write) -> None:
+    def start(self, write: Write, is_stream: bool = False) -> None:
+        """The reader of a stream names samples as they come, and needs the JITs' lines by then."""
         options = self._options
+        if is_stream and self._binaries:
+            write(*self._binaries.stream_perf_maps())
         if options.jit and options.target.attaches:
             from reperf.record.runtimes import advise, ask_for_perf_maps
 
@@ -367,6 +370,8 @@ class Recorder:
         if self._binaries:
             self._binaries.notice_processes(self.tally.pids)
             self._write_described(write, ())
+            if lines := self._binaries.take_new_lines():
+                write(*lines)
         self.tally.pids.clear()
 
     def _write_own_samples(self, write: Write, samples: bytes) -> None:

@@ -121,6 +121,7 @@ class Replay:
         """Fills `pending` from this range of `window`, and returns where it stopped."""
         self.learn_events()
         self.kernel_space = self.machine.kernel_space
+        self.next_code_load = self.machine.next_code_load  # a stream may have told of more
         self.pending, self.last_pending = self.last_pending, self.pending
         self.pending.clear()
         self.arena.scratch_used = 0

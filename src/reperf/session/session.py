@@ -196,6 +196,7 @@ class Session:
         """
         if forget or len(self.frames) + burden(self.machine) > self._most_remembered:
             forget_dead(self.machine)
+            self.recording.forget_map_lines()
             self.frames, self.edges = FrameTable(), EdgeTable()
             self._setup.dismiss()
             self._start_naming()

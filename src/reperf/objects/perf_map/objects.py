@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from reperf.objects.code import CodeObject
-from reperf.objects.identity import ObjectRef, perf_map_object
+from reperf.objects.identity import LASTING, NAMELESS, ObjectRef, perf_map_object
 from reperf.objects.jit_files import CapturedFile, LoadTimes
 from reperf.objects.jit_sources import JitSources
 from reperf.objects.locate.cache import BINARY, Part
 from reperf.objects.locate.search_paths import read_whole
 from reperf.objects.perf_map.lines import MapLines, symbols_of
-from reperf.objects.perf_map.reuse import LASTING, Layers, MapLoad
+from reperf.objects.perf_map.reuse import Layers, MapLoad
 from reperf.objects.symbols.named import Demangle, Symbols, checked_lines
 from reperf.parallel import Once
 
@@ -126,17 +126,18 @@ class PerfMapObject(CodeObject):
     def _lacks_times(self) -> bool:
         """Whether all of its lines date from the recording, and nothing tells from when.
 
-        In a process that is older than the recording, or in a live view, the last one is likely.
+        In a process that is older than the recording, the last one is likely.
         """
         is_new_process = self.ref.life is not None and self.ref.life.since > 0
-        is_live = self._sources.ended_at is None
-        return is_new_process and not is_live and bool(self._text()) and not self._times
+        return is_new_process and bool(self._text()) and not self._times
 
     def _explain(self) -> str | None:
         if self._symbols() or self._lines():
             return None
         if self._text() is not None:
             return f"{self.ref.path} has no lines of START SIZE NAME"
+        if self._sources.files.is_withheld(self.ref):
+            return "a pipe has a JVM's names only at its end: record to a file"
         if not self._sources.search_paths.trusts_own_paths and os.path.exists(self.ref.path):
             return f"recorded elsewhere: pass --symfs / if {self.ref.path} here is its perf map"
         return self._sources.objection(self.ref) or (
@@ -145,7 +146,7 @@ class PerfMapObject(CodeObject):
 
 
 class LayerObject(CodeObject):
-    """Some of the code that lay in reused memory."""
+    """Some of the code that lay in reused memory, or that a stream told of."""
 
     def __init__(self, ref: ObjectRef, demangle: Demangle, open_object: OpenObject) -> None:
         super().__init__(ref, demangle)
@@ -156,6 +157,8 @@ class LayerObject(CodeObject):
         return "its JIT reused that memory, and the time is not known well enough"
 
     def _read_symbols(self) -> Symbols | None:
+        if self.ref.lines or self.ref.layer == NAMELESS:
+            return symbols_of(self.ref.lines)
         whole = _open_map(self._open_object, self.ref._replace(layer=LASTING))
         return symbols_of(whole.text_of_layer(self.ref.layer))
 

@@ -10,12 +10,10 @@ from collections.abc import Sequence
 from operator import itemgetter
 
 from reperf.base.ranges import RangeSet
+from reperf.objects.identity import LASTING, NAMELESS
 from reperf.objects.jit_files import NOT_KNOWN, LoadTimes
 from reperf.objects.perf_map.lines import MapLines
 from reperf.tuples import NamedTuple
-
-LASTING = 0  # the layer of all other lines, to which the JIT's memory is mapped at first
-NAMELESS = 1  # for memory in which either of two functions may lie
 
 
 class MapLoad(NamedTuple):
@@ -48,11 +46,11 @@ class Layers:
             return []
         ranges, lines = self._lines.ranges, sorted(self.of_lines)
         # These come from one listing of the code that was alive, so they do not overlap each other.
-        undated = sorted(ranges[line] for line in lines if self._times_of(line).latest == NOT_KNOWN)
+        undated = sorted(ranges[line] for line in lines if self.times_of(line).latest == NOT_KNOWN)
         used, loads = RangeSet(), []
         for line in lines:
             start, end = ranges[line]
-            _, earliest, latest = self._times_of(line)
+            _, earliest, latest = self.times_of(line)
             if not (used.overlaps(start, end) or line in self._replacing):
                 latest = earliest  # no other code can have run there
             used.add(start, end)
@@ -72,7 +70,7 @@ class Layers:
         lasting = (self._lines.ranges[line] for line in later if line not in self.of_lines)
         return [MapLoad(0, *each, LASTING) for each in lasting] + self.loads(first_line)
 
-    def _times_of(self, line: int) -> LoadTimes:
+    def times_of(self, line: int) -> LoadTimes:
         index = bisect_left(self._times, self._lines.name_places[line], key=itemgetter(0))
         return self._times[min(index, len(self._times) - 1)]
 

@@ -14,10 +14,11 @@ from typing import TYPE_CHECKING
 
 from reperf.objects.host import FILE_TIME_STEP, own_pid, process_start
 from reperf.objects.identity import perf_map_path
-from reperf.objects.jit_files import CapturedFile, LoadTimes, TickScale, times_file
+from reperf.objects.jit_files import CapturedFile, LoadTimes, NewLines, TickScale, times_file
 from reperf.objects.locate.originals import is_same_inode
 from reperf.objects.locate.search_paths import inside
 from reperf.record.capture.map_history import MapGrowth, with_logged_code, without_replacements
+from reperf.record.capture.map_tail import MapTail
 from reperf.record.capture.running_files import routes_to
 from reperf.record.side_band import Mapping
 from reperf.tuples import NamedTuple
@@ -150,7 +151,9 @@ class JitCapture:
         self._folder = self._open_folder()
         self._map: _Descriptor | None = None
         self.growth = MapGrowth()
+        self._tail: MapTail | None = None
         self._log: CompilationLog | None = None
+        self._is_withheld = False
         self._clock_lead = captures.now() - time.time_ns()
         self._first_listing = b""
         self._dumps: dict[str, tuple[_Descriptor, tuple[int, int]]] = {}
@@ -178,6 +181,20 @@ class JitCapture:
     def time_map(self) -> None:
         if self._map:
             self._see_growth(self._map)
+
+    def take_new_lines(self, since: int) -> list[NewLines]:
+        """What it has come to list since the last call. `since` is its fork or exec."""
+        self.watch_map()
+        # A JVM buffers its log, and its first listing holds only where its last agrees.
+        if self._log or self._first_listing:
+            was_withheld, self._is_withheld = self._is_withheld, True
+            return [] if was_withheld else [NewLines(self._pid, since, b"", [])]
+        if not self._map or self.growth.size > MAX_CAPTURED_SIZE:
+            return []
+        if self._tail is None:
+            self._tail = MapTail(self._captures.leftover_size(self._map) if self._is_new else 0)
+        text, times = self._tail.take(self._map.number, self.growth)
+        return [NewLines(self._pid, since, text, times)] if text else []
 
     def map_size(self) -> int:
         """Of its own part."""

@@ -1,6 +1,8 @@
 """Works out when the code in each line of a perf map was loaded. The format has no times."""
 
+from bisect import bisect_right
 from collections.abc import Iterable
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from reperf.objects.jit_files import NOT_KNOWN, LoadTimes
@@ -9,7 +11,7 @@ from reperf.objects.locate.search_paths import plain_lines
 if TYPE_CHECKING:
     from reperf.record.capture.compilation_log import CompiledMethod
 
-_BUFFER_SIZE = 4096  # of stdio
+BUFFER_SIZE = 4096  # of stdio
 
 
 class MapGrowth:
@@ -18,25 +20,26 @@ class MapGrowth:
     def __init__(self) -> None:
         self.grew_at = 0
         self._times: list[LoadTimes] = []
-        self._size = 0
+        self.size = 0
         self._seen_at = 0
 
     def see(self, size: int, before: int, after: int, written_by: int = NOT_KNOWN) -> None:
         """The file had this size at some moment between two times."""
-        if size < self._size:  # it was written anew
-            self._times, self._size, self._seen_at = [], 0, 0
-        if size > self._size:
+        if size < self.size:  # it was written anew
+            self._times, self.size, self._seen_at = [], 0, 0
+        if size > self.size:
             earliest = max(self._seen_at, self.grew_at)
-            self._size, self.grew_at = size, max(min(after, written_by), earliest)
+            self.size, self.grew_at = size, max(min(after, written_by), earliest)
             self._times.append(LoadTimes(size, earliest, self.grew_at))
         self._seen_at = before
 
     def times(self, text: bytes, start: int) -> list[LoadTimes]:
         """Of `text`, which is the file from `start` on."""
-        times = [each._replace(size=each.size - start) for each in self._times if each.size > start]
+        later = self._times[bisect_right(self._times, start, key=itemgetter(0)) :]
+        times = [each._replace(size=each.size - start) for each in later]
         # A JIT that writes whole buffers loaded their code at any time since the one before.
         is_buffered = any(
-            each.size % _BUFFER_SIZE == 0 and not text.endswith(b"\n", 0, each.size)
+            each.size % BUFFER_SIZE == 0 and not text.endswith(b"\n", 0, each.size)
             for each in times
         )
         found, raw_size, size, last_write = [], 0, 0, 0

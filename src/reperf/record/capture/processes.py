@@ -5,7 +5,7 @@ import struct
 from collections.abc import Callable, Collection
 
 from reperf.kernel.targets import threads_of
-from reperf.objects.jit_files import STILL_RUNNING, CapturedFile
+from reperf.objects.jit_files import STILL_RUNNING, CapturedFile, NewLines
 from reperf.perfdata.constants import Misc, RecordType
 from reperf.record.capture.jits import Captures, JitCapture
 from reperf.record.capture.running_files import Binary
@@ -19,7 +19,7 @@ _QUIET_TIME = 1_000_000_000  # nanoseconds, after which a perf map is looked at 
 class Process:
     def __init__(self) -> None:
         self.parent: Process | None = None  # for as long as it runs its parent's code
-        self.exec_time = 0
+        self.fork_time = self.exec_time = 0
         self.jit_exec_time = 0  # of the last exec by a program that had made code
         self.is_sampled = False
         self.exit_time = STILL_RUNNING
@@ -28,12 +28,19 @@ class Process:
         # These wait until it is sampled.
         self.binaries: dict[tuple[str, Binary], Mapping] = {}
         self.jit_files: list[CapturedFile] = []
+        self.new_lines: list[NewLines] = []
+
+    def take_new_lines(self) -> list[NewLines]:
+        return self.jit.take_new_lines(max(self.fork_time, self.exec_time)) if self.jit else []
 
 
 class Processes:
     """Each CPU has a ring, so a record may come a round later than one that followed it."""
 
     def __init__(self, keep_binaries: Callable[[Process], None], captures: Captures) -> None:
+        self.streams_lines = False
+        self._new_lines: list[NewLines] = []
+        self._streaming: set[Process] = set()
         self._keep_binaries = keep_binaries
         self._captures = captures
         self._by_pid: dict[int, Process] = {}
@@ -53,6 +60,8 @@ class Processes:
         if process.jit is None:
             process.jit = JitCapture(mapping.pid, self._captures, process.jit_exec_time)
         process.jit.last_mapping_time = max(process.jit.last_mapping_time, mapping.time)
+        if process.is_sampled:
+            self._stream(process)
         return process.jit
 
     def follow(self, kind: int, record: bytes) -> None:
@@ -66,7 +75,7 @@ class Processes:
         elif kind in (RecordType.FORK, RecordType.EXIT):
             pid, parent_pid, tid, time = _TASK.unpack_from(record)
             if pid == tid and kind == RecordType.FORK:
-                self._fork(parent_pid, pid)
+                self._fork(parent_pid, pid, time)
             elif pid == tid:
                 self._exit(pid, time)
 
@@ -94,6 +103,14 @@ class Processes:
         self._growing = {jit for jit in self._growing if jit.growth.grew_at > since}
         return bool(self._growing)
 
+    def take_new_lines(self) -> list[NewLines]:
+        """Once in each round, after its samples."""
+        self._streaming = {process for process in self._streaming if process.jit}
+        for process in self._streaming:
+            self._new_lines += process.take_new_lines()
+        lines, self._new_lines = self._new_lines, []
+        return lines
+
     def jit_files(self) -> list[CapturedFile]:
         """Those of all sampled processes, as they are now."""
         running = [each.jit for each in self._by_pid.values() if each.is_sampled and each.jit]
@@ -105,27 +122,35 @@ class Processes:
         """Closes the files that it holds."""
         self._by_pid.clear()
         self._growing.clear()
+        self._streaming.clear()
 
-    def _fork(self, parent_pid: int, pid: int) -> None:
+    def _stream(self, process: Process) -> None:
+        if self.streams_lines and process.jit:
+            self._streaming.add(process)
+
+    def _fork(self, parent_pid: int, pid: int, time: int) -> None:
         if (earlier := self.get(pid)).lingers:
             self._end_jit(self._by_pid.pop(pid), earlier.exit_time)
         child, parent = self.get(pid), self.get(parent_pid)
         if child.exec_time and child not in self._new_programs:
             return
-        child.parent = parent
+        child.parent, child.fork_time = parent, time
         if child.is_sampled:
             self._mark_sampled(parent)
         if parent.jit and not child.exec_time:
             child.jit = child.jit or JitCapture(pid, self._captures)
             child.jit.inherited_size = parent.jit.map_size()
+            if child.is_sampled:
+                self._stream(child)
+        self._stream(parent)  # a reader must have its lines by the time that it replays the fork
 
     def _exec(self, process: Process, time: int) -> None:
-        process.exec_time = time or 1
-        self._new_programs.append(process)
         if process.jit and process.jit.last_mapping_time <= time:
             jit, process.jit_exec_time = process.jit, time
             self._end_jit(process, time)
             jit.leave_map(time or 1)
+        process.exec_time = time or 1
+        self._new_programs.append(process)
 
     def _exit(self, pid: int, time: int) -> None:
         self._exits.append(pid)
@@ -136,11 +161,15 @@ class Processes:
 
     def _end_jit(self, process: Process, until: int) -> None:
         if process.jit:
+            if self.streams_lines:
+                process.new_lines += process.take_new_lines()
             process.jit_files += process.jit.finish(until)
             if until == process.exit_time != STILL_RUNNING:
                 process.jit.leave_map()
             self._growing.discard(process.jit)
             process.jit = None
+            if process.is_sampled or process in self._streaming:
+                self._keep_new_lines(process)
             if process.is_sampled:
                 self._keep_jit_files(process)
 
@@ -148,9 +177,15 @@ class Processes:
         self._captures.keep(process.jit_files)
         process.jit_files = []
 
+    def _keep_new_lines(self, process: Process) -> None:
+        self._new_lines += process.new_lines
+        process.new_lines = []
+
     def _mark_sampled(self, process: Process | None) -> None:
         while process and not process.is_sampled:
             process.is_sampled = True
             self._keep_binaries(process)
             self._keep_jit_files(process)
+            self._keep_new_lines(process)
+            self._stream(process)
             process = process.parent

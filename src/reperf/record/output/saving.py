@@ -104,7 +104,7 @@ def _run(
     if switcher:
         recorder.control.on_snapshot = switcher.switch
     with output.starting():
-        recorder.start(sink.write)
+        recorder.start(sink.write, is_stream=isinstance(sink, Pipe))
     while not signals.wants_stop() and recorder.pump(sink.write):
         # Both are asked, since one file answers both.
         if switcher and any([switcher.is_due(), signals.wants_switch()]):
