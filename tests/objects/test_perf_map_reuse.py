@@ -64,6 +64,14 @@ def test_a_look_takes_time_and_the_next_may_see_more():
     assert [name_at(text, times, 0x10, time) for time in (5, 15, 22)] == ["old", None, "new"]
 
 
+def test_code_that_is_replaced_between_two_looks_is_never_loaded():
+    text, growth = b"".join(b"10 8 f%d\n" % number for number in range(100)), MapGrowth()
+    growth.see(len(text), 10, 10)
+    times = growth.times(text, 0)
+    assert len(Layers(MapLines(text), times).loads()) == 2
+    assert name_at(text, times, 0x10, 10) == "f99"
+
+
 def test_the_time_of_the_file_tells_when_it_last_grew():
     text, growth = b"10 8 old\n10 8 new\n", MapGrowth()
     growth.see(9, 10, 10)

@@ -34,6 +34,7 @@ class Layers:
         self.members: dict[int, list[int]] = {}  # by layer
         self._lines = lines
         self._times = times
+        self._sizes = [each.size for each in times[:-1]]  # the last has all other lines
         self._replacing = lines.overlapping(inherited) if times else set()
         if times and (lines.reused or self._replacing):
             for run in lines.runs():
@@ -45,24 +46,33 @@ class Layers:
         if not self.of_lines:
             return []
         ranges, lines = self._lines.ranges, sorted(self.of_lines)
+        times = list(map(self.times_of, lines))
         # These come from one listing of the code that was alive, so they do not overlap each other.
-        undated = sorted(ranges[line] for line in lines if self.times_of(line).latest == NOT_KNOWN)
-        used, loads = RangeSet(), []
-        for line in lines:
+        pairs = zip(lines, times, strict=True)
+        undated = sorted(ranges[line] for line, each in pairs if each.latest == NOT_KNOWN)
+        used = RangeSet()
+        loads: dict[tuple[int, int, int], int] = {}
+
+        def load(time: int, start: int, end: int, layer: int) -> None:
+            """No sample can see an earlier load of the same range at the same time."""
+            loads.pop((time, start, end), None)
+            loads[time, start, end] = layer
+
+        for line, (_, earliest, latest) in zip(lines, times, strict=True):
             start, end = ranges[line]
-            _, earliest, latest = self.times_of(line)
-            if not (used.overlaps(start, end) or line in self._replacing):
-                latest = earliest  # no other code can have run there
-            used.add(start, end)
+            if not used.covers(start, end):
+                if not (used.overlaps(start, end) or line in self._replacing):
+                    latest = earliest  # no other code can have run there
+                used.add(start, end)
             if line < first_line:
                 continue
             if earliest < latest:
-                loads.append(MapLoad(earliest, start, end, NAMELESS))
+                load(earliest, start, end, NAMELESS)
             if latest != NOT_KNOWN:
-                loads.append(MapLoad(latest, start, end, self.of_lines[line]))
-                covered = _overlapping(undated, start, end)
-                loads += [MapLoad(latest, *each, NAMELESS) for each in covered]
-        return loads
+                load(latest, start, end, self.of_lines[line])
+                for each in _overlapping(undated, start, end) if undated else ():
+                    load(latest, *each, NAMELESS)
+        return [MapLoad(*when, layer) for when, layer in loads.items()]
 
     def all_loads_from(self, first_line: int) -> list[MapLoad]:
         """Of the lasting lines too."""
@@ -71,8 +81,7 @@ class Layers:
         return [MapLoad(0, *each, LASTING) for each in lasting] + self.loads(first_line)
 
     def times_of(self, line: int) -> LoadTimes:
-        index = bisect_left(self._times, self._lines.name_places[line], key=itemgetter(0))
-        return self._times[min(index, len(self._times) - 1)]
+        return self._times[bisect_left(self._sizes, self._lines.name_places[line])]
 
     def _spread(self, run: list[int]) -> None:
         """Code that comes back to its place keeps its layer, and so is one function."""
