@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -167,7 +168,7 @@ def test_the_jvms_log_gives_the_names_of_its_map(java, tmp_path):
 
 
 def test_a_killed_jvm_has_names_and_leaves_no_log(java, data):
-    logs = f"/tmp/reperf-jvm-{os.geteuid()}"
+    logs = f"/var/tmp/reperf-jvm-{os.geteuid()}"
     killer = 'coproc { exec "$@" forever; }; p=$!; read <&$COPROC; kill -9 $p; echo $p; env'
     result = reperf("record", "-o", data, "--jit", *QUICK, "-g", "bash", "-c", killer, "-", *java)
     assert "Spin.hotSpot" in script(data)
@@ -177,23 +178,62 @@ def test_a_killed_jvm_has_names_and_leaves_no_log(java, data):
     assert not os.stat(logs).st_mode & 0o044
 
 
-def test_a_jvm_with_a_tmp_of_its_own_runs_and_has_names(java, data):
-    sandbox = 'cd "$1"; mount -t tmpfs none /tmp; "$0" -cp /proc/self/cwd Spin'
-    record(data, "--jit", "-g", *QUICK, *unshare("-Urm"), "sh", "-c", sandbox, java[0], java[2])
+def in_sandbox(java, data, *hidden):
+    """Returns what the JVM printed, and then the logs that are in its /tmp."""
+    mounts = "".join(f"mount -t tmpfs none {folder}; " for folder in hidden)
+    sandbox = f'cd "$1"; {mounts} "$0" -cp /proc/self/cwd Spin; ls /tmp | grep log$; true'
+    command = (*unshare("-Urm"), "sh", "-c", sandbox, java[0], java[2])
+    return reperf("record", "-o", data, "--jit", "-g", *QUICK, *command).stdout
+
+
+def test_a_jvm_with_a_tmp_of_its_own_prints_and_leaves_nothing(java, data):
+    assert in_sandbox(java, data, "/tmp") == "\n"
     assert "Spin.hotSpot" in script(data)
 
 
+def test_a_jvm_that_cannot_see_the_folder_leaves_no_log(java, data):
+    assert in_sandbox(java, data, "/tmp", "/var/tmp").endswith(".log\n\n")
+    assert "Spin.hotSpot" in script(data)
+
+
+def test_the_last_recorder_removes_the_logs_of_late_jvms():
+    """In a /var/tmp of its own, which no other test's recorder holds."""
+    program = """if True:
+        from pathlib import Path
+        from reperf.record.capture.compilation_log import CompilationLogs
+        ended, running = CompilationLogs(), CompilationLogs()
+        ended.close()
+        paths = [Path(each.pattern.replace("%p", "pid7")) for each in (ended, running)]
+        for path in paths: path.touch()
+        CompilationLogs().close()
+        print([path.exists() for path in paths])
+        running.close()
+        print([path.exists() for path in paths])
+    """
+    sandbox = 'mount -t tmpfs none /var/tmp; "$0" -c "$1"'
+    output = run(*unshare("-Urm"), "sh", "-c", sandbox, sys.executable, program).stdout
+    assert output == "[True, True]\n[False, False]\n"
+
+
 def test_a_compilation_log_that_went_astray_is_reported(java, data, tmp_path):
-    (tmp_path / "flags").write_text("-XX:+LogCompilation")
-    command = (java[0], f"@{tmp_path}/flags", *java[1:])
+    (tmp_path / "start").write_text('"$1" -XX:+LogCompilation "$2" "$3" "$4"')
+    command = ("sh", tmp_path / "start", *java)
     assert "own compilation log" in reperf("record", "-o", data, "--jit", *QUICK, *command).stderr
     assert "Spin.hotSpot" in script(data)
 
 
-def test_a_users_own_compilation_log_is_whole(java, data, tmp_path):
-    record(data, "--jit", "-g", *QUICK, java[0], "-XX:+LogCompilation", *java[1:], cwd=tmp_path)
+@pytest.mark.parametrize("flag", ["-XX:+LogCompilation", "@flags", "-XX:VMOptionsFile=flags"])
+def test_a_users_own_compilation_log_is_whole(java, data, tmp_path, flag):
+    (tmp_path / "flags").write_text("-XX:+LogCompilation")
+    record(data, "--jit", "-g", *QUICK, java[0], flag, *java[1:], cwd=tmp_path)
     assert "Spin.hotSpot" in script(data)
     assert "<parse " in next(tmp_path.glob("hotspot_*.log")).read_text()
+
+
+def test_a_comment_in_a_file_of_flags_asks_for_no_log(data, tmp_path):
+    (tmp_path / "flags").write_text("-Xss1m # -XX:+LogCompilation")
+    command = ("sh", "-c", "echo $JAVA_TOOL_OPTIONS", f"@{tmp_path}/flags")
+    assert "LogFile=" in reperf("record", "-o", data, "--jit", *QUICK, *command).stdout
 
 
 def test_a_running_jvm_is_asked(java, data):

@@ -7,6 +7,7 @@ import signal
 import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 
+from reperf.files import read_head
 from reperf.kernel.pmus import read_setting
 from reperf.kernel.refusals import status_field
 from reperf.unwind.languages import Language, language_of_files
@@ -34,6 +35,9 @@ _COMPILATION_LOG_FLAGS = (
     "-XX:CompileCommand=exclude,no::method -XX:LogFile="
 )
 _OWN_LOG_FLAG = re.compile(r"-XX:([-+]LogCompilation|\+LogVMOutput|LogFile=)")
+_FLAG_FILE = re.compile(r"(?<!\S)(?:@|-XX:VMOptionsFile=)(\S+)")
+_FLAG_FILE_SIZE = 1 << 20
+_COMMENT = re.compile(r"#.*")
 # What to do about a runtime that cannot be asked once it runs.
 _ADVICE = {
     Language.OLD_PYTHON: "that needs Python 3.12 or later",
@@ -51,10 +55,18 @@ def switch_on_perf_support(command: Sequence[str], compilation_log: str | None) 
         os.environ.setdefault(name, value)
     lists = dict(_FLAG_LISTS)
     # A JVM has one log, and the user's must not go to our file.
-    if compilation_log and not any(map(_OWN_LOG_FLAG.search, [*command, *os.environ.values()])):
+    if compilation_log and not any(map(_OWN_LOG_FLAG.search, _settings(command))):
         lists["JAVA_TOOL_OPTIONS"] += f" {_COMPILATION_LOG_FLAGS}{compilation_log}"
     for name, flags in lists.items():
         os.environ[name] = f"{flags} {os.environ.get(name, '')}".rstrip()
+
+
+def _settings(command: Sequence[str]) -> Iterator[str]:
+    """All in which a JVM's flags can be seen before it starts."""
+    for text in (*command, *os.environ.values()):
+        yield text
+        for path in _FLAG_FILE.findall(text):
+            yield _COMMENT.sub("", os.fsdecode(read_head(path, _FLAG_FILE_SIZE)))
 
 
 def advise(pids: Iterable[int]) -> None:

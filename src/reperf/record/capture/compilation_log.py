@@ -3,6 +3,7 @@
 The JVM's perf map lists only the code that is alive when it is written.
 """
 
+import fcntl
 import fnmatch
 import logging
 import os
@@ -12,7 +13,6 @@ import weakref
 from contextlib import suppress
 from typing import BinaryIO
 
-from reperf.files import open_regular
 from reperf.objects.symbols.demangle_java import java_types
 from reperf.tuples import NamedTuple
 
@@ -44,15 +44,20 @@ class CompilationLogs:
 
     def __init__(self) -> None:
         """Raises OSError if there is no safe place."""
+        # A sandbox often hides /tmp, and seldom /var/tmp.
+        parent = "/var/tmp" if os.access("/var/tmp", os.W_OK) else "/tmp"
         # It stays, since a JVM that starts after the recording would complain of its absence.
-        self._folder = f"/tmp/reperf-jvm-{os.geteuid()}"
+        self._path = f"{parent}/reperf-jvm-{os.geteuid()}"
         with suppress(FileExistsError):
-            os.mkdir(self._folder, 0o700)
-        status = os.lstat(self._folder)
+            os.mkdir(self._path, 0o700)
+        status = os.lstat(self._path)
         if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.geteuid():
-            raise PermissionError(0, "it is not a folder of ours", self._folder)
-        os.chmod(self._folder, _FOLDER_MODE)
-        self._suffix = f"-{os.urandom(16).hex()}.log"
+            raise PermissionError(0, "it is not a folder of ours", self._path)
+        os.chmod(self._path, _FOLDER_MODE)
+        self._folder = os.open(self._path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        self._name = f"%p-{os.urandom(16).hex()}.log"
+        with suppress(OSError):
+            fcntl.flock(self._folder, fcntl.LOCK_SH)
 
     @property
     def pattern(self) -> str:
@@ -61,23 +66,42 @@ class CompilationLogs:
         A JVM that cannot see the folder falls back to /tmp. It then overruns a buffer, unless
         what follows %p is at least as long as the folder's path.
         """
-        return f"{self._folder}/%p{self._suffix}"
+        return f"{self._path}/{self._name}"
 
-    def take(self, pid: int) -> "CompilationLog | None":
-        """Once it is open it needs no name."""
-        path = self.pattern.replace("%p", f"pid{pid}")
-        try:
-            file = open_regular(path)
-            os.unlink(path)
-        except OSError:
-            return None
-        return CompilationLog(file, pid)
+    def take(self, pid: int, own_tmp: int | None) -> "CompilationLog | None":
+        """Once it is open it needs no name. `own_tmp` is the process's /tmp."""
+        places = [(self._folder, self._name.replace("%p", f"pid{pid}"))]
+        if own_tmp is not None:
+            at = self.pattern.rindex("%p")  # as it falls back, the JVM counts from the wrong start
+            places.append((own_tmp, f"{self._name[:at]}pid{pid}{self._name[at + 2 :]}"))
+        for folder, name in places:
+            if file := _take_file(folder, name):
+                return CompilationLog(file, pid)
+        return None
 
     def close(self) -> None:
+        """The last recorder also removes the logs of JVMs that started after their recording."""
+        suffix = self._name.removeprefix("%p")
         with suppress(OSError):
-            for name in os.listdir(self._folder):
-                if name.endswith(self._suffix):
-                    os.unlink(f"{self._folder}/{name}")
+            fcntl.flock(self._folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            suffix = ".log"
+        for name in os.listdir(self._folder):
+            if name.endswith(suffix):
+                with suppress(OSError):
+                    os.unlink(name, dir_fd=self._folder)
+        os.close(self._folder)
+
+
+def _take_file(folder: int, name: str) -> BinaryIO | None:
+    """Never through a link: root must not read a file that the process could not."""
+    with suppress(OSError):
+        if stat.S_ISREG(os.lstat(name, dir_fd=folder).st_mode):
+            flags = os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW
+            descriptor = os.open(name, flags, dir_fd=folder)
+            with suppress(OSError):
+                os.unlink(name, dir_fd=folder)
+            return open(descriptor, "rb")
+    return None
 
 
 class CompilationLog:

@@ -166,6 +166,7 @@ class JitCapture:
             self._first_listing = captures.read(file, 0, perf_map_path(pid)) or b""
         elif file:
             self._see_growth(file)
+        self._read_log()  # at once, since others may be able to read it until then
 
     def watch_map(self) -> None:
         """Holds the map open, in case its JIT removes it on exit."""
@@ -250,7 +251,7 @@ class JitCapture:
 
     def _read_log(self) -> None:
         if self._log is None and (logs := self._captures.compilation_logs):
-            self._log = logs.take(self._own_pid)
+            self._log = logs.take(self._own_pid, self._folder.number if self._folder else None)
         if self._log:
             self._log.catch_up()
 
