@@ -140,3 +140,30 @@ def test_a_compilation_log_is_read_as_it_grows(tmp_path):
             log.catch_up()
     name = "long a.Ü$$Lambda/0x01.café <au lait>(int[][], a.B)".encode()
     assert log.methods == [(6_248_000_000, 0x1010, 484, name)]
+
+
+def test_memory_that_a_jvm_has_freed_has_no_name_until_it_logs_other_code(tmp_path):
+    def method(number, address, stamp):
+        return (
+            f"<nmethod compile_id='{number}' size='32' address='{address:#x}' insts_offset='16' "
+            f"method='A f{number} ()V' stamp='{stamp}.000'/>"
+        )
+
+    lines = [
+        *(method(number, 0x100 * number, 1) for number in (1, 2, 3)),
+        "<make_not_entrant thread='7' compile_id='1' compiler='C1' stamp='2.000'/>",
+        "<make_not_entrant thread='7' zombie='1' compile_id='2' compiler='C1' stamp='2.000'/>",
+        "<make_unloaded thread='7' compile_id='3' compiler='C1' stamp='2.000'/>",
+        method(4, 0x300, 3),
+        "<make_not_entrant thread='7' zombie='1' compile_id='3' compiler='C1' stamp='3.000'/>",
+    ]
+    (tmp_path / "log").write_text("\n".join([*lines, ""]))
+    log = CompilationLog((tmp_path / "log").open("rb"), 7)
+    log.catch_up()
+    text, times = with_logged_code(b"", log.methods, 0)
+    found = [
+        [name_at(text, times, address, second * 10**9) for address in (0x110, 0x210, 0x310)]
+        for second in (1, 2, 3)
+    ]
+    f1, f2, f3, f4 = (f"void A.f{number}()" for number in (1, 2, 3, 4))
+    assert found == [[f1, f2, f3], [f1, None, None], [f1, None, f4]]

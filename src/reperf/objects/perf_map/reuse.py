@@ -11,7 +11,7 @@ from operator import itemgetter
 
 from reperf.base.ranges import RangeSet
 from reperf.objects.identity import LASTING, NAMELESS
-from reperf.objects.jit_files import NOT_KNOWN, LoadTimes
+from reperf.objects.jit_files import FREED, NOT_KNOWN, LoadTimes
 from reperf.objects.perf_map.lines import MapLines
 from reperf.tuples import NamedTuple
 
@@ -89,8 +89,11 @@ class Layers:
         ends: list[tuple[int, int]] = []  # how far each layer is taken
         for line in run:
             start, end = self._lines.ranges[line]
-            code = start, end, self._lines.name(line)
-            if code not in known:
+            name = self._lines.name(line)
+            code = start, end, name
+            if name == FREED:
+                known[code] = NAMELESS
+            elif code not in known:
                 is_free = bool(ends) and ends[0][0] <= start
                 known[code] = heapq.heappop(ends)[1] if is_free else NAMELESS + 1 + len(ends)
                 heapq.heappush(ends, (end, known[code]))

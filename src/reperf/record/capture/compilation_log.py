@@ -13,6 +13,7 @@ import weakref
 from contextlib import suppress
 from typing import BinaryIO
 
+from reperf.objects.jit_files import FREED
 from reperf.objects.symbols.demangle_java import java_types
 from reperf.tuples import NamedTuple
 
@@ -27,6 +28,12 @@ _METHOD = re.compile(
     rb"<nmethod .*? size='(\d+)' address='(0x[0-9a-f]+)'.*? insts_offset='(\d+)'"
     rb".*? method='([^' ]+) ([^']+) (\([^']*)'.*? stamp='(\d+)[.,](\d\d\d)'"
 )
+# Java 17 logs this, and 21 does not.
+# The method never runs again, and a stub, which is not logged, may take its memory.
+_END = re.compile(
+    rb"<(?:make_unloaded|make_not_entrant .*?zombie='1') .*? stamp='(\d+)[.,](\d\d\d)'"
+)
+_ID = re.compile(rb" compile_id='\d+'( compile_kind='\w+')?")
 _ESCAPE = re.compile(r"\\u([0-9a-f]{4})|&(lt|gt|amp|quot|apos);")
 _ENTITIES = {"lt": "<", "gt": ">", "amp": "&", "quot": '"', "apos": "'"}
 _PACKAGE_SLASH = re.compile(r"/(?!\d)")  # a hidden class has its address after a slash
@@ -36,7 +43,7 @@ class CompiledMethod(NamedTuple):
     time: int  # in nanoseconds of the wall clock, at the earliest
     start: int
     size: int
-    name: bytes  # as the perf map spells it
+    name: bytes  # as the perf map spells it, or FREED for the end of an earlier one
 
 
 class CompilationLogs:
@@ -108,6 +115,7 @@ class CompilationLog:
     def __init__(self, file: BinaryIO, pid: int) -> None:
         self._own_names = f"hs_c*_pid{pid}.log"
         self.methods: list[CompiledMethod] = []
+        self._alive: dict[bytes, CompiledMethod] = {}
         self._file = file
         self._unfinished = b""
         self._started_at = 0
@@ -119,7 +127,11 @@ class CompilationLog:
             if not line.endswith(b"\n"):
                 self._unfinished = line
             elif found := _METHOD.match(line):
-                self.methods.append(self._method(*found.groups()))
+                self._alive[_id_in(line)] = method = self._method(*found.groups())
+                self.methods.append(method)
+            elif (found := _END.match(line)) and (ended := self._alive.pop(_id_in(line), None)):
+                time = self._time(*found.groups())
+                self.methods.append(ended._replace(time=time, name=FREED.encode()))
             elif found := _START.match(line):
                 self._started_at = int(found[1]) * 1_000_000
             elif line.count(b"-XX:+LogCompilation") > 1 and not self.methods:
@@ -137,11 +149,19 @@ class CompilationLog:
     def _method(self, *fields: bytes) -> CompiledMethod:
         size, address, code_offset, owner, method, descriptor, seconds, milliseconds = fields
         return CompiledMethod(
-            self._started_at + int(seconds + milliseconds) * 1_000_000 - _TIME_ERROR,
+            self._time(seconds, milliseconds),
             int(address, 16) + int(code_offset),
             int(size) - int(code_offset),
             _external_name(owner, method, descriptor),
         )
+
+    def _time(self, seconds: bytes, milliseconds: bytes) -> int:
+        return self._started_at + int(seconds + milliseconds) * 1_000_000 - _TIME_ERROR
+
+
+def _id_in(line: bytes) -> bytes:
+    found = _ID.search(line)
+    return found[0] if found else line
 
 
 def _external_name(*parts: bytes) -> bytes:
