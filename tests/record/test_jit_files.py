@@ -158,6 +158,13 @@ def test_a_childs_line_replaces_an_inherited_one_in_its_turn(jit, data):
     assert names_in_turn(data) == ["inherited", "own", "last"]
 
 
+def test_reused_memory_keeps_its_names_in_a_sum_of_recordings(jit, data, tmp_path):
+    record(data, *QUICK, *in_container(jit, "A n0early r0 r0 r0 r0 n0late r0 r0 r0 r0"))
+    other = record(tmp_path / "other", *QUICK, *in_container(jit, "A n0other r0"))
+    report = reperf("report", "--stdio", "-i", data, "-i", other).stdout
+    assert {"early", "late", "other"} <= set(report.split())
+
+
 def test_the_times_hold_under_symfs_and_in_a_bundle(jit, data, tmp_path):
     steps = "A n0early r0 r0 r0 r0 n0late r0 r0 r0 P"
     path = reperf("record", "-o", data, *QUICK, jit, *steps.split()).stdout.strip()

@@ -108,4 +108,5 @@ class StreamedLines:
             text = texts[layers.of_lines[number]] if number in layers.of_lines else lasting
             code = start, min(end, LAST_ADDRESS), lines.name(number)
             line = _Line(note.pid, note.since, *code, text, latest)
-            heapq.heappush(self._heap, (max(earliest, note.since + 1), next(self._turns), line))
+            time = min(max(earliest, note.since + 1), NEVER)  # after the fork or exec is replayed
+            heapq.heappush(self._heap, (time, next(self._turns), line))
