@@ -149,7 +149,7 @@ class Processes:
             jit, process.jit_exec_time = process.jit, time
             self._end_jit(process, time)
             jit.leave_map(time or 1)
-        process.exec_time = time or 1
+        process.exec_time = max(process.exec_time, time, 1)  # each CPU has its own ring
         self._new_programs.append(process)
 
     def _exit(self, pid: int, time: int) -> None:
