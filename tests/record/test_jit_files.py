@@ -66,7 +66,7 @@ int main(int count, char **steps) {
             if (getchar() == EOF) return 0;
         } else if (*step == 'F' && fork()) { /* the parent goes on after the child's X */
             wait(0);
-            while (*steps[n] != 'X') n++;
+            for (int forks = 1; forks;) n++, forks += (*steps[n] == 'F') - (*steps[n] == 'X');
         } else if (*step == 'E') { /* the other steps are a new program's */
             execv("/proc/self/exe", steps + n);
         } else if (*step == 'X') {
@@ -207,8 +207,12 @@ def test_perfs_recording_takes_a_map_only_from_the_life_of_its_process(jit, data
 
 @pytest.mark.parametrize(
     "steps",
-    ["A n0early r0 n0late n1other r1 P", "A n0early n1other F r0 n0late r1 P X P"],
-    ids=["its own", "inherited"],
+    [
+        "A n0early r0 n0late n1other r1 P",
+        "A n0early n1other F r0 n0late r1 P X P",
+        "A n0early n1other F F r0 X n0late r1 P X P",
+    ],
+    ids=["its own", "inherited", "replaced by its parent"],
 )
 def test_perfs_recording_gives_reused_memory_no_name(jit, data, tmp_path, steps):
     perf_record(data, ["sh", "-c", f"{jit} {steps} >{tmp_path}/path"], "-k", "mono")

@@ -39,7 +39,7 @@ class PerfMapObject(CodeObject):
         self._layers = Once(self._make_layers)
 
     def parts(self) -> Iterator[Part]:
-        for code in (self, *(ancestor for ancestor, _ in self._ancestors())):
+        for code in self._lineage():
             if (text := code._text()) and not code._is_in_recording:
                 yield Part.of_bytes(code.ref.path, None, BINARY, text)
 
@@ -49,7 +49,7 @@ class PerfMapObject(CodeObject):
             return self.problem
         if self._layers().of_lines and not self._has_given_loads:
             return "its JIT reused that memory, and a pipe has the times too late: record to a file"
-        if self._lacks_times() and len(self._own_text()) < len(self._lines().text):
+        if any(code._lacks_times() and code._unsure_lines() for code in self._lineage()):
             return (
                 "its JIT reused that memory, or never listed it; a perf map has no times, "
                 "so use 'reperf record' or a jitdump"
@@ -57,9 +57,10 @@ class PerfMapObject(CodeObject):
         return "its perf map lacks that code, which the JIT replaced or never listed"
 
     def map_loads(self, dumped: Sequence[CodeLoad] = ()) -> list[MapLoad]:
+        self._has_given_loads = True  # first, since `problem` reads the symbols
         if self.problem:
             return []
-        layers, self._has_given_loads = self._layers(), True
+        layers = self._layers()
         loads = layers.all_loads_from(self._line_after(dumped)) if dumped else layers.loads()
         captured = self._sources.files.captured(self.ref)
         # The recorder may have seen a line only after an exec, whose program must not get it.
@@ -93,6 +94,9 @@ class PerfMapObject(CodeObject):
     def _inherited_lines(self) -> list[MapLines]:
         return [code._lines() for code, _ in self._ancestors()]
 
+    def _lineage(self) -> list[PerfMapObject]:
+        return [self, *(ancestor for ancestor, _ in self._ancestors())]
+
     def _ancestors(self) -> Iterator[tuple[PerfMapObject, int | None]]:
         """Their maps, the parent's first, each with its size at the fork if that is known."""
         ref = self.ref
@@ -102,26 +106,33 @@ class PerfMapObject(CodeObject):
             yield _open_map(self._open_object, ref), captured.inherited_size if captured else None
 
     def _read_symbols(self) -> Symbols | None:
-        texts = [self._own_text(), *(self._inherited_text(*each) for each in self._ancestors())]
+        texts = [self._lines().text_without(self._unsure_lines()), *self._inherited_texts()]
         text = checked_lines(b"\n".join(reversed(texts)), self.ref.path)
         if not text:
             return None
         return self._lines().symbols if text == self._lines().text else symbols_of(text)
 
-    def _own_text(self) -> bytes:
+    def _unsure_lines(self) -> set[int]:
+        """Those that a layer has, or that may not have held all along."""
         lines = self._lines()
-        if not self._lacks_times():
-            return lines.text_without(self._layers().of_lines)
-        return lines.text_without(lines.reused | lines.overlapping(self._inherited_lines()))
-
-    def _inherited_text(self, ancestor: PerfMapObject, size_at_fork: int | None) -> bytes:
-        """The child has its parent's layers as they are."""
-        lines, left_out = ancestor._lines(), set(ancestor._layers().of_lines)
-        if size_at_fork is None:  # nothing tells which line held then
-            left_out |= lines.reused
         if self._lacks_times():
-            left_out |= lines.overlapping([self._lines()])
-        return lines.text_without(left_out, size_at_fork)
+            return lines.reused | lines.overlapping(self._inherited_lines())
+        return set(self._layers().of_lines)
+
+    def _inherited_texts(self) -> Iterator[bytes]:
+        """The parent's first. A child has its parent's layers as they are."""
+        heirs = [self]
+        for ancestor, size_at_fork in self._ancestors():
+            lines, left_out = ancestor._lines(), ancestor._unsure_lines()
+            if size_at_fork is None:  # nothing tells which line held then
+                left_out |= lines.reused
+            left_out |= lines.overlapping(heir._lines() for heir in heirs if not heir._is_layered())
+            yield lines.text_without(left_out, size_at_fork)
+            heirs.append(ancestor)
+
+    def _is_layered(self) -> bool:
+        """Whether the machine has mapped a layer over any code that this process replaced."""
+        return self._has_given_loads and bool(self._text() and self._times)
 
     def _lacks_times(self) -> bool:
         """Whether all of its lines date from the recording, and nothing tells from when.
