@@ -4,6 +4,7 @@ import struct
 
 from reperf.base.cursor import Cursor
 from reperf.machine.spaces import AddressSpaces
+from reperf.objects.elf.file import ElfFile
 from reperf.objects.identity import UNKNOWN_OBJECT, ObjectKind, ObjectRef, RecordedHost
 from reperf.objects.store import ObjectStore, SymbolOptions
 from reperf.perfdata.constants import ChainMarker
@@ -11,6 +12,7 @@ from reperf.unwind.arch import X86_64
 from reperf.unwind.base import UserState
 from reperf.unwind.styles import make_unwinder
 from support.elf_builder import ElfBuilder
+from support.tools import run, tool
 
 TEXT_AT, FRAMES_AT, EXIDX_AT = 0x1000, 0x3000, 0x4000
 STACK = 0x7000_0000
@@ -61,16 +63,25 @@ def eh_frame(functions, initial=b"", return_column=16, address=FRAMES_AT, letter
     return data
 
 
+def assembled(folder, source, arch=X86_64, at=TEXT_AT):
+    """The machine code of some x86 assembly, and the address of each label if it lies at `at`."""
+    (folder / "code.s").write_text(source + "\n")
+    run(tool("as"), f"--{8 * arch.word_size}", folder / "code.s", "-o", folder / "code.o")
+    symbols = map(str.split, run(tool("nm"), folder / "code.o").stdout.splitlines())
+    labels = {name: at + int(value, 16) for value, _, name in symbols}
+    return bytes(ElfFile.open(folder / "code.o").section_data(".text")), labels
+
+
 class Process:
     """One binary, mapped so that its link addresses are its run-time ones.
 
     `functions` maps the start of each 0x100-byte function to its call-frame instructions, which
     follow those for a function's entry. `code` maps addresses to machine code, and `exidx` to the
     one-word entries of ARM's table. A call ends at 0x10 and at 0x20 in each function, unless `code`
-    says otherwise, and the rest traps.
+    says otherwise, and the rest traps. `names` maps the starts of functions to their symbols.
     """
 
-    def __init__(self, folder, functions, code=None, arch=X86_64, exidx=None):
+    def __init__(self, folder, functions, code=None, arch=X86_64, exidx=None, names=None):
         self.arch = arch
         shape = arch.entry_shape
         initial = def_cfa(*shape[:2]) + b"".join(saved(*slot) for slot in shape.saved.items())
@@ -87,6 +98,8 @@ class Process:
         elf = ElfBuilder(bits=8 * arch.word_size, machine=arch.machine)
         elf.section(".text", text, TEXT_AT)
         elf.section(".eh_frame", eh_frame(frames, initial, shape.return_column), FRAMES_AT)
+        for start, name in (names or {}).items():
+            elf.function(name, start, 0x100)
         if exidx:
             entries = (
                 struct.pack("<II", start - (EXIDX_AT + 8 * number) & 0x7FFF_FFFF, word)

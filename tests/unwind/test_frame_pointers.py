@@ -1,7 +1,7 @@
 """Made-up frame-pointer chains: judged alone, and joined to an unwound stack."""
 
 import pytest
-from support.frame_builder import STACK, Process, advance, def_cfa, saved, undefined
+from support.frame_builder import STACK, Process, advance, assembled, def_cfa, saved, undefined
 
 from reperf.objects.identity import ObjectKind, ObjectRef
 from reperf.unwind.arch import ARM64
@@ -56,6 +56,32 @@ def test_junk_after_a_function_without_a_frame_pointer_is_dropped(app, junk):
 
 def test_nothing_counts_after_a_caller_that_reuses_the_frame_pointer(app):
     assert judged(app, KEEPS, REUSES, KEEPS, START) == ([REUSES], StopReason.NO_FRAME_POINTER)
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "lea -344(%rsp), %r10; cmp 40(%r14), %r10; jb 9f",
+        "cmp %fs:0x70, %rsp; jae 1f; call 9f; ret; 1:",
+        "test %edi, %edi; jne 1f; ret; 1:",
+        "mov $70000, %eax; call 9f",
+        "endbr64; .nops 16",
+    ],
+    ids=["stack check", "split stack", "shrink-wrapping", "stack probe", "patchable entry"],
+)
+def test_a_frame_that_no_rule_mentions_may_follow_other_code(tmp_path, before):
+    source = f"{before}; push %rbp; mov %rsp, %rbp; call 9f; body: leave; ret; 9: int3"
+    code, at = assembled(tmp_path, source, at=UNDECLARED - 0x10)
+    app = Process(tmp_path, FUNCTIONS, {UNDECLARED - 0x10: code})
+    callers = [at["body"], KEEPS, START]
+    assert judged(app, at["body"], *callers) == (callers, StopReason.ROOT)
+
+
+def test_code_that_passes_the_prologue_by_has_no_frame(tmp_path):
+    source = "jb 1f; push %rbp; mov %rsp, %rbp; leave; ret; 1: push $36; grow: nop"
+    code, at = assembled(tmp_path, source, at=UNDECLARED - 0x10)
+    app = Process(tmp_path, FUNCTIONS, {UNDECLARED - 0x10: code})
+    assert judged(app, at["grow"], KEEPS, START) == ([[KEEPS], START], StopReason.ROOT)
 
 
 def test_junk_after_a_frame_record_is_dropped(app):

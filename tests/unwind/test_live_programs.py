@@ -234,7 +234,9 @@ KEEP int mid(void) { leaf(); return sink; }
 int main(void) { sink = mid(); return 0; }
 """
 )
-UNREADABLE_ASSEMBLY = ASSEMBLY.replace("ret;", "pop %rax; jmp *%rax;")
+UNREADABLE_ASSEMBLY = ASSEMBLY.replace("ret;", "pop %rax; jmp *%rax;").replace(
+    '"1: dec', '"lea 1f(%rip), %rax; jmp *%rax; 1: dec'
+)
 
 
 @pytest.mark.parametrize(
@@ -291,6 +293,25 @@ def test_a_guess_does_not_rest_on_a_register_that_a_callee_changed(tmp_path, ent
     assert stack.names[:4] == ("leaf", "outer", "mid", "main")
 
 
+STRUCTURES = (
+    PRELUDE
+    + r"""
+struct three { int a, b, c; };
+KEEP struct three leaf(int n) { for (int i = 0; i < 999; i++) sink++; return (struct three){n}; }
+KEEP int inner(int n) { return leaf(n).a + leaf(n + 1).b; }
+KEEP int mid(int n) { return inner(n) + (clock() < 0); }
+int main(void) { for (int i = 0; i < 30000; i++) sink = mid(i); return 0; }
+"""
+)
+
+
+@pytest.mark.heavy
+def test_a_32_bit_program_without_tables_has_its_true_callers(tmp_path):
+    data = recorded(tmp_path, STRUCTURES, "-m32", "-g0", "-fno-asynchronous-unwind-tables")
+    found = {stack[:2] for stack in in_function(named_stacks(data), "leaf")}
+    assert found == {(("leaf", "inner", "mid", "main"), StopReason.NO_RULE)}
+
+
 @pytest.mark.heavy
 def test_assembly_may_call_without_a_frame(tmp_path):
     """As x264's does. Its symbols have no sizes."""
@@ -307,7 +328,7 @@ def test_assembly_may_call_without_a_frame(tmp_path):
 
 @pytest.mark.heavy
 def test_assembly_that_keeps_data_in_rbp_stops_with_the_reason(tmp_path):
-    """Its return is an indirect jump, so its code tells nothing either."""
+    """Indirect jumps lead to its loop and from it, so its code tells nothing either."""
     data = recorded(tmp_path, UNREADABLE_ASSEMBLY, '-DSET_RBP="lea 8(%rsp), %rbp"')
     stack = in_function(named_stacks(data), "leaf").most_common(1)[0][0]
     assert stack == (("leaf",), StopReason.NO_RULE, ())

@@ -64,7 +64,6 @@ class Architecture(NamedTuple):
     thread_exits: tuple[bytes, ...] = ()  # what follows the call of a thread's first function
     clone_calls: tuple[Instruction, ...] = ()  # from that system call to the parent's return
     last_calls: tuple[Instruction, ...] = ()  # a call through a register, then a trap
-    frame_setup: bytes = b""  # how a function that keeps a frame pointer begins
     python_trampoline_shape: FrameShape | None = None  # for those that keep no frame pointer
     return_probe_address: int = -1  # where the kernel puts its trampoline, if that page is free
 
@@ -152,7 +151,6 @@ X86_64 = Architecture(
     # glibc's: syscall; test %rax,%rax; jl; je; ret
     clone_calls=_instructions("0f054885c07c007401c3/ffffffffffff00ffffff"),
     last_calls=_X86_LAST_CALLS,
-    frame_setup=bytes.fromhex("554889e5"),
     python_trampoline_shape=FrameShape(7, 16, 16, {16: -8}),
     return_probe_address=0x7FFF_FFFF_E000,
 )
@@ -175,7 +173,6 @@ I386 = Architecture(
     code_mask=2**32 - 1,
     callee_saved=(3, 6, 7),
     last_calls=_X86_LAST_CALLS,
-    frame_setup=bytes.fromhex("5589e5"),
     return_probe_address=0xFFFF_D000,
 )
 

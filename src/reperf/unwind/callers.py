@@ -69,8 +69,10 @@ class CallerFinder:
         flags: I32 = self.cache.flags.items[entry]
         failure: I32 = BINARY_MISSING if flags & MISSING else NO_RULE
         self.fiber_start = 0
+        if rule < STOP:
+            return STOP - rule
         if rule < 0:
-            return STOP - rule if rule < STOP else failure
+            return ROOT if self.cache.examine(entry) & (LAST_CALL | STARTS_THREAD) else failure
         if self.rule_set.is_outermost(rule):
             return ROOT
         if flags & ANONYMOUS:
@@ -132,12 +134,15 @@ class CallerFinder:
         if status != FOLLOWS_NO_CALL or is_guess:
             return failure
         # Whoever made the fiber or the thread put this word where a return address would be.
-        if is_sound and not self.frame.flags & GUESSED:
-            if not word:
-                return ROOT
-            if self.cache.examine(self.returns.entry_of(word)) & (STARTS_FUNCTION | STARTS_THREAD):
-                self.fiber_start = word
-                return ROOT
+        is_guessed: cython.bint = self.frame.flags & GUESSED != 0
+        if is_sound and not word and not is_guessed:
+            return ROOT
+        planted: I32 = STARTS_FUNCTION | STARTS_THREAD
+        if is_sound and self.cache.examine(self.returns.entry_of(word)) & planted:
+            if is_guessed:  # then the guess is in doubt, and not this frame's rule
+                return failure
+            self.fiber_start = word
+            return ROOT
         return self.returns.why_bad(word)
 
     def is_plainly_sound(self, rule: I32, flags: I32) -> cython.bint:

@@ -13,7 +13,7 @@ from reperf.unwind.code_reader import CodeReader
 
 _ENTRY_CODE_SIZE = 96  # the dynamic loader's entry code makes its last call within this
 _WINDOW = 16
-ENDBR64 = bytes.fromhex("f30f1efa")
+_ENDBR64 = bytes.fromhex("f30f1efa")
 _DATA_AREAS = ("/", "[stack", "[heap", "[anon", "[vvar")
 
 
@@ -57,7 +57,7 @@ class CodeAnalysis:
         The C runtime's start files have no rules, and a short process faults in them often.
         """
         in_start_files = any(offset in each for each in self._init_and_fini)
-        return in_start_files or self._read(offset, len(ENDBR64)) == ENDBR64
+        return in_start_files or self._read(offset, len(_ENDBR64)) == _ENDBR64
 
     def epilogue(self, offset: int) -> FrameShape | None:
         """What is left of the frame of a function that is about to return."""

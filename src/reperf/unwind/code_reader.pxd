@@ -1,6 +1,6 @@
 cimport cython
 from posix.unistd cimport pread
-from reperf.base.lists cimport IntList, WordList
+from reperf.base.lists cimport WordList
 from reperf.base.types cimport *
 
 cdef I32 UNREADABLE
@@ -16,5 +16,4 @@ cdef class CodeReader:
     cdef I32 byte(self, U64 offset) except -1 nogil
     cdef bint has_any(self, U64 start, U64 end, WordList values, WordList masks) except -1 nogil
     cdef bint ends_with(self, U64 last, WordList values, WordList masks) except -1 nogil
-    cdef bint starts_with(self, U64 start, U64 end, IntList code) except -1 nogil
     cdef I32 load(self, U64 start, U64 size) except -1 nogil

@@ -1,10 +1,11 @@
-"""Reads a binary's code a few bytes at a time, without the GIL and without holding it in memory."""
+"""Reads a file's code a few bytes at a time, without the GIL and without holding it in memory."""
 
 from __future__ import annotations
 
 import os
 from collections import deque
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import cython
 
@@ -13,8 +14,11 @@ from reperf.files import open_regular
 from reperf.objects.elf.file import ElfFile
 from reperf.unwind.x86.jumps import LONGEST_TAIL
 
+if TYPE_CHECKING:
+    from reperf.objects.jitdump import JitDump
+
 if not cython.compiled:
-    from reperf.base.lists import IntList, WordList
+    from reperf.base.lists import WordList
     from reperf.base.types import ALL_BITS, I32, I64, U64
 
 UNREADABLE = 0x100  # in place of a byte
@@ -29,10 +33,10 @@ class CodeReaders:
     """Those of one thread, of which only a few have their file open at a time."""
 
     def __init__(self) -> None:
-        self._readers: dict[ElfFile | None, CodeReader] = {}
+        self._readers: dict[ElfFile | JitDump | None, CodeReader] = {}
         self._open: deque[CodeReader] = deque()
 
-    def of(self, binary: ElfFile | None) -> CodeReader:
+    def of(self, binary: ElfFile | JitDump | None) -> CodeReader:
         if binary not in self._readers:
             self._readers[binary] = CodeReader(binary, self._open)
         return self._readers[binary]
@@ -41,7 +45,7 @@ class CodeReaders:
 class CodeReader:
     """Serves one thread. `open_readers` is that thread's list of the readers with a file open."""
 
-    def __init__(self, binary: ElfFile | None, open_readers: deque[CodeReader]) -> None:
+    def __init__(self, binary: ElfFile | JitDump | None, open_readers: deque[CodeReader]) -> None:
         self.descriptor = -1
         self.binary = binary
         self.open_readers = open_readers
@@ -99,14 +103,6 @@ class CodeReader:
                 return True
         return False
 
-    def starts_with(self, start: U64, end: U64, code: IntList) -> cython.bint:
-        """Whether the bytes from `start` up to `end` begin with these."""
-        index: I64
-        for index in range(code.count):
-            if start + index >= end or self.byte(start + index) != code.items[index]:
-                return False
-        return True
-
     def load(self, start: U64, size: U64) -> I32:
         self.start = start
         if cython.compiled and self.descriptor >= 0 and size <= LARGEST_WINDOW:
@@ -134,7 +130,7 @@ class CodeReader:
         except (OSError, ReperfError):
             return b""
 
-    def open(self, binary: ElfFile) -> bool:
+    def open(self, binary: ElfFile | JitDump) -> bool:
         """`ElfFile.read` opens its file anew each time, so it serves only where this fails.
 
         That is so for a binary that is not the whole file at its path, such as the vdso.

@@ -5,19 +5,21 @@ from reperf.dwarf.cfi.rules cimport OFFSET, SIGNAL_FRAME, RuleSet
 from reperf.dwarf.cfi.table cimport CfiTable
 from reperf.unwind.base cimport ROOT
 from reperf.unwind.code_reader cimport UNREADABLE, CodeReader
+from reperf.unwind.x86.entry cimport EntrySearch
 from reperf.unwind.x86.rule_check cimport CHECK_STEPS, RuleCheck
 
-cdef I32 NONE, NOT_CODE, STOP, SEARCH_STEPS
+cdef I32 NONE, NOT_CODE, STOP
 
 @cython.final
 cdef class ObjectRules:
-    cdef object code, arch, other_tables, code_analysis
+    cdef object code, arch, other_tables, code_analysis, guesses
     cdef dict go_names
     cdef bint is_missing, is_go, is_opaque, is_data, reads_x86, signals_first, epilogues_first
     cdef RuleSet rule_set
     cdef CfiTable eh_frame
     cdef CodeReader reader
     cdef RuleCheck check
+    cdef EntrySearch entry_search
     cdef WordList call_values, call_masks
     cdef U64 segment_offset, segment_size, segment_address, fde_start, fde_end
     cdef I32 fde_rows, entry_rule, pointer_guess

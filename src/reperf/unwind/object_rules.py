@@ -16,6 +16,7 @@ from reperf.unwind.code_analysis import CodeAnalysis
 from reperf.unwind.code_reader import CodeReaders
 from reperf.unwind.outcome import StopReason
 from reperf.unwind.x86 import jumps
+from reperf.unwind.x86.guesses import SEARCH_STEPS, Guesses
 
 if not cython.compiled:
     from reperf.base.lists import WordList
@@ -24,14 +25,13 @@ if not cython.compiled:
     from reperf.dwarf.cfi.table import CfiTable
     from reperf.unwind.base import ROOT
     from reperf.unwind.code_reader import UNREADABLE, CodeReader
+    from reperf.unwind.x86.entry import EntrySearch
     from reperf.unwind.x86.rule_check import CHECK_STEPS, RuleCheck
 
 # Negative numbers take the place of a rule where there is none. A StopReason `s` is `STOP - s`.
 NONE = -1
 NOT_CODE = -3
 STOP = -4
-
-SEARCH_STEPS = 16000  # how many x86 instructions to follow where there is no rule
 
 
 class ObjectRules:
@@ -71,6 +71,11 @@ class ObjectRules:
         self.call_values = WordList(int.from_bytes(call.value, "big") for call in arch.calls)
         self.call_masks = WordList(int.from_bytes(call.mask, "big") for call in arch.calls)
         self.check = RuleCheck(arch, self.reader, rule_set, self.entry_rule)
+        self.entry_search = EntrySearch(self.reader, arch, self.check.search)
+        self.guesses: Guesses | None = None
+        if arch in (X86_64, I386) and not self.is_opaque:
+            # A JIT patches its code, so `reader`, which tells calls from junk, reads no jitdump.
+            self.guesses = Guesses(code, arch, readers.of(binary or code.jitdump()))
         # The FDE that gave the last rule. It has no rows if none did.
         self.fde_start = self.fde_end = self.fde_rows = 0
 
@@ -273,32 +278,13 @@ class ObjectRules:
         """The rule, unless the code shows another."""
         if self.agrees_with_code(rule, offset, exact):
             return rule
-        return self.guess(self.shape_by_code(offset, exact, rule == self.entry_rule, CHECK_STEPS))
+        past_calls = rule == self.entry_rule and self.check.follows_calls
+        return self.rule_by_code(offset, exact, past_calls, CHECK_STEPS)
 
-    def shape_by_code(
-        self, offset: int, exact: bool, past_calls: bool, steps: int
-    ) -> FrameShape | None:
-        """It keeps to the FDE that gave the last rule, if one did."""
-        if not self.reads_x86:
-            return None
-        start: U64 = self.fde_start if self.fde_rows else 0
-        end: U64 = self.fde_end if self.fde_rows else ALL_BITS
-        past_calls = past_calls and self.check.follows_calls
-        position: U64 = offset if exact else offset + 1
-        shape = self.check.search.shape_at(position, start, end, past_calls, steps)
-        # Past the end of a function that never returns lies the start of another, with no frame.
-        if self.fde_rows or (shape and (exact or self.has_frame(shape))):
-            return shape
-        function = self.code.symbol_at(offset) if past_calls else None
-        if function is None:
-            return None
-        start, end = function.offset, function.offset + function.size
-        has_no_frame = self.check.search.has_no_frame(position, start, end, steps)
-        return self.arch.entry_shape if has_no_frame else None
-
-    def has_frame(self, shape: FrameShape) -> bool:
-        entry = self.arch.entry_shape
-        return shape.cfa_register != entry.cfa_register or shape.cfa_offset != entry.cfa_offset
+    def rule_by_code(self, offset: int, exact: bool, past_calls: bool, steps: int) -> int:
+        """It keeps to the FDE that gave the last rule."""
+        start, end = self.fde_start, self.fde_end
+        return self.guess(self.check.search.shape_at(offset, exact, start, end, past_calls, steps))
 
     def guess(self, shape: FrameShape | None) -> int:
         return self.rule_set.add_layout(*shape, guess=True) if shape else NONE
@@ -341,19 +327,24 @@ class ObjectRules:
             return self.entry_rule
         if exact and self.code_analysis.is_in_clone(offset):  # it is the parent's rule
             return self.entry_rule
+        shape = None
         if self.arch is ARM:
             shape = self.code_analysis.arm_outlook(offset, exact, True).shape
-        else:
-            shape = self.shape_by_code(offset, exact, True, SEARCH_STEPS)
-        if shape and self.code_analysis.is_plain(offset):
-            return self.rule_set.add_layout(*shape)
-        return self.guess(shape) if shape else self.pointer_guess
+        elif self.guesses and not self.reads_x86:
+            shape = self.guesses.in_jitdump(offset, exact)
+        elif self.guesses and not (shape := self.guesses.in_binary(offset, exact)):
+            return NONE
+        if shape is None or shape == self.arch.guessed_shape:
+            return self.pointer_guess
+        return self.rule_set.add_layout(*shape, guess=not self.code_analysis.is_plain(offset))
 
     def second_rule(self, offset: int, exact: bool) -> int:
         """What to try when the first rule leads to no return address. It is always a guess."""
         if self.table_rule(offset, exact) < 0:
-            return self.pointer_guess
-        return self.guess(self.shape_by_code(offset, exact, True, SEARCH_STEPS))
+            return NONE if self.reads_x86 and self.arch is I386 else self.pointer_guess
+        if not self.reads_x86 or not self.fde_rows:
+            return NONE
+        return self.rule_by_code(offset, exact, True, SEARCH_STEPS)
 
     def starts_thread(self, offset: int) -> bool:
         """Whether this is a return address in code that no function has called."""

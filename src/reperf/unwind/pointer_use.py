@@ -5,15 +5,13 @@ from __future__ import annotations
 import cython
 
 from reperf.unwind.arch import Architecture
-from reperf.unwind.code_analysis import ENDBR64
 from reperf.unwind.outcome import StopReason
 
 if not cython.compiled:
-    from reperf.base.lists import IntList
     from reperf.base.types import I32, U64
     from reperf.dwarf.cfi.rules import EXPRESSION, GUESS, OFFSET, SIGNAL_FRAME, RuleSet
     from reperf.unwind.base import ROOT
-    from reperf.unwind.object_rules import STOP, ObjectRules
+    from reperf.unwind.object_rules import NONE, STOP, ObjectRules
     from reperf.unwind.rule_cache import MISSING, NO_CALL, RuleCache
 
 # What a frame does with the frame pointer.
@@ -38,8 +36,7 @@ class PointerUse:
         self.word_size = arch.word_size
         self.pointer_column = arch.frame_pointer
         self.frame_record_floats = arch.frame_record_floats
-        self.frame_setup = IntList(list(arch.frame_setup))
-        self.landing_pad = IntList(list(ENDBR64))
+        self.stack_column = arch.stack_pointer
 
     def find(self, entry: I32) -> I32:
         if self.cache.flags.items[entry] & NO_CALL:
@@ -64,6 +61,8 @@ class PointerUse:
                 table_rule = rules.table_rule(offset, self.cache.is_exact(entry))
         if rule < 0:  # Go switches stacks here
             rule = table_rule
+        if rule == NONE and rules.reads_x86 and self.cache.rules.items[entry] == NONE:
+            return LEAVES  # its code speaks against a guess by the frame pointer
         if rule < 0:
             return MAY_KEEP
         if self.rule_set.flags(rule) & SIGNAL_FRAME:
@@ -76,20 +75,16 @@ class PointerUse:
                 return MAY_KEEP
             if rules.is_go or self.frame_record_floats:
                 return KEEPS
-        if rule == rules.entry_rule or self.rule_set.operand(rule) <= self.word_size:
+        is_on_stack_pointer: cython.bint = self.rule_set.column(rule) == self.stack_column
+        if rule == rules.entry_rule or (
+            is_on_stack_pointer and self.rule_set.operand(rule) <= self.word_size
+        ):
             return LEAVES
         # Assembly, and OCaml's compiler, may set the frame pointer and not say so.
-        if rules.fde_rows and self.sets_up_frame(rules, offset):
+        is_readable: cython.bint = rules.reads_x86 and rules.fde_rows > 0
+        if is_readable and rules.entry_search.keeps_pointer(offset, rules.fde_start, rules.fde_end):
             return KEEPS
         return LEAVES if saved < 0 else REUSES
-
-    def sets_up_frame(self, rules: ObjectRules, offset: U64) -> cython.bint:
-        """Whether the last FDE's function has set the frame pointer in its first instructions."""
-        start: U64 = rules.fde_start
-        if rules.reader.starts_with(start, offset, self.landing_pad):
-            start += self.landing_pad.count
-        has_setup: cython.bint = self.frame_setup.count > 0
-        return has_setup and rules.reader.starts_with(start, offset, self.frame_setup)
 
     def has_frame_record(self, rule: I32, saved: I32) -> cython.bint:
         """Whether the frame pointer is saved right below the return address."""

@@ -55,7 +55,7 @@ def test_frames_equal_the_compilers(loader):
         if rules.operand(rule) < 0:  # glibc's own i386 assembly has such wrong rules
             continue
         start, end = (offset - address + bound[fde] for bound in (index.starts, index.ends))
-        shape = search.shape_at(offset, start, end, False, 4000)
+        shape = search.shape_at(offset, True, start, end, False, 4000)
         if shape and shape.cfa_register == arch.stack_pointer:
             agrees[shape.cfa_offset == rules.operand(rule)] += 1
     assert agrees[True] > 2000

@@ -7,7 +7,7 @@ import cython
 if not cython.compiled:
     from reperf.base.cursor import to_signed
     from reperf.base.lists import IntList
-    from reperf.base.types import I32, I64, U64
+    from reperf.base.types import ALL_BITS, I32, I64, U64
     from reperf.unwind.code_reader import UNREADABLE, CodeReader
 
 NO_OPERAND = -1
@@ -41,6 +41,16 @@ ESCAPE, ESCAPE_38, ESCAPE_3A = 0x0F, 0x38, 0x3A
 OPERAND_SIZE, ADDRESS_SIZE = 0x66, 0x67
 VEX2, VEX3, EVEX = 0xC5, 0xC4, 0x62
 REX, REX_W, REX_R, REX_X, REX_B = 0x40, 8, 4, 2, 1
+
+# Opcodes. Those of a push, a pop and a conditional jump each begin a range.
+COMPARE = 0x38  # those below it are arithmetic
+PUSH, POP, PUSH_WORD, PUSH_BYTE, PUSHF, POPF = 0x50, 0x58, 0x68, 0x6A, 0x9C, 0x9D
+WITH_WORD, WITH_BYTE, XCHG, STORE, LOAD, LEA, POP_TO = 0x81, 0x83, 0x87, 0x89, 0x8B, 0x8D, 0x8F
+RET_AND_POP, RET, LEAVE, CALL, JMP, JMP_SHORT = 0xC2, 0xC3, 0xC9, 0xE8, 0xE9, 0xEB
+JCC_SHORT, JCC, LOOP, INDIRECT = 0x70, TWO_BYTE + 0x80, 0xE0, 0xFF
+# What the `reg` field selects for WITH_WORD and WITH_BYTE, and for INDIRECT.
+ADD, SUB, CMP = 0, 5, 7
+CALL_INDIRECT, PUSH_INDIRECT = 2, 6
 
 
 class Decoder:
@@ -77,6 +87,30 @@ class Decoder:
         elif form in (SIZED, MODRM_SIZED, OPERAND):
             self.immediate = self.read_signed(4 if self.rex & REX_W else self.operand_size)
         return form not in (TRAP, PREFIX) and self.reader.byte(self.end - 1) != UNREADABLE
+
+    def is_branch(self) -> cython.bint:
+        """A jump, a call or a return."""
+        if self.opcode == INDIRECT:
+            return CALL_INDIRECT <= self.reg < PUSH_INDIRECT
+        return self.has_target() or self.is_call() or self.is_return()
+
+    def is_call(self) -> cython.bint:
+        if self.opcode == CALL:
+            return self.immediate != 0  # a call of the next instruction is a push
+        return self.opcode == INDIRECT and self.reg == CALL_INDIRECT
+
+    def is_return(self) -> cython.bint:
+        return self.opcode in (RET, RET_AND_POP)
+
+    def is_conditional_jump(self) -> cython.bint:
+        return self.opcode & ~0xF in (JCC_SHORT, JCC) or self.opcode & ~3 == LOOP
+
+    def has_target(self) -> cython.bint:
+        """Whether it is a direct jump."""
+        return self.opcode in (JMP, JMP_SHORT) or self.is_conditional_jump()
+
+    def target(self) -> U64:
+        return (self.end + self.immediate) & ALL_BITS
 
     def next_byte(self) -> I32:
         self.end += 1

@@ -1,0 +1,154 @@
+"""Made-up stacks through assembly that has no rules."""
+
+import pytest
+from support.frame_builder import STACK, Process, assembled, def_cfa, saved, undefined
+from support.objects import JitDumpBuilder
+
+from reperf.objects.identity import ObjectKind, ObjectRef
+from reperf.objects.jitdump import JitDump
+from reperf.unwind.arch import I386, X86_64
+from reperf.unwind.outcome import StopReason
+
+RBX = 3
+# Return addresses in functions with rules. STALE is that of a call that has ended.
+LEAF, CALLER, FRAMED, ON_RBX, STALE, START = range(0x1010, 0x1610, 0x100)
+BARE, JIT = 0x1800, 0x9000
+
+
+def process(folder, source, arch=X86_64, name=None):
+    """`source` lies at BARE. Also gives the addresses of its labels."""
+    word, pointer = arch.word_size, arch.frame_pointer
+    functions = {
+        LEAF - 0x10: b"",
+        CALLER - 0x10: b"",
+        FRAMED - 0x10: def_cfa(pointer, 2 * word) + saved(pointer, -2 * word),
+        ON_RBX - 0x10: def_cfa(RBX, word),
+        STALE - 0x10: b"",
+        START - 0x10: undefined(arch.entry_shape.return_column),
+    }
+    code, labels = assembled(folder, source, arch, BARE)
+    return Process(folder, functions, {BARE: code}, arch, names=name and {BARE: name}), labels
+
+
+def callers(app, *sample):
+    frames, stop = app.unwind(*sample)
+    return [address + 1 for address, _ in frames[1:]], stop
+
+
+def from_leaf(app, returns_to, frame):
+    """The callers of a function with this frame. The frame pointer is still FRAMED's."""
+    stack = [returns_to, *frame, CALLER, FRAMED, 0, START]
+    record = STACK + app.arch.word_size * (len(stack) - 2)
+    found, stop = callers(app, LEAF, stack, {app.arch.frame_pointer: record})
+    assert found[0] == returns_to
+    return found[1:], stop
+
+
+WHOLE = [CALLER, FRAMED, START], StopReason.ROOT
+CUT = [], StopReason.NO_RULE
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        ("call 8f; here: call 8f; add $8, %esp; ret; 8: ret", 2),
+        ("call 8f; here: call 9f; add $8, %esp; ret; 8: ret; 9: ret $4", 3),
+        ("call 9f; here: add $8, %esp; ret; 9: ret $4", 3),
+        ("call *%eax; here: call *%eax; add $12, %esp; ret", 3),
+    ],
+    ids=["no pop", "a later callee pops", "the callee in hand pops", "unknown callees"],
+)
+def test_i386_code_is_followed_past_calls(tmp_path, source, words):
+    app, at = process(tmp_path, source, I386)
+    assert from_leaf(app, at["here"], [STALE] * words) == WHOLE
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "call *%eax; here: add $8, %esp; ret",
+        "call *%eax; here: call *%eax; push %eax; call *%eax; add $12, %esp; ret",
+        "call *%eax; here: pop %ecx; pop %ebp; lea -4(%ecx), %esp; ret",
+    ],
+    ids=["an unknown callee pops", "a later one pops", "realigned"],
+)
+def test_i386_code_that_cannot_be_followed_gets_no_false_caller(tmp_path, source):
+    app, at = process(tmp_path, source, I386)
+    assert from_leaf(app, at["here"], [STALE] * 3) == CUT
+
+
+def test_a_register_is_found_where_the_epilogue_pops_it(tmp_path):
+    app, at = process(tmp_path, "call *%rax; here: pop %r12; pop %rbx; pop %rcx; ret")
+    stack = [at["here"], 0, STACK + 48, 0, ON_RBX, STALE, START]
+    found = callers(app, LEAF, stack, {RBX: STACK + 40})
+    assert found == ([at["here"], ON_RBX, START], StopReason.ROOT)
+
+
+def test_a_register_that_is_yet_to_be_pushed_is_not_read_from_the_stack(tmp_path):
+    app, at = process(tmp_path, "call *%rax; here: pop %rax; push %rbx; pop %rbx; ret")
+    stack = [at["here"], STACK + 24, ON_RBX, STALE, START]
+    assert callers(app, LEAF, stack) == ([at["here"], ON_RBX], StopReason.NO_RULE)
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        ("call *%rax; here: call *%rax; ret", 0),
+        ("push %rbx; sub $16, %rsp; call *%rax; here: jmp *%rax", 3),
+        ("lea -24(%rsp), %rsp; call *%rax; here: mov %rdi, %rsp; jmp *%r8", 3),
+        ("push %rbx; jz 1f; pop %rbx; ret; 1: call *%rax; here: ud2", 1),
+        ("push %rbp; mov %rsp, %rbp; mov (%rbp), %rbp; pop %rax; call *%rax; here: jmp *%rax", 0),
+    ],
+    ids=["no frame", "jump table", "context switch", "no return", "frame taken down"],
+)
+def test_where_no_return_tells_the_frame_the_entry_does(tmp_path, source, words):
+    app, at = process(tmp_path, source, name="bare")
+    assert from_leaf(app, at["here"], [STALE] * words) == WHOLE
+
+
+@pytest.mark.parametrize(
+    ("source", "name"),
+    [
+        ("1: push %rax; dec %ecx; jnz 1b; call *%rax; here: jmp *%rax", "bare"),
+        ("call *%rax; here: jmp *%rax", "bare.cold"),
+    ],
+    ids=["a loop that pushes", "no entry"],
+)
+def test_an_entry_that_does_not_tell_the_frame_is_not_used(tmp_path, source, name):
+    app, at = process(tmp_path, source, name=name)
+    assert callers(app, LEAF, [at["here"], STALE, STALE, START])[0] == [at["here"]]
+
+
+def jit_process(folder, source):
+    app, _ = process(folder, "nop")
+    code, labels = assembled(folder, source, at=JIT)
+    path = JitDumpBuilder().load("made", JIT, code).write(folder / "jit-1.dump")
+    (load,) = JitDump(str(path)).loads
+    app.refs.append(ObjectRef(ObjectKind.JITDUMP, str(path), path.name))
+    app.space = app.spaces.add(app.space, JIT, JIT + load.size, load.offset, 2)
+    return app, labels
+
+
+@pytest.mark.parametrize(
+    "call", ["call *%rax", "nop"], ids=["a call", "a call yet to be patched in"]
+)
+def test_jit_code_without_a_frame_pointer_is_read_from_its_dump(tmp_path, call):
+    source = f"push %rbx; sub $16, %rsp; {call}; here: add $16, %rsp; pop %rbx; ret"
+    app, at = jit_process(tmp_path, source)
+    assert from_leaf(app, at["here"], [STALE] * 3) == WHOLE
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "push %rbp; mov %rsp, %rbp; call *%rax; here: ret",
+        "call *%rcx; call *%rax; here: jmp *%rdx",
+        "call *%rcx; call *%rax; here: pop %rax; ret",
+    ],
+    ids=["its own frame", "stubs build and drop it", "a stub builds it"],
+)
+def test_other_jit_code_is_left_by_its_frame_pointer(tmp_path, source):
+    app, at = jit_process(tmp_path, source)
+    stack = [at["here"], STALE, STALE, 0, CALLER, START]
+    found = callers(app, LEAF, stack, {X86_64.frame_pointer: STACK + 24})
+    assert found == ([at["here"], CALLER, START], StopReason.ROOT)
