@@ -79,9 +79,12 @@ class Process:
     follow those for a function's entry. `code` maps addresses to machine code, and `exidx` to the
     one-word entries of ARM's table. A call ends at 0x10 and at 0x20 in each function, unless `code`
     says otherwise, and the rest traps. `names` maps the starts of functions to their symbols.
+    `letters` is the augmentation string.
     """
 
-    def __init__(self, folder, functions, code=None, arch=X86_64, exidx=None, names=None):
+    def __init__(
+        self, folder, functions, code=None, arch=X86_64, exidx=None, names=None, letters=b"zR"
+    ):
         self.arch = arch
         shape = arch.entry_shape
         initial = def_cfa(*shape[:2]) + b"".join(saved(*slot) for slot in shape.saved.items())
@@ -97,7 +100,8 @@ class Process:
             text[address - TEXT_AT : address - TEXT_AT + len(instructions)] = instructions
         elf = ElfBuilder(bits=8 * arch.word_size, machine=arch.machine)
         elf.section(".text", text, TEXT_AT)
-        elf.section(".eh_frame", eh_frame(frames, initial, shape.return_column), FRAMES_AT)
+        entries = eh_frame(frames, initial, shape.return_column, letters=letters)
+        elf.section(".eh_frame", entries, FRAMES_AT)
         for start, name in (names or {}).items():
             elf.function(name, start, 0x100)
         if exidx:

@@ -58,6 +58,18 @@ def test_a_realigned_frame_is_found_through_memory(app):
     assert found == (chain(LEAF, REALIGNED, FRAMED, START), StopReason.ROOT)
 
 
+@pytest.mark.parametrize("pointer", [STACK - 2**24, STACK + 2**24], ids=["below", "above"])
+def test_a_cfa_far_from_the_stack_pointer_is_on_another_stack(app, pointer):
+    found = app.unwind(LEAF, [ON_RBX, 0], {RBX: pointer})
+    assert found == (chain(LEAF, ON_RBX), StopReason.OTHER_STACK)
+
+
+def test_a_cfa_that_is_kept_in_the_red_zone_is_named_as_the_cause(tmp_path):
+    """As in OpenSSL's SHA-512: the CFA is 8 more than the word at -8(%rsp)."""
+    app = Process(tmp_path, {LEAF - 0x10: b"\x0f" + block(bytes.fromhex("7778 06 2308"))})
+    assert app.unwind(LEAF, [0, 0]) == (chain(LEAF), StopReason.RED_ZONE)
+
+
 def test_a_register_that_the_epilogue_popped_keeps_its_value(tmp_path):
     app = Process(tmp_path, {**FUNCTIONS, LEAF - 0x10: saved(RBP, -16) + saved(RBX, -24)})
     found = app.unwind(LEAF, [FRAMED, 0, ON_RBX, START], {RBP: STACK + 8, RBX: STACK + 24})
@@ -139,6 +151,11 @@ def test_a_zero_beyond_a_guess_is_no_root(app):
     assert app.unwind(LEAF, [PLAIN, 0, 0, 0]).stop is StopReason.ROOT
     assert app.unwind(BARE, [0, PLAIN, 0, 0, 0], {RBP: STACK}).stop is BAD
     assert app.unwind(BARE, [0, START], {RBP: STACK}).stop is StopReason.ROOT
+
+
+def test_a_function_beyond_a_guess_casts_no_doubt_on_the_rule(app):
+    found = app.unwind(BARE, [0, PLAIN, 0, 0, PLAIN - 0x10], {RBP: STACK})
+    assert (len(found.frames), found.stop) == (2, StopReason.NO_RULE)
 
 
 @pytest.mark.parametrize("word", [0, PLAIN - 0x10], ids=["zero", "a function"])

@@ -62,6 +62,7 @@ class Architecture(NamedTuple):
     frame_record_floats: bool = False  # a frame pointer does not tell where its frame ends
     callee_saved: tuple[int, ...] = ()  # the others in which assembly may keep its stack pointer
     thread_exits: tuple[bytes, ...] = ()  # what follows the call of a thread's first function
+    result_passes: tuple[bytes, ...] = ()  # a result becomes the argument of a direct call
     clone_calls: tuple[Instruction, ...] = ()  # from that system call to the parent's return
     last_calls: tuple[Instruction, ...] = ()  # a call through a register, then a trap
     python_trampoline_shape: FrameShape | None = None  # for those that keep no frame pointer
@@ -148,6 +149,7 @@ X86_64 = Architecture(
     code_mask=2**64 - 1,
     callee_saved=(3, 12, 13, 14, 15),
     thread_exits=_codes("89c731c0b03c0f05"),  # musl's; glibc's has a rule
+    result_passes=_codes("89c7e8", "4889c7e8", "4863f8e8"),  # an int, a pointer, an int as one
     # glibc's: syscall; test %rax,%rax; jl; je; ret
     clone_calls=_instructions("0f054885c07c007401c3/ffffffffffff00ffffff"),
     last_calls=_X86_LAST_CALLS,

@@ -3,7 +3,7 @@ from reperf.base.types cimport *
 from reperf.dwarf.cfi.expression cimport DONE, FAILED, PAST_STACK_COPY, FrameState
 from reperf.dwarf.cfi.rules cimport GUESS, REGISTER, SIGNAL_FRAME, RuleSet
 from reperf.unwind.base cimport (
-    BINARY_MISSING, GUESSED, IN_CALL, NO_RULE, RETURN_PROBE, ROOT, STACK_TOO_SMALL,
+    BINARY_MISSING, GUESSED, IN_CALL, NO_RULE, OTHER_STACK, RETURN_PROBE, ROOT, STACK_TOO_SMALL,
 )
 from reperf.unwind.fast_path cimport GO_ON, Frame
 from reperf.unwind.object_rules cimport NONE, STOP
@@ -12,10 +12,10 @@ from reperf.unwind.rule_cache cimport (
     ANONYMOUS, DESCRIBES_PROLOGUE, IN_CLONE, IN_CPYTHON, LAST_CALL, MISSING, STARTS_FUNCTION,
     STARTS_THREAD, RuleCache,
 )
-from reperf.unwind.stepper cimport Stepper
+from reperf.unwind.stepper cimport FARTHEST_FRAME, Stepper
 
-cdef I32 FOLLOWS_NO_CALL, RESULT_COLUMN
-cdef U64 CALL_ALIGNMENT
+cdef I32 FOLLOWS_NO_CALL, RESULT_COLUMN, RED_ZONE
+cdef U64 CALL_ALIGNMENT, RED_ZONE_SIZE
 
 @cython.final
 cdef class CallerFinder:
@@ -28,6 +28,7 @@ cdef class CallerFinder:
     cdef I32 link_register, entry_guess, frame_record_rule, python_trampoline_rule
     cdef U64 caller, fiber_start
     cdef I32 step(self, I32 entry, I32 callee) except -1 nogil
+    cdef I32 why_out_of_reach(self, I32 rule) except -1 nogil
     cdef I32 try_rule(self, I32 rule) except -1 nogil
     cdef I32 take(self, I32 rule, I32 failure) except -1 nogil
     cdef I32 try_again(self, I32 entry, I32 rule, I32 status, I32 failure) except -1 nogil

@@ -5,6 +5,7 @@ from __future__ import annotations
 import cython
 
 from reperf.unwind.arch import Architecture, FrameShape
+from reperf.unwind.outcome import StopReason
 
 if not cython.compiled:
     from reperf.base.types import ALL_BITS, I32, U64
@@ -15,6 +16,7 @@ if not cython.compiled:
         GUESSED,
         IN_CALL,
         NO_RULE,
+        OTHER_STACK,
         RETURN_PROBE,
         ROOT,
         STACK_TOO_SMALL,
@@ -33,11 +35,13 @@ if not cython.compiled:
         STARTS_THREAD,
         RuleCache,
     )
-    from reperf.unwind.stepper import Stepper
+    from reperf.unwind.stepper import FARTHEST_FRAME, Stepper
 
 FOLLOWS_NO_CALL = 3  # one more way for a rule to fail, besides those of an expression
 CALL_ALIGNMENT = 16  # of the stack pointer, on x86-64
 RESULT_COLUMN = 0  # %rax, which is 0 in the child of a clone
+RED_ZONE = StopReason.RED_ZONE.value
+RED_ZONE_SIZE = 128
 
 
 class CallerFinder:
@@ -81,16 +85,37 @@ class CallerFinder:
                 return stop
         if self.rule_set.flags(rule) & GUESS and self.is_called_from_outside():
             rule = self.entry_guess
+        self.state.missed = self.frame.stack_pointer
         status: I32 = self.try_rule(rule)
         if status == DONE:
             return self.take(rule, failure)
         if flags & IN_CLONE and self.state.fetch(RESULT_COLUMN) == DONE and not self.state.value:
             return ROOT  # the new thread's stack is empty
+        cause: I32 = GO_ON if status == FOLLOWS_NO_CALL else self.why_out_of_reach(rule)
+        if cause != GO_ON:
+            return self.try_again(entry, rule, status, cause)
         if status == PAST_STACK_COPY and (failure == NO_RULE or self.frame.flags & GUESSED):
             return STACK_TOO_SMALL
         if status == FOLLOWS_NO_CALL and self.returns.why_bad(self.caller) == RETURN_PROBE:
             return RETURN_PROBE
         return self.try_again(entry, rule, status, failure)
+
+    def why_out_of_reach(self, rule: I32) -> I32:
+        """The StopReason, if a table's rule has read what no larger copy would hold. Else GO_ON.
+
+        Code that switches stacks keeps the old pointer in memory or in a spare register.
+        """
+        column: I32 = self.rule_set.column(rule)
+        is_usual: cython.bint = column in (self.stepper.stack_column, self.stepper.pointer_column)
+        if is_usual or self.rule_set.flags(rule):
+            return GO_ON
+        missed: U64 = self.state.missed
+        pointer: U64 = self.frame.stack_pointer
+        if missed < pointer and pointer - missed <= RED_ZONE_SIZE:
+            return RED_ZONE
+        return (
+            OTHER_STACK if max(missed, pointer) - min(missed, pointer) > FARTHEST_FRAME else GO_ON
+        )
 
     def try_rule(self, rule: I32) -> I32:
         """Sets `caller`, unless the rule cannot be applied."""

@@ -7,6 +7,7 @@ from reperf.objects.code import CodeObject
 from reperf.objects.elf.file import ET_EXEC, PF_X
 from reperf.objects.identity import ObjectKind
 from reperf.objects.symbols.plt import STUB_SECTIONS
+from reperf.unwind import runtimes
 from reperf.unwind.arch import ARM, Architecture, FrameShape
 from reperf.unwind.arm.code import EPILOGUE_STEPS, REACH, STEP_LIMIT, Outlook, look_ahead
 from reperf.unwind.code_reader import CodeReader
@@ -73,7 +74,17 @@ class CodeAnalysis:
             return not symbol or symbol.offset <= self._entry_code.start or "_start" in symbol.name
         if exact:
             return False
-        return self._read(offset + 1, _WINDOW).startswith(self._arch.thread_exits)
+        code = self._read(offset + 1, _WINDOW)
+        return code.startswith(self._arch.thread_exits) or self._exits_with_result(offset, code)
+
+    def _exits_with_result(self, offset: int, code: bytes) -> bool:
+        """As in `exit(main(...))`, in a stripped libc. `code` follows the call."""
+        for passes in self._arch.result_passes:
+            if code.startswith(passes) and not self._code.symbol_at(offset):
+                end = len(passes) + 4
+                distance = int.from_bytes(code[len(passes) : end], "little", signed=True)
+                return runtimes.is_exit(self._code, (offset + 1 + end + distance) % 2**64)
+        return False
 
     def is_in_clone(self, offset: int) -> bool:
         """Whether parent and child both run this code, which libc therefore gives no rule."""

@@ -8,7 +8,7 @@ from reperf.unwind.base cimport (
     DEPTH_LIMIT, GUESSED, KERNEL_DEPTH_LIMIT, LOWEST_MARKER, NO_FRAME_POINTER, RECORDED, RETURN,
     ROOT, USER_MARKER, UserState,
 )
-from reperf.unwind.fast_path cimport FastPath
+from reperf.unwind.fast_path cimport FastPath, Frame
 from reperf.unwind.pointer_use cimport (
     INTERRUPTS, IS_OUTERMOST, JUMPS, KEEPS, LEAVES, MAY_KEEP, NO_BINARY, NO_FRAME,
     NON_LOCAL_JUMP, NOT_YET_KNOWN, REUSES, PointerUse,
@@ -30,10 +30,10 @@ cdef class ChainJudge:
     cdef IntList flags, uses
     cdef I32 word_size
     cdef PointerUse pointer_use
-    cdef I64 saved_offset, return_offset
+    cdef I64 cfa_offset, saved_offset, return_offset
     cdef bint has_frame_pointers
     cdef I32 follow(self, UserState sample, I64 count, U64 leaf_caller, I32 max_frames) except -1 nogil
-    cdef I64 join(self, UserState sample, FrameState state, U64 first_pointer, U64 pointer) except -1 nogil
+    cdef I64 join(self, UserState sample, FrameState state, U64 first_pointer, Frame frame) except -1 nogil
     cdef I32 follow_from(self, UserState sample, I32 entry, I64 position, I64 end, I64 limit) except -1 nogil
     cdef I64 append_known(self, I64 index, I64 end) except -1 nogil
     cdef I32 append(self, U64 address, I32 flags) except -1 nogil

@@ -28,7 +28,7 @@ if not cython.compiled:
         USER_MARKER,
         UserState,
     )
-    from reperf.unwind.fast_path import FastPath
+    from reperf.unwind.fast_path import FastPath, Frame
     from reperf.unwind.pointer_use import (
         INTERRUPTS,
         IS_OUTERMOST,
@@ -79,6 +79,7 @@ class ChainJudge:
         shape = arch.frame_pointer_shape
         self.has_frame_pointers = shape is not None
         if shape is not None:  # where a frame record's two words lie, from the frame pointer
+            self.cfa_offset = shape.cfa_offset
             self.saved_offset = shape.cfa_offset + shape.saved[arch.frame_pointer]
             self.return_offset = shape.cfa_offset + shape.saved[shape.return_column]
 
@@ -100,18 +101,23 @@ class ChainJudge:
             return RECORDED
         return stop
 
-    def join(self, sample: UserState, state: FrameState, first_pointer: U64, pointer: U64) -> I64:
-        """Where in `sample.data` the chain has the return address of the record at `pointer`.
+    def join(self, sample: UserState, state: FrameState, first_pointer: U64, frame: Frame) -> I64:
+        """Where in `sample.data` the chain has the return address of this frame's record.
 
         It repeats the kernel's walk in the stack copy, from the sampled frame pointer. If that does
-        not lead to `pointer`, the result is 0, or TOO_SHORT if the kernel gave up on the way.
+        not lead to the frame's, the result is 0, or TOO_SHORT if the kernel gave up on the way.
         """
+        pointer: U64 = frame.frame_pointer
+        # OCaml's rules restore no frame pointer, so it may still be that of a callee. The frame's
+        # own is then in its last callee's record, which lies just below its stack pointer.
+        is_stale: cython.bint = state.stack_address <= pointer < frame.stack_pointer
+        last_record: U64 = (frame.stack_pointer - self.cfa_offset) & ALL_BITS
         count: I64 = sample.find_user_chain()
         record: U64 = first_pointer
         index: I64
         for index in range(1, count):
             position: I64 = sample.user_chain_at + 8 * index
-            if record == pointer:
+            if record == pointer and not is_stale:
                 return position
             if state.load((record + self.return_offset) & ALL_BITS, self.word_size) != DONE:
                 return 0
@@ -119,6 +125,8 @@ class ChainJudge:
                 return 0
             if state.load((record + self.saved_offset) & ALL_BITS, self.word_size) != DONE:
                 return 0
+            if is_stale and record == last_record:
+                pointer, is_stale = state.value, False
             record = state.value
         return TOO_SHORT if count > 1 and sample.chain_size > KERNEL_DEPTH else 0
 

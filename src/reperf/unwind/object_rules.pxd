@@ -1,7 +1,7 @@
 cimport cython
 from reperf.base.lists cimport WordList
 from reperf.base.types cimport *
-from reperf.dwarf.cfi.rules cimport OFFSET, SIGNAL_FRAME, RuleSet
+from reperf.dwarf.cfi.rules cimport OFFSET, SIGNAL_FRAME, VAL_EXPRESSION, RuleSet
 from reperf.dwarf.cfi.table cimport CfiTable
 from reperf.unwind.base cimport ROOT
 from reperf.unwind.code_reader cimport UNREADABLE, CodeReader
@@ -31,6 +31,7 @@ cdef class ObjectRules:
     cdef I32 table_rule(self, U64 offset, bint exact) except -2
     cdef I32 quick_table_rule(self, U64 offset) except -2 nogil
     cdef I32 fde_rule(self, CfiTable table, U64 offset) except -2
+    cdef bint is_entering_ocaml(self, I32 rule, U64 offset) except -1
     cdef str go_name(self, U64 offset)
     cdef I32 go_rule(self, I32 rule, U64 offset) except -2
     cdef bint is_in_doubt(self, I32 rule, bint exact) except -1 nogil

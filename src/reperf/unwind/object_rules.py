@@ -21,7 +21,7 @@ from reperf.unwind.x86.guesses import SEARCH_STEPS, Guesses
 if not cython.compiled:
     from reperf.base.lists import WordList
     from reperf.base.types import ALL_BITS, I32, I64, U64
-    from reperf.dwarf.cfi.rules import OFFSET, SIGNAL_FRAME, RuleSet
+    from reperf.dwarf.cfi.rules import OFFSET, SIGNAL_FRAME, VAL_EXPRESSION, RuleSet
     from reperf.dwarf.cfi.table import CfiTable
     from reperf.unwind.base import ROOT
     from reperf.unwind.code_reader import UNREADABLE, CodeReader
@@ -89,6 +89,8 @@ class ObjectRules:
             rule = self.table_rule(offset, exact)
             if stop := runtimes.GO_STOPS.get(self.go_name(offset)):
                 return STOP - stop
+            if rule >= 0 and self.is_entering_ocaml(rule, offset):
+                return STOP - StopReason.OTHER_STACK
             if rule >= 0 and self.reads_x86 and self.is_jumping(rule, offset, exact):
                 return STOP - StopReason.NON_LOCAL_JUMP
         if rule == NONE and not exact and self.code_analysis.is_data(offset):
@@ -168,7 +170,7 @@ class ObjectRules:
         if self.eh_frame is None or not self.in_segment(offset):
             return NONE
         rule: I32 = self.eh_frame.quick_rule(offset - self.segment_offset + self.segment_address)
-        if rule < 0:
+        if rule < 0 or self.rule_set.flags(rule):
             return NONE
         self.note_fde(self.eh_frame, offset)
         return rule
@@ -176,8 +178,12 @@ class ObjectRules:
     def fde_rule(self, table: CfiTable, offset: U64) -> I32:
         """`offset` lies in the current segment."""
         rule: I32 = table.rule_at(offset - self.segment_offset + self.segment_address)
-        if rule >= 0:
-            self.note_fde(table, offset)
+        if rule < 0:
+            return rule
+        self.note_fde(table, offset)
+        # OCaml's runtime calls its stack switches signal frames, so that gdb will follow them.
+        if self.rule_set.flags(rule) and runtimes.is_in_ocaml_runtime(self.code, offset):
+            return self.rule_set.without_flags(rule)
         return rule
 
     def note_fde(self, table: CfiTable, offset: U64) -> I32:
@@ -187,6 +193,10 @@ class ObjectRules:
         self.fde_end = (offset + (table.index.ends.items[table.fde] - address)) & ALL_BITS
         self.fde_rows = table.row_count()
         return 0
+
+    def is_entering_ocaml(self, rule: I32, offset: U64) -> cython.bint:
+        is_switched: cython.bint = self.rule_set.kind(rule) == VAL_EXPRESSION
+        return is_switched and runtimes.function_name(self.code, offset) == runtimes.OCAML_ENTRY
 
     def is_jumping(self, rule: int, offset: int, exact: bool) -> bool:
         """Whether a non-local jump has begun to replace the callers. It follows `table_rule`."""

@@ -24,6 +24,7 @@ class StopReason(IntEnum):
     PAGE_ABSENT = 13  # the kernel's copy ended early, at a page that was not in memory
     SEVERAL_CALLERS = 14  # a sleeping thread's frame pointer is not known, and several would fit
     ASLEEP = 15  # a rule needs a sleeping thread's frame pointer, which /proc does not show
+    RED_ZONE = 16  # a rule reads below the stack pointer, where the copy begins
 
     @property
     def is_early(self) -> bool:
@@ -51,6 +52,7 @@ _LABELS = {
     StopReason.PAGE_ABSENT: "stack page not in memory",
     StopReason.SEVERAL_CALLERS: "several callers fit",
     StopReason.ASLEEP: "already asleep",
+    StopReason.RED_ZONE: "red zone not copied",
 }
 
 

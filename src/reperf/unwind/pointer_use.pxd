@@ -1,7 +1,7 @@
 cimport cython
 from reperf.base.types cimport *
 from reperf.dwarf.cfi.rules cimport EXPRESSION, GUESS, OFFSET, SIGNAL_FRAME, RuleSet
-from reperf.unwind.base cimport ROOT
+from reperf.unwind.base cimport OTHER_STACK, ROOT
 from reperf.unwind.object_rules cimport NONE, STOP, ObjectRules
 from reperf.unwind.rule_cache cimport MISSING, NO_CALL, RuleCache
 

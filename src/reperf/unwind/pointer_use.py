@@ -10,7 +10,7 @@ from reperf.unwind.outcome import StopReason
 if not cython.compiled:
     from reperf.base.types import I32, U64
     from reperf.dwarf.cfi.rules import EXPRESSION, GUESS, OFFSET, SIGNAL_FRAME, RuleSet
-    from reperf.unwind.base import ROOT
+    from reperf.unwind.base import OTHER_STACK, ROOT
     from reperf.unwind.object_rules import NONE, STOP, ObjectRules
     from reperf.unwind.rule_cache import MISSING, NO_CALL, RuleCache
 
@@ -59,10 +59,12 @@ class PointerUse:
         if table_rule < 0:
             with cython.gil:
                 table_rule = rules.table_rule(offset, self.cache.is_exact(entry))
-        if rule < 0:  # Go switches stacks here
+        if rule < 0 and rules.is_go:  # it switches stacks here
             rule = table_rule
-        if rule == NONE and rules.reads_x86 and self.cache.rules.items[entry] == NONE:
-            return LEAVES  # its code speaks against a guess by the frame pointer
+        # OCaml's entry saves the register, and leaves it alone. On x86, code is left with no rule
+        # only if it speaks against a frame pointer.
+        elif rule == STOP - OTHER_STACK or (rule == NONE and rules.reads_x86):
+            return LEAVES
         if rule < 0:
             return MAY_KEEP
         if self.rule_set.flags(rule) & SIGNAL_FRAME:

@@ -1,4 +1,4 @@
-"""What the names of a few functions say about a stack: Go's runtime, and where threads begin."""
+"""What a few functions' names say about a stack: in Go, in OCaml, and where threads begin."""
 
 from contextlib import suppress
 
@@ -21,6 +21,8 @@ GO_STOPS = {
 }
 # A signal handler makes these look as if the interrupted instruction had called them.
 GO_INJECTED_CALLS = ("runtime.asyncPreempt", "runtime.sigpanic")
+# It moves from C's stack to OCaml's, and unlike the functions that move back, it makes no frame.
+OCAML_ENTRY = "caml_start_program"
 
 # These call `main`, or the first function of a thread or a fiber.
 _STARTS = (
@@ -41,6 +43,8 @@ _AFTER_STARTS = (
     "_ZNSt6thread6_StateD",
 )
 _LONGEST_PADDING = 32
+# musl has no rules either. There each is known by the function to which it passes the result.
+_EXITS = ("exit", "pthread_exit", "__pthread_exit")
 
 
 def is_go(code: CodeObject) -> bool:
@@ -54,6 +58,10 @@ def is_cpython(code: CodeObject) -> bool:
 def is_ocaml(code: CodeObject) -> bool:
     """Its linker exports every symbol, so a stripped program has them too."""
     return _section_holds(code, ".dynstr", b"caml_program")
+
+
+def is_in_ocaml_runtime(code: CodeObject, offset: int) -> bool:
+    return function_name(code, offset).startswith("caml_")
 
 
 def is_rust(code: CodeObject) -> bool:
@@ -76,6 +84,12 @@ def starts_thread(code: CodeObject, offset: int, function_end: int | None) -> bo
     if function_end is None:
         return False
     return function_name(code, function_end + _LONGEST_PADDING).startswith(_AFTER_STARTS)
+
+
+def is_exit(code: CodeObject, offset: int) -> bool:
+    """Whether a function that ends the program or the thread starts here."""
+    symbol = code.symbol_at(offset)
+    return symbol is not None and symbol.offset == offset and symbol.name in _EXITS
 
 
 def _has_section(code: CodeObject, name: str) -> bool:

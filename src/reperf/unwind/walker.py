@@ -160,7 +160,7 @@ class Walker:
         if stop == STACK_TOO_SMALL and distance > FARTHEST_FRAME:
             stop = OTHER_STACK
         if stop != DEPTH_LIMIT and sample.chain_size and self.frame.has_frame_pointer:
-            stop = self.go_on_along_chain(sample, first_pointer, stop)
+            stop = self.go_on_along_chain(sample, first, first_pointer, stop)
         if stop == STACK_TOO_SMALL and sample.stack_at >= 8:
             asked: I64 = sample.data.u64_at(sample.stack_at - 8)  # it comes just before the copy
             end: U64 = self.state.stack_address + sample.stack_size
@@ -197,12 +197,14 @@ class Walker:
         exact: cython.bint = not self.flags.items[index] & IN_CALL
         return self.fast_path.entry_at(self.addresses.items[index], exact)
 
-    def go_on_along_chain(self, sample: UserState, first_pointer: U64, stop: I32) -> I32:
+    def go_on_along_chain(
+        self, sample: UserState, first: I64, first_pointer: U64, stop: I32
+    ) -> I32:
         """Adds the rest of the kernel's chain, if that passes through the last frame's record."""
         joined_at: I64 = self.addresses.count
         if not self.judge.has_frame_pointers or not joined_at:
             return stop
-        position: I64 = self.judge.join(sample, self.state, first_pointer, self.frame.frame_pointer)
+        position: I64 = self.judge.join(sample, self.state, first_pointer, self.frame)
         if not position:  # the usual case, which spares learning the function's use of the pointer
             return stop
         entry: I32 = self.entry_of_frame(joined_at - 1)
@@ -211,7 +213,7 @@ class Walker:
             return stop
         if position == TOO_SHORT and stop == STACK_TOO_SMALL:
             return KERNEL_DEPTH_LIMIT
-        if position <= 0:
+        if position <= 0 or (joined_at - first > 1 and self.misses_callee(sample, position)):
             return stop
         end: I64 = sample.chain_at + 8 * sample.chain_size
         verdict: I32 = self.judge.follow_from(sample, entry, position, end, self.limit)
@@ -230,12 +232,26 @@ class Walker:
             use = self.judge.use_of(entry)
         return verdict if verdict in (ROOT, DEPTH_LIMIT, KERNEL_DEPTH_LIMIT) else stop
 
+    def misses_callee(self, sample: UserState, position: I64) -> cython.bint:
+        """Whether the chain comes to `position` without the record of the last frame's callee.
+
+        Only a rule that restores the frame pointer vouches for it. Where an OCaml exception lands,
+        it still points into the frames that have been dropped.
+        """
+        last: I64 = self.addresses.count - 1
+        callee: I32 = self.entry_of_frame(last - 1)
+        rule: I32 = self.cache.rules.items[callee]
+        if rule < 0 or self.rule_set.register_rule(rule, self.pointer_column) >= 0:
+            return False
+        is_passed: cython.bint = sample.data.u64_at(position - 8) - 1 == self.addresses.items[last]
+        return not is_passed and self.judge.use_of(callee) == KEEPS
+
     def is_in_go(self, entry: I32) -> cython.bint:
         """There only the runtime's assembly keeps no frame, so no way of building would help."""
         return cython.cast(ObjectRules, self.cache.rules_of(entry)).is_go
 
     def is_brief(self, entry: I32) -> cython.bint:
-        """A leaf, or one of Go's stack switches: without a frame, it has its caller's."""
+        """A leaf, or a runtime's stack switch: without a frame, it has its caller's."""
         return self.cache.is_exact(entry) or self.cache.rules.items[entry] < STOP
 
     def has_other_word_size(self, sample: UserState) -> cython.bint:

@@ -108,8 +108,9 @@ def test_a_c_flag_is_advised_only_for_c(tmp_path, report):
         ({}, 0x1000, "build app, and the code that is called from there, with -fno-omit"),
         ({"section": ".comment"}, 0x1000, "-C force-frame-pointers=yes"),
         ({"section": ".dynstr"}, 0x1000, "--enable-frame-pointers"),
-        ({"section": ".go.buildinfo"}, 0x1000, "build the C code that is called from there"),
-        ({"comm": "java"}, 0x9000, "build the C code that is called from there"),
+        ({"section": ".dynstr"}, 0x1000, "all C code that OCaml calls"),
+        ({"section": ".go.buildinfo"}, 0x1000, "if it is assembly, no flag helps"),
+        ({"comm": "java"}, 0x9000, "if that is C, build it with"),
         ({}, 0x20000, "use a libc that was built with"),
     ],
 )

@@ -10,7 +10,7 @@ cdef I32 COLUMNS, DONE, PAST_STACK_COPY, FAILED, STACK_LIMIT, STEP_LIMIT
 @cython.final
 cdef class FrameState:
     cdef public WordList registers
-    cdef public U64 known, stack_address, word_mask, value
+    cdef public U64 known, stack_address, word_mask, value, missed
     cdef public Cursor memory
     cdef public I64 stack_start, stack_size, steps_left
     cdef public I32 word_size

@@ -32,6 +32,7 @@ class FrameState:
         self.word_size = word_size
         self.word_mask = (1 << 8 * word_size) - 1
         self.value = 0
+        self.missed = 0  # the last address that was asked for, and lay outside the copy
         self.begin(0, 0, 0)
 
     def begin(self, stack_address: U64, stack_start: I64, stack_size: I64) -> I32:
@@ -45,9 +46,11 @@ class FrameState:
 
     def load(self, address: U64, size: I32) -> I32:
         if address < self.stack_address:
+            self.missed = address
             return FAILED
         distance: U64 = address - self.stack_address
         if self.stack_size < size or distance > cython.cast(U64, self.stack_size - size):
+            self.missed = address
             return PAST_STACK_COPY
         self.value = self.memory.unsigned_at(self.stack_start + distance, size)
         return DONE

@@ -13,7 +13,7 @@ import cython
 if not cython.compiled:
     from reperf.base.interner import Interner
     from reperf.base.lists import WordList
-    from reperf.base.types import I32, I64, LOW_HALF, U64
+    from reperf.base.types import ALL_BITS, I32, I64, LOW_HALF, U64
     from reperf.dwarf.cfi.expression import COLUMNS, Expressions
 
 # The kinds of register rule (DWARF 5, section 6.4.1).
@@ -138,6 +138,10 @@ class RuleSet:
         for column, offset in saved.items():
             row.put(column, OFFSET, offset)
         return self.add(row)
+
+    def without_flags(self, rule: I32) -> I32:
+        key: U64 = self.interner.keys.items[rule]
+        return self.interner.intern(self.next_register_rule(rule), key & (ALL_BITS >> 8))
 
     def next_register_rule(self, item: I32) -> I32:
         """-1 after the last."""

@@ -77,6 +77,9 @@ def guess_text(reason: StopReason, stacks: Stacks, with_remedy: bool = True) -> 
     """What is wrong with the stacks that have a guess for this reason, and what to do."""
     culprits = _culprits(_doubtful_guesses(stacks), reason, stacks)
     where = printable(culprits[0].ref.name) if culprits else "the kernel"
+    if culprits and culprits[0].language is Language.OCAML and reason is not StopReason.ASLEEP:
+        cause = "OCaml has no frame where C calls it, or at either end of a function"
+        return f"may lack a caller in {where}: {cause}"
     if reason is StopReason.NO_FRAME_POINTER:
         text, advice = f"skip a caller (no frame pointer in {where})", UNWIND
     elif reason is StopReason.OTHER_STACK:  # under sigaltstack, only the chain leads on

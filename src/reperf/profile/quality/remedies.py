@@ -19,10 +19,7 @@ _MOST_NAMES = 3
 UNWIND = "record with 'reperf record -g'" if COMPILED else "record with --call-graph dwarf"
 FRAMED_JITS = (Language.NODE, Language.DOTNET, Language.JAVA)  # they keep frame pointers
 _C_POINTER_FLAG = "-fno-omit-frame-pointer"
-_POINTER_FLAGS = {
-    Language.RUST: "-C force-frame-pointers=yes",
-    Language.OCAML: "an OCaml configured with --enable-frame-pointers",
-}
+_POINTER_FLAGS = {Language.RUST: "-C force-frame-pointers=yes"}
 _JIT_REMEDIES = {
     Language.JAVA: "record with --jit, or start java with -XX:+PreserveFramePointer",
     Language.NODE: "V8 was between two frames, or in code that keeps none; no flag changes that",
@@ -75,6 +72,11 @@ def remedy(reason: StopReason, culprits: Sequence[Culprit], attrs: Sequence[Even
         case StopReason.PAGE_ABSENT:
             how = f"{add_pointers}, and {UNWIND}" if keeps_copies and COMPILED else add_pointers
             return f"a copy of any size ends at an untouched page, as in a large local array; {how}"
+        case StopReason.RED_ZONE:
+            return (
+                f"assembly in {names} keeps its way back below the stack pointer, where no copy "
+                "reaches; no flag changes that"
+            )
         case StopReason.NON_LOCAL_JUMP:
             return "none is needed: an exception, longjmp or swapcontext was replacing the callers"
         case StopReason.BINARY_MISSING:
@@ -107,8 +109,8 @@ def _special_remedy(culprit: Culprit) -> str:
         return _JIT_REMEDIES[culprit.language]
     if culprit.ref.life:
         return (
-            "have the JIT keep frame pointers, or have it write a jitdump with unwinding data "
-            "and record with --call-graph dwarf"
+            "have the JIT keep frame pointers, or have it write a jitdump (with unwinding data, "
+            "except on x86) and record with --call-graph dwarf"
         )
     if culprit.ref.kind is not ObjectKind.UNKNOWN:
         return ""
@@ -133,7 +135,15 @@ def _add_pointers(culprits: Sequence[Culprit]) -> str:
     if culprits[0].ref.kind is ObjectKind.VDSO:  # the kernel's code, which libc calls
         return f"use a libc that was built with {_C_POINTER_FLAG}"
     if _keeps_pointers(culprits[0]):
-        return f"build the C code that is called from there with {_C_POINTER_FLAG}"
+        return (
+            "the chain breaks in a callee that keeps no frame pointer: if that is C, build it with "
+            f"{_C_POINTER_FLAG}; if it is assembly, no flag helps"
+        )
+    if culprits[0].language is Language.OCAML:  # its binary does not tell how it was configured
+        return (
+            "the chain needs frame pointers in all C code that OCaml calls, libc too "
+            f"({_C_POINTER_FLAG}), and in OCaml itself (--enable-frame-pointers)"
+        )
     flag = _pointer_flag(culprits[0])
     return f"build {_names(culprits)}, and the code that is called from there, with {flag}"
 
