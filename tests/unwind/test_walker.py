@@ -64,6 +64,11 @@ def test_a_cfa_far_from_the_stack_pointer_is_on_another_stack(app, pointer):
     assert found == (chain(LEAF, ON_RBX), StopReason.OTHER_STACK)
 
 
+def test_a_large_realigned_frame_is_on_the_same_stack(app):
+    found = app.unwind(LEAF, [REALIGNED, 0], {RBP: STACK + 2**18})
+    assert found == (chain(LEAF, REALIGNED), StopReason.STACK_TOO_SMALL)
+
+
 def test_a_cfa_that_is_kept_in_the_red_zone_is_named_as_the_cause(tmp_path):
     """As in OpenSSL's SHA-512: the CFA is 8 more than the word at -8(%rsp)."""
     app = Process(tmp_path, {LEAF - 0x10: b"\x0f" + block(bytes.fromhex("7778 06 2308"))})

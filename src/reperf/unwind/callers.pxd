@@ -1,7 +1,7 @@
 cimport cython
 from reperf.base.types cimport *
 from reperf.dwarf.cfi.expression cimport DONE, FAILED, PAST_STACK_COPY, FrameState
-from reperf.dwarf.cfi.rules cimport GUESS, REGISTER, SIGNAL_FRAME, RuleSet
+from reperf.dwarf.cfi.rules cimport EXPRESSION, GUESS, REGISTER, SIGNAL_FRAME, RuleSet
 from reperf.unwind.base cimport (
     BINARY_MISSING, GUESSED, IN_CALL, NO_RULE, OTHER_STACK, RETURN_PROBE, ROOT, STACK_TOO_SMALL,
 )

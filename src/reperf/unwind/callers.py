@@ -10,7 +10,7 @@ from reperf.unwind.outcome import StopReason
 if not cython.compiled:
     from reperf.base.types import ALL_BITS, I32, U64
     from reperf.dwarf.cfi.expression import DONE, FAILED, PAST_STACK_COPY, FrameState
-    from reperf.dwarf.cfi.rules import GUESS, REGISTER, SIGNAL_FRAME, RuleSet
+    from reperf.dwarf.cfi.rules import EXPRESSION, GUESS, REGISTER, SIGNAL_FRAME, RuleSet
     from reperf.unwind.base import (
         BINARY_MISSING,
         GUESSED,
@@ -108,6 +108,9 @@ class CallerFinder:
         column: I32 = self.rule_set.column(rule)
         is_usual: cython.bint = column in (self.stepper.stack_column, self.stepper.pointer_column)
         if is_usual or self.rule_set.flags(rule):
+            return GO_ON
+        saved: I32 = self.rule_set.register_rule(rule, self.stepper.pointer_column)
+        if saved >= 0 and self.rule_set.kind(saved) == EXPRESSION:  # realigned, and of any size
             return GO_ON
         missed: U64 = self.state.missed
         pointer: U64 = self.frame.stack_pointer

@@ -77,6 +77,16 @@ def test_i386_code_that_cannot_be_followed_gets_no_false_caller(tmp_path, source
     assert from_leaf(app, at["here"], [STALE] * 3) == CUT
 
 
+def test_an_i386_call_that_never_returns_does_not_mislead(tmp_path):
+    source = """
+        push %ebx; push %esi; call 9f; here: jz 1f; call 9f; call 9f; jmp 2f
+        1: push %eax; call 9f
+        2: pop %esi; pop %ebx; 9: ret
+    """
+    app, at = process(tmp_path, source, I386, "fails")
+    assert from_leaf(app, at["here"], [STALE] * 2) == WHOLE
+
+
 def test_a_register_is_found_where_the_epilogue_pops_it(tmp_path):
     app, at = process(tmp_path, "call *%rax; here: pop %r12; pop %rbx; pop %rcx; ret")
     stack = [at["here"], 0, STACK + 48, 0, ON_RBX, STALE, START]

@@ -13,6 +13,7 @@ from reperf.objects.elf.unwind_sections import eh_frame_index
 from reperf.unwind.arch import I386, X86_64
 from reperf.unwind.code_reader import CodeReader
 from reperf.unwind.x86.code import ReturnSearch
+from reperf.unwind.x86.entry import EntrySearch
 from reperf.unwind.x86.instructions import Decoder
 
 NOT_RUN_PAST = r"hlt|ud2|int3|iret|pusha|popa|sysenter|\(bad\)|%[c-gs]s$"
@@ -59,4 +60,23 @@ def test_frames_equal_the_compilers(loader):
         if shape and shape.cfa_register == arch.stack_pointer:
             agrees[shape.cfa_offset == rules.operand(rule)] += 1
     assert agrees[True] > 2000
+    assert agrees[False] < agrees[True] / 200
+
+
+@pytest.mark.heavy
+def test_frames_at_calls_equal_the_compilers_by_the_code_from_the_entry(loader):
+    arch, elf, instructions = loader
+    index, rules, reader = eh_frame_index(elf), RuleSet(), CodeReader(elf, deque())
+    table, search = CfiTable(index, rules), EntrySearch(reader, arch, ReturnSearch(reader, arch))
+    agrees = Counter()
+    for address in (address for address, _, text in instructions if text.startswith("call")):
+        rule, fde, offset = table.rule_at(address), index.find(address), elf.file_offset(address)
+        if rule < 0 or rules.column(rule) != arch.stack_pointer or rules.operand(rule) <= 0:
+            continue
+        if rules.operand(table.rule_at(index.starts[fde])) != arch.word_size:  # a cold part
+            continue
+        start, end = (offset - address + bound[fde] for bound in (index.starts, index.ends))
+        if shape := search.shape_at(offset, start, end):
+            agrees[shape[:2] == (arch.stack_pointer, rules.operand(rule))] += 1
+    assert agrees[True] > 500
     assert agrees[False] < agrees[True] / 200

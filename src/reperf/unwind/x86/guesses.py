@@ -30,22 +30,20 @@ class Guesses:
 
     def in_binary(self, offset: int, exact: bool) -> FrameShape | None:
         """None if even the frame pointer is not to be followed."""
+        # i386 code leaves the arguments of a call that never returns on the stack. That misleads
+        # the search for a return, which runs on into the next block.
+        is_i386 = self._arch is I386
+        if is_i386 and (shape := self._from_entry(offset, exact)):
+            return shape
         shape = self._returns.shape_at(offset, exact, *_EVERYWHERE, True, SEARCH_STEPS)
         # Past the end of a function that never returns lies the start of another, with no frame.
         if shape and (exact or shape[:2] != self._arch.entry_shape[:2]):
             return shape
-        has_return = self._returns.has_met_return()
-        if function := self._code.symbol_at(offset):
-            # A name with a dot may be no entry, as with GCC's cold parts and NASM's local labels.
-            if "." in function.name:
-                shape = self._from_both_ends(offset, exact, function)
-            else:
-                shape = self._entries.shape_at(offset, *_bounds(function))
-            if shape:
-                return shape
+        if not is_i386:
+            return self._from_entry(offset, exact) or self._arch.guessed_shape
         # An epilogue that uses the frame pointer would have given a shape. So this code keeps none,
-        # or has realigned its stack, as `main` does. On x86-64 such code is mostly V8's.
-        return None if has_return and self._arch is I386 else self._arch.guessed_shape
+        # or has realigned its stack, as `main` does.
+        return None if self._returns.has_met_return() else self._arch.guessed_shape
 
     def in_jitdump(self, offset: int, exact: bool) -> FrameShape | None:
         """None where the frame pointer is the best guess.
@@ -56,6 +54,15 @@ class Guesses:
         if function is None or self._entries.sets_up_frame(offset, function.offset):
             return None
         return self._from_both_ends(offset, exact, function)
+
+    def _from_entry(self, offset: int, exact: bool) -> FrameShape | None:
+        function = self._code.symbol_at(offset)
+        if function is None:
+            return None
+        # A name with a dot may be no entry, as with GCC's cold parts and NASM's local labels.
+        if "." in function.name:
+            return self._from_both_ends(offset, exact, function)
+        return self._entries.shape_at(offset, *_bounds(function))
 
     def _from_both_ends(self, offset: int, exact: bool, function: Symbol) -> FrameShape | None:
         """The frame that the function has built, if it is also the one that it will take down."""
