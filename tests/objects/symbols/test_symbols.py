@@ -153,6 +153,13 @@ def test_stubs_that_gnu_ld_made_for_other_architectures(build):
         "_ZN1aUt_1fEv",
         "_ZGTtNSt11logic_errorC1EPKc",
         "_Zjunk",
+        "_ZltIiEbT_1A",
+        "_ZltIiEb3srcT_",  # this one goes to LLVM's demangler
+        "_ZlsIiEb3srcT_",
+        "_ZNK1KcvSt6vectorIiSaIiEEEv",
+        "_ZZZ4mainENK3$_0clIiEEDaT_ENKUliiE_clEii",
+        "_ZZ3runvENKUlT_E1_clIiEEDaS_",
+        "_Z1fIJicEEvDpFvT_DpFvT_EE",
     ],
 )
 def test_cpp_names_are_spelled_as_by_gnu(name):
@@ -192,6 +199,18 @@ def test_name_that_would_fill_memory_stays_mangled():
 def test_template_parameters_that_would_fill_memory_stay_mangled():
     name = "_Z" + "1fIL_Z" * 14 + "1fIiE" + "vT_T_EE" * 14 + "v"
     assert Demangler()(name) == name
+
+
+@pytest.mark.parametrize(
+    "parameters", ["DpFvT_" * 12 + "E" * 12, "DT" + "clfp_spcvT_" * 12 + "fp_" + "E" * 13]
+)
+def test_pack_expansions_that_would_fill_memory_stay_mangled(parameters):
+    name = f"_Z1fIJ{'i' * 10}EEv{parameters}"
+    assert Demangler()(name) == name
+
+
+def test_a_damaged_name_on_which_gnus_demangler_hangs_stays_unparsed():
+    assert Demangler()("_Z1fIiEN1AIXsr1BITDpE5valueEvE4typeEv").startswith(("_Z1f", "f<int>"))
 
 
 @pytest.mark.parametrize(("levels", "is_demangled"), [(7, True), (18, False)])

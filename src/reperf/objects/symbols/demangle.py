@@ -1,6 +1,6 @@
 """C++, Rust, OCaml and Java names as perf prints them, and D names as GNU's tools do.
 
-perf uses GNU's demangler for C++ and we use LLVM's, so the few spellings that differ are rewritten.
+A C++ name that GNU's demangler refuses goes to LLVM's, whose spelling is then made like GNU's.
 """
 
 from __future__ import annotations
@@ -9,6 +9,7 @@ import logging
 import math
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
 import cython
 
@@ -23,19 +24,19 @@ MAX_MANGLED_SIZE = 8192  # the library recurses once for each level of nesting
 MAX_DEMANGLED_SIZE = 1 << 17
 
 _RUST_HASH = "17h"
-_DOT = re.compile(r"\.")
-_MOST_DOTS = 16
 _CLONE = re.compile(r"\.[a-z_0-9]+(?:\.[0-9]+)*|.+")
-_ANGLES = re.compile(r"(operator(?:<=>|<<|>>|->|<|>))(<?)|>(?=>)")
+# `operator<<int>` is `operator<` with a template argument.
+_ANGLES = re.compile(r"(operator(?:<=>|<<(?![\w-]|\(anonymous)|>>|->|<|>))(<?)|>(?=>)")
 _ANGLED_OPERATOR = re.compile(r"operator[-<>]")
 _LAMBDA = re.compile(r"'lambda(\d*)'(?=[(<])")
 _UNNAMED = re.compile(r"'unnamed(\d*)'")
 _BACK_REFERENCE = re.compile(r"(?<=S)[0-9A-Z]{1,3}(?=_)")
 _SAFE_REFERENCES = 10
+_EXPANSION = re.compile(r"Dp|sp")  # of a pack, in a type and in an expression
+_UNEXPANDED = {"Dp": "VK", "sp": "ng"}  # as long, and with as many substitutions
 _PARAMETER = re.compile(r"T[0-9]*_")
 _INNER_FUNCTION = re.compile(r"Z(?=[0-9A-Z]|[a-z]{2})")
 _MAX_WORST_CASE = 256 << 20
-_TRANSACTION_CLONE = "_ZGTt"
 _LIBRARY_PREFIXES = ("_Z", "_R", "___Z")  # the last is for one of clang's blocks
 
 _OCAML_PREFIX = re.compile(r"caml(?=[A-Z])")
@@ -46,6 +47,7 @@ class Demangler:
 
     def __init__(self) -> None:
         self.library: Callable[[str], str | None] | None = None
+        self.gnu: Callable[[str], str | None] | None = None
         self.has_looked = False
 
     def __call__(self, name: str) -> str:
@@ -70,16 +72,17 @@ class Demangler:
     def has_library(self) -> bool:
         if not self.has_looked:
             if module := DEMANGLER.load():
+                from reperf.objects.symbols.demangle_gnu import GnuDemangler
+
                 self.library = module.demangle
+                with suppress(AttributeError):
+                    self.gnu = GnuDemangler(module._cxxfilt.__file__).demangle
             else:
                 log.info("C++ and Rust names stay mangled: pip install %s", DEMANGLER.package)
             self.has_looked = True
         return self.library is not None
 
     def demangle(self, name: str) -> str | None:
-        if name.startswith(_TRANSACTION_CLONE):
-            original = self.demangle("_Z" + name.removeprefix(_TRANSACTION_CLONE))
-            return original and f"transaction clone for {original}"
         head, dot, suffix = name.partition(".")
         if name.startswith("_R"):
             from reperf.objects.symbols.demangle_rust import shown_suffix
@@ -88,12 +91,12 @@ class Demangler:
             return text and text + shown_suffix(dot + suffix)
         if _parameters_explode(name) or self.explodes(name):
             return None
+        if text := self.parse_as_gnu(head):
+            return text + _clones(dot + suffix)
         # A dot may also lie within an identifier, as in the frame of one of GCC's coroutines.
-        dots = [found.start() for found in _DOT.finditer(name)][:_MOST_DOTS] if dot else []
-        for end in [*dots, len(name)]:
-            if text := self.parse(name[:end]):
-                return _in_gnu_style(text) + _clones(name[end:])
-        text = self.template_name(head)
+        if dot and (text := self.parse_as_gnu(name)):
+            return text
+        text = self.parse(head) or self.template_name(head)
         return text and _in_gnu_style(text) + _clones(dot + suffix)
 
     def parse(self, name: str) -> str | None:
@@ -102,18 +105,25 @@ class Demangler:
         except ValueError:
             return None
 
-    def explodes(self, name: str) -> bool:
-        """Each back reference can double the text, so a short name can ask for terabytes.
+    def parse_as_gnu(self, name: str) -> str | None:
+        return self.gnu(name) if self.gnu else None
 
-        We let a few more references count at a time, with the later ones made to point at the
-        start of the name, and stop once the text is too long.
+    def explodes(self, name: str) -> bool:
+        """A short name can ask for terabytes.
+
+        Each back reference can double the text, and each pack expansion repeat it. We let a few
+        more count at a time, with the later ones made harmless, and stop once the text is too long.
         """
-        if min(name.count("_"), name.count("S")) <= _SAFE_REFERENCES:
-            return False
-        starts = [found.start() for found in _BACK_REFERENCE.finditer(name)]
-        for start in starts[_SAFE_REFERENCES::_SAFE_REFERENCES]:
-            tamed = _BACK_REFERENCE.sub(lambda found: "0" * len(found[0]), name[start - 1 :])
-            text = self.parse(name[: start - 1] + tamed)
+        starts: list[int] = []
+        if min(name.count("_"), name.count("S")) > _SAFE_REFERENCES:
+            references = [found.start() - 1 for found in _BACK_REFERENCE.finditer(name)]
+            starts += references[_SAFE_REFERENCES::_SAFE_REFERENCES]
+        if name.count("Dp") + name.count("sp") > 1 and _PARAMETER.search(name):
+            starts += [found.start() for found in _EXPANSION.finditer(name)][1:]
+        for start in sorted(starts):
+            rest = _BACK_REFERENCE.sub(lambda found: "0" * len(found[0]), name[start:])
+            tamed = name[:start] + _EXPANSION.sub(lambda found: _UNEXPANDED[found[0]], rest)
+            text = self.parse_as_gnu(tamed) or self.parse(tamed)
             if text and len(text) > MAX_DEMANGLED_SIZE:
                 return True
         return False
