@@ -1,12 +1,13 @@
 """The flags that change a profile before it is tabulated, and the listings that are no tables."""
 
 import re
+from collections import Counter
 
 import pytest
 from support.memory_accesses import L1_HIT, RAM_HIT, accesses
 from support.perfdata_builder import KERNEL_START, PerfDataBuilder
 from support.programs import compile_program
-from support.tools import reperf
+from support.tools import reperf, run, tool
 
 from reperf.cli.main import main
 from reperf.perfdata.constants import Feature, ReadFormat, RecordType
@@ -190,3 +191,43 @@ def test_variables_of_a_real_program_are_named_wherever_they_lie(tmp_path, comma
     assert "ld.so.cache" not in notices  # the loader reads it as data
     assert ";[.] filled+0x8000;app\n" in re.sub(" +(?=;|\n)", "", text)
     assert ";[.] zeroed+0x80000;app\n" in re.sub(" +(?=;|\n)", "", text)
+
+
+LIBRARY = """
+    volatile char NAME[1 << 20];
+    void touch(void) { for (int at = 0; at < 1 << 20; at += 4096) NAME[at] = 1; }
+    __asm__(".section .unloaded; .zero 1 << 20; .previous");
+"""
+HOST = """
+    #include <dlfcn.h>
+    #include <fcntl.h>
+    #include <sys/mman.h>
+    int main(int count, char **paths) {
+        for (int each = 1; each < count; each++) {
+            void *library = dlopen(paths[each], RTLD_NOW);
+            ((void (*)(void))dlsym(library, "touch"))();
+            dlclose(library);
+        }
+        volatile char *bytes = mmap(0, 1 << 20, 3, MAP_PRIVATE, open(paths[1], O_RDONLY), 0);
+        for (int at = 0; at < 1 << 20; at += 4096) bytes[at] = 1;
+    }
+"""
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("recorder", ["reperf", "perf"])
+def test_a_zeroed_variable_is_named_only_while_its_library_is_loaded(tmp_path, command, recorder):
+    libraries = [
+        compile_program(tmp_path / f"{name}.so", LIBRARY, f"-DNAME={name}", "-shared", "-fPIC")
+        for name in ("alpha", "omega")
+    ]
+    path, host = tmp_path / "perf.data", compile_program(tmp_path / "host", HOST)
+    words = "record", "-e", "page-faults:u", "-c", 1, "-d", "-o", path, host, *libraries
+    if recorder == "perf":
+        run("unshare", "-Urm", tool("perf"), *words)
+    else:
+        reperf(*words)
+    text = command("report", "-i", path, "--stdio", "-q", "-s", "dso,symbol_daddr").out
+    found = Counter(re.findall(r"(\S+) +\[\.\] (alpha|omega)\+", text))
+    assert set(found) == {("alpha.so", "alpha"), ("omega.so", "omega")}
+    assert min(found.values()) >= 255

@@ -9,8 +9,8 @@ from reperf.tuples import NamedTuple
 CPU = Column(SampleType.CPU)
 WEIGHT = Column(SampleType.WEIGHT)
 LATENCIES = Column(SampleType.WEIGHT_STRUCT)
-PARALLELISM = Column(SampleType.TIME, is_worked_out=True)  # how many threads ran
-DATA_ADDRESS = Column(SampleType.ADDR, is_worked_out=True)  # a number in `Surroundings`
+PARALLELISM = Column(SampleType.TIME, is_computed=True)  # how many threads ran
+DATA_ADDRESS = Column(SampleType.ADDR, is_computed=True)  # a number in `Surroundings`
 
 
 class DataAddress(NamedTuple):

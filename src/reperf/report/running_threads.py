@@ -29,8 +29,7 @@ SWITCH_OUT = int(Misc.SWITCH_OUT)
 class RunningThreads:
     def __init__(self, session: Session) -> None:
         self.needs = Needs(
-            columns=frozenset({PARALLELISM}),
-            workings=frozenset({(PARALLELISM, self.counts_of)}),
+            computed=frozenset({(PARALLELISM, self.counts_of)}),
             side_records=frozenset({SWITCH, SWITCH_CPU_WIDE, COMM, FORK, EXIT}),
         )
         self.name = session.recording.name

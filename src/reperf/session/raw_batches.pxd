@@ -7,7 +7,6 @@ from reperf.perfdata.stream.arena cimport SLOT_BITS, SLOT_SIZE, Arena
 from reperf.perfdata.layouts cimport CPU_WORD, HEAD_END, HEAD_STRIDE, TID_WORD, TIME_WORD, SampleLayouts
 from reperf.perfdata.samples cimport CALLCHAIN, MAX_CPU, RAW, SampleDecoder
 from reperf.profile.sinks.batch cimport SampleBatch
-from reperf.profile.sinks.side_records cimport SideRecords
 from reperf.session.replay cimport SAMPLE, SWITCH, Replay
 
 cdef I64 BATCH_SIZE, REMEMBERED, RAW_ROOM, SWITCH_OUT

@@ -28,7 +28,6 @@ if not cython.compiled:
     from reperf.perfdata.samples import CALLCHAIN, MAX_CPU, RAW, SampleDecoder
     from reperf.perfdata.stream.arena import SLOT_BITS, SLOT_SIZE
     from reperf.profile.sinks.batch import SampleBatch
-    from reperf.profile.sinks.side_records import SideRecords
     from reperf.session.replay import SAMPLE, SWITCH, Replay
 
 SWITCH_OUT = int(Misc.SWITCH_OUT)
@@ -83,7 +82,6 @@ class RawBatches:
         self.replay.learn_events()
         self.raw = cython.cast(bytearray, self.batch.data.source)
         self.batch.count = self.raw_used = self.arena.scratch_used = 0
-        self.batch.side_records = SideRecords()
         while not self.arena.scratch_is_low():
             with cython.nogil:
                 start = self.add_samples(window, start)
@@ -98,7 +96,7 @@ class RawBatches:
                 self._take_record(position, kind)
             elif self.replay.is_delivered.items[kind]:
                 self.add_switch(position)
-        self.batch.side_records.close(self.replay.parser)
+        self.batch.side_records = self.replay.copier.take()
         return start
 
     def add_switch(self, position: I64) -> I32:
@@ -120,7 +118,7 @@ class RawBatches:
             self.id_threads.count = 0  # the record may have renamed a thread, or reused its id
             self.id_threads.resize(REMEMBERED, -1)
         if self.replay.is_delivered.items[kind]:
-            self.replay.deliver(position, self.batch.side_records, self.batch.count)
+            self.replay.deliver(position, self.batch.count)
 
     def add_samples(self, window: WordList, start: I64) -> I64:
         """Stops at any other record, and at one that is no longer in memory."""

@@ -2,7 +2,7 @@ cimport cython
 from reperf.machine.known_mappings cimport KnownMappings
 from reperf.machine.spaces cimport AddressSpaces
 from reperf.machine.tasks cimport TaskTable
-from reperf.base.cursor cimport Cursor, to_signed, u16_at, u32_at, u64_at
+from reperf.base.cursor cimport Cursor, u16_at, u32_at, u64_at
 from reperf.base.interner cimport Interner
 from reperf.base.lists cimport IntList, WordList
 from reperf.base.types cimport *
@@ -12,7 +12,7 @@ from reperf.perfdata.layouts cimport (
 )
 from reperf.perfdata.record_parser cimport RecordParser
 from reperf.perfdata.samples cimport SampleDecoder
-from reperf.profile.sinks.side_records cimport SideRecords
+from reperf.profile.sinks.side_records cimport RecordCopier
 from reperf.session.execs cimport USER_ADDRESS_FIELDS, Execs
 from reperf.session.held cimport HeldSample
 from reperf.session.workers.pending cimport PendingSamples
@@ -21,8 +21,7 @@ from reperf.session.waits.blame cimport Blame
 from reperf.session.waits.tracker cimport WaitTracker
 
 cdef U64 USER_DEFERRED
-cdef I32 SAMPLE, MMAP, MMAP2, COMM, FORK, EXIT, SWITCH, SWITCH_CPU_WIDE
-cdef I32 KERNEL_MODE, MAX_PENDING, LOOKAHEAD
+cdef I32 SAMPLE, MMAP2, SWITCH, SWITCH_CPU_WIDE, KERNEL_MODE, MAX_PENDING, LOOKAHEAD
 cdef I32 HAS_COUNTS, COUNTS_PER_THREAD, DEFERS
 
 @cython.final
@@ -33,6 +32,7 @@ cdef class Replay:
     cdef SampleLayouts layouts
     cdef SampleDecoder sample
     cdef RecordParser parser
+    cdef RecordCopier copier
     cdef AddressSpaces spaces
     cdef TaskTable tasks
     cdef Execs execs
@@ -56,7 +56,7 @@ cdef class Replay:
     cdef inline I32 put(self, I64 entry, I64 position, I64 deferred, I32 event, I32 task, I32 space, U64 time, U64 period) except -1
     cdef I32 take_sample(self, I64 position) except -1
     cdef bint take_known(self, I64 position) except -1
-    cdef I32 deliver(self, I64 position, SideRecords records, I64 following) except -1
+    cdef I32 deliver(self, I64 position, I64 following) except -1
     cdef bint is_deferred(self) except -1
     cdef I32 defer(self, HeldSample held) except -1
     cdef I32 add_sample(self, I64 position, I64 deferred_position) except -1

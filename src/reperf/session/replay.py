@@ -16,7 +16,7 @@ from reperf.session.user_addresses import UserAddresses
 from reperf.session.waits.events import WaitEvents
 
 if not cython.compiled:
-    from reperf.base.cursor import to_signed, u16_at, u32_at, u64_at
+    from reperf.base.cursor import u16_at, u32_at, u64_at
     from reperf.base.interner import Interner
     from reperf.base.lists import IntList, WordList
     from reperf.base.types import ALL_BITS, I32, I64, U64
@@ -27,7 +27,7 @@ if not cython.compiled:
     from reperf.perfdata.record_parser import RecordParser
     from reperf.perfdata.samples import SampleDecoder
     from reperf.perfdata.stream.arena import SLOT_BITS
-    from reperf.profile.sinks.side_records import SideRecords
+    from reperf.profile.sinks.side_records import RecordCopier
     from reperf.session.execs import USER_ADDRESS_FIELDS, Execs
     from reperf.session.held import HeldSample
     from reperf.session.selector import Selector
@@ -36,8 +36,7 @@ if not cython.compiled:
     from reperf.session.workers.pending import PendingSamples
 
 USER_DEFERRED = int(ChainMarker.USER_DEFERRED)
-SAMPLE, MMAP, MMAP2 = int(RecordType.SAMPLE), int(RecordType.MMAP), int(RecordType.MMAP2)
-COMM, FORK, EXIT = int(RecordType.COMM), int(RecordType.FORK), int(RecordType.EXIT)
+SAMPLE, MMAP2 = int(RecordType.SAMPLE), int(RecordType.MMAP2)
 SWITCH, SWITCH_CPU_WIDE = int(RecordType.SWITCH), int(RecordType.SWITCH_CPU_WIDE)
 KERNEL_MODE = int(CpuMode.KERNEL)
 MAX_PENDING = 24576
@@ -71,6 +70,7 @@ class Replay:
         self.next_code_load = machine.next_code_load
         self.selector = selector
         self.parser: RecordParser = recording.parser
+        self.copier = RecordCopier(self.parser)
         self.known: KnownMappings = machine.known_mappings
         applied = MACHINE_RECORDS | LOSS_RECORDS | {RecordType.CALLCHAIN_DEFERRED}
         self.is_applied = IntList([kind in applied for kind in range(RecordType.ATTR)])
@@ -146,8 +146,8 @@ class Replay:
             if self.is_applied.items[kind] and not (kind == MMAP2 and self.take_known(position)):
                 self.apply(self.parser.record_at(position))
             if self.is_delivered.items[kind]:
-                self.deliver(position, self.pending.side_records, self.pending.count)
-        self.pending.side_records.close(self.parser)
+                self.deliver(position, self.pending.count)
+        self.pending.side_records = self.copier.take()
         self.machine.learn_build_ids()
         return start
 
@@ -360,19 +360,11 @@ class Replay:
         if self.has_waits:
             self.waits.take_record(record)
 
-    def deliver(self, position: I64, records: SideRecords, following: I64) -> I32:
-        """Adds the record there to `records`, after it has been applied."""
-        kind: I32 = u32_at(self.data, position)
-        if kind in (MMAP, MMAP2, COMM):  # these say whose they are
-            self.sample.read_thread(position + 8)
-        elif kind in (FORK, EXIT):
-            self.sample.pid = to_signed(u32_at(self.data, position + 8), 4)
-            self.sample.tid = to_signed(u32_at(self.data, position + 16), 4)
-        else:
-            self.sample.read_sample_id(position)
-        task: I32 = self.tasks.find(self.sample.pid, self.sample.tid)
-        thread: I32 = self.tasks.current_threads.items[task]
-        return records.add(following, thread, self.parser.bytes_at(position))
+    def deliver(self, position: I64, following: I64) -> I32:
+        """For a record that has been applied, and that precedes this sample."""
+        owner: SampleDecoder = self.parser.owner_of(position)
+        task: I32 = self.tasks.find(owner.pid, owner.tid)
+        return self.copier.add(position, self.tasks.current_threads.items[task], following)
 
     def learn_events(self) -> None:
         for event in self.recording.events[self.traits.count :]:

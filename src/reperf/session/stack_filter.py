@@ -176,7 +176,7 @@ def keep_samples(batch: SampleBatch, kept: IntList) -> I32:
             branches.append(entry)
     batch.branch_starts.items[kept.count] = branches.count
     batch.branch_starts.count = kept.count + 1
-    _keep((*batch.sample_columns, batch.data_frames), kept)
+    _keep((*batch.sample_columns, batch.data_frames, batch.data_spaces), kept)
     _keep((batch.values,), values)
     _keep((batch.branch_edges, batch.branch_flags), branches)
     _keep((batch.sources, batch.targets, batch.branch_counters), branches)

@@ -9,6 +9,6 @@ cdef class ValueSets:
     cdef readonly tuple columns
     cdef readonly list items
     cdef list names
-    cdef dict traces, workings
+    cdef dict traces, computed
     cdef Interner prefixes
     cdef IntList numbers

@@ -21,8 +21,9 @@ if not cython.compiled:
 
 class ValueSets:
     def __init__(self, needs: Needs) -> None:
-        self.columns = tuple(needs.columns)
-        self.workings = {self.columns.index(column): work for column, work in needs.workings}
+        computed = dict(needs.computed)
+        self.columns = tuple(needs.columns.union(computed))
+        self.computed = {self.columns.index(column): computed[column] for column in computed}
         self.items: list[dict[Column, int | str]] = [] if self.columns else [{}]
         self.names: list[dict[int, str]] = [{} for _ in self.columns]
         self.prefixes = Interner()  # a sample's values, one after the other
@@ -47,8 +48,8 @@ class ValueSets:
             return
         for index, trace in self.traces.items():
             trace.fill(batch, index, width)
-        for index, work in self.workings.items():
-            values: IntList = work(batch)
+        for index, compute in self.computed.items():
+            values: IntList = compute(batch)
             for sample in range(batch.count):
                 batch.values.items[sample * width + index] = values.items[sample]
         for column, names in zip(self.columns, self.names, strict=True):

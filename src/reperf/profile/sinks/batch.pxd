@@ -4,14 +4,14 @@ from reperf.base.lists cimport IntList, WordList
 from reperf.base.types cimport *
 from reperf.profile.edges cimport EdgeTable
 from reperf.profile.frames cimport FrameTable
-from reperf.profile.sinks.side_records cimport SideRecords
+from reperf.profile.sinks.side_records cimport SideRecords, no_side_records
 from reperf.profile.stacks cimport StackTable
 
 @cython.final
 cdef class SampleBatch:
     cdef readonly Cursor data
     cdef public I64 count
-    cdef readonly IntList events, threads, cpus, leaves, data_frames, stops, raw_sizes
+    cdef readonly IntList events, threads, cpus, leaves, data_frames, data_spaces, stops, raw_sizes
     cdef readonly WordList times, periods, ips, data_addresses, positions, raw_positions
     cdef tuple sample_columns
     cdef readonly IntList stack_starts, stack_flags, frames, value_sets

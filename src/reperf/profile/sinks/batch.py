@@ -10,7 +10,7 @@ if not cython.compiled:
     from reperf.base.types import I64
     from reperf.profile.edges import EdgeTable
     from reperf.profile.frames import FrameTable
-    from reperf.profile.sinks.side_records import SideRecords
+    from reperf.profile.sinks.side_records import no_side_records
     from reperf.profile.stacks import StackTable
 
 
@@ -30,6 +30,7 @@ class SampleBatch:
         self.leaves = IntList()  # the frame of the sampled address
         self.data_addresses = WordList()
         self.data_frames = IntList()  # the frames of those addresses, if they were asked for
+        self.data_spaces = IntList()  # and the address spaces that they were found in
         self.stops = IntList()  # StopReason
         self.stack_flags = IntList()  # the FrameFlag bits that any frame of the stack has
         self.values = WordList()  # of the columns that were asked for, a sample at a time
@@ -78,7 +79,7 @@ class SampleBatch:
         self.new_frames = FrameTable()
         self.new_edges = EdgeTable()
 
-        self.side_records = SideRecords()
+        self.side_records = no_side_records()
 
     def __len__(self) -> int:
         return self.count
@@ -90,10 +91,11 @@ class SampleBatch:
             column.resize(count, 0)
         self.stack_starts.resize(count + 1, 0)
         self.branch_starts.resize(count + 1, 0)
-        self.values.count = self.data_frames.count = self.frames.count = self.addresses.count = 0
+        self.values.count = self.frames.count = self.addresses.count = 0
+        self.data_frames.count = self.data_spaces.count = 0
         self.branch_edges.count = self.branch_flags.count = 0
         self.sources.count = self.targets.count = self.branch_counters.count = 0
-        self.side_records = SideRecords()
+        self.side_records = no_side_records()
         self.forget_stack_numbers()
 
     def forget_stack_numbers(self) -> None:

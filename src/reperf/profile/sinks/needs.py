@@ -36,7 +36,7 @@ class Column(NamedTuple):
     # For a field that holds an id: the id and the name that one of the `side_records` gives.
     naming: Callable[[Record], tuple[int, str] | None] | None = None
     trace: TraceField | None = None  # for RAW; its values are texts
-    is_worked_out: bool = False  # its values are not the field's; see `Needs.workings`
+    is_computed: bool = False  # it needs the field, but its values come from `Needs.computed`
 
     def is_in(self, event: Event) -> bool:
         if self == WAIT_KIND:
@@ -54,8 +54,8 @@ class Needs(NamedTuple):
     branch_details: bool = False  # their addresses and counters
     data_frames: bool = False
     columns: frozenset[Column] = frozenset()
-    # For each column that is worked out: what gives a batch's values. It sees every batch in turn.
-    workings: frozenset[tuple[Column, Callable[[SampleBatch], IntList]]] = frozenset()
+    # Further columns, each with what gives a batch's values. That sees every batch in turn.
+    computed: frozenset[tuple[Column, Callable[[SampleBatch], IntList]]] = frozenset()
     side_records: frozenset[int] = frozenset()  # the types of the other records to deliver
     # A recording of all context switches gains the event of waiting time, which one made by
     # `record --off-cpu` always has.

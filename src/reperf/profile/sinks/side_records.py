@@ -13,21 +13,22 @@ import cython
 from reperf.perfdata.records import Record
 
 if not cython.compiled:
-    from reperf.base.cursor import u16_at, u32_at, u64_at
+    from reperf.base.cursor import Cursor, u16_at, u32_at, u64_at
     from reperf.base.lists import IntList
     from reperf.base.types import I32, I64, U64
+    from reperf.perfdata.layouts import SampleLayouts
     from reperf.perfdata.record_parser import RecordParser
     from reperf.perfdata.samples import SampleDecoder
 
 
 class SideRecords:
-    """`add` them in order, then `close` it and read them."""
-
-    def __init__(self) -> None:
-        self.following = IntList()  # the sample that each precedes
-        self.threads = IntList()
-        self.positions = IntList()  # in `copies`
-        self.copies = bytearray()
+    def __init__(
+        self, following: IntList, threads: IntList, positions: IntList, parser: RecordParser
+    ) -> None:
+        self.following = following  # the sample that each precedes
+        self.threads = threads
+        self.positions = positions  # in the parser's data
+        self.parser = parser
 
     def __len__(self) -> int:
         return self.positions.count
@@ -36,30 +37,16 @@ class SideRecords:
         """Each record, after the sample that it precedes."""
         return zip(self.following, map(self.record, range(len(self))), strict=True)
 
-    def add(self, following: I64, thread: I32, record: bytes) -> I32:
-        self.following.append(following)
-        self.threads.append(thread)
-        self.positions.append(len(self.copies))
-        self.copies += record
-        return 0
-
-    def close(self, parser: RecordParser) -> None:
-        """`parser` is that of the recording."""
-        if self.positions.count:
-            self.parser: RecordParser = parser.for_copies(self.copies)
-
     def among(self, first: I64, end: I64) -> SideRecords:
         """Those that precede the samples from `first` up to `end`, which count from 0 again."""
         start: I64 = bisect_left(self.following, first)
         stop: I64 = bisect_left(self.following, end)
-        part: SideRecords = SideRecords()
-        part.parser = self.parser
-        part.threads.extend_with_part(self.threads, start, stop)
-        part.positions.extend_with_part(self.positions, start, stop)
+        following: IntList = IntList()
         index: I64
         for index in range(start, stop):
-            part.following.append(self.following.items[index] - first)
-        return part
+            following.append(self.following.items[index] - first)
+        threads, positions = self.threads.part(start, stop), self.positions.part(start, stop)
+        return SideRecords(following, threads, positions, self.parser)
 
     def keep_samples(self, kept: IntList) -> I32:
         """The batch is left with only these samples."""
@@ -93,3 +80,41 @@ class SideRecords:
 
     def record(self, index: I64) -> Record:
         return self.parser.record_at(self.positions.items[index])
+
+
+class RecordCopier:
+    """Makes `SideRecords` of records in the arena, whose memory is soon used again."""
+
+    def __init__(self, parser: RecordParser) -> None:
+        self.parser = parser
+        self.start()
+
+    def start(self) -> I32:
+        self.following, self.threads, self.positions = IntList(), IntList(), IntList()
+        self.copies = bytearray()
+        return 0
+
+    def add(self, position: I64, thread: I32, following: I64) -> I32:
+        self.following.append(following)
+        self.threads.append(thread)
+        self.positions.append(len(self.copies))
+        self.copies += self.parser.bytes_at(position)
+        return 0
+
+    def take(self) -> SideRecords:
+        """Those that were added since the last call."""
+        if not self.positions.count:
+            return no_side_records()
+        parser = self.parser.for_copies(self.copies)
+        records = SideRecords(self.following, self.threads, self.positions, parser)
+        self.start()
+        return records
+
+
+def no_side_records() -> SideRecords:
+    return _NONE
+
+
+_NONE = SideRecords(
+    IntList(), IntList(), IntList(), RecordParser(Cursor(b"", ""), SampleLayouts(), "=")
+)

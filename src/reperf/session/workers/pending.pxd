@@ -1,7 +1,7 @@
 cimport cython
 from reperf.base.lists cimport IntList, WordList
 from reperf.base.types cimport *
-from reperf.profile.sinks.side_records cimport SideRecords
+from reperf.profile.sinks.side_records cimport SideRecords, no_side_records
 
 @cython.final
 cdef class PendingSamples:

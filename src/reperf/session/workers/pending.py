@@ -7,7 +7,7 @@ import cython
 if not cython.compiled:
     from reperf.base.lists import IntList, WordList
     from reperf.base.types import I32, I64
-    from reperf.profile.sinks.side_records import SideRecords
+    from reperf.profile.sinks.side_records import no_side_records
 
 
 class PendingSamples:
@@ -21,14 +21,13 @@ class PendingSamples:
         self.kernel_spaces = IntList()
         self.times = WordList()
         self.periods = WordList()
-        self.side_records = SideRecords()
+        self.side_records = no_side_records()
 
     def __len__(self) -> int:
         return self.count
 
     def clear(self) -> I32:
         self.count = 0
-        self.side_records = SideRecords()  # batches may still have parts of the last
         return 0
 
     def add(self) -> I64:

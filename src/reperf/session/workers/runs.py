@@ -87,8 +87,11 @@ def _bounds(count: int, threads: int) -> list[int]:
 
 
 def _deal_side_records(records: SideRecords, batches: list[SampleBatch]) -> None:
+    if not records:
+        return
     first = 0
-    for batch in batches if records else ():
-        # The last batch also takes those that follow its last sample.
-        batch.side_records = records.among(first, first + len(batch) + (batch is batches[-1]))
+    for batch in batches[:-1]:
+        batch.side_records = records.among(first, first + len(batch))
         first += len(batch)
+    # The last batch also takes those that follow its last sample.
+    batches[-1].side_records = records.among(first, first + len(batches[-1]) + 1)

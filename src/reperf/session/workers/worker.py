@@ -182,6 +182,7 @@ class Worker:
         if self.wants_data_frames:
             address: U64 = each.sample.data_address
             batch.data_frames.append(self.locator.locate(batch, each.space, address, EITHER_SIDE))
+            batch.data_spaces.append(each.space)
         if self.wants_branches:
             self.branches.add(batch, each.sample, each.space)
         batch.branch_starts.items[index + 1] = batch.branch_edges.count

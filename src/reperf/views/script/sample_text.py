@@ -246,7 +246,7 @@ class SampleText:
         self.add_cpu(out, shown, ids.cpu)
         if self.view is not None:
             out.add_bytes(self.view.before_time(records.record(index)).encode())
-        self.add_time(out, shown, times[index] if times else ids.time)
+        self.add_time(out, shown, times.get(index, ids.time))
         if kind in (SWITCH, SWITCH_CPU_WIDE):
             out.add_text(self.texts, self.switch_text(records, index))
         else:
@@ -255,9 +255,10 @@ class SampleText:
 
     def switch_text(self, records: SideRecords, index: I64) -> I32:
         """Its number in `texts`. A recording may have millions of switches, but few that differ."""
-        is_wide: cython.bint = records.type_of(index) == SWITCH_CPU_WIDE
-        other_thread: U64 = records.first_word(index) if is_wide else 0
-        number: I32 = self.switches.intern(2 * records.misc_of(index) + is_wide, other_thread)
+        kind: I32 = records.type_of(index)
+        header: I32 = (kind << 16) | records.misc_of(index)
+        other_thread: U64 = records.first_word(index) if kind == SWITCH_CPU_WIDE else 0
+        number: I32 = self.switches.intern(header, other_thread)
         if number == self.switch_texts.count:
             self.switch_texts.append(self._text(record_text(records.record(index), self.order)))
         return self.switch_texts.items[number]
