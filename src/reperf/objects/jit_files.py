@@ -62,8 +62,17 @@ class NewLines(NamedTuple):
 
     pid: int
     since: int  # the time of the process's fork or exec; 0 if it was there before
-    text: bytes  # none if no part of the map can be trusted before the recorder's copy comes
+    text: bytes
     times: list[LoadTimes]
+
+
+class WithheldMap(NamedTuple):
+    """No part of this perf map can be trusted before the recorder's copy ends the stream."""
+
+    pid: int
+
+
+MapNote = NewLines | WithheldMap
 
 
 def pack_times(times: Iterable[LoadTimes]) -> bytes:
@@ -95,12 +104,8 @@ class JitFiles:
         if is_jitdump(file.path):
             self._dumps.setdefault(file.pid, set()).add(file.until)
 
-    def add_lines(self, lines: NewLines) -> None:
-        self.is_streamed = True
-        if lines.times:
-            self.new_lines.append(lines)
-        else:
-            self._withheld.add(lines.pid)
+    def withhold(self, pid: int) -> None:
+        self._withheld.add(pid)
 
     def is_withheld(self, ref: ObjectRef) -> bool:
         """Whether it is a perf map for which only the copy at the end of the stream will do."""

@@ -25,7 +25,7 @@ from reperf.perfdata.notes import (
     NOTE_KINDS,
     TRAILER_SIZE,
     Notes,
-    has_new_lines,
+    is_map_note,
     size_before_trailer,
 )
 from reperf.text import decode_name
@@ -180,7 +180,7 @@ class Metadata:
 
     def forget_map_lines(self) -> None:
         """For a reader that may run for days, and does not pass the records on."""
-        kept = (each for each in self.tool_records if not has_new_lines(each, self.order))
+        kept = (each for each in self.tool_records if not is_map_note(each, self.order))
         self.tool_records = list(kept)
 
     def name_tracepoints(self, names: dict[int, str]) -> None:
@@ -212,7 +212,7 @@ class Metadata:
             while start < len(section):
                 (size,) = struct.unpack_from(self.order + "6xH", section, start)
                 record = section[start : start + size]
-                if not has_new_lines(record, self.order):  # the whole map is here too
+                if not is_map_note(record, self.order):  # the whole map is here too
                     self.add_record(RecordType.EVENT_UPDATE, record)
                 start += size
         except struct.error:

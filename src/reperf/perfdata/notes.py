@@ -12,8 +12,10 @@ from reperf.objects.fingerprint import Fingerprint
 from reperf.objects.jit_files import (
     CapturedFile,
     JitFiles,
+    MapNote,
     NewLines,
     TickScale,
+    WithheldMap,
     pack_times,
     unpack_times,
 )
@@ -23,9 +25,11 @@ from reperf.perfdata.records import Mmap
 from reperf.text import decode_name
 from reperf.tuples import NamedTuple
 
-NOTE_KINDS = range(0x7270_0001, 0x7270_0007)
-_FILE, _JIT_FILE, _JIT_BYTES, _TRAILER, _SHARED_RINGS, _NEW_LINES = NOTE_KINDS
-JIT_NOTES = (_JIT_FILE, _JIT_BYTES, _TRAILER, _NEW_LINES)
+NOTE_KINDS = range(0x7270_0001, 0x7270_0009)
+_FILE, _JIT_FILE, _JIT_BYTES, _TRAILER, _SHARED_RINGS = NOTE_KINDS[:5]
+_MAP_NOTES = NOTE_KINDS[5:]  # what a stream says of perf maps while they grow
+_NEW_LINES, _STREAMS_MAPS, _WITHHELD_MAP = _MAP_NOTES
+JIT_NOTES = (_JIT_FILE, _JIT_BYTES, _TRAILER, *_MAP_NOTES)
 TRAILER_SIZE = 32
 _BODY_AT = 24  # after the header, the kind of update, and an event id of 0
 _FILE_FIELDS = "iQQB20sQQqIIII"
@@ -72,11 +76,22 @@ def encode_captured(encoder: Encoder, file: CapturedFile) -> list[bytes]:
     return records
 
 
-def encode_new_lines(encoder: Encoder, lines: NewLines) -> list[bytes]:
+def encode_streams_maps(encoder: Encoder) -> bytes:
+    """Says that the lines of perf maps will come as they are written."""
+    return _note(encoder, _STREAMS_MAPS, b"")
+
+
+def encode_map_note(encoder: Encoder, note: MapNote) -> list[bytes]:
+    if isinstance(note, WithheldMap):
+        return [_note(encoder, _WITHHELD_MAP, encoder.words([note.pid]))]
+    return _encode_new_lines(encoder, note)
+
+
+def _encode_new_lines(encoder: Encoder, lines: NewLines) -> list[bytes]:
     """Their times and then their text, in pieces."""
     times, records = pack_times(lines.times), []
     data = times + lines.text
-    for start in range(0, len(data) or 1, _PIECE_SIZE):
+    for start in range(0, len(data), _PIECE_SIZE):
         piece = data[start : start + _PIECE_SIZE]
         sizes = len(times), len(piece), len(data) - start - len(piece)
         fields = encoder.pack(_LINES_FIELDS, lines.pid, lines.since, *sizes)
@@ -108,8 +123,8 @@ def is_jit_note(record: bytes, order: str) -> bool:
     return _kind_of(record, order) in JIT_NOTES
 
 
-def has_new_lines(record: bytes, order: str) -> bool:
-    return _kind_of(record, order) == _NEW_LINES
+def is_map_note(record: bytes, order: str) -> bool:
+    return _kind_of(record, order) in _MAP_NOTES
 
 
 def _kind_of(record: bytes, order: str) -> int:
@@ -168,14 +183,20 @@ class Notes:
             self.shares_rings = True
         elif kind == _NEW_LINES:
             self._add_lines(record)
+        elif kind == _STREAMS_MAPS:
+            self.jit_files.is_streamed = True
+        elif kind == _WITHHELD_MAP:
+            (pid,), _ = self._split(record, "Q")
+            self.jit_files.withhold(pid)
 
     def _add_lines(self, record: bytes) -> None:
         (pid, since, times_size, size, rest), piece = self._split(record, _LINES_FIELDS)
         self._line_pieces.append(piece[:size])
         if not rest:
             data, self._line_pieces = b"".join(self._line_pieces), []
-            times = unpack_times(data[:times_size])
-            self.jit_files.add_lines(NewLines(pid, since, data[times_size:], times))
+            if not (times := unpack_times(data[:times_size])):
+                return  # damaged: lines without times cannot be placed
+            self.jit_files.new_lines.append(NewLines(pid, since, data[times_size:], times))
 
     def _split(self, record: bytes, fields: str) -> tuple[tuple[Any, ...], bytes]:
         layout = struct.Struct(self._order + fields)

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from reperf.objects.build_id import BuildId
 from reperf.objects.fingerprint import Fingerprint
 from reperf.objects.host import loaded_module_id, running_kernel_id
-from reperf.objects.jit_files import MEMFD, NewLines, is_jitdump
+from reperf.objects.jit_files import MEMFD, is_jitdump
 from reperf.objects.locate.cache import KERNEL_NAME, VDSO_NAME
 from reperf.objects.locate.originals import is_same_inode
 from reperf.objects.zip_members import SEPARATOR
@@ -18,7 +18,8 @@ from reperf.perfdata.notes import (
     FileNote,
     Place,
     encode_captured,
-    encode_new_lines,
+    encode_map_note,
+    encode_streams_maps,
     encode_trailer,
 )
 from reperf.record.capture.cache_filler import CacheFiller
@@ -78,11 +79,11 @@ class Binaries:
     def stream_perf_maps(self) -> list[bytes]:
         """From now on `take_new_lines` gives what they gain. Returns the records that say so."""
         self._processes.streams_lines = True
-        return encode_new_lines(ENCODER, NewLines(0, 0, b"", []))
+        return [encode_streams_maps(ENCODER)]
 
     def take_new_lines(self) -> list[bytes]:
         taken = self._processes.take_new_lines()
-        return [record for lines in taken for record in encode_new_lines(ENCODER, lines)]
+        return [record for note in taken for record in encode_map_note(ENCODER, note)]
 
     def describe(self, mapping: Mapping) -> Mapping:
         """The mapping as the recording should hold it. Its file is cached once it is sampled."""

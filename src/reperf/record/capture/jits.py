@@ -14,7 +14,15 @@ from typing import TYPE_CHECKING
 
 from reperf.objects.host import FILE_TIME_STEP, own_pid, process_start
 from reperf.objects.identity import perf_map_path
-from reperf.objects.jit_files import CapturedFile, LoadTimes, NewLines, TickScale, times_file
+from reperf.objects.jit_files import (
+    CapturedFile,
+    LoadTimes,
+    MapNote,
+    NewLines,
+    TickScale,
+    WithheldMap,
+    times_file,
+)
 from reperf.objects.locate.originals import is_same_inode
 from reperf.objects.locate.search_paths import inside
 from reperf.record.capture.map_history import MapGrowth, with_logged_code, without_replacements
@@ -183,13 +191,13 @@ class JitCapture:
         if self._map:
             self._see_growth(self._map)
 
-    def take_new_lines(self, since: int) -> list[NewLines]:
+    def take_new_lines(self, since: int) -> list[MapNote]:
         """What it has come to list since the last call. `since` is its fork or exec."""
         self.watch_map()
         # A JVM buffers its log, and its first listing holds only where its last agrees.
         if self._log or self._first_listing:
             was_withheld, self._is_withheld = self._is_withheld, True
-            return [] if was_withheld else [NewLines(self._pid, since, b"", [])]
+            return [] if was_withheld else [WithheldMap(self._pid)]
         if not self._map or self.growth.size > MAX_CAPTURED_SIZE:
             return []
         if self._tail is None:

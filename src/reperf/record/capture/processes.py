@@ -5,7 +5,7 @@ import struct
 from collections.abc import Callable, Collection
 
 from reperf.kernel.targets import threads_of
-from reperf.objects.jit_files import STILL_RUNNING, CapturedFile, NewLines
+from reperf.objects.jit_files import STILL_RUNNING, CapturedFile, MapNote
 from reperf.perfdata.constants import Misc, RecordType
 from reperf.record.capture.jits import Captures, JitCapture
 from reperf.record.capture.running_files import Binary
@@ -28,9 +28,9 @@ class Process:
         # These wait until it is sampled.
         self.binaries: dict[tuple[str, Binary], Mapping] = {}
         self.jit_files: list[CapturedFile] = []
-        self.new_lines: list[NewLines] = []
+        self.new_lines: list[MapNote] = []
 
-    def take_new_lines(self) -> list[NewLines]:
+    def take_new_lines(self) -> list[MapNote]:
         return self.jit.take_new_lines(max(self.fork_time, self.exec_time)) if self.jit else []
 
 
@@ -39,7 +39,7 @@ class Processes:
 
     def __init__(self, keep_binaries: Callable[[Process], None], captures: Captures) -> None:
         self.streams_lines = False
-        self._new_lines: list[NewLines] = []
+        self._new_lines: list[MapNote] = []
         self._streaming: set[Process] = set()
         self._keep_binaries = keep_binaries
         self._captures = captures
@@ -103,7 +103,7 @@ class Processes:
         self._growing = {jit for jit in self._growing if jit.growth.grew_at > since}
         return bool(self._growing)
 
-    def take_new_lines(self) -> list[NewLines]:
+    def take_new_lines(self) -> list[MapNote]:
         """Once in each round, after its samples."""
         self._streaming = {process for process in self._streaming if process.jit}
         for process in self._streaming:
