@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Iterable
 import cython
 
 from reperf.base.interrupts import allow_interrupt
+from reperf.objects.identity import ObjectKind
 from reperf.profile.model import Profile
 
 if not cython.compiled:
@@ -37,7 +38,7 @@ class Levels:
         self.groups = IntList()
         self.splits = Interner()
         starts: IntList = profile.names.level_starts
-        functions: IntList = profile.names.level_functions
+        functions: IntList = _as_first_listed(profile, profile.names.level_functions)
         files: IntList = profile.names.level_files
         lines: IntList = profile.names.level_lines
         most: I64 = functions.count + (starts.count if leaves else 0)
@@ -134,6 +135,20 @@ class Locations:
         return self.frames.count
 
 
+def _as_first_listed(profile: Profile, functions: IntList) -> IntList:
+    """One index for each function of a streamed perf map, which may lie in several objects."""
+    if not any([ref.lines for ref in profile.objects]):  # noqa: C419
+        return functions
+    known: dict[Hashable, int] = {}
+    firsts: IntList = IntList()
+    for index, (name, owner, _, offset, size) in enumerate(profile.names.functions):
+        ref = profile.objects[owner]
+        is_listed = name and ref.kind is ObjectKind.ANONYMOUS
+        key = ref.path, name, offset, size
+        firsts.append(known.setdefault(key, index) if is_listed else index)
+    return firsts.picked(functions)
+
+
 def by_object(levels: Levels) -> None:
     """Objects go by their base name."""
     objects, functions = levels.profile.objects, levels.profile.names.functions
@@ -159,7 +174,7 @@ def bounded_functions(profile: Profile) -> IntList:
 
 def by_symbol(levels: Levels) -> None:
     """Inlined code goes by the symbol around it."""
-    symbols: IntList = levels.profile.names.symbols()
+    symbols: IntList = _as_first_listed(levels.profile, levels.profile.names.symbols())
     entry: I64
     for entry in range(levels.frames.count):
         levels.split(entry, symbols.items[levels.frames.items[entry]])
