@@ -63,6 +63,7 @@ class Metadata:
         self.stat_records: list[bytes] = []  # until somebody takes them
         self.notes = Notes(self.order)
         self._has_jit_files = False
+        self._keeps_map_notes = True
         self._kept_records = 0  # but for notes, of which none may be dropped
         self._events_with_more_ids: dict[bytes, int] = {}
 
@@ -156,7 +157,8 @@ class Metadata:
             if update in NOTE_KINDS:
                 if not (update in JIT_NOTES and self._has_jit_files):
                     self.notes.add(update, record)
-                    self.tool_records.append(record)
+                    if self._keeps_map_notes or not is_map_note(record, self.order):
+                        self.tool_records.append(record)
                 return
             if update == _UPDATE_NAME:
                 self._rename(self.layouts.event_of(event_id), decode_name(record[24:]))
@@ -178,8 +180,9 @@ class Metadata:
                 self._add_notes(os.pread(descriptor, size, end - size))
                 self._has_jit_files = True
 
-    def forget_map_lines(self) -> None:
-        """For a reader that may run for days, and does not pass the records on."""
+    def drop_map_notes(self) -> None:
+        """From `tool_records`, now and as they come. Only a reader that copies them needs them."""
+        self._keeps_map_notes = False
         kept = (each for each in self.tool_records if not is_map_note(each, self.order))
         self.tool_records = list(kept)
 

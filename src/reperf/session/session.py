@@ -196,7 +196,6 @@ class Session:
         """
         if forget or len(self.frames) + burden(self.machine) > self._most_remembered:
             forget_dead(self.machine)
-            self.recording.forget_map_lines()
             self.frames, self.edges = FrameTable(), EdgeTable()
             self._setup.dismiss()
             self._start_naming()
@@ -223,6 +222,8 @@ class Session:
         self.value_sets.read_tracepoints_of(self)
         self._start_naming()
         self.machine.maps_data = needs.data_frames
+        if not needs.verbatim:
+            self.recording.drop_map_notes()
         replay = self._replay = Replay(
             self.recording,
             self.machine,
