@@ -1,11 +1,15 @@
 """The lines of a perf map that name the same memory, against a list of what was loaded when."""
 
+from itertools import accumulate
+
 from hypothesis import given
 from hypothesis import strategies as st
 
 from reperf.objects.identity import LASTING
+from reperf.objects.jit_files import NewLines, SkippedLines
 from reperf.objects.perf_map.lines import MapLines
 from reperf.objects.perf_map.reuse import Layers
+from reperf.record.capture import map_tail
 from reperf.record.capture.compilation_log import CompilationLog, CompiledMethod
 from reperf.record.capture.map_history import MapGrowth, with_logged_code, without_replacements
 from reperf.record.capture.map_tail import MapTail
@@ -89,18 +93,19 @@ def test_a_buffered_line_may_have_been_loaded_long_before_it_is_seen():
 
 def tail_of(path, *contents):
     """What is taken after each of the file's states."""
-    tail, growth, taken = MapTail(0), MapGrowth(), []
+    tail, growth, taken = MapTail(7, 0), MapGrowth(), []
     for time, text in enumerate(contents, 1):
         path.write_bytes(text)
         growth.see(len(text), time, time)
         with path.open("rb") as file:
-            taken.append(tail.take(file.fileno(), growth)[0])
+            note = tail.take(file.fileno(), growth, 0)
+        taken.append(note.text if isinstance(note, NewLines) else note)
     return taken
 
 
 def test_a_stream_gets_each_whole_line_once(tmp_path):
     states = b"10 8 a\n20 8 hal", b"10 8 a\n20 8 half\r\n", b"10 8 a\n20 8 half\r\n"
-    assert tail_of(tmp_path / "map", *states) == [b"10 8 a\n", b"20 8 half\n", b""]
+    assert tail_of(tmp_path / "map", *states) == [b"10 8 a\n", b"20 8 half\n", None]
 
 
 def test_a_stream_gets_all_of_a_map_that_was_written_anew(tmp_path):
@@ -110,7 +115,20 @@ def test_a_stream_gets_all_of_a_map_that_was_written_anew(tmp_path):
 
 def test_a_stream_gets_nothing_of_a_map_that_is_written_in_buffers(tmp_path):
     text = b"10 8 a\n" * 2000
-    assert tail_of(tmp_path / "map", text[:4096], text[:8192]) == [b"", b""]
+    assert tail_of(tmp_path / "map", text[:4096], text[:8192]) == [None, None]
+
+
+def test_the_limit_of_a_stream_is_on_what_a_map_gains_at_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(map_tail, "MAX_TAKEN_SIZE", 10)
+    pieces = b"10 8 a\n", b"20 8 b\n", b"30 8 skipped\n40 8 ", b"50 8 c\n", b"60 8 d\n"
+    taken = tail_of(tmp_path / "map", *accumulate(pieces))
+    assert taken == [*pieces[:2], SkippedLines(7, 0, 2), None, pieces[-1]]
+
+
+def test_a_map_that_is_too_large_at_first_is_left_to_the_reader(tmp_path, monkeypatch):
+    monkeypatch.setattr(map_tail, "MAX_TAKEN_SIZE", 10)
+    pieces = b"10 8 a\n20 8 b\n", b"30 8 c\n"
+    assert tail_of(tmp_path / "map", *accumulate(pieces)) == [None, pieces[1]]
 
 
 def test_a_jvms_stub_in_a_freed_methods_place_leaves_that_place_nameless():

@@ -1,32 +1,38 @@
 """Maps the code of those lines of perf maps that a stream brings while their JIT runs.
 
-A frame keeps the name that it once got, so no object may grow. Each note is spread over layers of
-its own, and every line is mapped to one of them.
+A frame keeps the name that it once got, so no object may grow. Each note is a layer of its own,
+or one for each batch if its lines overlap.
 """
 
 import heapq
-from functools import cache
+from bisect import bisect_right
+from collections.abc import Sequence
 from itertools import count
+from typing import TYPE_CHECKING
 
 from reperf.machine.code_loads import LAST_ADDRESS, NEVER
 from reperf.machine.jit_processes import JitProcesses
 from reperf.machine.object_table import ObjectTable
 from reperf.machine.spaces import AddressSpaces
 from reperf.machine.tasks import TaskTable
-from reperf.objects.identity import NAMELESS, ObjectKind
-from reperf.objects.jit_files import JitFiles, NewLines
+from reperf.objects.identity import FIRST_NAMED, NAMELESS, SKIPPED, ObjectKind
+from reperf.objects.jit_files import JitFiles, NewLines, SkippedLines
 from reperf.objects.store import ObjectStore
 from reperf.tuples import NamedTuple
 
+if TYPE_CHECKING:
+    from reperf.objects.perf_map.lines import MapLines
 
-class _Line(NamedTuple):
+
+class _Batch(NamedTuple):
+    """The lines of a note that appeared between the same two looks at their map."""
+
     pid: int
     since: int
-    start: int
-    end: int
-    name: str
-    layer_text: bytes
-    latest: int  # its code is there by then
+    latest: int  # their code is there by then
+    lines: "MapLines"  # the whole note's
+    members: Sequence[int]
+    text: bytes  # of their layer
 
 
 class StreamedLines:
@@ -46,45 +52,75 @@ class StreamedLines:
         self._table = table
         self._store = store
         self._jits = jits
-        self._heap: list[tuple[int, int, _Line]] = []  # by time, and then by turn
+        self._heap: list[tuple[int, int, _Batch | SkippedLines]] = []  # by time, and then by turn
         self._turns = count()
 
     @property
     def next_time(self) -> int:
         while self._notes:
-            self._schedule(self._notes.popleft())
+            self.were_any = True
+            if isinstance(note := self._notes.popleft(), SkippedLines):
+                self._push(note.earliest, note)
+            else:
+                self._schedule(note)
         return self._heap[0][0] if self._heap else NEVER
 
     def load_until(self, now: int) -> None:
-        if not self._heap or self._heap[0][0] > now:
-            return
-        tasks, owners = self._tasks, cache(self._number)
         while self._heap and self._heap[0][0] <= now:
-            time, turn, line = heapq.heappop(self._heap)
-            pid, since, start, end, _, text, latest = line
-            process = tasks.processes[tasks.find(pid, pid)]
-            if self._jits.start_time(process) > since:  # it runs another program by now
+            time, turn, due = heapq.heappop(self._heap)
+            process = self._tasks.processes[self._tasks.find(due.pid, due.pid)]
+            if self._jits.start_time(process) > due.since:  # it runs another program by now
                 continue
-            there = self._spaces.overlapping(tasks.spaces[process], start, end)
-            if len(there) == 1 and self._is_dumped(there[0], line):
-                continue
-            refs = [self._table.refs[self._spaces.objects[mapping]] for mapping in there]
-            has_file = ObjectKind.FILE in [ref.kind for ref in refs]
-            if time < latest and (has_file or any(ref.was_loaded for ref in refs)):
-                heapq.heappush(self._heap, (latest, turn, line))
-                text = b""
-            if not has_file:  # V8 lists its binary's code too, for which that file is better
-                owner = owners(process, pid, text)
-                tasks.spaces[process] = self._spaces.add(
-                    tasks.spaces[process], start, end, start, owner
-                )
+            if isinstance(due, SkippedLines):
+                self._take_names_away(process, due.pid)
+            elif time < due.latest <= now:  # no sample lies between its two times
+                heapq.heappush(self._heap, (due.latest, turn, due))
+            elif waiting := self._load(process, due, is_early=time < due.latest):
+                heapq.heappush(self._heap, (due.latest, turn, due._replace(members=waiting)))
 
-    def _number(self, process: int, pid: int, text: bytes) -> int:
+    def _load(self, process: int, batch: _Batch, is_early: bool) -> list[int]:
+        """Returns the lines that must wait for their latest time, since other code lies there."""
+        spaces, refs = self._spaces, self._table.refs
+        named = self._number(process, batch.pid, FIRST_NAMED, batch.text)
+        nameless = self._number(process, batch.pid, NAMELESS)
+        ranges, space, waiting = batch.lines.ranges, self._tasks.spaces[process], []
+        file_kind, dump_kind = ObjectKind.FILE, ObjectKind.JITDUMP  # looking them up is slow
+        for line in batch.members:
+            start, end = ranges[line]
+            end = min(end, LAST_ADDRESS)
+            there = [spaces.find(space, start)]
+            if spaces.ends[there[0]] < end:
+                there = spaces.overlapping(space, start, end)
+            has_file = has_load = has_dump = False
+            for mapping in there:
+                ref = refs[spaces.objects[mapping]]
+                has_file |= ref.kind is file_kind
+                has_dump |= ref.kind is dump_kind
+                has_load |= ref.was_loaded
+            if has_dump and self._is_dumped(there[0], start, end, batch.lines.name(line)):
+                continue
+            if waits := is_early and (has_file or has_load):
+                waiting.append(line)
+            if not has_file:  # V8 lists its binary's code too, for which that file is better
+                space = spaces.add(space, start, end, start, nameless if waits else named)
+        self._tasks.spaces[process] = space
+        return waiting
+
+    def _take_names_away(self, process: int, pid: int) -> None:
+        spaces, space = self._spaces, self._tasks.spaces[process]
+        owner = self._number(process, pid, SKIPPED)
+        for mapping in spaces.overlapping(space, 0, LAST_ADDRESS):
+            ref = self._table.refs[spaces.objects[mapping]]
+            if ref.kind in (ObjectKind.ANONYMOUS, ObjectKind.JITDUMP):
+                start = spaces.starts[mapping]
+                space = spaces.add(space, start, spaces.ends[mapping], start, owner)
+        self._tasks.spaces[process] = space
+
+    def _number(self, process: int, pid: int, layer: int, text: bytes = b"") -> int:
         whole = self._table.refs[self._jits.perf_map(process, pid)]
-        layer = NAMELESS + 1 if text else NAMELESS
         return self._table.number(whole._replace(layer=layer, lines=text))
 
-    def _is_dumped(self, mapping: int, line: _Line) -> bool:
+    def _is_dumped(self, mapping: int, start: int, end: int, name: str) -> bool:
         """Whether it has this function from a jitdump, which tells more of it."""
         spaces = self._spaces
         ref = self._table.refs[spaces.objects[mapping]]
@@ -92,21 +128,22 @@ class StreamedLines:
             return False
         symbol = self._store.open(ref).symbol_at(spaces.offsets[mapping])
         found = spaces.starts[mapping], spaces.ends[mapping], symbol and symbol.name
-        return found == (line.start, line.end, line.name)
+        return found == (start, end, name)
 
     def _schedule(self, note: NewLines) -> None:
         from reperf.objects.perf_map.lines import MapLines
-        from reperf.objects.perf_map.reuse import Layers
 
-        self.were_any = True
         lines = MapLines(note.text)
-        layers = Layers(lines, note.times)
-        lasting = lines.text_without(layers.of_lines)
-        texts = {layer: lines.text_of(members) for layer, members in layers.members.items()}
-        for number, (start, end) in enumerate(lines.ranges):
-            _, earliest, latest = layers.times_of(number)
-            text = texts[layers.of_lines[number]] if number in layers.of_lines else lasting
-            code = start, min(end, LAST_ADDRESS), lines.name(number)
-            line = _Line(note.pid, note.since, *code, text, latest)
-            time = min(max(earliest, note.since + 1), NEVER)  # after the fork or exec is replayed
-            heapq.heappush(self._heap, (time, next(self._turns), line))
+        places, first = lines.name_places.to_array(), 0
+        has_overlaps = lines.symbols.table.has_overlaps()
+        for size, earliest, latest in note.times:
+            if (end := bisect_right(places, size)) > first:
+                # The lines of a batch hold from one moment, so the last at an address names it.
+                text = lines.text_from(first, end - 1) if has_overlaps else lines.text
+                batch = _Batch(note.pid, note.since, latest, lines, range(first, end), text)
+                self._push(earliest, batch)
+                first = end
+
+    def _push(self, time: int, due: _Batch | SkippedLines) -> None:
+        time = min(max(time, due.since + 1), NEVER)  # after the fork or exec is replayed
+        heapq.heappush(self._heap, (time, next(self._turns), due))

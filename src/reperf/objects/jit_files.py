@@ -66,13 +66,21 @@ class NewLines(NamedTuple):
     times: list[LoadTimes]
 
 
+class SkippedLines(NamedTuple):
+    """A perf map has gained too much to pass on. Those lines may have replaced any earlier one."""
+
+    pid: int
+    since: int
+    earliest: int  # of their loads
+
+
 class WithheldMap(NamedTuple):
     """No part of this perf map can be trusted before the recorder's copy ends the stream."""
 
     pid: int
 
 
-MapNote = NewLines | WithheldMap
+MapNote = NewLines | SkippedLines | WithheldMap
 
 
 def pack_times(times: Iterable[LoadTimes]) -> bytes:
@@ -96,7 +104,7 @@ class JitFiles:
         self._dumps: dict[int, set[int]] = {}  # each `until` of a process id's jitdump files
         self.ended_at: dict[ProcessLife, float] = {}  # at the latest, by the wall clock
         self.is_streamed = False  # whether lines come as `new_lines`
-        self.new_lines: deque[NewLines] = deque()  # until the machine takes them
+        self.new_lines: deque[NewLines | SkippedLines] = deque()  # until the machine takes them
         self._withheld: set[int] = set()
 
     def add(self, file: CapturedFile) -> None:

@@ -14,6 +14,7 @@ from reperf.objects.jit_files import (
     JitFiles,
     MapNote,
     NewLines,
+    SkippedLines,
     TickScale,
     WithheldMap,
     pack_times,
@@ -25,16 +26,17 @@ from reperf.perfdata.records import Mmap
 from reperf.text import decode_name
 from reperf.tuples import NamedTuple
 
-NOTE_KINDS = range(0x7270_0001, 0x7270_0009)
+NOTE_KINDS = range(0x7270_0001, 0x7270_000A)
 _FILE, _JIT_FILE, _JIT_BYTES, _TRAILER, _SHARED_RINGS = NOTE_KINDS[:5]
 _MAP_NOTES = NOTE_KINDS[5:]  # what a stream says of perf maps while they grow
-_NEW_LINES, _STREAMS_MAPS, _WITHHELD_MAP = _MAP_NOTES
+_NEW_LINES, _STREAMS_MAPS, _WITHHELD_MAP, _SKIPPED_LINES = _MAP_NOTES
 JIT_NOTES = (_JIT_FILE, _JIT_BYTES, _TRAILER, *_MAP_NOTES)
 TRAILER_SIZE = 32
 _BODY_AT = 24  # after the header, the kind of update, and an event id of 0
 _FILE_FIELDS = "iQQB20sQQqIIII"
 _JIT_FIELDS = "iQQ4Q"
 _LINES_FIELDS = "iQQQQ"  # process, since, and the sizes of the times, this piece and the rest
+_SKIPPED_FIELDS = "iQQ"
 _PIECE_SIZE = 60 << 10
 
 
@@ -84,6 +86,8 @@ def encode_streams_maps(encoder: Encoder) -> bytes:
 def encode_map_note(encoder: Encoder, note: MapNote) -> list[bytes]:
     if isinstance(note, WithheldMap):
         return [_note(encoder, _WITHHELD_MAP, encoder.words([note.pid]))]
+    if isinstance(note, SkippedLines):
+        return [_note(encoder, _SKIPPED_LINES, encoder.pack(_SKIPPED_FIELDS, *note))]
     return _encode_new_lines(encoder, note)
 
 
@@ -188,14 +192,16 @@ class Notes:
         elif kind == _WITHHELD_MAP:
             (pid,), _ = self._split(record, "Q")
             self.jit_files.withhold(pid)
+        elif kind == _SKIPPED_LINES:
+            fields, _ = self._split(record, _SKIPPED_FIELDS)
+            self.jit_files.new_lines.append(SkippedLines(*fields))
 
     def _add_lines(self, record: bytes) -> None:
         (pid, since, times_size, size, rest), piece = self._split(record, _LINES_FIELDS)
         self._line_pieces.append(piece[:size])
         if not rest:
             data, self._line_pieces = b"".join(self._line_pieces), []
-            if not (times := unpack_times(data[:times_size])):
-                return  # damaged: lines without times cannot be placed
+            times = unpack_times(data[:times_size])
             self.jit_files.new_lines.append(NewLines(pid, since, data[times_size:], times))
 
     def _split(self, record: bytes, fields: str) -> tuple[tuple[Any, ...], bytes]:

@@ -73,6 +73,9 @@ class MapLines:
     def text_of(self, lines: Iterable[int]) -> bytes:
         return b"\n".join(self.text[slice(*self._span(line))] for line in lines)
 
+    def text_from(self, first: int, last: int) -> bytes:
+        return self.text[self._span(first)[0] : self._span(last)[1]]
+
     def text_without(self, lines: Iterable[int], size: int | None = None) -> bytes:
         """With a `size`, only of the lines that end within it."""
         text = self.text if size is None else self.text[: self.text.rfind(b"\n", 0, size) + 1]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from reperf.objects.code import CodeObject
-from reperf.objects.identity import LASTING, NAMELESS, ObjectRef, perf_map_object
+from reperf.objects.identity import LASTING, NAMELESS, SKIPPED, ObjectRef, perf_map_object
 from reperf.objects.jit_files import CapturedFile, LoadTimes
 from reperf.objects.jit_sources import JitSources
 from reperf.objects.locate.cache import BINARY, Part
@@ -165,10 +165,12 @@ class LayerObject(CodeObject):
 
     @property
     def why_nameless(self) -> str | None:
+        if self.ref.layer == SKIPPED:
+            return "its perf map grew by too much at once, so the recorder left those lines out"
         return "its JIT reused that memory, and the time is not known well enough"
 
     def _read_symbols(self) -> Symbols | None:
-        if self.ref.lines or self.ref.layer == NAMELESS:
+        if self.ref.lines or self.ref.layer in (NAMELESS, SKIPPED):
             return symbols_of(self.ref.lines)
         whole = _open_map(self._open_object, self.ref._replace(layer=LASTING))
         return symbols_of(whole.text_of_layer(self.ref.layer))

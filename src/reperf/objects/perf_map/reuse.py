@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from operator import itemgetter
 
 from reperf.base.ranges import RangeSet
-from reperf.objects.identity import LASTING, NAMELESS
+from reperf.objects.identity import FIRST_NAMED, LASTING, NAMELESS
 from reperf.objects.jit_files import FREED, NOT_KNOWN, LoadTimes
 from reperf.objects.perf_map.lines import MapLines
 from reperf.tuples import NamedTuple
@@ -95,7 +95,7 @@ class Layers:
                 known[code] = NAMELESS
             elif code not in known:
                 is_free = bool(ends) and ends[0][0] <= start
-                known[code] = heapq.heappop(ends)[1] if is_free else NAMELESS + 1 + len(ends)
+                known[code] = heapq.heappop(ends)[1] if is_free else FIRST_NAMED + len(ends)
                 heapq.heappush(ends, (end, known[code]))
                 self.members.setdefault(known[code], []).append(line)
             self.of_lines[line] = known[code]

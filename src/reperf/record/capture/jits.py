@@ -18,7 +18,6 @@ from reperf.objects.jit_files import (
     CapturedFile,
     LoadTimes,
     MapNote,
-    NewLines,
     TickScale,
     WithheldMap,
     times_file,
@@ -198,12 +197,13 @@ class JitCapture:
         if self._log or self._first_listing:
             was_withheld, self._is_withheld = self._is_withheld, True
             return [] if was_withheld else [WithheldMap(self._pid)]
-        if not self._map or self.growth.size > MAX_CAPTURED_SIZE:
+        if not self._map:
             return []
         if self._tail is None:
-            self._tail = MapTail(self._captures.leftover_size(self._map) if self._is_new else 0)
-        text, times = self._tail.take(self._map.number, self.growth)
-        return [NewLines(self._pid, since, text, times)] if text else []
+            start = self._captures.leftover_size(self._map) if self._is_new else 0
+            self._tail = MapTail(self._pid, start)
+        note = self._tail.take(self._map.number, self.growth, since)
+        return [note] if note else []
 
     def map_size(self) -> int:
         """Of its own part."""

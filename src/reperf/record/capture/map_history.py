@@ -33,6 +33,11 @@ class MapGrowth:
             self._times.append(LoadTimes(size, earliest, self.grew_at))
         self._seen_at = before
 
+    def earliest_after(self, start: int) -> int:
+        """Of the loads in the file from `start` on, or else of its last ones."""
+        later = bisect_right(self._times, start, key=itemgetter(0))
+        return self._times[min(later, len(self._times) - 1)].earliest
+
     def times(self, text: bytes, start: int) -> list[LoadTimes]:
         """Of `text`, which is the file from `start` on."""
         later = self._times[bisect_right(self._times, start, key=itemgetter(0)) :]
