@@ -71,7 +71,7 @@ class ObjectRules:
         self.call_values = WordList(int.from_bytes(call.value, "big") for call in arch.calls)
         self.call_masks = WordList(int.from_bytes(call.mask, "big") for call in arch.calls)
         self.check = RuleCheck(arch, self.reader, rule_set, self.entry_rule)
-        self.entry_search = EntrySearch(self.reader, arch, self.check.search)
+        self.entry_search = EntrySearch(self.reader, arch)
         self.guesses: Guesses | None = None
         if arch in (X86_64, I386) and not self.is_opaque:
             # A JIT patches its code, so `reader`, which tells calls from junk, reads no jitdump.
@@ -288,12 +288,12 @@ class ObjectRules:
         """The rule, unless the code shows another."""
         if self.agrees_with_code(rule, offset, exact):
             return rule
-        past_calls = rule == self.entry_rule and self.check.follows_calls
-        return self.rule_by_code(offset, exact, past_calls, CHECK_STEPS)
+        return self.rule_by_code(offset, exact, rule == self.entry_rule, CHECK_STEPS)
 
     def rule_by_code(self, offset: int, exact: bool, past_calls: bool, steps: int) -> int:
         """It keeps to the FDE that gave the last rule."""
         start, end = self.fde_start, self.fde_end
+        past_calls = past_calls and self.check.follows_calls
         return self.guess(self.check.search.shape_at(offset, exact, start, end, past_calls, steps))
 
     def guess(self, shape: FrameShape | None) -> int:
@@ -337,21 +337,24 @@ class ObjectRules:
             return self.entry_rule
         if exact and self.code_analysis.is_in_clone(offset):  # it is the parent's rule
             return self.entry_rule
-        shape = None
+        shape = self.arch.guessed_shape
         if self.arch is ARM:
-            shape = self.code_analysis.arm_outlook(offset, exact, True).shape
-        elif self.guesses and not self.reads_x86:
+            shape = self.code_analysis.arm_outlook(offset, exact, True).shape or shape
+        elif self.guesses and self.reads_x86:
+            shape = self.guesses.in_binary(offset, exact)
+        elif self.guesses:
             shape = self.guesses.in_jitdump(offset, exact)
-        elif self.guesses and not (shape := self.guesses.in_binary(offset, exact)):
+        if shape is None:
             return NONE
-        if shape is None or shape == self.arch.guessed_shape:
+        if shape == self.arch.guessed_shape:
             return self.pointer_guess
         return self.rule_set.add_layout(*shape, guess=not self.code_analysis.is_plain(offset))
 
     def second_rule(self, offset: int, exact: bool) -> int:
         """What to try when the first rule leads to no return address. It is always a guess."""
         if self.table_rule(offset, exact) < 0:
-            return NONE if self.reads_x86 and self.arch is I386 else self.pointer_guess
+            is_omitted = self.guesses is not None and not self.guesses.by_pointer(offset)
+            return NONE if is_omitted else self.pointer_guess
         if not self.reads_x86 or not self.fde_rows:
             return NONE
         return self.rule_by_code(offset, exact, True, SEARCH_STEPS)

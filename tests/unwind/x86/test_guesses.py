@@ -1,6 +1,9 @@
 """Made-up stacks through assembly that has no rules."""
 
+from functools import partialmethod
+
 import pytest
+from support.elf_builder import NOTYPE, ElfBuilder
 from support.frame_builder import STACK, Process, assembled, def_cfa, saved, undefined
 from support.objects import JitDumpBuilder
 
@@ -49,42 +52,59 @@ CUT = [], StopReason.NO_RULE
 
 
 @pytest.mark.parametrize(
-    ("source", "words"),
+    "source",
     [
-        ("call 8f; here: call 8f; add $8, %esp; ret; 8: ret", 2),
-        ("call 8f; here: call 9f; add $8, %esp; ret; 8: ret; 9: ret $4", 3),
-        ("call 9f; here: add $8, %esp; ret; 9: ret $4", 3),
-        ("call *%eax; here: call *%eax; add $12, %esp; ret", 3),
+        "push %ebx; call *%eax; here: call *%eax; pop %ebx; ret",
+        "push %ebx; jz 1f; jmp *%eax; 1: push %eax; call *%eax; call *%eax; here: call *%eax;"
+        " pop %ebx; ret",
+        "push %ebx; push %eax; call *%eax; here: push %eax; push %eax; call *%eax; pop %ebx; ret",
     ],
-    ids=["no pop", "a later callee pops", "the callee in hand pops", "unknown callees"],
+    ids=["plain", "a table's case after a call that never returns", "callees pop"],
 )
-def test_i386_code_is_followed_past_calls(tmp_path, source, words):
-    app, at = process(tmp_path, source, I386)
-    assert from_leaf(app, at["here"], [STALE] * words) == WHOLE
+def test_i386_code_is_not_left_by_the_frame_pointer_of_a_caller(tmp_path, source):
+    app, at = process(tmp_path, source, I386, "bare")
+    assert from_leaf(app, at["here"], [STALE]) == CUT
 
 
 @pytest.mark.parametrize(
-    "source",
+    ("source", "name"),
     [
-        "call *%eax; here: add $8, %esp; ret",
-        "call *%eax; here: call *%eax; push %eax; call *%eax; add $12, %esp; ret",
-        "call *%eax; here: pop %ecx; pop %ebp; lea -4(%ecx), %esp; ret",
+        ("push %edi; and $-16, %esp; push %ebp; mov %esp, %ebp", "realigned"),
+        ("push %eax", "framed.cold"),
     ],
-    ids=["an unknown callee pops", "a later one pops", "realigned"],
 )
-def test_i386_code_that_cannot_be_followed_gets_no_false_caller(tmp_path, source):
-    app, at = process(tmp_path, source, I386)
-    assert from_leaf(app, at["here"], [STALE] * 3) == CUT
+def test_an_odd_start_does_not_hide_an_i386_frame_pointer(tmp_path, source, name):
+    app, at = process(tmp_path, f"{source}; call *%eax; here: ud2", I386, name)
+    stack = [at["here"], STALE, 0, CALLER, START]
+    found = callers(app, LEAF, stack, {I386.frame_pointer: STACK + 8})
+    assert found == ([at["here"], CALLER, START], StopReason.ROOT)
 
 
-def test_an_i386_call_that_never_returns_does_not_mislead(tmp_path):
-    source = """
-        push %ebx; push %esi; call 9f; here: jz 1f; call 9f; call 9f; jmp 2f
-        1: push %eax; call 9f
-        2: pop %esi; pop %ebx; 9: ret
-    """
-    app, at = process(tmp_path, source, I386, "fails")
-    assert from_leaf(app, at["here"], [STALE] * 2) == WHOLE
+@pytest.mark.parametrize("name", [None, "serve"])
+def test_i386_code_that_never_returns_is_left_by_its_frame_pointer(tmp_path, name):
+    source = "push %ebp; mov %esp, %ebp; call *%eax; here: call *%eax; push %ebx; pop %ebx; ret"
+    app, at = process(tmp_path, source, I386, name)
+    whole = [at["here"], CALLER, START]
+    stack = [at["here"], STALE, 0, CALLER, START]
+    assert callers(app, LEAF, stack, {I386.frame_pointer: STACK + 8}) == (whole, StopReason.ROOT)
+    chain = app.unwinder.chain_of(app.state(FRAMED, [], chain=[at["here"], FRAMED, START]), 9)
+    assert (len(chain.frames), chain.stop) == (4, StopReason.ROOT)
+
+
+@pytest.mark.parametrize("arch", [I386, X86_64], ids=["i386", "x86-64"])
+def test_a_label_in_a_leaf_is_not_taken_for_its_entry(tmp_path, arch):
+    app, at = process(tmp_path, "again: dec %ecx; jnz again; popf; popf; ret", arch, "again")
+    found = callers(app, at["again"], [STALE, STALE, CALLER, START])
+    assert found == ([CALLER, START], StopReason.ROOT)
+
+
+@pytest.mark.parametrize("arch", [I386, X86_64], ids=["i386", "x86-64"])
+def test_a_plain_label_is_no_entry(tmp_path, monkeypatch, arch):
+    monkeypatch.setattr(ElfBuilder, "function", partialmethod(ElfBuilder.function, kind=NOTYPE))
+    app, at = process(tmp_path, "pushf; call .; here: ud2", arch, "again")
+    stack = [at["here"], 0, STALE, 0, CALLER, START]
+    found = callers(app, LEAF, stack, {arch.frame_pointer: STACK + 3 * arch.word_size})
+    assert found == ([at["here"], CALLER, START], StopReason.ROOT)
 
 
 def test_a_register_is_found_where_the_epilogue_pops_it(tmp_path):

@@ -66,8 +66,10 @@ def test_frames_equal_the_compilers(loader):
 @pytest.mark.heavy
 def test_frames_at_calls_equal_the_compilers_by_the_code_from_the_entry(loader):
     arch, elf, instructions = loader
+    if arch is I386:
+        pytest.skip("a callee may pop its arguments")
     index, rules, reader = eh_frame_index(elf), RuleSet(), CodeReader(elf, deque())
-    table, search = CfiTable(index, rules), EntrySearch(reader, arch, ReturnSearch(reader, arch))
+    table, search = CfiTable(index, rules), EntrySearch(reader, arch)
     agrees = Counter()
     for address in (address for address, _, text in instructions if text.startswith("call")):
         rule, fde, offset = table.rule_at(address), index.find(address), elf.file_offset(address)

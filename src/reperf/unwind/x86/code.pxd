@@ -4,10 +4,8 @@ from reperf.base.interner cimport Interner
 from reperf.base.lists cimport IntList
 from reperf.base.types cimport *
 from reperf.unwind.code_reader cimport CodeReader
-from reperf.unwind.x86.instructions cimport CALL, Decoder
+from reperf.unwind.x86.instructions cimport Decoder
 from reperf.unwind.x86.path cimport BP, LOST, SP, Path
-
-cdef I32 CALL_SIZE, CALLEE_STEPS
 
 @cython.final
 cdef class ReturnSearch:
@@ -15,13 +13,11 @@ cdef class ReturnSearch:
     cdef Decoder instruction
     cdef I32 word_size, callee_saved
     cdef list paths
-    cdef I64 path_count, steps, least_frame, popped
+    cdef I64 path_count, steps, least_frame
     cdef Interner joins
     cdef IntList branches, after_calls
     cdef Path found
-    cdef ReturnSearch callees
     cdef bint find_return(self, U64 position, U64 start, U64 end, bint past_calls, I64 steps) except -1 nogil
-    cdef I64 popped_by(self, Decoder call) except? RARE nogil
     cdef I32 begin(self, U64 position, I64 least_frame) except -1 nogil
     cdef bint search(self, U64 start, U64 end, bint past_calls, I64 steps) except -1 nogil
     cdef bint uses_stack_pointer(self) except -1 nogil

@@ -7,23 +7,20 @@ from __future__ import annotations
 
 import cython
 
-from reperf.unwind.arch import I386, Architecture, FrameShape
+from reperf.unwind.arch import Architecture, FrameShape
 
 if not cython.compiled:
     from reperf.base.borrowed import borrowed, size_of_list
     from reperf.base.interner import Interner
     from reperf.base.lists import IntList
-    from reperf.base.types import ALL_BITS, I32, I64, U64
+    from reperf.base.types import I32, I64, U64
     from reperf.unwind.code_reader import CodeReader
-    from reperf.unwind.x86.instructions import CALL, Decoder
+    from reperf.unwind.x86.instructions import Decoder
     from reperf.unwind.x86.path import BP, LOST, SP, Path
-
-CALL_SIZE = 5  # of a direct one
-CALLEE_STEPS = 1000
 
 
 class ReturnSearch:
-    def __init__(self, reader: CodeReader, arch: Architecture, reads_callees: bool = True) -> None:
+    def __init__(self, reader: CodeReader, arch: Architecture) -> None:
         self.arch = arch
         self.word_size = arch.word_size
         # DWARF gives these registers x86's numbers.
@@ -37,19 +34,12 @@ class ReturnSearch:
         self.after_calls = IntList()  # and those to follow when there are none, in order
         self.steps = 0
         self.found = Path(arch.word_size)
-        self.popped = LOST  # by the first return that the search met, usable or not
-        # An i386 callee may pop arguments, as each that returns a structure does.
-        self.callees = ReturnSearch(reader, arch, False) if reads_callees and arch is I386 else None
 
     def shape_at(
         self, offset: U64, exact: cython.bint, start: U64, end: U64, past_calls: bool, steps: I64
     ) -> FrameShape | None:
         """The frame at a file offset, by code between `start` and `end`."""
         self.begin(offset if exact else offset + 1, self.word_size)
-        if not exact and self.callees is not None:
-            is_direct = self.instruction.decode((offset + 1 - CALL_SIZE) & ALL_BITS)
-            is_direct = is_direct and self.instruction.end == offset + 1
-            self.found.pass_call(self.popped_by(self.instruction) if is_direct else LOST)
         return self.found_shape() if self.search(start, end, past_calls, steps) else None
 
     def found_shape(self) -> FrameShape:
@@ -81,9 +71,6 @@ class ReturnSearch:
         is_found = self.search(start, end, True, steps) and self.uses_stack_pointer()
         return self.cfa_offset() if is_found else None
 
-    def has_met_return(self) -> bool:
-        return self.popped != LOST
-
     def find_return(
         self, position: U64, start: U64, end: U64, past_calls: cython.bint, steps: I64
     ) -> cython.bint:
@@ -91,21 +78,11 @@ class ReturnSearch:
         self.begin(position, self.word_size)
         return self.search(start, end, past_calls, steps)
 
-    def popped_by(self, call: Decoder) -> I64:
-        """How many bytes of arguments the callee takes off the stack, or LOST."""
-        if self.callees is None:
-            return 0
-        if call.opcode != CALL:
-            return LOST
-        self.callees.find_return(call.target(), 0, ALL_BITS, True, CALLEE_STEPS)
-        return self.callees.popped
-
     def begin(self, position: U64, least_frame: I64) -> I32:
         """A path that has a call must take at least `least_frame` bytes off the stack."""
         self.least_frame = least_frame
         self.path_count = self.branches.count = self.after_calls.count = 0
         self.joins.clear()
-        self.popped = LOST
         return self.found.begin(position, self.callee_saved)
 
     def search(self, start: U64, end: U64, past_calls: cython.bint, steps: I64) -> cython.bint:
@@ -149,7 +126,6 @@ class ReturnSearch:
             elif self.instruction.is_call():
                 if past_calls:
                     path.has_called = True
-                    path.pass_call(self.popped_by(self.instruction))
                     self.after_calls.append(number)
                 break
             else:
@@ -163,12 +139,9 @@ class ReturnSearch:
         return False
 
     def take_return(self, path: Path) -> cython.bint:
-        if self.popped == LOST:
-            self.popped = self.instruction.immediate & 0xFFFF
         self.found.branch_from(path, path.position)
         least: I64 = self.least_frame if path.has_called else 0
-        is_known: cython.bint = path.sp_base != LOST and path.fits_alignment(self.cfa_offset())
-        return is_known and path.sp_offset >= least
+        return path.sp_base != LOST and path.sp_offset >= least
 
     def add_branch(self, path: Path, target: U64) -> I32:
         if self.path_count == size_of_list(self.paths):

@@ -3,7 +3,6 @@ from reperf.base.borrowed cimport borrowed, size_of_list
 from reperf.base.interner cimport Interner
 from reperf.base.types cimport *
 from reperf.unwind.code_reader cimport CodeReader
-from reperf.unwind.x86.code cimport ReturnSearch
 from reperf.unwind.x86.instructions cimport Decoder
 from reperf.unwind.x86.path cimport BP, SP, Path
 
@@ -12,7 +11,6 @@ cdef I32 PROLOGUE_STEPS, FUNCTION_STEPS
 @cython.final
 cdef class EntrySearch:
     cdef object arch
-    cdef ReturnSearch returns
     cdef Decoder instruction
     cdef I32 word_size
     cdef list branches
@@ -22,6 +20,7 @@ cdef class EntrySearch:
     cdef bint has_found
     cdef bint keeps_pointer(self, U64 offset, U64 start, U64 end) except -1 nogil
     cpdef bint sets_up_frame(self, U64 offset, U64 start) except -1 nogil
+    cdef bint step_straight(self, U64 end) except -1 nogil
     cdef bint reach(self, U64 offset, U64 start, U64 end) except -1 nogil
     cdef bint follow(self, U64 offset, U64 start, U64 end) except -1 nogil
     cdef bint arrive(self) except -1 nogil

@@ -14,7 +14,6 @@ if not cython.compiled:
     from reperf.base.interner import Interner
     from reperf.base.types import I32, U64
     from reperf.unwind.code_reader import CodeReader
-    from reperf.unwind.x86.code import ReturnSearch
     from reperf.unwind.x86.instructions import Decoder
     from reperf.unwind.x86.path import BP, SP, Path
 
@@ -25,10 +24,9 @@ FUNCTION_STEPS = 16000
 class EntrySearch:
     """A function lies from `start` to `end`, and `offset` is any byte of an instruction in it."""
 
-    def __init__(self, reader: CodeReader, arch: Architecture, returns: ReturnSearch) -> None:
+    def __init__(self, reader: CodeReader, arch: Architecture) -> None:
         self.arch = arch
         self.word_size = arch.word_size
-        self.returns = returns
         self.instruction = Decoder(reader, arch.word_size)
         self.branches: list[Path] = []  # the first `branch_count` are yet to be followed
         self.branch_count = 0
@@ -52,16 +50,34 @@ class EntrySearch:
         """
         self.path.begin(start, 0)
         for _ in range(PROLOGUE_STEPS):
-            if not self.instruction.decode(self.path.position) or self.instruction.end > offset:
+            if not self.step_straight(offset):
                 break
-            self.path.position = self.instruction.end
-            if not self.instruction.is_branch():
-                self.path.apply(self.instruction)
             if self.path.has_frame_record():
                 return True
             if self.path.sp_offset != (-self.word_size if self.path.has_saved else 0):
                 break
         return False
+
+    def omits_pointer(self, start: U64, end: U64) -> bool:
+        """Whether the function begins to build a frame that has no record, and is not realigned."""
+        has_frame = False
+        self.path.begin(start, 0)
+        for _ in range(PROLOGUE_STEPS):
+            if not self.step_straight(end):
+                break
+            if self.path.has_frame_record() or self.path.sp_base != SP:
+                return False
+            has_frame = has_frame or self.path.sp_offset < 0
+        return has_frame
+
+    def step_straight(self, end: U64) -> cython.bint:
+        """Takes `path` past one instruction and follows no branch. False if that passes `end`."""
+        if not self.instruction.decode(self.path.position) or self.instruction.end > end:
+            return False
+        self.path.position = self.instruction.end
+        if not self.instruction.is_branch():
+            self.path.apply(self.instruction)
+        return True
 
     def shape_at(self, offset: U64, start: U64, end: U64) -> FrameShape | None:
         if not self.reach(offset, start, end):
@@ -69,7 +85,7 @@ class EntrySearch:
         path: Path = self.found
         if path.has_frame_record():
             return self.arch.guessed_shape
-        if path.sp_base != SP or path.sp_offset > 0 or path.is_assumed:
+        if path.sp_base != SP or path.sp_offset > 0:
             return None
         entry, pointer = self.arch.entry_shape, self.arch.frame_pointer
         saved, lost = dict(entry.saved), self.arch.callee_saved
@@ -110,9 +126,7 @@ class EntrySearch:
             self.path.position = self.instruction.end
             if not self.instruction.is_branch():
                 self.path.apply(self.instruction)
-            elif self.instruction.is_call():
-                self.path.pass_call(self.returns.popped_by(self.instruction))
-            else:
+            elif not self.instruction.is_call():
                 if self.instruction.has_target():
                     self.add_branch(self.instruction.target())
                 # What follows may be a target too, so it is a branch like any other.

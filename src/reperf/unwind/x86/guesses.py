@@ -1,24 +1,32 @@
 """Chooses what to believe of x86 code that has no rule."""
 
+import re
 from functools import cached_property
 
 from reperf.objects.code import CodeObject, Symbol
-from reperf.unwind.arch import I386, Architecture, FrameShape
+from reperf.unwind import sections
+from reperf.unwind.arch import X86_64, Architecture, FrameShape
 from reperf.unwind.code_reader import CodeReader
 from reperf.unwind.x86.code import ReturnSearch
 from reperf.unwind.x86.entry import EntrySearch
 
 SEARCH_STEPS = 16000  # how many instructions to follow
 _EVERYWHERE = 0, 2**64 - 1
+_CLONE_SUFFIX = re.compile(r"\.(constprop|isra|lto_priv|part)\.\d+")  # GCC's, for whole functions
 
 
 class Guesses:
-    """`offset` is a sampled or interrupted address if `exact`, else a return address less one."""
+    """`offset` is a sampled or interrupted address if `exact`, else a return address less one.
+
+    A guess is the architecture's `guessed_shape` if it goes by the frame pointer, and None if even
+    that is not to be followed.
+    """
 
     def __init__(self, code: CodeObject, arch: Architecture, reader: CodeReader) -> None:
         self._code = code
         self._arch = arch
         self._reader = reader
+        self._past_calls = arch is X86_64  # an i386 callee may pop an argument
 
     @cached_property
     def _returns(self) -> ReturnSearch:
@@ -26,41 +34,43 @@ class Guesses:
 
     @cached_property
     def _entries(self) -> EntrySearch:
-        return EntrySearch(self._reader, self._arch, self._returns)
+        return EntrySearch(self._reader, self._arch)
 
     def in_binary(self, offset: int, exact: bool) -> FrameShape | None:
-        """None if even the frame pointer is not to be followed."""
-        # i386 code leaves the arguments of a call that never returns on the stack. That misleads
-        # the search for a return, which runs on into the next block.
-        is_i386 = self._arch is I386
-        if is_i386 and (shape := self._from_entry(offset, exact)):
-            return shape
-        shape = self._returns.shape_at(offset, exact, *_EVERYWHERE, True, SEARCH_STEPS)
+        shape = self._returns.shape_at(offset, exact, *_EVERYWHERE, self._past_calls, SEARCH_STEPS)
         # Past the end of a function that never returns lies the start of another, with no frame.
         if shape and (exact or shape[:2] != self._arch.entry_shape[:2]):
             return shape
-        if not is_i386:
-            return self._from_entry(offset, exact) or self._arch.guessed_shape
-        # An epilogue that uses the frame pointer would have given a shape. So this code keeps none,
-        # or has realigned its stack, as `main` does.
-        return None if self._returns.has_met_return() else self._arch.guessed_shape
+        shape = self._from_entry(offset, exact) if self._past_calls else None
+        return shape or self.by_pointer(offset)
 
     def in_jitdump(self, offset: int, exact: bool) -> FrameShape | None:
-        """None where the frame pointer is the best guess.
-
-        A JIT may have a stub build or drop its frames, so neither end of a function is enough.
-        """
-        function = self._code.function_at(offset)
+        """A stub may build or drop a JIT's frames, so neither end of a function is enough."""
+        function = self._code.function_at(offset) if self._past_calls else None
         if function is None or self._entries.sets_up_frame(offset, function.offset):
-            return None
-        return self._from_both_ends(offset, exact, function)
+            return self._arch.guessed_shape
+        return self._from_both_ends(offset, exact, function) or self._arch.guessed_shape
+
+    def by_pointer(self, offset: int) -> FrameShape | None:
+        """In i386 code that keeps none, the frame pointer is mostly that of `main`.
+
+        That function realigns its stack, so its record would put libc in place of all the callers.
+        """
+        function = None if self._arch is X86_64 else self._code.symbol_at(offset)
+        if function and self._entries.omits_pointer(*_bounds(function)):
+            return None if self._is_entry(function) else self._arch.guessed_shape
+        return self._arch.guessed_shape
+
+    def _is_entry(self, function: Symbol) -> bool:
+        """A label is none, and a name with a dot may be a part, as GCC's `f.cold` is."""
+        is_part = "." in _CLONE_SUFFIX.sub("", function.name)
+        return not is_part and sections.is_typed_function(self._code, function.offset)
 
     def _from_entry(self, offset: int, exact: bool) -> FrameShape | None:
         function = self._code.symbol_at(offset)
         if function is None:
             return None
-        # A name with a dot may be no entry, as with GCC's cold parts and NASM's local labels.
-        if "." in function.name:
+        if not self._is_entry(function):
             return self._from_both_ends(offset, exact, function)
         return self._entries.shape_at(offset, *_bounds(function))
 

@@ -33,7 +33,6 @@ if not cython.compiled:
 
 SP, BP = 4, 5  # x86's numbers, which are not DWARF's
 LOST = -1  # in place of a register, for a value that we do not know
-CALL_ALIGNMENT = 16  # of the stack pointer, by the ABI
 
 
 class Path:
@@ -57,8 +56,6 @@ class Path:
         self.pushed = 0  # a bit for each register
         # The last run of pops: a byte of register + 1 for each, and the offset that it led to.
         self.pops = self.popped_to = 0
-        self.is_assumed = False  # the stack pointer is right only if some callee popped nothing
-        self.aligned_at = 0  # its offset at that call
         return 0
 
     def branch_from(self, other: Path, position: U64) -> I32:
@@ -70,7 +67,6 @@ class Path:
         self.slot_base, self.slot_offset = other.slot_base, other.slot_offset
         self.saved_base, self.saved_offset = other.saved_base, other.saved_offset
         self.pushed, self.pops, self.popped_to = other.pushed, other.pops, other.popped_to
-        self.is_assumed, self.aligned_at = other.is_assumed, other.aligned_at
         return self.set_bp(other.bp_base, other.bp_offset, other.bp_is_loaded)
 
     def apply(self, instruction: Decoder) -> I32:
@@ -117,24 +113,6 @@ class Path:
             self.point(reg if opcode & 2 else rm, LOST, 0)
         return 0
 
-    def pass_call(self, popped: I64) -> I32:
-        """`popped` is how many bytes of arguments the callee takes off the stack, or LOST.
-
-        A callee that we cannot read is taken to pop none. The stack is aligned at each such call,
-        so a pop shows at the next one, or at the return.
-        """
-        if popped != LOST:
-            self.sp_offset += popped
-        elif self.fits_alignment(self.sp_offset):
-            self.is_assumed, self.aligned_at = True, self.sp_offset
-        else:
-            self.sp_base = LOST
-        return 0
-
-    def fits_alignment(self, offset: I64) -> cython.bint:
-        """Whether the stack pointer may be aligned at this offset."""
-        return not self.is_assumed or (offset - self.aligned_at) & (CALL_ALIGNMENT - 1) == 0
-
     def has_frame_record(self) -> cython.bint:
         """For a path from a function's entry: whether the frame pointer points at its record."""
         return (
@@ -161,7 +139,6 @@ class Path:
         if target == SP:
             self.sp_base, self.sp_offset = base, offset
             self.pops = 0
-            self.is_assumed = self.is_assumed and source == SP
         elif target == BP:
             self.set_bp(base, offset, False)
         elif target >= 0:
