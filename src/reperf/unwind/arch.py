@@ -63,6 +63,7 @@ class Architecture(NamedTuple):
     callee_saved: tuple[int, ...] = ()  # the others in which assembly may keep its stack pointer
     thread_exits: tuple[bytes, ...] = ()  # what follows the call of a thread's first function
     result_passes: tuple[bytes, ...] = ()  # a result becomes the argument of a direct call
+    indirect_calls: tuple[Instruction, ...] = ()  # those that may come before such code
     clone_calls: tuple[Instruction, ...] = ()  # from that system call to the parent's return
     last_calls: tuple[Instruction, ...] = ()  # a call through a register, then a trap
     python_trampoline_shape: FrameShape | None = None  # for those that keep no frame pointer
@@ -113,8 +114,7 @@ def _same_numbers(numbers: Iterable[int]) -> dict[int, int]:
     return {number: number for number in numbers}
 
 
-_X86_CALLS = _instructions(
-    "e800000000/ff00000000",
+_X86_INDIRECT_CALLS = _instructions(
     "ffd0/fff8",  # through a register
     # Through memory, by the size of the displacement, without and with a SIB byte.
     "ff10/fff8",
@@ -125,6 +125,7 @@ _X86_CALLS = _instructions(
     "ff9000000000/fff800000000",
     "ff140000000000/ff7f0000000000",
 )
+_X86_CALLS = _instructions("e800000000/ff00000000") + _X86_INDIRECT_CALLS
 _X86_LAST_CALLS = _instructions("ffd00f0b/fff8ffff", "ffd0f4/fff8ff", "ffd0cc/fff8ff")
 
 X86_64 = Architecture(
@@ -150,6 +151,7 @@ X86_64 = Architecture(
     callee_saved=(3, 12, 13, 14, 15),
     thread_exits=_codes("89c731c0b03c0f05"),  # musl's; glibc's has a rule
     result_passes=_codes("89c7e8", "4889c7e8", "4863f8e8"),  # an int, a pointer, an int as one
+    indirect_calls=_X86_INDIRECT_CALLS,
     # glibc's: syscall; test %rax,%rax; jl; je; ret
     clone_calls=_instructions("0f054885c07c007401c3/ffffffffffff00ffffff"),
     last_calls=_X86_LAST_CALLS,

@@ -78,13 +78,26 @@ class CodeAnalysis:
         return code.startswith(self._arch.thread_exits) or self._exits_with_result(offset, code)
 
     def _exits_with_result(self, offset: int, code: bytes) -> bool:
-        """As in `exit(main(...))`, in a stripped libc. `code` follows the call."""
+        """As in `exit(main(...))`, in a stripped libc. `code` follows the call.
+
+        libc calls through a pointer. A direct call is the program's own, and has callers.
+        """
         for passes in self._arch.result_passes:
-            if code.startswith(passes) and not self._code.symbol_at(offset):
+            if (
+                code.startswith(passes)
+                and self._is_indirect(offset)
+                and not self._code.symbol_at(offset)
+            ):
                 end = len(passes) + 4
                 distance = int.from_bytes(code[len(passes) : end], "little", signed=True)
                 return runtimes.is_exit(self._code, (offset + 1 + end + distance) % 2**64)
         return False
+
+    def _is_indirect(self, offset: int) -> bool:
+        return any(
+            call.begins(self._read(offset + 1 - len(call.value), len(call.value)))
+            for call in self._arch.indirect_calls
+        )
 
     def is_in_clone(self, offset: int) -> bool:
         """Whether parent and child both run this code, which libc therefore gives no rule."""

@@ -185,15 +185,16 @@ def test_other_jit_code_is_left_by_its_frame_pointer(tmp_path, source):
 
 
 @pytest.mark.parametrize(
-    ("passes", "callee", "stop"),
+    ("source", "callee", "stop"),
     [
-        ("mov %eax, %edi", "exit", StopReason.ROOT),
-        ("mov %rax, %rdi", "pthread_exit", StopReason.ROOT),
-        ("movslq %eax, %rdi", "pthread_exit", StopReason.ROOT),
-        ("mov %eax, %edi", "raise", StopReason.NO_RULE),
+        ("call *%rbx; here: mov %eax, %edi", "exit", StopReason.ROOT),
+        ("call *8(%rbx); here: mov %rax, %rdi", "pthread_exit", StopReason.ROOT),
+        ("call *(%rbx); here: movslq %eax, %rdi", "pthread_exit", StopReason.ROOT),
+        ("call *%rbx; here: mov %eax, %edi", "raise", StopReason.NO_RULE),
+        ("call .; here: mov %eax, %edi", "exit", StopReason.NO_RULE),
     ],
 )
-def test_a_stripped_musl_has_its_roots_where_it_exits_with_a_result(tmp_path, passes, callee, stop):
-    code, at = assembled(tmp_path, f"call *%rbx; here: {passes}; call last; last: hlt", at=BARE)
+def test_a_stripped_musl_has_its_roots_where_it_exits_with_a_result(tmp_path, source, callee, stop):
+    code, at = assembled(tmp_path, f"{source}; call last; last: hlt", at=BARE)
     app = Process(tmp_path, {LEAF - 0x10: b""}, {BARE: code}, names={at["last"]: callee})
     assert callers(app, LEAF, [at["here"], 0, 0]) == ([at["here"]], stop)
