@@ -24,7 +24,7 @@ LEAVES = 5  # it is still that of a caller
 INTERRUPTS = 6  # it leaves it, and the next address need follow no call
 REUSES = 7  # it holds other data
 NO_FRAME = 8  # the address is no return address
-JUMPS = 9  # a non-local jump is overwriting its frame record
+JUMPS = 9  # a non-local jump is overwriting its frame record, or is yet to restore the register
 
 NON_LOCAL_JUMP = StopReason.NON_LOCAL_JUMP.value
 
@@ -83,9 +83,13 @@ class PointerUse:
         ):
             return LEAVES
         # Assembly, and OCaml's compiler, may set the frame pointer and not say so.
-        is_readable: cython.bint = rules.reads_x86 and rules.fde_rows > 0
-        if is_readable and rules.entry_search.keeps_pointer(offset, rules.fde_start, rules.fde_end):
-            return KEEPS
+        if rules.reads_x86 and rules.fde_rows > 0:
+            start: U64 = rules.fde_start
+            end: U64 = rules.fde_end
+            if self.cache.is_exact(entry) and rules.entry_search.is_landing(offset, start, end):
+                return JUMPS
+            if rules.entry_search.keeps_pointer(offset, start, end):
+                return KEEPS
         return LEAVES if saved < 0 else REUSES
 
     def has_frame_record(self, rule: I32, saved: I32) -> cython.bint:

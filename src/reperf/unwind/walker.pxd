@@ -11,7 +11,7 @@ from reperf.unwind.callers cimport CallerFinder
 from reperf.unwind.fast_path cimport GO_ON, FastPath, Frame
 from reperf.unwind.frame_pointers cimport TOO_SHORT, ChainJudge
 from reperf.unwind.object_rules cimport STOP, ObjectRules
-from reperf.unwind.pointer_use cimport KEEPS, LEAVES, MAY_KEEP, NO_BINARY, REUSES
+from reperf.unwind.pointer_use cimport JUMPS, KEEPS, LEAVES, MAY_KEEP, NO_BINARY, REUSES
 from reperf.unwind.return_addresses cimport ReturnAddresses
 from reperf.unwind.rule_cache cimport OTHER_WORD_SIZE, UNMAPPED, RuleCache
 from reperf.unwind.stepper cimport FARTHEST_FRAME, Stepper

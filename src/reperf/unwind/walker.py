@@ -43,7 +43,7 @@ if not cython.compiled:
     from reperf.unwind.fast_path import GO_ON, FastPath, Frame
     from reperf.unwind.frame_pointers import TOO_SHORT, ChainJudge
     from reperf.unwind.object_rules import STOP, ObjectRules
-    from reperf.unwind.pointer_use import KEEPS, LEAVES, MAY_KEEP, NO_BINARY, REUSES
+    from reperf.unwind.pointer_use import JUMPS, KEEPS, LEAVES, MAY_KEEP, NO_BINARY, REUSES
     from reperf.unwind.return_addresses import ReturnAddresses
     from reperf.unwind.rule_cache import OTHER_WORD_SIZE, UNMAPPED, RuleCache
     from reperf.unwind.stepper import FARTHEST_FRAME, Stepper
@@ -244,7 +244,8 @@ class Walker:
         if rule < 0 or self.rule_set.register_rule(rule, self.pointer_column) >= 0:
             return False
         is_passed: cython.bint = sample.data.u64_at(position - 8) - 1 == self.addresses.items[last]
-        return not is_passed and self.judge.use_of(callee) == KEEPS
+        use: I32 = self.judge.use_of(callee)
+        return use == JUMPS or (use == KEEPS and not is_passed)
 
     def is_in_go(self, entry: I32) -> cython.bint:
         """There only the runtime's assembly keeps no frame, so no way of building would help."""

@@ -3,7 +3,7 @@ from reperf.base.borrowed cimport borrowed, size_of_list
 from reperf.base.interner cimport Interner
 from reperf.base.types cimport *
 from reperf.unwind.code_reader cimport CodeReader
-from reperf.unwind.x86.instructions cimport Decoder
+from reperf.unwind.x86.instructions cimport LEA, Decoder
 from reperf.unwind.x86.path cimport BP, SP, Path
 
 cdef I32 PROLOGUE_STEPS, FUNCTION_STEPS
@@ -19,6 +19,7 @@ cdef class EntrySearch:
     cdef Path path, found
     cdef bint has_found
     cdef bint keeps_pointer(self, U64 offset, U64 start, U64 end) except -1 nogil
+    cdef bint is_landing(self, U64 offset, U64 start, U64 end) except -1 nogil
     cpdef bint sets_up_frame(self, U64 offset, U64 start) except -1 nogil
     cdef bint step_straight(self, U64 end) except -1 nogil
     cdef bint reach(self, U64 offset, U64 start, U64 end) except -1 nogil

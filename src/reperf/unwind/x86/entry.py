@@ -14,7 +14,7 @@ if not cython.compiled:
     from reperf.base.interner import Interner
     from reperf.base.types import I32, U64
     from reperf.unwind.code_reader import CodeReader
-    from reperf.unwind.x86.instructions import Decoder
+    from reperf.unwind.x86.instructions import LEA, Decoder
     from reperf.unwind.x86.path import BP, SP, Path
 
 PROLOGUE_STEPS = 64
@@ -42,6 +42,17 @@ class EntrySearch:
             return False
         # Some code lies past the prologue and yet runs before it, or without it.
         return not self.reach(offset, start, end) or self.found.has_frame_record()
+
+    def is_landing(self, offset: U64, start: U64, end: U64) -> cython.bint:
+        """Whether a handler starts at `offset`, and is about to restore the frame pointer.
+
+        OCaml's does so first. Until then the register points into frames that have been dropped.
+        """
+        if not self.instruction.decode(offset) or self.instruction.opcode != LEA:
+            return False
+        if self.instruction.reg != BP or self.instruction.base != SP:
+            return False
+        return self.sets_up_frame(offset, start) and not self.reach(offset, start, end)
 
     def sets_up_frame(self, offset: U64, start: U64) -> cython.bint:
         """Whether a frame record is the first thing to be pushed, by the code before `offset`.
