@@ -149,6 +149,24 @@ def test_an_entry_that_does_not_tell_the_frame_is_not_used(tmp_path, source, nam
     assert callers(app, LEAF, [at["here"], STALE, STALE, START])[0] == [at["here"]]
 
 
+def test_the_entry_is_not_followed_through_a_call_that_may_never_return(tmp_path):
+    source = "push %rbx; jz 1f; jmp *%rax; 1: push $7; push $8; call .; call .; here: ud2"
+    app, at = process(tmp_path, source, name="bare")
+    assert callers(app, LEAF, [at["here"], 0, CALLER, STALE, STALE, START])[0] == [at["here"]]
+
+
+def test_a_tail_call_is_not_taken_for_a_jump_table(tmp_path):
+    source = "push %rbx; call .; call .; here: pop %rbx; jmp *%rax"
+    app, at = process(tmp_path, source, name="bare")
+    assert from_leaf(app, at["here"], [STALE]) == WHOLE
+
+
+def test_the_arguments_of_a_call_that_never_returns_are_counted(tmp_path):
+    source = "push %rbx; jz here; push $7; push $8; call .; here: pop %rbx; ret"
+    app, at = process(tmp_path, source, name="bare")
+    assert from_leaf(app, at["here"], [STALE] * 3) == WHOLE
+
+
 def jit_process(folder, source):
     app, _ = process(folder, "nop")
     code, labels = assembled(folder, source, at=JIT)

@@ -19,6 +19,10 @@ if not cython.compiled:
 
 PROLOGUE_STEPS = 64
 FUNCTION_STEPS = 16000
+# In place of a frame's size.
+HAS_RECORD = -2  # then the size does not matter
+UNKNOWN_SIZE = -3
+LARGEST_SIZE = 1 << 30
 
 
 class EntrySearch:
@@ -35,6 +39,7 @@ class EntrySearch:
         self.path = Path(arch.word_size)
         self.found = Path(arch.word_size)
         self.has_found = False
+        self.highest_table = 0  # the stack pointer's greatest offset at a jump through a table
 
     def keeps_pointer(self, offset: U64, start: U64, end: U64) -> cython.bint:
         """Whether the frame pointer points at this function's frame record."""
@@ -98,6 +103,9 @@ class EntrySearch:
             return self.arch.guessed_shape
         if path.sp_base != SP or path.sp_offset > 0:
             return None
+        # A call with more on the stack may never return. What follows it is then a table's target.
+        if path.lowest_call < self.highest_table:
+            return None
         entry, pointer = self.arch.entry_shape, self.arch.frame_pointer
         saved, lost = dict(entry.saved), self.arch.callee_saved
         if not path.has_saved:
@@ -110,13 +118,15 @@ class EntrySearch:
         return entry._replace(cfa_offset=self.word_size - path.sp_offset, saved=saved, lost=lost)
 
     def reach(self, offset: U64, start: U64, end: U64) -> cython.bint:
-        """Sets `found`, if every path to `offset` builds the same frame.
+        """Sets `found`, if the paths that it finds to `offset` build the same frame.
 
-        They differ after a loop that pushes, and after a call that does not return.
+        They differ after a loop that pushes, and after a call that does not return. It finds none
+        through a jump table, or into an exception's handler.
         """
         self.joins.clear()
         self.branch_count = 0
         self.has_found = False
+        self.highest_table = -LARGEST_SIZE
         self.steps = FUNCTION_STEPS
         self.path.begin(start, 0)
         while self.follow(offset, start, end):
@@ -137,34 +147,42 @@ class EntrySearch:
             self.path.position = self.instruction.end
             if not self.instruction.is_branch():
                 self.path.apply(self.instruction)
-            elif not self.instruction.is_call():
+            elif self.instruction.is_call():
+                self.path.lowest_call = min(self.path.lowest_call, self.path.sp_offset)
+            else:
                 if self.instruction.has_target():
                     self.add_branch(self.instruction.target())
+                elif not self.instruction.is_return() and self.may_use_table():
+                    self.highest_table = max(self.highest_table, self.path.sp_offset)
                 # What follows may be a target too, so it is a branch like any other.
                 if self.instruction.is_conditional_jump():
                     self.add_branch(self.instruction.end)
                 break
         return True
 
+    def may_use_table(self) -> cython.bint:
+        """For an indirect jump. One that follows an epilogue is a tail call."""
+        had_frame: cython.bint = self.path.pushed != 0 or self.path.lowest_call < 0
+        return self.path.sp_base == SP and (self.path.sp_offset < 0 or not had_frame)
+
     def arrive(self) -> cython.bint:
         """False if an earlier path came with another frame."""
         if not self.has_found:
             self.has_found = True
             self.found.branch_from(self.path, self.path.position)
-        return self.frame_of(self.path) == self.frame_of(self.found)
+        return self.frame_size(self.path) == self.frame_size(self.found)
 
-    def frame_of(self, path: Path) -> I32:
-        """A number that tells frames apart. With a frame record, their size does not matter."""
+    def frame_size(self, path: Path) -> I32:
         if path.has_frame_record():
-            return 0
-        is_known: cython.bint = path.sp_base == SP and -(1 << 30) < path.sp_offset <= 0
-        return cython.cast(I32, 2 - path.sp_offset) if is_known else 1
+            return HAS_RECORD
+        is_known: cython.bint = path.sp_base == SP and -LARGEST_SIZE < path.sp_offset <= 0
+        return cython.cast(I32, -path.sp_offset) if is_known else UNKNOWN_SIZE
 
     def add_branch(self, target: U64) -> I32:
-        frame: I32 = self.frame_of(self.path)
-        if self.joins.find(frame, target) >= 0:
+        size: I32 = self.frame_size(self.path)
+        if self.joins.find(size, target) >= 0:
             return 0
-        self.joins.intern(frame, target)
+        self.joins.intern(size, target)
         if self.branch_count == size_of_list(self.branches):
             with cython.gil:
                 self.branches.append(Path(self.word_size))

@@ -37,12 +37,16 @@ class Guesses:
         return EntrySearch(self._reader, self._arch)
 
     def in_binary(self, offset: int, exact: bool) -> FrameShape | None:
-        shape = self._returns.shape_at(offset, exact, *_EVERYWHERE, self._past_calls, SEARCH_STEPS)
-        # Past the end of a function that never returns lies the start of another, with no frame.
-        if shape and (exact or shape[:2] != self._arch.entry_shape[:2]):
+        if not self._past_calls:
+            return self._to_return(offset, exact, False) or self.by_pointer(offset)
+        if exact and (shape := self._to_return(offset, exact, False)):
             return shape
-        shape = self._from_entry(offset, exact) if self._past_calls else None
-        return shape or self.by_pointer(offset)
+        shape, built = self._to_return(offset, exact, True), self._from_entry(offset, exact)
+        # A call that never returns leaves its arguments on the stack, and the code that lies after
+        # it takes too little off.
+        if shape and built and shape.cfa_register == built.cfa_register == self._arch.stack_pointer:
+            return built if built.cfa_offset > shape.cfa_offset else shape
+        return shape or built or self.by_pointer(offset)
 
     def in_jitdump(self, offset: int, exact: bool) -> FrameShape | None:
         """A stub may build or drop a JIT's frames, so neither end of a function is enough."""
@@ -60,6 +64,11 @@ class Guesses:
         if function and self._entries.omits_pointer(*_bounds(function)):
             return None if self._is_entry(function) else self._arch.guessed_shape
         return self._arch.guessed_shape
+
+    def _to_return(self, offset: int, exact: bool, past_calls: bool) -> FrameShape | None:
+        shape = self._returns.shape_at(offset, exact, *_EVERYWHERE, past_calls, SEARCH_STEPS)
+        # Past the end of a function that never returns lies the start of another, with no frame.
+        return shape if shape and (exact or shape[:2] != self._arch.entry_shape[:2]) else None
 
     def _is_entry(self, function: Symbol) -> bool:
         """A label is none, and a name with a dot may be a part, as GCC's `f.cold` is."""

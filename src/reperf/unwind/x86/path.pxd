@@ -11,7 +11,7 @@ cdef I32 SP, BP, LOST
 cdef class Path:
     cdef U64 position, pops
     cdef I32 word_size, sp_base, bp_base, intact, pushed
-    cdef I64 sp_offset, bp_offset, popped_to
+    cdef I64 sp_offset, bp_offset, popped_to, lowest_call
     cdef bint has_called, bp_is_loaded, has_saved, saved_is_loaded
     cdef I32 slot_base, saved_base
     cdef I64 slot_offset, saved_offset

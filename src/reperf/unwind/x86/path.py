@@ -56,6 +56,7 @@ class Path:
         self.pushed = 0  # a bit for each register
         # The last run of pops: a byte of register + 1 for each, and the offset that it led to.
         self.pops = self.popped_to = 0
+        self.lowest_call = 0  # the stack pointer's least offset at a call
         return 0
 
     def branch_from(self, other: Path, position: U64) -> I32:
@@ -67,6 +68,7 @@ class Path:
         self.slot_base, self.slot_offset = other.slot_base, other.slot_offset
         self.saved_base, self.saved_offset = other.saved_base, other.saved_offset
         self.pushed, self.pops, self.popped_to = other.pushed, other.pops, other.popped_to
+        self.lowest_call = other.lowest_call
         return self.set_bp(other.bp_base, other.bp_offset, other.bp_is_loaded)
 
     def apply(self, instruction: Decoder) -> I32:
