@@ -66,6 +66,11 @@ def test_i386_code_is_not_left_by_the_frame_pointer_of_a_caller(tmp_path, source
     assert from_leaf(app, at["here"], [STALE]) == CUT
 
 
+def test_an_i386_leaf_that_calls_a_thunk_keeps_no_frame_pointer(tmp_path):
+    app, at = process(tmp_path, "call .; here: ret; .rept 50; mov $1, %eax; .endr", I386, "leaf")
+    assert from_leaf(app, at["here"], []) == CUT
+
+
 @pytest.mark.parametrize(
     ("source", "name"),
     [

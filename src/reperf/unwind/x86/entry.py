@@ -75,7 +75,7 @@ class EntrySearch:
         return False
 
     def omits_pointer(self, start: U64, end: U64) -> bool:
-        """Whether the function begins to build a frame that has no record, and is not realigned."""
+        """Whether the function builds no frame, or one with no record that is not realigned."""
         has_frame = False
         self.path.begin(start, 0)
         for _ in range(PROLOGUE_STEPS):
@@ -84,7 +84,7 @@ class EntrySearch:
             if self.path.has_frame_record() or self.path.sp_base != SP:
                 return False
             has_frame = has_frame or self.path.sp_offset < 0
-        return has_frame
+        return has_frame or self.path.position == end
 
     def step_straight(self, end: U64) -> cython.bint:
         """Takes `path` past one instruction and follows no branch. False if that passes `end`."""
