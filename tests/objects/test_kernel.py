@@ -99,7 +99,7 @@ def test_vmlinux_comes_before_kallsyms(tmp_path):
     kernel = opened(KERNEL, vmlinux=vmlinux(tmp_path, ID.data), kallsyms=saved(tmp_path))
     assert kernel.symbol_at(LOADED + 0x204) == ("from_vmlinux", LOADED + 0x200, 16)
     assert kernel.link_address(LOADED + 4) == LINKED + 4
-    assert kernel.code(LOADED + 0x200, 1) == b"\xe8"
+    assert kernel.code(LOADED + 0x200, 1) == b"\xcc"
 
 
 def test_vmlinux_of_another_build_is_refused(tmp_path, caplog):

@@ -105,7 +105,11 @@ class ElfBuilder:
             start = min(symbol.at for symbol in self._symbols) & ~1
             end = max(symbol.at + symbol.size for symbol in self._symbols) + 0x100
             # Calls throughout, so that any address in it can be a return address.
-            sections.insert(1, _Section(".text", b"\xe8" * (end - start), start, flags=CODE))
+            code = bytearray(b"\xe8" * (end - start))
+            for symbol in self._symbols:  # a trap, so that its entry tells nothing of its frame
+                if symbol.size:
+                    code[symbol.at - start] = 0xCC
+            sections.insert(1, _Section(".text", bytes(code), start, flags=CODE))
         tables = ((False, ".symtab", ".strtab", SYMTAB), (True, ".dynsym", ".dynstr", DYNSYM))
         for dynamic, table_name, strings_name, kind in tables:
             if symbols := [symbol for symbol in self._symbols if symbol.dynamic == dynamic]:

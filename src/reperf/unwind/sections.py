@@ -9,17 +9,13 @@ from weakref import WeakKeyDictionary
 from reperf.dwarf.cfi.index import FrameIndex, FrameSection
 from reperf.errors import ReperfError
 from reperf.objects.code import CodeObject
-from reperf.objects.elf.file import SHT_DYNSYM
 from reperf.objects.elf.unwind_sections import frame_section
 from reperf.objects.identity import ObjectKind
-from reperf.objects.symbols.named import symbol_section, table_contents, whole_rows
 from reperf.text import printable
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
-
-_STT_FUNC = 2
 
 _lock = threading.Lock()
 _loaded: "WeakKeyDictionary[CodeObject, dict[object, object]]" = WeakKeyDictionary()
@@ -42,11 +38,6 @@ def debug_frame(code: CodeObject) -> FrameIndex | None:
 def arm_tables(code: CodeObject) -> tuple[FrameSection, FrameSection | None] | None:
     """`.ARM.exidx` and `.ARM.extab`."""
     return _once(code, _load_arm_tables)
-
-
-def is_typed_function(code: CodeObject, offset: int) -> bool:
-    """Whether the symbol that starts here is declared a function, which a plain label is not."""
-    return code.link_address(offset) in (_once(code, _load_function_addresses) or ())
 
 
 def jit_frames(code: CodeObject, offset: int, word_size: int) -> FrameIndex | None:
@@ -90,18 +81,6 @@ def _load_debug_frame(code: CodeObject) -> FrameIndex | None:
     index = FrameIndex(section)
     _warn_of_damage(index)
     return index
-
-
-def _load_function_addresses(code: CodeObject) -> set[int]:
-    addresses: set[int] = set()
-    for file in filter(None, {code.binary(), code.debug_file()}):
-        row = file.layout("4xB3xQ8x" if file.bits == 64 else "4xI4xB3x")
-        for section in filter(None, (symbol_section(file), symbol_section(file, SHT_DYNSYM))):
-            for fields in whole_rows(row, table_contents(file, section)):
-                info, address = fields if file.bits == 64 else reversed(fields)
-                if info & 0xF == _STT_FUNC:
-                    addresses.add(address)
-    return addresses
 
 
 def _load_arm_tables(code: CodeObject) -> tuple[FrameSection, FrameSection | None] | None:

@@ -25,7 +25,7 @@ def test_symbol_covers_its_own_bytes_only(tmp_path, bits, big_endian):
     expected = [None, "static", "static", None, "exported", None]
     assert names_at(code, 0xFFF, 0x1000, 0x100F, 0x1010, 0x1027, 0x1028) == expected
     assert code.symbol_at(0x1021) == ("exported", 0x1020, 8)
-    assert code.code(0x1000, 2) == b"\xe8\xe8"
+    assert code.code(0x1000, 2) == b"\xcc\xe8"
 
 
 @pytest.mark.parametrize(
