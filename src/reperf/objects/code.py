@@ -134,6 +134,11 @@ class CodeObject:
         symbol = self.function_at(offset)
         return symbol if symbol and symbol.name else None
 
+    def is_declared_function(self, offset: int) -> bool:
+        """Whether the symbol there has that type, which a plain label lacks."""
+        index, symbols = self.symbol_indexes(WordList([offset]))[0], self._symbols()
+        return 0 <= index < len(symbols) and symbols.is_function(index)
+
     def variable_at(self, link_address: int) -> tuple[str, int]:
         """The name, or none, and the distance into it. One in `.bss` has no offset to go by."""
         symbols = self._symbols()

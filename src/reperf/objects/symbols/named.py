@@ -96,9 +96,10 @@ class Symbols:
         return [self.name(entry) for entry in self.table.entries(group)]
 
     def functions(self) -> Iterator[int]:
-        for group in range(len(self.table)):
-            if any(is_code(self.table.traits[entry]) for entry in self.table.entries(group)):
-                yield group
+        return filter(self.is_function, range(len(self.table)))
+
+    def is_function(self, group: int) -> bool:
+        return any(is_code(self.table.traits[entry]) for entry in self.table.entries(group))
 
     def text_number(self, entry: I64) -> I64:
         return self.bases.count_at_most(self.table.name_places.items[entry]) - 1

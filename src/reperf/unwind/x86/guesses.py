@@ -4,7 +4,6 @@ import re
 from functools import cached_property
 
 from reperf.objects.code import CodeObject, Symbol
-from reperf.unwind import sections
 from reperf.unwind.arch import X86_64, Architecture, FrameShape
 from reperf.unwind.code_reader import CodeReader
 from reperf.unwind.x86.code import ReturnSearch
@@ -73,7 +72,7 @@ class Guesses:
     def _is_entry(self, function: Symbol) -> bool:
         """A label is none, and a name with a dot may be a part, as GCC's `f.cold` is."""
         is_part = "." in _CLONE_SUFFIX.sub("", function.name)
-        return not is_part and sections.is_typed_function(self._code, function.offset)
+        return not is_part and self._code.is_declared_function(function.offset)
 
     def _from_entry(self, offset: int, exact: bool) -> FrameShape | None:
         function = self._code.symbol_at(offset)
