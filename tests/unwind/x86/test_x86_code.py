@@ -64,10 +64,9 @@ def test_frames_equal_the_compilers(loader):
 
 
 @pytest.mark.heavy
+@pytest.mark.parametrize("loader", [X86_64], ids=["x86_64"], indirect=True)
 def test_frames_at_calls_equal_the_compilers_by_the_code_from_the_entry(loader):
     arch, elf, instructions = loader
-    if arch is I386:
-        pytest.skip("a callee may pop its arguments")
     index, rules, reader = eh_frame_index(elf), RuleSet(), CodeReader(elf, deque())
     table, search = CfiTable(index, rules), EntrySearch(reader, arch)
     agrees = Counter()
