@@ -24,9 +24,7 @@ class ThreadCounts(Sink):
 
     def add(self, batch: SampleBatch) -> None:
         recording = self._recording
-        for _, record in batch.side_records:
-            if record.type != RecordType.READ:
-                continue
+        for record in batch.side_records.of_type(RecordType.READ):
             event = record.sample_id.event
             data = Cursor(record.data, recording.name, recording.big_endian)
             readings = read_counts(data, 16, recording.events[event].attr.read_format)

@@ -34,8 +34,12 @@ class SideRecords:
         return self.positions.count
 
     def __iter__(self) -> Iterator[tuple[int, Record]]:
-        """Each record, after the sample that it precedes."""
+        """Pairs of a sample and the record that precedes it."""
         return zip(self.following, map(self.record, range(len(self))), strict=True)
+
+    def of_type(self, kind: I32) -> list[Record]:
+        """It parses no others."""
+        return [self.record(index) for index in range(len(self)) if self.type_of(index) == kind]
 
     def among(self, first: I64, end: I64) -> SideRecords:
         """Those that precede the samples from `first` up to `end`, which count from 0 again."""

@@ -69,7 +69,7 @@ class SampleView:
 
     def begin(self, batch: SampleBatch) -> None:
         self.batch = batch
-        for _, record in batch.side_records:
+        for record in batch.side_records.of_type(RecordType.CGROUP):
             if isinstance(record.body, Cgroup):
                 self._cgroups[record.body.id] = printable(record.body.path)
 
