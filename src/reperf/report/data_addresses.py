@@ -48,16 +48,19 @@ class DataAddresses:
             end = spaces.offset_of(mapping, spaces.ends[mapping])
             return _zeroed_offsets(session.code(spaces.objects[mapping]), end)
 
+        def zeroed_variable(address: int, mapping: int) -> tuple[str, int] | None:
+            offsets, to_link_address = zeroed(mapping)
+            if (offset := spaces.offset_of(mapping, address)) not in offsets:
+                return None
+            variable = session.code(spaces.objects[mapping]).variable_at(offset + to_link_address)
+            return variable if variable[0] else None
+
         def name(address: int, frame: int, mapping: int) -> DataAddress:
             symbol = session.names.symbol(frame)
             owner, text = symbol.object, symbol.name
             distance = session.frames.offset_of(frame) - symbol.offset
-            offsets, to_link_address = zeroed(mapping)
-            if not text and (offset := spaces.offset_of(mapping, address)) in offsets:
-                file = spaces.objects[mapping]
-                variable = session.code(file).variable_at(offset + to_link_address)
-                if variable[0]:
-                    owner, (text, distance) = file, variable
+            if not text and (variable := zeroed_variable(address, mapping)):
+                owner, (text, distance) = spaces.objects[mapping], variable
             return DataAddress(address, name_of(owner), printable(text), distance, line_size)
 
         return list(starmap(name, self._found))
