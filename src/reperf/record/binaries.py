@@ -76,10 +76,10 @@ class Binaries:
         """Returns whether one is growing, so that this should be called again soon."""
         return self._processes.time_perf_maps()
 
-    def stream_perf_maps(self) -> list[bytes]:
-        """From now on `take_new_lines` gives what they gain. Returns the records that say so."""
+    def stream_perf_maps(self) -> bytes:
+        """From now on `take_new_lines` gives what they gain. Returns the record that says so."""
         self._processes.streams_lines = True
-        return [encode_streams_maps(ENCODER)]
+        return encode_streams_maps(ENCODER)
 
     def take_new_lines(self) -> list[bytes]:
         taken = self._processes.take_new_lines()

@@ -126,7 +126,7 @@ class Recorder:
         """The reader of a stream names samples as they come, and needs the JITs' lines by then."""
         options = self._options
         if is_stream and self._binaries:
-            write(*self._binaries.stream_perf_maps())
+            write(self._binaries.stream_perf_maps())
         if options.jit and options.target.attaches:
             from reperf.record.runtimes import advise, ask_for_perf_maps
 

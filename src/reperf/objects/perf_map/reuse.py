@@ -46,7 +46,7 @@ class Layers:
         if not self.of_lines:
             return []
         ranges, lines = self._lines.ranges, sorted(self.of_lines)
-        times = list(map(self.times_of, lines))
+        times = list(map(self._times_of, lines))
         # These come from one listing of the code that was alive, so they do not overlap each other.
         pairs = zip(lines, times, strict=True)
         undated = sorted(ranges[line] for line, each in pairs if each.latest == NOT_KNOWN)
@@ -80,7 +80,7 @@ class Layers:
         lasting = (self._lines.ranges[line] for line in later if line not in self.of_lines)
         return [MapLoad(0, *each, LASTING) for each in lasting] + self.loads(first_line)
 
-    def times_of(self, line: int) -> LoadTimes:
+    def _times_of(self, line: int) -> LoadTimes:
         return self._times[bisect_left(self._sizes, self._lines.name_places[line])]
 
     def _spread(self, run: list[int]) -> None:

@@ -60,8 +60,12 @@ class Guesses:
         That function realigns its stack, so its record would put libc in place of all the callers.
         """
         function = None if self._arch is X86_64 else self._code.symbol_at(offset)
-        if function and self._entries.omits_pointer(*_bounds(function)):
-            return None if self._is_entry(function) else self._arch.guessed_shape
+        if (
+            function
+            and self._entries.omits_pointer(*_bounds(function))
+            and self._is_entry(function)
+        ):
+            return None
         return self._arch.guessed_shape
 
     def _to_return(self, offset: int, exact: bool, past_calls: bool) -> FrameShape | None:
