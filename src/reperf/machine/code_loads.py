@@ -51,10 +51,13 @@ class CodeLoads:
 
     def schedule(
         self, process: int, owner: int, dump: "JitDump", later: Iterable[tuple[int, CodeMapping]]
-    ) -> None:
-        """`later` is code that came after the dump's last load, each with its time or 0."""
+    ) -> int:
+        """`later` is code that came after the dump's last load, each with its time or 0.
+
+        Returns the time of that load, or 0 if it has none or was scheduled before.
+        """
         if (process, owner) in self._dumps:
-            return
+            return 0
         self._dumps.add((process, owner))
         mappings = [
             CodeMapping(
@@ -69,6 +72,7 @@ class CodeLoads:
         self.add(process, zip(times, mappings, strict=True))
         last_time = times[-1] if times else 0
         self.add(process, ((max(moment, last_time), mapping) for moment, mapping in later))
+        return last_time
 
     def add(self, process: int, loads: Iterable[tuple[int, CodeMapping]]) -> None:
         for moment, mapping in loads:

@@ -281,7 +281,8 @@ class Machine:
             number = self._table.number(ref._replace(life=self._jits.life(process, mapping.pid)))
             if (dump := self.code(number).jitdump()) is not None:
                 later = self._jits.loads_after(dump.loads, process, mapping.pid)
-                self._code_loads.schedule(process, number, dump, later)
+                if last_time := self._code_loads.schedule(process, number, dump, later):
+                    self._streamed.end_dump(mapping.pid, time, last_time)
             return None
         if ref.kind is ObjectKind.FILE:
             placement = self._files.place(ref, mapping, time, process)

@@ -35,6 +35,16 @@ class _Batch(NamedTuple):
     text: bytes  # of their layer
 
 
+class _DumpEnd(NamedTuple):
+    """The last load that a jitdump held when it was read."""
+
+    pid: int
+    since: int
+
+
+_Due = _Batch | SkippedLines | _DumpEnd
+
+
 class StreamedLines:
     def __init__(
         self,
@@ -46,13 +56,15 @@ class StreamedLines:
         jits: JitProcesses,
     ) -> None:
         self.were_any = False
+        self._files = files
         self._notes = files.new_lines
         self._tasks = tasks
         self._spaces = spaces
         self._table = table
         self._store = store
         self._jits = jits
-        self._heap: list[tuple[int, int, _Batch | SkippedLines]] = []  # by time, and then by turn
+        self._heap: list[tuple[int, int, _Due]] = []  # by time, and then by turn
+        self._begun: dict[int, tuple[int, _Batch]] = {}  # for each id, until its latest time
         self._turns = count()
 
     @property
@@ -65,18 +77,34 @@ class StreamedLines:
                 self._schedule(note)
         return self._heap[0][0] if self._heap else NEVER
 
+    def end_dump(self, pid: int, mapped_at: int, last_time: int) -> None:
+        """Its last loads may cover newer lines of their batch, which must then be loaded again."""
+        if self._files.is_streamed:
+            self._push(last_time, _DumpEnd(pid, mapped_at))
+
     def load_until(self, now: int) -> None:
         while self._heap and self._heap[0][0] <= now:
             time, turn, due = heapq.heappop(self._heap)
             process = self._tasks.processes[self._tasks.find(due.pid, due.pid)]
+            begun = self._begun.pop(due.pid, None)
             if self._jits.start_time(process) > due.since:  # it runs another program by now
                 continue
             if isinstance(due, SkippedLines):
                 self._take_names_away(process, due.pid)
-            elif time < due.latest <= now:  # no sample lies between its two times
+            elif isinstance(due, _DumpEnd):
+                if begun:
+                    self._begin(process, *begun)
+            elif time >= due.latest:
+                self._load(process, due, is_early=False)
+            elif due.latest <= now:  # no sample lies between its two times
                 heapq.heappush(self._heap, (due.latest, turn, due))
-            elif waiting := self._load(process, due, is_early=time < due.latest):
-                heapq.heappush(self._heap, (due.latest, turn, due._replace(members=waiting)))
+            else:
+                self._begin(process, turn, due)
+
+    def _begin(self, process: int, turn: int, batch: _Batch) -> None:
+        self._begun[batch.pid] = turn, batch
+        waiting = self._load(process, batch, is_early=True)
+        heapq.heappush(self._heap, (batch.latest, turn, batch._replace(members=waiting)))
 
     def _load(self, process: int, batch: _Batch, is_early: bool) -> list[int]:
         """Returns the lines that must wait for their latest time, since other code lies there."""
@@ -144,6 +172,6 @@ class StreamedLines:
                 self._push(earliest, batch)
                 first = end
 
-    def _push(self, time: int, due: _Batch | SkippedLines) -> None:
+    def _push(self, time: int, due: _Due) -> None:
         time = min(max(time, due.since + 1), NEVER)  # after the fork or exec is replayed
         heapq.heappush(self._heap, (time, next(self._turns), due))
