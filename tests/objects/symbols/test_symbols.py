@@ -156,6 +156,9 @@ def test_stubs_that_gnu_ld_made_for_other_architectures(build):
         "_ZltIiEbT_1A",
         "_ZltIiEb3srcT_",  # this one goes to LLVM's demangler
         "_ZlsIiEb3srcT_",
+        "_ZGTt3srcPKc.part.0",
+        "_Z3srcPZ3srcvE13_Z3srcv.Frame.actor.cold",
+        "_Z3srcPZ3srcvE13_Z3srcv.Frame",
         "_ZNK1KcvSt6vectorIiSaIiEEEv",
         "_ZZZ4mainENK3$_0clIiEEDaT_ENKUliiE_clEii",
         "_ZZ3runvENKUlT_E1_clIiEEDaS_",

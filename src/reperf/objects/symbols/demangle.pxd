@@ -7,6 +7,7 @@ cdef class Demangler:
     cdef bint has_looked
     cdef bint has_library(self) except -1
     cdef str demangle(self, str name)
+    cdef str parse_cxx(self, str name)
     cdef str parse(self, str name)
     cdef str parse_as_gnu(self, str name)
     cdef bint explodes(self, str name) except -1

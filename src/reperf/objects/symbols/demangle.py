@@ -10,6 +10,7 @@ import math
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import islice
 
 import cython
 
@@ -24,6 +25,9 @@ MAX_MANGLED_SIZE = 8192  # the library recurses once for each level of nesting
 MAX_DEMANGLED_SIZE = 1 << 17
 
 _RUST_HASH = "17h"
+_TRANSACTION_CLONE = re.compile(r"_ZGTt(?!G)")
+_PART_END = re.compile(r"\.|\Z")
+_MAX_INNER_DOTS = 8
 _CLONE = re.compile(r"\.[a-z_0-9]+(?:\.[0-9]+)*|.+")
 # `operator<<int>` is `operator<` with a template argument.
 _ANGLES = re.compile(r"(operator(?:<=>|<<(?![\w-]|\(anonymous)|>>|->|<|>))(<?)|>(?=>)")
@@ -91,13 +95,23 @@ class Demangler:
             return text and text + shown_suffix(dot + suffix)
         if _parameters_explode(name) or self.explodes(name):
             return None
-        if text := self.parse_as_gnu(head):
+        if "GTt" in name and (prefix := _TRANSACTION_CLONE.match(name)):  # LLVM's refuses them
+            text = self.demangle("_Z" + name[prefix.end() :])
+            return text and f"transaction clone for {text}"
+        if text := self.parse_cxx(head):
             return text + _clones(dot + suffix)
         # A dot may also lie within an identifier, as in the frame of one of GCC's coroutines.
-        if dot and (text := self.parse_as_gnu(name)):
-            return text
-        text = self.parse(head) or self.template_name(head)
+        for found in islice(_PART_END.finditer(name, len(head) + 1), _MAX_INNER_DOTS):
+            if text := self.parse_cxx(name[: found.start()]):
+                return text + _clones(name[found.start() :])
+        text = self.template_name(head)
         return text and _in_gnu_style(text) + _clones(dot + suffix)
+
+    def parse_cxx(self, name: str) -> str | None:
+        if text := self.parse_as_gnu(name):
+            return text
+        text = self.parse(name)
+        return text and _in_gnu_style(text)
 
     def parse(self, name: str) -> str | None:
         try:
