@@ -110,7 +110,7 @@ def _special_remedy(culprit: Culprit) -> str:
     if culprit.ref.life:
         return (
             "have the JIT keep frame pointers, or have it write a jitdump (with unwinding data, "
-            "except on x86) and record with --call-graph dwarf"
+            "except on x86-64) and record with --call-graph dwarf"
         )
     if culprit.ref.kind is not ObjectKind.UNKNOWN:
         return ""
