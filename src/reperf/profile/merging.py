@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 
 import cython
 
@@ -45,7 +45,7 @@ class Merger:
         self._tasks: dict[tuple[int, int], int] = {}
         self._threads: dict[Thread, int] = {}
         self._sums = sums = StackTotals(Needs())
-        self._value_sets: list[Mapping[Column, int | str]] = []
+        self._values: dict[Column, list[int | str]] = {}
         self._value_set_numbers: dict[Hashable, int] = {}
         self.profile = Profile(
             [],
@@ -57,7 +57,7 @@ class Merger:
             FrameNames(),
             sums.table,
             sums.totals,
-            self._value_sets,
+            self._values,
         )
         self._events: dict[tuple[str, int], int] = {}
         self._objects: dict[tuple[tuple[object, ...], int], int] = {}
@@ -81,12 +81,18 @@ class Merger:
             self.profile = self.profile._replace(merged=[*self.profile.merged, recording])
 
     def _add_value_sets(self, part: Profile) -> IntList:
-        numbers = IntList()
-        for values in part.value_sets:
-            key = frozenset(values.items())
-            numbers.append(self._value_set_numbers.setdefault(key, len(self._value_sets)))
-            if len(self._value_set_numbers) > len(self._value_sets):
-                self._value_sets.append(values)
+        """All parts have the same columns."""
+        if not part.values:
+            return IntList([0])
+        for column in part.values:
+            self._values.setdefault(column, [])
+        numbers, known = IntList(), self._value_set_numbers
+        for values in zip(*[part.values[column] for column in self._values], strict=True):
+            if values not in known:
+                known[values] = len(known)
+                for kept, value in zip(self._values.values(), values, strict=True):
+                    kept.append(value)
+            numbers.append(known[values])
         return numbers
 
     def _add_events(self, part: Profile) -> IntList:

@@ -39,9 +39,13 @@ class Profile(NamedTuple):
     names: FrameNames
     stacks: StackTable
     totals: Totals
-    value_sets: Sequence[Mapping[Column, int | str]] = ({},)
+    values: Mapping[Column, Sequence[int | str]] = {}  # by the `value_sets` of `totals`
     quality: Quality = Quality()
     merged: Sequence[MergedRecording] = ()  # empty if it was read from one recording
+
+    @property
+    def value_set_count(self) -> int:
+        return max(map(len, self.values.values()), default=1)
 
     @property
     def recorded_counts(self) -> list[EventCounts]:

@@ -1,70 +1,112 @@
 """The values of sort keys that no sample holds as they are: they are worked out afterwards."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import TypeVar, cast
 
+from reperf.base.lists import IntList
 from reperf.perfdata.constants import SampleType
+from reperf.profile.model import Profile
 from reperf.profile.sinks.needs import Column
 from reperf.tuples import NamedTuple
+from reperf.unwind.outcome import FrameFlag
+
+T = TypeVar("T")
 
 CPU = Column(SampleType.CPU)
 WEIGHT = Column(SampleType.WEIGHT)
 LATENCIES = Column(SampleType.WEIGHT_STRUCT)
 PARALLELISM = Column(SampleType.TIME, is_computed=True)  # how many threads ran
-DATA_ADDRESS = Column(SampleType.ADDR, is_computed=True)  # a number in `Surroundings`
+DATA_ADDRESS = Column(SampleType.ADDR, is_computed=True)  # an index into `DataNames`
+
+_KERNEL = int(FrameFlag.KERNEL)
 
 
-class DataAddress(NamedTuple):
-    address: int = 0
-    object: str = "[unknown]"
-    symbol: str = ""
-    distance: int = 0  # into the symbol
-    line_size: int = 64  # of the caches
+class DataNames(NamedTuple):
+    """Each sequence has an entry for each value of DATA_ADDRESS."""
+
+    addresses: Sequence[int] = ()
+    objects: Sequence[str] = ()
+    symbols: Sequence[str] = ()
+    distances: Sequence[int] = ()  # into the symbol
+    line_size: int = 0  # of the caches
 
 
-class Sampled(NamedTuple):
-    """What some samples have in common."""
+class Surroundings(NamedTuple):
+    """What only an open recording can tell."""
 
-    values: Mapping[Column, int | str]
-    in_kernel: bool
-    parent: str  # empty if no caller matches
-    data: DataAddress
-    sockets: Sequence[int]  # by CPU
+    data: DataNames = DataNames()
+    sockets: Sequence[int] = ()  # by CPU
 
-    def number(self, column: Column) -> int:
-        return int(self.values[column])
 
-    @property
-    def weight(self) -> int:
-        return self.number(WEIGHT)
+class Sampled:
+    """What the samples in each row of a profile's totals have in common, a column at a time."""
 
-    @property
-    def parallelism(self) -> int:
-        return int(self.values.get(PARALLELISM, 1))
+    def __init__(
+        self, profile: Profile, leaves: IntList, parents: Sequence[str], surroundings: Surroundings
+    ) -> None:
+        self.parents = parents  # empty if no caller matches
+        self._profile = profile
+        self._leaves = leaves
+        self._value_sets = profile.totals.value_sets.to_array()
+        self._data, self._sockets = surroundings
 
-    def latency(self, number: int) -> int:
-        """The second or third part of a weight."""
-        return (self.number(LATENCIES) >> (16 * number)) & 0xFFFF
+    def values(self, column: Column) -> Sequence[int | str]:
+        return list(map(self._profile.values.get(column, ()).__getitem__, self._value_sets))
 
-    @property
-    def socket(self) -> str:
-        cpu = self.number(CPU)
-        return (f"{self.sockets[cpu]:03}" if cpu < len(self.sockets) else "-001").rjust(6)
+    def numbers(self, column: Column) -> Sequence[int]:
+        return cast("Sequence[int]", self.values(column))
 
-    def address_text(self, address: int, name: str = "") -> str:
-        number = f"{address:#018x}" if address else "0" * 16
-        return f"[{'k' if self.in_kernel else '.'}] {name or number}"
+    @cached_property
+    def in_kernel(self) -> list[bool]:
+        flags_of = self._profile.frames.flags_of
+        return [flags_of(leaf) & _KERNEL != 0 for leaf in self._leaves]
 
-    def data_text(self, whole_line: bool) -> str:
-        """A cache line that starts before the variable is named by its address."""
-        address, _, symbol, distance, line_size = self.data
-        back = address % line_size if whole_line else 0
-        is_named = symbol and distance >= back
-        return self.address_text(
-            address - back, f"{symbol}+{distance - back:#x}" if is_named else ""
-        )
+    @cached_property
+    def parallelisms(self) -> Sequence[int]:
+        is_counted = PARALLELISM in self._profile.values
+        return self.numbers(PARALLELISM) if is_counted else [1] * len(self._leaves)
+
+    def latencies(self, number: int) -> list[int]:
+        """The second or third part of each weight."""
+        return [(weights >> (16 * number)) & 0xFFFF for weights in self.numbers(LATENCIES)]
+
+    def sockets(self) -> list[str]:
+        texts = [f"{socket:03}".rjust(6) for socket in self._sockets]
+        return [texts[cpu] if cpu < len(texts) else "  -001" for cpu in self.numbers(CPU)]
+
+    def address_texts(self, column: Column) -> Iterable[str]:
+        return map(_with_mode, self.in_kernel, map(_address_text, self.numbers(column)))
+
+    def data_objects(self) -> Iterable[str]:
+        return self._of_data(self._data.objects)
+
+    def data_texts(self, whole_line: bool) -> Iterable[str]:
+        addresses, _, symbols, distances, line_size = self._data
+
+        def text(address: int, symbol: str, distance: int) -> str:
+            """A cache line that starts before the variable is named by its address."""
+            back = address % line_size if whole_line else 0
+            if symbol and distance >= back:
+                return f"{symbol}+{distance - back:#x}"
+            return _address_text(address - back)
+
+        texts = list(map(text, addresses, symbols, distances))
+        return map(_with_mode, self.in_kernel, self._of_data(texts))
+
+    def _of_data(self, values: Sequence[T]) -> Iterable[T]:
+        return map(values.__getitem__, self.numbers(DATA_ADDRESS))
+
+
+def _address_text(address: int) -> str:
+    return f"{address:#018x}" if address else "0" * 16
+
+
+def _with_mode(in_kernel: bool, text: str) -> str:
+    return ("[k] " if in_kernel else "[.] ") + text
 
 
 class Derived(NamedTuple):
     column: Column  # stands for it among a profile's values
     sources: Sequence[Column]
-    value: Callable[[Sampled], int | str]
+    values: Callable[[Sampled], Iterable[int | str]]

@@ -1,37 +1,41 @@
 """Changes a finished profile before it is tabulated: its stacks, weights and values."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, compress, count, repeat
+from operator import and_, mul, not_
 
 from reperf.base.lists import IntList
 from reperf.base.types import ALL_BITS
 from reperf.errors import UsageError
-from reperf.profile.model import Profile
+from reperf.profile.model import EventCounts, Profile
 from reperf.profile.projection import Projection
 from reperf.profile.sinks.needs import Column
 from reperf.profile.stacks import StackTable
 from reperf.profile.totals import Totals
-from reperf.report.derived import CPU, DATA_ADDRESS, DataAddress, Sampled
+from reperf.report.derived import CPU, DATA_ADDRESS, WEIGHT, Sampled, Surroundings
 from reperf.report.options import Regrouping, RowOptions
 from reperf.report.sort_keys import SORT_KEYS
-from reperf.report.surroundings import Surroundings
 from reperf.report.tabulator import sort_keys
-from reperf.unwind.outcome import FrameFlag
 
-_KERNEL = int(FrameFlag.KERNEL)
 _LATENCY_SCALE = 5040  # so that even a period of 1 can be shared among threads
-_NO_ADDRESS = DataAddress()
 
-# For each further column of weights: what so many samples, with this period in all, add to it.
-_PARTS: dict[str, Callable[[Sampled, int, int], int]] = {
-    "overhead_sys": lambda sampled, _, period: period if sampled.in_kernel else 0,
-    "overhead_us": lambda sampled, _, period: 0 if sampled.in_kernel else period,
-    "latency": lambda sampled, _, period: period * _LATENCY_SCALE // sampled.parallelism,
-    "weight1": lambda sampled, samples, _: samples * sampled.weight,
-    "weight2": lambda sampled, samples, _: samples * sampled.latency(2),
-    "weight3": lambda sampled, samples, _: samples * sampled.latency(3),
+
+def _latencies(rows: Sampled, _: Sequence[int], periods: Sequence[int]) -> list[int]:
+    pairs = zip(periods, rows.parallelisms, strict=True)
+    return [period * _LATENCY_SCALE // threads for period, threads in pairs]
+
+
+# For each further column of weights: what the rows, with these samples and periods, add to it.
+_PARTS: dict[str, Callable[[Sampled, Sequence[int], Sequence[int]], Iterable[int]]] = {
+    "overhead_sys": lambda rows, _, periods: map(mul, periods, rows.in_kernel),
+    "overhead_us": lambda rows, _, periods: map(mul, periods, map(not_, rows.in_kernel)),
+    "latency": _latencies,
+    "weight1": lambda rows, samples, _: map(mul, samples, rows.numbers(WEIGHT)),
+    "weight2": lambda rows, samples, _: map(mul, samples, rows.latencies(2)),
+    "weight3": lambda rows, samples, _: map(mul, samples, rows.latencies(3)),
 }
 
 
@@ -44,59 +48,117 @@ def regrouped(
         surroundings = Surroundings()
     old, functions = profile.totals, profile.names.functions
     names = [functions[symbol].name for symbol in profile.names.symbols()]
-    parents = _matching_stacks(profile.stacks, names, changes.parent, outermost=False)
-    ends = _matching_stacks(profile.stacks, names, changes.ignore_callees, outermost=True)
-    resolved = _without_nameless(profile.stacks, names) if changes.resolved_only else None
-    value_sets = _ValueSets(profile, options, surroundings)
-    totals, parts = Totals(), {name: Totals() for name in changes.parts}
-    counts = [each._replace(period=0) if changes.by_weight else each for each in profile.counts]
-    latencies = [0] * len(counts)
-    columns = (old.events, old.threads, old.value_sets, old.stops, old.leaves, old.stacks)
-    for event, thread, value_set, stop, leaf, stack, samples, period in zip(
-        *columns, old.samples, old.periods, strict=True
-    ):
-        parent = names[profile.stacks.frame(parents[stack])] if parents[stack] else ""
-        if ends[stack]:
-            stack, leaf = ends[stack], profile.stacks.frame(ends[stack])
-        in_kernel = bool(profile.frames.flags_of(leaf) & _KERNEL)
-        number, sampled = value_sets.find(value_set, in_kernel, parent)
-        parallelism = sampled.parallelism
-        count = counts[event]
-        if changes.by_weight:
-            period = (samples * max(sampled.weight, 1)) & ALL_BITS
-            count = counts[event] = count._replace(period=count.period + period)
-        if resolved and not names[leaf]:  # as in perf, these leave the total too
-            counts[event] = count._replace(
-                samples=count.samples - samples, period=count.period - period
-            )
-            continue
-        latencies[event] += period * _LATENCY_SCALE // parallelism
-        if changes.parallelism and parallelism not in changes.parallelism:
-            continue
-        if changes.sampled_name not in names[leaf] or (changes.exclude_other and not parent):
-            continue
-        keys = (
-            event,
-            thread,
-            number,
-            stop,
-            leaf,
-            resolved.node_of(stack, 0) if resolved else stack,
-        )
-        totals.add(*keys, samples, period)
-        for name, part in parts.items():
-            part.add(*keys, samples, _PARTS[name](sampled, samples, period) & ALL_BITS)
-    changed = profile._replace(
-        counts=counts,
-        stacks=resolved.table if resolved else profile.stacks,
-        totals=totals,
-        value_sets=value_sets.items,
-    )
-    variants = {name: changed._replace(totals=part) for name, part in parts.items()}
-    if "latency" in variants:
-        passed = [each._replace(period=time) for each, time in zip(counts, latencies, strict=True)]
-        variants["latency"] = variants["latency"]._replace(counts=passed)
-    return changed, variants
+    leaves, stacks = _without_callees(profile, names, changes.ignore_callees)
+    rows = Sampled(profile, leaves, _parents(profile, names, changes.parent), surroundings)
+    leaf_names = list(map(names.__getitem__, leaves))
+    samples: Sequence[int] = old.samples.to_array()
+    periods: Sequence[int] = old.periods.to_array()
+    counts, table = profile.counts, profile.stacks
+    if changes.by_weight:
+        pairs = zip(samples, rows.numbers(WEIGHT), strict=True)
+        periods = [(number * (weight or 1)) & ALL_BITS for number, weight in pairs]
+        counts = _with_periods(counts, _event_sums(profile, periods))
+    if changes.resolved_only:  # as in perf, those without a name leave the total too
+        counts = _less(profile, counts, list(map(not_, leaf_names)), samples, periods)
+        resolved = _without_nameless(table, names)
+        table, stacks = resolved.table, IntList(map(resolved.node_of, stacks, repeat(0)))
+    kept = _kept_rows(rows, leaf_names, changes)
+    values, value_sets = _value_sets(rows, options, len(old))
+    keys = [old.events, old.threads, value_sets, old.stops, leaves, stacks]
+
+    def with_periods(weights: Iterable[int]) -> Profile:
+        totals = Totals()
+        for row in compress(zip(*keys, samples, weights, strict=True), kept):
+            totals.add(*row)
+        return profile._replace(counts=counts, stacks=table, totals=totals, values=values)
+
+    variants = {}
+    for name in changes.parts:
+        weights = list(_PARTS[name](rows, samples, periods))
+        variants[name] = with_periods(map(and_, weights, repeat(ALL_BITS)))
+        if name == "latency":
+            passed = _event_sums(profile, weights, leaf_names if changes.resolved_only else None)
+            variants[name] = variants[name]._replace(counts=_with_periods(counts, passed))
+    return with_periods(periods), variants
+
+
+def _kept_rows(rows: Sampled, leaf_names: Sequence[str], changes: Regrouping) -> list[bool]:
+    tests: list[Iterable[object]] = [[changes.sampled_name in name for name in leaf_names]]
+    if changes.resolved_only:
+        tests.append(leaf_names)
+    if changes.parallelism:
+        tests.append(map(changes.parallelism.__contains__, rows.parallelisms))
+    if changes.exclude_other:
+        tests.append(rows.parents)
+    return list(map(all, zip(*tests, strict=True)))
+
+
+def _value_sets(
+    rows: Sampled, options: RowOptions, row_count: int
+) -> tuple[dict[Column, list[int | str]], IntList]:
+    """The sets of values that the keys tell apart, with those that are derived; and each row's."""
+    keys = sort_keys(options.keys)
+    by_row = {
+        **{key.sample(options): rows.values(key.sample(options)) for key in keys if key.sample},
+        **{key.derived.column: key.derived.values(rows) for key in keys if key.derived},
+    }
+    if not by_row:
+        return {}, IntList([0] * row_count)
+    numbers: defaultdict[tuple[int | str, ...], int] = defaultdict(count().__next__)
+    value_sets = IntList(map(numbers.__getitem__, zip(*by_row.values(), strict=True)))
+    values = {column: [each[index] for each in numbers] for index, column in enumerate(by_row)}
+    return values, value_sets
+
+
+def _event_sums(
+    profile: Profile, weights: Iterable[int], chosen: Iterable[object] | None = None
+) -> list[int]:
+    """Of the weights of the profile's rows, or of the chosen ones."""
+    sums, pairs = [0] * len(profile.counts), zip(profile.totals.events, weights, strict=True)
+    for event, weight in pairs if chosen is None else compress(pairs, chosen):
+        sums[event] += weight
+    return sums
+
+
+def _with_periods(counts: Sequence[EventCounts], periods: Sequence[int]) -> list[EventCounts]:
+    return [each._replace(period=period) for each, period in zip(counts, periods, strict=True)]
+
+
+def _less(
+    profile: Profile,
+    counts: Sequence[EventCounts],
+    dropped: Sequence[bool],
+    samples: Sequence[int],
+    periods: Sequence[int],
+) -> list[EventCounts]:
+    sums = _event_sums(profile, samples, dropped), _event_sums(profile, periods, dropped)
+    return [
+        each._replace(samples=each.samples - number, period=each.period - period)
+        for each, number, period in zip(counts, *sums, strict=True)
+    ]
+
+
+def _parents(profile: Profile, names: Sequence[str], pattern: re.Pattern[str] | None) -> list[str]:
+    """The name of each row's innermost match."""
+    if pattern is None:
+        return [""] * len(profile.totals)
+    matches = _matching_stacks(profile.stacks, names, pattern, outermost=False)
+    found = matches.picked(profile.totals.stacks)
+    return [names[profile.stacks.frame(stack)] if stack else "" for stack in found]
+
+
+def _without_callees(
+    profile: Profile, names: Sequence[str], pattern: re.Pattern[str] | None
+) -> tuple[IntList, IntList]:
+    """The leaf and the stack of each row, which end at their outermost match."""
+    old = profile.totals
+    if pattern is None:
+        return old.leaves, old.stacks
+    ends = _matching_stacks(profile.stacks, names, pattern, outermost=True).picked(old.stacks)
+    frame_of = profile.stacks.frame
+    leaves = (frame_of(end) if end else leaf for end, leaf in zip(ends, old.leaves, strict=True))
+    stacks = (end or stack for end, stack in zip(ends, old.stacks, strict=True))
+    return IntList(leaves), IntList(stacks)
 
 
 def _refuse_what_needs_surroundings(options: RowOptions, changes: Regrouping) -> None:
@@ -109,46 +171,19 @@ def _refuse_what_needs_surroundings(options: RowOptions, changes: Regrouping) ->
 
 
 def _matching_stacks(
-    stacks: StackTable, names: Sequence[str], pattern: re.Pattern[str] | None, outermost: bool
-) -> list[int]:
+    stacks: StackTable, names: Sequence[str], pattern: re.Pattern[str], outermost: bool
+) -> IntList:
     """For each stack, its part that ends in the innermost or outermost match; 0 if none matches."""
     found = [0] * len(stacks)
-    if pattern is None:
-        return found
     matches = list(map(cache(lambda name: bool(name and pattern.search(name))), names))
     callers, frames = (column.to_array() for column in stacks.columns())
     for stack in range(1, len(stacks)):
         outer = found[callers[stack]]
         found[stack] = stack if matches[frames[stack]] and not (outermost and outer) else outer
-    return found
+    return IntList(found)
 
 
 def _without_nameless(stacks: StackTable, names: Sequence[str]) -> Projection:
     starts = IntList(accumulate(map(bool, names), initial=0))
     named = IntList(frame for frame, name in enumerate(names) if name)
     return Projection(stacks, starts, named, StackTable())
-
-
-class _ValueSets:
-    """Numbers the sets of values that the keys tell apart, with those that are derived."""
-
-    def __init__(self, profile: Profile, options: RowOptions, surroundings: Surroundings) -> None:
-        self._recorded = profile.value_sets
-        self._surroundings = surroundings
-        keys = sort_keys(options.keys)
-        self._columns = [key.sample(options) for key in keys if key.sample]
-        self._derived = [key.derived for key in keys if key.derived]
-        self._numbers: dict[tuple[int | str, ...], int] = {}
-        self.items: list[dict[Column, int | str]] = []
-        self.find = cache(self._find)
-
-    def _find(self, value_set: int, in_kernel: bool, parent: str) -> tuple[int, Sampled]:
-        recorded, (addresses, sockets) = self._recorded[value_set], self._surroundings
-        data = addresses[int(recorded[DATA_ADDRESS])] if addresses else _NO_ADDRESS
-        sampled = Sampled(recorded, in_kernel, parent, data, sockets)
-        values = {column: recorded[column] for column in self._columns}
-        values |= {derived.column: derived.value(sampled) for derived in self._derived}
-        number = self._numbers.setdefault(tuple(values.values()), len(self.items))
-        if number == len(self.items):
-            self.items.append(values)
-        return number, sampled

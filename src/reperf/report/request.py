@@ -3,7 +3,6 @@
 import logging
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 from reperf.errors import ReperfError, UsageError
 from reperf.perfdata.constants import AttrFlag, SampleType
@@ -15,7 +14,7 @@ from reperf.profile.model import Profile
 from reperf.profile.sinks.needs import Needs
 from reperf.profile.sinks.sink import Sink
 from reperf.profile.sinks.stack_totals import StackTotals
-from reperf.report.derived import LATENCIES, WEIGHT
+from reperf.report.derived import LATENCIES, WEIGHT, Surroundings
 from reperf.report.labels import INLINED
 from reperf.report.layout import LATENCY_FIELDS, MEAN_PARTS, SHARE_PARTS, KeyChoice, Layout
 from reperf.report.options import DEFAULT_KEYS, DEFAULT_PARENT, Regrouping, RowOptions
@@ -25,9 +24,6 @@ from reperf.report.table import Table
 from reperf.report.tabulator import Tabulator, sort_keys
 from reperf.session.session import Session
 from reperf.tuples import NamedTuple
-
-if TYPE_CHECKING:
-    from reperf.report.surroundings import Surroundings
 
 log = logging.getLogger(__name__)
 
@@ -188,7 +184,7 @@ def warn_of_unrecorded_keys(events: Sequence[Event], origin: str, options: RowOp
 
 
 def sample_report(
-    profile: Profile, origin: str, request: Request, surroundings: "Surroundings | None" = None
+    profile: Profile, origin: str, request: Request, surroundings: Surroundings | None = None
 ) -> Report:
     options = request.row_options(SAMPLE_KEYS, profile.events)
     if not any(event.has_callchains for event in profile.events):

@@ -1,7 +1,7 @@
 """The sort keys. Each is one entry of `SORT_KEYS`: what it needs, tells apart, and shows."""
 
 import re
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cache
 from itertools import count
 from operator import attrgetter, mul
@@ -63,9 +63,11 @@ class RowKeys(NamedTuple):
     def functions(self) -> list[int]:
         return list(map(self.table.functions.to_array().__getitem__, self.locations))
 
+    def values(self, column: Column) -> list[int | str]:
+        return list(map(self.profile.values.get(column, ()).__getitem__, self.value_sets))
+
     def numbers(self, column: Column) -> list[int]:
-        found = {each: int(self.profile.value_sets[each][column]) for each in set(self.value_sets)}
-        return list(map(found.__getitem__, self.value_sets))
+        return list(map(int, self.values(column)))
 
 
 class SortKey(NamedTuple):
@@ -146,7 +148,7 @@ _DERIVED_NUMBERS = count(1)
 def _derived_key(
     header: str,
     source: Column,
-    value: Callable[[Sampled], int | str],
+    derive: Callable[[Sampled], Iterable[int | str]],
     unrecorded: str = _NO_DATA,
     width: int = 0,
     is_total: bool = False,
@@ -155,33 +157,31 @@ def _derived_key(
     column = Column(SampleType(0), next(_DERIVED_NUMBERS))
 
     def cells(rows: RowKeys) -> Cells:
-        values = [rows.profile.value_sets[each][column] for each in rows.value_sets]
+        values = rows.values(column)
         shown = map(mul, values, rows.samples) if is_total else values
         plain = plain_cells(list(map(str, shown)), values)
         return plain._replace(width=max(plain.width, width))
 
-    return SortKey(header, cells, unrecorded=unrecorded, derived=Derived(column, [source], value))
+    return SortKey(header, cells, unrecorded=unrecorded, derived=Derived(column, [source], derive))
 
 
 def _source_key(header: str, part: Callable[[int], str], width: int) -> SortKey:
     source = Column(SampleType.DATA_SRC)
     text = cache(part)
-    return _derived_key(header, source, lambda each: text(each.number(source)), width=width)
+    return _derived_key(header, source, lambda rows: map(text, rows.numbers(source)), width=width)
 
 
 def _latency_key(header: str, number: int, is_total: bool) -> SortKey:
     unrecorded = "latencies: record with -W on a CPU that has them"
     return _derived_key(
-        header, LATENCIES, lambda each: each.latency(number), unrecorded, is_total=is_total
+        header, LATENCIES, lambda rows: rows.latencies(number), unrecorded, is_total=is_total
     )
 
 
 def _page_size_key(header: str, field: SampleType, width: int) -> SortKey:
     unrecorded = f"page sizes: record with --{str(field.name).lower().replace('_', '-')}"
-    size = Column(field)
-    return _derived_key(
-        header, size, lambda each: data_source.page_size(each.number(size)), unrecorded, width
-    )
+    size, text = Column(field), cache(data_source.page_size)
+    return _derived_key(header, size, lambda rows: map(text, rows.numbers(size)), unrecorded, width)
 
 
 _PHYSICAL = Column(SampleType.PHYS_ADDR)
@@ -216,7 +216,7 @@ _CGROUP = Column(SampleType.CGROUP, naming=_cgroup_path)
 
 
 def _cgroup(rows: RowKeys) -> Cells:
-    paths = (rows.profile.value_sets[each][_CGROUP] for each in rows.value_sets)
+    paths = rows.values(_CGROUP)
     texts = [
         printable(path) if isinstance(path, str) else "unknown" if path else "N/A" for path in paths
     ]
@@ -250,7 +250,7 @@ def _trace_key(field: TraceField) -> SortKey:
     column = Column(SampleType.RAW, trace=field)
 
     def cells(rows: RowKeys) -> Cells:
-        values = [rows.profile.value_sets[each][column] for each in rows.value_sets]
+        values = rows.values(column)
         absent = "" if field.name else "N/A"
         texts = [value if isinstance(value, str) else absent for value in values]
         if not field.name:
@@ -303,27 +303,30 @@ SORT_KEYS = {
     "parent": _derived_key(
         "Parent symbol",
         Column(SampleType.CALLCHAIN),
-        lambda each: printable(each.parent) or "[other]",
+        lambda rows: (printable(parent) or "[other]" for parent in rows.parents),
         "call chains: record with -g",
     )._replace(needs=Needs(stacks=True)),
-    "socket": _derived_key("Socket", CPU, attrgetter("socket"), _NO_CPUS),
+    "socket": _derived_key("Socket", CPU, Sampled.sockets, _NO_CPUS),
     "parallelism": _derived_key(
-        "Parallelism", PARALLELISM, lambda each: f"{each.parallelism:11}", "times: record with -T"
+        "Parallelism",
+        PARALLELISM,
+        lambda rows: map("{:11}".format, rows.parallelisms),
+        "times: record with -T",
     ),
     "mem": _source_key("Memory access", data_source.level, 39),
     "snoop": _source_key("Snoop", data_source.snoop, 12),
     "tlb": _source_key("TLB access", data_source.tlb, 22),
     "locked": _source_key("Locked", data_source.locked, 6),
     "blocked": _source_key("Blocked", data_source.blocked, 10),
-    "symbol_daddr": _derived_key("Data Symbol", DATA_ADDRESS, lambda each: each.data_text(False)),
-    "dso_daddr": _derived_key("Data Object", DATA_ADDRESS, attrgetter("data.object")),
+    "symbol_daddr": _derived_key("Data Symbol", DATA_ADDRESS, lambda rows: rows.data_texts(False)),
+    "dso_daddr": _derived_key("Data Object", DATA_ADDRESS, Sampled.data_objects),
     "dcacheline": _derived_key(
-        "Data Cacheline", DATA_ADDRESS, lambda each: each.data_text(True)
+        "Data Cacheline", DATA_ADDRESS, lambda rows: rows.data_texts(True)
     )._replace(thread=attrgetter("process_task")),
     "phys_daddr": _derived_key(
         "Data Physical Address",
         _PHYSICAL,
-        lambda each: each.address_text(each.number(_PHYSICAL)),
+        lambda rows: rows.address_texts(_PHYSICAL),
         "physical addresses: record with --phys-data",
         ADDRESS_WIDTH + 6,
     ),

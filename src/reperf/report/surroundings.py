@@ -1,6 +1,4 @@
-"""What derived keys need that only an open recording can tell: data symbols, and the like."""
-
-from collections.abc import Sequence
+"""Reads a recording with what its derived keys need: data symbols, and the like."""
 
 from reperf.perfdata import machine_features
 from reperf.profile.model import Profile
@@ -8,15 +6,9 @@ from reperf.profile.sinks.needs import Needs
 from reperf.profile.sinks.sink import Sink
 from reperf.profile.sinks.stack_totals import StackTotals
 from reperf.report.data_addresses import DataAddresses
-from reperf.report.derived import DATA_ADDRESS, DataAddress
+from reperf.report.derived import DATA_ADDRESS, Surroundings
 from reperf.report.running_threads import RunningThreads
 from reperf.session.session import Session
-from reperf.tuples import NamedTuple
-
-
-class Surroundings(NamedTuple):
-    data_addresses: Sequence[DataAddress] = ()  # by the value of DATA_ADDRESS
-    sockets: Sequence[int] = ()  # by CPU
 
 
 def read_with_surroundings(

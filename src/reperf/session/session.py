@@ -176,7 +176,7 @@ class Session:
             self.names,
             StackTable(),
             Totals(),
-            self.value_sets.items,
+            self.value_sets.values,
             Quality(
                 filters=str(self.options.filters),
                 depth_was_chosen=depth_was_chosen,

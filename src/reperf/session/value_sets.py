@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import cython
 
-from reperf.profile.sinks.needs import Column, Needs
+from reperf.profile.sinks.needs import Needs
 
 if TYPE_CHECKING:
     from reperf.session.session import Session
@@ -24,7 +24,9 @@ class ValueSets:
         computed = dict(needs.computed)
         self.columns = tuple(needs.columns.union(computed))
         self.computed = {self.columns.index(column): computed[column] for column in computed}
-        self.items: list[dict[Column, int | str]] = [] if self.columns else [{}]
+        self.lists: list[list[int | str]] = [[] for _ in self.columns]
+        self.values = dict(zip(self.columns, self.lists, strict=True))
+        self.count = 0
         self.names: list[dict[int, str]] = [{} for _ in self.columns]
         self.prefixes = Interner()  # a sample's values, one after the other
         self.numbers = IntList()
@@ -61,13 +63,14 @@ class ValueSets:
             for index in range(sample * width, (sample + 1) * width):
                 prefix = self.prefixes.intern(prefix, batch.values.items[index])
             if prefix >= self.numbers.count:
-                self.numbers.resize(prefix + 1, len(self.items))
-                self.items.append(self._values(batch, sample * width))
+                self.numbers.resize(prefix + 1, self.add(batch, sample * width))
             batch.value_sets.items[sample] = self.numbers.items[prefix]
 
-    def _values(self, batch: SampleBatch, first: int) -> dict[Column, int | str]:
-        values: dict[Column, int | str] = {}
-        for index, column in enumerate(self.columns):
+    def add(self, batch: SampleBatch, first: I64) -> I32:
+        """Returns the number of the new set."""
+        index: I64
+        for index in range(len(self.columns)):
             value = batch.values[first + index]
-            values[column] = self.names[index].get(value, value)
-        return values
+            self.lists[index].append(self.names[index].get(value, value))
+        self.count += 1
+        return self.count - 1

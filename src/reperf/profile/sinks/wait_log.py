@@ -87,7 +87,7 @@ class WaitLog(Sink):
         self.sample_count += batch.count
 
     def finish(self, profile: Profile) -> Profile:
-        self.misc_words = [int(values[WAIT_KIND]) for values in profile.value_sets]
+        self.misc_words = list(map(int, profile.values[WAIT_KIND]))
         kinds: IntList = IntList(map(WaitKind.in_misc, self.misc_words))
         wait: I64
         for wait in range(self.samples.count):

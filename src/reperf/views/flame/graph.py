@@ -137,7 +137,7 @@ class _Builder:
 
 
 def _untimed_rows(folder: RowFolder) -> Totals:
-    return folder.fold(IntList([0] * len(folder.profile.value_sets)), folder.events, Totals())
+    return folder.fold(IntList([0] * folder.profile.value_set_count), folder.events, Totals())
 
 
 def _sampled_processes(profile: Profile) -> set[str]:

@@ -60,7 +60,7 @@ def timed_rows(
 ) -> tuple[Totals, Timeline] | None:
     """None if the samples have no times, or all have the same."""
     profile, waits = folder.profile, times.waits
-    moments = [int(values[times.column]) for values in profile.value_sets]
+    moments = list(map(int, profile.values[times.column]))
     shown = [event for event, number in enumerate(folder.events) if number >= 0]
     if not all(times.column.is_in(profile.events[event]) for event in shown):
         return None

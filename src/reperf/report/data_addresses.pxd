@@ -1,0 +1,15 @@
+cimport cython
+from reperf.base.interner cimport Interner
+from reperf.base.lists cimport IntList
+from reperf.base.types cimport *
+from reperf.machine.spaces cimport AddressSpaces
+from reperf.profile.frames cimport FrameTable
+from reperf.profile.sinks.batch cimport SampleBatch
+
+@cython.final
+cdef class DataAddresses:
+    cdef readonly object needs
+    cdef object session, objects
+    cdef AddressSpaces spaces
+    cdef Interner places, found
+    cdef I32 file_mapping(self, I32 space, U64 address) except -1
