@@ -169,6 +169,7 @@ def test_the_counts_of_a_thread_add_up_over_cpus(report):
         ("script --no-merge-callchains", "perf has --no-merge-callchains"),
         ("report --samples 5", "perf has --samples"),
         ("report -s symbol_daddr -i {0}.copy", "takes one recording"),
+        ("report --latency -i {0}.copy", "take one recording"),
         ("report --tasks -i {0}.copy", "takes one recording"),
     ],
 )
@@ -177,6 +178,14 @@ def test_refusals(data, capsys, tmp_path, line, cause):
     data.write(f"{path}.copy")
     assert main([*line.format(path).split(), "-i", str(path)])
     assert cause in capsys.readouterr().err
+
+
+def test_a_key_that_takes_one_recording_is_refused_before_any_is_read(capsys, tmp_path):
+    for name in "ab":
+        (tmp_path / name).write_bytes(b"PERFILE2")
+    assert main(["report", "-s", "socket", "-i", str(tmp_path / "a"), "-i", str(tmp_path / "b")])
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "--sort socket takes one recording" in line
 
 
 @pytest.mark.heavy

@@ -9,15 +9,13 @@ from operator import and_, mul, not_
 
 from reperf.base.lists import IntList
 from reperf.base.types import ALL_BITS
-from reperf.errors import UsageError
 from reperf.profile.model import EventCounts, Profile
 from reperf.profile.projection import Projection
 from reperf.profile.sinks.needs import Column
 from reperf.profile.stacks import StackTable
 from reperf.profile.totals import Totals
-from reperf.report.derived import CPU, DATA_ADDRESS, WEIGHT, Sampled, Surroundings
+from reperf.report.derived import WEIGHT, Sampled, Surroundings
 from reperf.report.options import Regrouping, RowOptions
-from reperf.report.sort_keys import SORT_KEYS
 from reperf.report.tabulator import sort_keys
 
 _LATENCY_SCALE = 5040  # so that even a period of 1 can be shared among threads
@@ -40,12 +38,9 @@ _PARTS: dict[str, Callable[[Sampled, Sequence[int], Sequence[int]], Iterable[int
 
 
 def regrouped(
-    profile: Profile, options: RowOptions, changes: Regrouping, surroundings: Surroundings | None
+    profile: Profile, options: RowOptions, changes: Regrouping, surroundings: Surroundings
 ) -> tuple[Profile, dict[str, Profile]]:
     """The new profile; and for each of `changes.parts` one with its rows, but other periods."""
-    if surroundings is None:
-        _refuse_what_needs_surroundings(options, changes)
-        surroundings = Surroundings()
     old, functions = profile.totals, profile.names.functions
     names = [functions[symbol].name for symbol in profile.names.symbols()]
     leaves, stacks = _without_callees(profile, names, changes.ignore_callees)
@@ -159,15 +154,6 @@ def _without_callees(
     leaves = (frame_of(end) if end else leaf for end, leaf in zip(ends, old.leaves, strict=True))
     stacks = (end or stack for end, stack in zip(ends, old.stacks, strict=True))
     return IntList(leaves), IntList(stacks)
-
-
-def _refuse_what_needs_surroundings(options: RowOptions, changes: Regrouping) -> None:
-    if changes.counts_threads(options):
-        raise UsageError("latency and parallelism take one recording, read here")
-    for name in options.keys:
-        derived = name in SORT_KEYS and SORT_KEYS[name].derived
-        if derived and not {CPU, DATA_ADDRESS}.isdisjoint(derived.sources):
-            raise UsageError(f"--sort {name} takes one recording, read here")
 
 
 def _matching_stacks(

@@ -14,7 +14,7 @@ from reperf.profile.model import Profile
 from reperf.profile.sinks.needs import Needs
 from reperf.profile.sinks.sink import Sink
 from reperf.profile.sinks.stack_totals import StackTotals
-from reperf.report.derived import LATENCIES, WEIGHT, Surroundings
+from reperf.report.derived import CPU, DATA_ADDRESS, LATENCIES, WEIGHT, Surroundings
 from reperf.report.labels import INLINED
 from reperf.report.layout import LATENCY_FIELDS, MEAN_PARTS, SHARE_PARTS, KeyChoice, Layout
 from reperf.report.options import DEFAULT_KEYS, DEFAULT_PARENT, Regrouping, RowOptions
@@ -94,6 +94,16 @@ class Request(NamedTuple):
             tree_order=None if self.trees is False else order,
             tree_key=self.tree_key or ("address" if self.branch_history else "function"),
         )
+
+    def refuse_what_takes_one_recording(self) -> None:
+        """A sum of recordings has no `Surroundings`."""
+        options = self.row_options(SAMPLE_KEYS, ())
+        if (changes := self.regrouping(options)) and changes.counts_threads(options):
+            raise UsageError("latency and parallelism take one recording, read here")
+        for name in options.keys:
+            derived = name in SORT_KEYS and SORT_KEYS[name].derived
+            if derived and not {CPU, DATA_ADDRESS}.isdisjoint(derived.sources):
+                raise UsageError(f"--sort {name} takes one recording, read here")
 
     def sample_needs(self) -> Needs:
         options = self.row_options(SAMPLE_KEYS, ())._replace(children=self.rows.children)
@@ -194,7 +204,7 @@ def sample_report(
     if changes := request.regrouping(options):
         from reperf.report.regrouping import regrouped
 
-        profile, parts = regrouped(profile, options, changes, surroundings)
+        profile, parts = regrouped(profile, options, changes, surroundings or Surroundings())
     tabulator, filtered = Tabulator(profile, options), request.filtered_key(options)
 
     def table(section: Section) -> Table:

@@ -173,6 +173,7 @@ def _report_merged(paths: list[str], args: argparse.Namespace) -> int:
         with suppress(ReperfError), Session.open(paths[0], read_options(args)) as first:
             take_trace_keys(args, first)
     request = report_request(args, _prepare_browser(args))
+    request.refuse_what_takes_one_recording()
     needs = Needs(stacks=True) if args.unwind_stats else request.sample_needs()
     profile, status = read_profile(args, paths, needs)
     check_events(profile.events, "the input", request)
