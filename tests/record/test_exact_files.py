@@ -107,7 +107,8 @@ def test_a_damaged_copy_is_replaced(builds, data, tmp_path, cache):
 
 @pytest.mark.parametrize("damage", ["empty", "folder", "dangling link"])
 def test_each_kind_of_entry_is_replaced_when_damaged(damage, data, tmp_path, cache):
-    app = compile_program(tmp_path / "app", BRIEF)
+    """It is static, since a library's key changes whenever perf links to it in another test."""
+    app = compile_program(tmp_path / "app", BRIEF, "-static")
     record(data, "-F", 999, app)
     entries = {each: each.stat().st_size for each in cache.rglob("*") if each.is_file()}
     for entry in entries:
