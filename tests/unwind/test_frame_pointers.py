@@ -145,3 +145,19 @@ def test_a_chain_does_not_join_at_a_caller_without_a_frame_pointer(app):
 def test_a_joined_chain_that_is_cut_itself_keeps_the_first_reason(app):
     found = app.unwind(KEEPS, [FAR, ALSO_KEEPS], {RBP: STACK}, chain=[ALSO_KEEPS, REUSES, JUNK])
     assert found == ([*BEYOND_COPY, (REUSES - 1, IN_CALL)], StopReason.STACK_TOO_SMALL)
+
+
+@pytest.mark.parametrize(
+    ("pointer", "chain", "kept"),
+    [
+        (STACK + 2**30, [JIT + 8], 0),
+        (STACK - 2**30, [KEEPS, JUNK], 0),
+        (STACK + 2**30, [JIT + 8, JIT + 16], 2),
+        (STACK + 4096, [JIT + 8], 1),
+    ],
+    ids=["an object above", "an object below", "another stack", "past the copy"],
+)
+def test_one_record_off_the_stack_gives_jit_code_no_caller(app, pointer, chain, kept):
+    """PyPy keeps an object in the frame pointer. Its second word points among the JIT's code."""
+    frames, _ = app.unwind(JIT, [0, 0], {RBP: pointer}, chain=chain)
+    assert [address + 1 for address, _ in frames[1:]] == chain[:kept]

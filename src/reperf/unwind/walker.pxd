@@ -43,6 +43,7 @@ cdef class Walker:
     cdef I32 take_step(self, UserState sample, I64 first) except -1 nogil
     cdef I32 entry_of_frame(self, I64 index) except -1 nogil
     cdef I32 go_on_along_chain(self, UserState sample, I64 first, U64 first_pointer, I32 stop) except -1 nogil
+    cdef bint may_be_an_object(self, I64 joined_at) except -1 nogil
     cdef bint misses_callee(self, UserState sample, I64 position) except -1 nogil
     cdef bint is_in_go(self, I32 entry) except -1 nogil
     cdef bint is_brief(self, I32 entry) except -1 nogil

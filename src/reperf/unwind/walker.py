@@ -217,6 +217,9 @@ class Walker:
             return stop
         end: I64 = sample.chain_at + 8 * sample.chain_size
         verdict: I32 = self.judge.follow_from(sample, entry, position, end, self.limit)
+        is_ended: cython.bint = verdict in (ROOT, DEPTH_LIMIT, KERNEL_DEPTH_LIMIT)
+        if use == MAY_KEEP and not is_ended and self.may_be_an_object(joined_at):
+            self.addresses.count = self.flags.count = joined_at
         index: I64
         for index in range(joined_at, self.addresses.count):
             skips_a_caller: cython.bint = use in (LEAVES, REUSES) and not self.is_brief(entry)
@@ -230,7 +233,15 @@ class Walker:
                 self.flags.items[index] ^= RETURN | IN_CALL
             entry = self.entry_of_frame(index)
             use = self.judge.use_of(entry)
-        return verdict if verdict in (ROOT, DEPTH_LIMIT, KERNEL_DEPTH_LIMIT) else stop
+        return verdict if is_ended else stop
+
+    def may_be_an_object(self, joined_at: I64) -> cython.bint:
+        """Whether the frame pointer lies off the stack, and has led to just one record.
+
+        A JIT may run on stacks of its own, but PyPy's and QEMU's keep an object in that register.
+        """
+        distance: U64 = (self.frame.frame_pointer - self.frame.stack_pointer) & ALL_BITS
+        return distance > FARTHEST_FRAME and self.addresses.count == joined_at + 1
 
     def misses_callee(self, sample: UserState, position: I64) -> cython.bint:
         """Whether the chain comes to `position` without the record of the last frame's callee.
