@@ -177,6 +177,22 @@ def test_a_sampled_function_is_a_root_if_its_code_would_return_to_zero(tmp_path)
     assert app.unwind(PLAIN, [0, 0, 0]) == (chain(PLAIN), StopReason.ROOT)
 
 
+@pytest.mark.parametrize(("pushes", "is_root"), [("5353", True), ("535353", False)])
+def test_a_sampled_function_that_never_returns_is_a_root_if_its_entry_fits(
+    tmp_path, pushes, is_root
+):
+    """As Boost.Context's first function is. The third push is one that the rule leaves out."""
+    app = Process(tmp_path, FUNCTIONS, {PLAIN - 0x10: bytes.fromhex(pushes).ljust(17, b"\x90")})
+    assert app.unwind(PLAIN, [0, 0, 0]) == (chain(PLAIN), StopReason.ROOT if is_root else BAD)
+
+
+def test_a_fiber_that_has_returned_still_has_its_root(tmp_path):
+    """The word above `__start_context` is the address of the next context."""
+    app = Process(tmp_path, FUNCTIONS, names={LEAF - 0x10: "__start_context"})
+    found = app.unwind(PLAIN, [0, 0, LEAF, 0xDEAD00])
+    assert found == (chain(PLAIN, LEAF), StopReason.ROOT)
+
+
 def test_a_call_through_a_register_before_a_trap_begins_a_fiber(tmp_path):
     app = Process(tmp_path, FUNCTIONS, {BARE - 2: bytes.fromhex("ffd30f0b")})
     assert app.unwind(LEAF, [BARE, 7, 7]) == (chain(LEAF, BARE), StopReason.ROOT)

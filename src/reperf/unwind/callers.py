@@ -27,6 +27,7 @@ if not cython.compiled:
     from reperf.unwind.rule_cache import (
         ANONYMOUS,
         DESCRIBES_PROLOGUE,
+        FITS_ENTRY,
         IN_CLONE,
         IN_CPYTHON,
         LAST_CALL,
@@ -174,13 +175,13 @@ class CallerFinder:
         return self.returns.why_bad(word)
 
     def is_plainly_sound(self, rule: I32, flags: I32) -> cython.bint:
-        """Whether to trust a rule that the code neither confirms nor contradicts."""
+        """Whether to trust a rule that no path to a return confirms or contradicts."""
         saved: I32 = self.rule_set.register_rule(rule, self.rule_set.return_column(rule))
         if saved < 0 or self.rule_set.kind(saved) == REGISTER:
             return True
         # On x86 a sampled function needs the code's word for it: it may be in inline assembly.
         needs_code: cython.bint = self.link_register < 0 and not self.frame.flags & IN_CALL
-        return flags & DESCRIBES_PROLOGUE != 0 and not needs_code
+        return flags & DESCRIBES_PROLOGUE != 0 and (not needs_code or flags & FITS_ENTRY != 0)
 
     def cross_python_trampoline(self, callee: I32) -> I32:
         """`python -X perf` runs each function through a stub with a frame of two words.

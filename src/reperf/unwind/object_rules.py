@@ -359,6 +359,15 @@ class ObjectRules:
             return NONE
         return self.rule_by_code(offset, exact, True, SEARCH_STEPS)
 
+    def fits_entry(self, offset: int) -> bool:
+        """Whether the code from the function's entry builds the frame that its table describes."""
+        rule: I32 = self.table_rule(offset, True)
+        if rule < 0 or not self.reads_x86 or not self.fde_rows:
+            return False
+        shape = self.entry_search.shape_at(offset, self.fde_start, self.fde_end)
+        cfa = self.rule_set.column(rule), self.rule_set.operand(rule)
+        return shape is not None and (shape.cfa_register, shape.cfa_offset) == cfa
+
     def starts_thread(self, offset: int) -> bool:
         """Whether this is a return address in code that no function has called."""
         self.table_rule(offset, False)

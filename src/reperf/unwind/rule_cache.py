@@ -41,6 +41,7 @@ DESCRIBES_PROLOGUE = 256  # its FDE has several rows, so its author took care ov
 LAST_CALL = 512  # see CodeAnalysis.is_last_call
 STARTS_THREAD = 1024
 STARTS_FUNCTION = 2048  # of the return address itself
+FITS_ENTRY = 4096  # see ObjectRules.fits_entry
 
 
 class RuleCache:
@@ -158,7 +159,7 @@ class RuleCache:
         self.second_rules.items[entry] = rules.second_rule(offset, exact)
         flags: I32 = DESCRIBES_PROLOGUE if rules.fde_rows > 1 else 0
         if exact:
-            return flags
+            return flags | FITS_ENTRY if flags and rules.fits_entry(offset) else flags
         if rules.code_analysis.is_last_call(offset):
             flags |= LAST_CALL
         if rules.starts_thread(offset):

@@ -32,6 +32,7 @@ _STARTS = (
     "start_thread",
     "execute_native_thread_routine",
     "make_fcontext",
+    "__start_context",
     "makecontext",  # on i386, a fiber returns into it
 )
 # In stripped libraries three of those have no name, but each lies just before one of these.
