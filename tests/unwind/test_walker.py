@@ -193,6 +193,15 @@ def test_a_fiber_that_has_returned_still_has_its_root(tmp_path):
     assert found == (chain(PLAIN, LEAF), StopReason.ROOT)
 
 
+@pytest.mark.parametrize("name", ["slp_restore_state_trampoline", "slp_save_state_trampoline"])
+def test_a_stack_that_greenlet_is_overwriting_gives_no_callers(tmp_path, name):
+    app = Process(tmp_path, FUNCTIONS, names={PLAIN - 0x10: name})
+    app.refs[1] = app.refs[1]._replace(name="_greenlet.cpython-311-x86_64-linux-gnu.so")
+    cut = chain(LEAF, PLAIN), StopReason.NON_LOCAL_JUMP
+    whole = chain(LEAF, PLAIN, START), StopReason.ROOT
+    assert app.unwind(LEAF, [PLAIN, 0, 0, START]) == (cut if "restore" in name else whole)
+
+
 def test_a_call_through_a_register_before_a_trap_begins_a_fiber(tmp_path):
     app = Process(tmp_path, FUNCTIONS, {BARE - 2: bytes.fromhex("ffd30f0b")})
     assert app.unwind(LEAF, [BARE, 7, 7]) == (chain(LEAF, BARE), StopReason.ROOT)

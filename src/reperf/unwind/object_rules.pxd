@@ -14,7 +14,7 @@ cdef I32 NONE, NOT_CODE, STOP
 cdef class ObjectRules:
     cdef object code, arch, other_tables, code_analysis, guesses
     cdef dict go_names
-    cdef bint is_missing, is_go, is_opaque, is_data, reads_x86, signals_first, epilogues_first
+    cdef bint is_missing, is_go, is_greenlet, is_opaque, is_data, reads_x86, signals_first, epilogues_first
     cdef RuleSet rule_set
     cdef CfiTable eh_frame
     cdef CodeReader reader

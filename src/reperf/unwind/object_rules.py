@@ -53,6 +53,7 @@ class ObjectRules:
         self.reads_x86 = binary is not None and arch in (X86_64, I386)
         self.is_missing = sections.is_missing(code)
         self.is_go = runtimes.is_go(code)
+        self.is_greenlet = runtimes.is_greenlet(code)
         self.go_names: dict[int, str] = {}  # by the start of the FDE
         # Some kernels give the signal trampoline no rule, or one that skips a frame.
         self.signals_first = code.ref.kind is ObjectKind.VDSO
@@ -93,6 +94,8 @@ class ObjectRules:
                 return STOP - StopReason.OTHER_STACK
             if rule >= 0 and self.reads_x86 and self.is_jumping(rule, offset, exact):
                 return STOP - StopReason.NON_LOCAL_JUMP
+            if self.is_greenlet and runtimes.restores_greenlet(self.code, offset):
+                return STOP - StopReason.NON_LOCAL_JUMP
         if rule == NONE and not exact and self.code_analysis.is_data(offset):
             return NOT_CODE
         if rule == NONE:
@@ -108,7 +111,8 @@ class ObjectRules:
         if self.is_opaque:
             return NOT_CODE if self.is_data and not exact else self.pointer_guess
         reads_code: cython.bint = self.signals_first or (exact and self.epilogues_first)
-        rule: I32 = NONE if reads_code or self.is_go else self.quick_table_rule(offset)
+        reads_names: cython.bint = self.is_go or self.is_greenlet
+        rule: I32 = NONE if reads_code or reads_names else self.quick_table_rule(offset)
         if rule < 0 or self.eh_frame is None:
             return NONE
         if self.reads_x86 and self.check.may_jump(self.eh_frame):

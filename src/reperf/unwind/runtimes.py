@@ -1,4 +1,4 @@
-"""What a few functions' names say about a stack: in Go, in OCaml, and where threads begin."""
+"""What a few functions' names say about a stack: in a few runtimes, and where threads begin."""
 
 from contextlib import suppress
 
@@ -50,6 +50,15 @@ _EXITS = ("exit", "pthread_exit", "__pthread_exit")
 
 def is_go(code: CodeObject) -> bool:
     return _has_section(code, ".go.buildinfo")
+
+
+def is_greenlet(code: CodeObject) -> bool:
+    return code.ref.name.startswith("_greenlet.")
+
+
+def restores_greenlet(code: CodeObject, offset: int) -> bool:
+    """Such a function copies one greenlet's stack over another's, just above its own frame."""
+    return "slp_restore_state" in function_name(code, offset)
 
 
 def is_cpython(code: CodeObject) -> bool:
