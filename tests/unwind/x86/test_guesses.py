@@ -172,6 +172,16 @@ def test_the_arguments_of_a_call_that_never_returns_are_counted(tmp_path):
     assert from_leaf(app, at["here"], [STALE] * 3) == WHOLE
 
 
+@pytest.mark.parametrize(
+    "last", ["call .; here:", "call .; here: call ."], ids=["in that call", "before it"]
+)
+def test_no_return_is_sought_past_the_call_that_ends_a_function(tmp_path, last):
+    size = 1 + 5 * last.count("call")
+    source = f"jmp 1f; .org {0x100 - size}; 1: push %rbx; {last}; add $16, %rsp; ret"
+    app, at = process(tmp_path, source, name="bare")
+    assert from_leaf(app, at["here"], [STALE]) == WHOLE
+
+
 def jit_process(folder, source):
     app, _ = process(folder, "nop")
     code, labels = assembled(folder, source, at=JIT)

@@ -9,7 +9,7 @@ from reperf.unwind.x86.path cimport BP, LOST, SP, Path
 
 @cython.final
 cdef class ReturnSearch:
-    cdef object arch
+    cdef object arch, ends_function
     cdef Decoder instruction
     cdef I32 word_size, callee_saved
     cdef list paths
@@ -20,6 +20,7 @@ cdef class ReturnSearch:
     cdef bint find_return(self, U64 position, U64 start, U64 end, bint past_calls, I64 steps) except -1 nogil
     cdef I32 begin(self, U64 position, I64 least_frame) except -1 nogil
     cdef bint search(self, U64 start, U64 end, bint past_calls, I64 steps) except -1 nogil
+    cdef bint never_returns(self, Path path) except -1 nogil
     cdef bint uses_stack_pointer(self) except -1 nogil
     cdef I64 cfa_offset(self) except -1 nogil
     cdef bint follow(self, Path path, I32 number, U64 start, U64 end, bint past_calls) except -1 nogil

@@ -5,6 +5,8 @@ Each path through a function leaves the stack alike, so the first one that retur
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import cython
 
 from reperf.unwind.arch import Architecture, FrameShape
@@ -20,8 +22,16 @@ if not cython.compiled:
 
 
 class ReturnSearch:
-    def __init__(self, reader: CodeReader, arch: Architecture) -> None:
+    """A call is not followed if `ends_function` holds for the offset that it would return to."""
+
+    def __init__(
+        self,
+        reader: CodeReader,
+        arch: Architecture,
+        ends_function: Callable[[int], bool] | None = None,
+    ) -> None:
         self.arch = arch
+        self.ends_function = ends_function
         self.word_size = arch.word_size
         # DWARF gives these registers x86's numbers.
         self.callee_saved = sum(1 << each for each in arch.callee_saved)
@@ -97,11 +107,20 @@ class ReturnSearch:
             else:
                 number = self.after_calls.items[resumed]
                 resumed += 1
+                if self.never_returns(cython.cast(Path, borrowed(self.paths, number))):
+                    continue
             if self.follow(
                 cython.cast(Path, borrowed(self.paths, number)), number, start, end, past_calls
             ):
                 return True
         return False
+
+    def never_returns(self, path: Path) -> cython.bint:
+        """For a path that has just passed a call."""
+        if self.ends_function is None:
+            return False
+        with cython.gil:
+            return self.ends_function(path.position)
 
     def uses_stack_pointer(self) -> cython.bint:
         """Whether the CFA that was found follows from that, and not from another register."""

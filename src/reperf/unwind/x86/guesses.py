@@ -1,7 +1,7 @@
 """Chooses what to believe of x86 code that has no rule."""
 
 import re
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 from reperf.objects.code import CodeObject, Symbol
 from reperf.unwind.arch import X86_64, Architecture, FrameShape
@@ -26,10 +26,11 @@ class Guesses:
         self._arch = arch
         self._reader = reader
         self._past_calls = arch is X86_64  # an i386 callee may pop an argument
+        self._ends_function = cache(partial(_ends_function, code))
 
     @cached_property
     def _returns(self) -> ReturnSearch:
-        return ReturnSearch(self._reader, self._arch)
+        return ReturnSearch(self._reader, self._arch, self._ends_function)
 
     @cached_property
     def _entries(self) -> EntrySearch:
@@ -69,6 +70,8 @@ class Guesses:
         return self._arch.guessed_shape
 
     def _to_return(self, offset: int, exact: bool, past_calls: bool) -> FrameShape | None:
+        if not exact and self._ends_function(offset + 1):
+            return None
         shape = self._returns.shape_at(offset, exact, *_EVERYWHERE, past_calls, SEARCH_STEPS)
         # Past the end of a function that never returns lies the start of another, with no frame.
         return shape if shape and (exact or shape[:2] != self._arch.entry_shape[:2]) else None
@@ -94,6 +97,14 @@ class Guesses:
             return None
         cfa_offset = self._returns.returns_to(offset, exact, *bounds, SEARCH_STEPS)
         return shape if cfa_offset == shape.cfa_offset else None
+
+
+def _ends_function(code: CodeObject, offset: int) -> bool:
+    """A call that ends there never returns: what follows is another function, or a part of one."""
+    function = code.symbol_at(offset - 1)
+    if function is None or function.offset + function.size != offset:
+        return False
+    return code.is_declared_function(function.offset)
 
 
 def _bounds(function: Symbol) -> tuple[int, int]:
