@@ -172,6 +172,17 @@ class TestRealConsumers:
         arguments = ("--format", "autofdo", "--binary", rebuilt, "-o", tmp_path / "out")
         assert "build id" in refusal("export", "-i", recording, *arguments)
 
+    @pytest.mark.parametrize("build_id", ["none", "0x" + "ab" * 20])
+    def test_a_rebuild_is_refused_when_no_id_tells(self, tmp_path, build_id):
+        """All that BOLT makes of one program has one id, too."""
+        flag = f"-Wl,--build-id={build_id}"
+        program = build_scanner(tmp_path / "scanner", flag)
+        recording = trace(tmp_path / "perf.data", program)
+        arguments = ("-i", recording, "--format", "bolt", "--binary", program)
+        assert "name alone" not in reperf("export", *arguments).stderr
+        build_scanner(program, flag, "-O1")
+        assert "another build" in refusal("export", *arguments)
+
     def test_a_shared_library_from_lld(self, tmp_path):
         """lld's link addresses are not its file offsets."""
         source = "int idle(int x) { return x * 7; }\nint busy(int x) {\n return x + 1;\n}"

@@ -9,6 +9,7 @@ from reperf.base.lists import WordList
 from reperf.errors import ReperfError
 from reperf.export.pgo.flow import FlowTotals
 from reperf.objects.elf.file import ElfFile
+from reperf.objects.fingerprint import difference
 from reperf.objects.identity import ObjectKind, ObjectRef, RecordedHost
 from reperf.objects.store import ObjectStore, SymbolOptions
 from reperf.perfdata.constants import BranchSampleType
@@ -76,7 +77,7 @@ def _own_objects(session: Session, file: ElfFile) -> set[int]:
     if same := {
         n for n, ref in files.items() if actual and ref.build_id and ref.build_id.matches(actual)
     }:
-        return same
+        return _same_builds(session, same, file)
     path = os.path.realpath(file.path)
     names = (os.path.basename(path), os.path.basename(file.path))
     namesakes = {n for n, ref in files.items() if ref.path == path} or {
@@ -87,11 +88,24 @@ def _own_objects(session: Session, file: ElfFile) -> set[int]:
             raise ReperfError(
                 f"{file.path}: its build id is {actual or 'absent'}, but {recording} ran {recorded}"
             )
-    if namesakes:
-        log.warning("%s has no build id for %s: going by the name alone", recording, file.path)
-    else:
+    if not namesakes:
         log.info("%s never ran %s", recording, file.path)
-    return namesakes
+    elif not all(files[index].fingerprint for index in namesakes):
+        log.warning("%s has no build id for %s: going by the name alone", recording, file.path)
+    return _same_builds(session, namesakes, file)
+
+
+def _same_builds(session: Session, candidates: set[int], file: ElfFile) -> set[int]:
+    """Builds may share an id, or have none. All that BOLT makes of one program has the same."""
+    differences = {}
+    for index in sorted(candidates):
+        fingerprint = session.objects[index].fingerprint
+        if fingerprint and (found := difference(fingerprint, file)):
+            differences[index] = found
+    if differences and len(differences) == len(candidates):
+        reason = differences[min(differences)]
+        raise ReperfError(f"{file.path}: {session.recording.name} ran another build ({reason})")
+    return candidates.difference(differences)
 
 
 class _LinkedFrames:
