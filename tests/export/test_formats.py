@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 from support.elf_builder import ElfBuilder
+from support.go_builder import go_program
 from support.known_profile import (
     BUILD_ID,
     CHAINS,
@@ -137,6 +138,17 @@ def test_pprof_reads_events_labels_and_mappings(known, tmp_path):
     assert "comm:[x;y:z]" in raw and "tid:[8]" in raw and SHOWN in raw
     assert f"of {CLOCK_TOTAL}ns total" in pprof(path, "-top", "-unit=ns")
     assert re.search(r"997 +99.70%.* parse", pprof(path, "-top", "-sample_index=page-faults:u"))
+
+
+@pytest.mark.parametrize("recordings", [1, 2])
+def test_pprof_has_the_start_lines_that_gos_compiler_wants(tmp_path, recordings):
+    (tmp_path / "app").write_bytes(go_program(20, 64, False))
+    data = PerfDataBuilder(BASIC).comm(7, "app").mmap(7, 0x40_0000, tmp_path / "app")
+    recording = data.sample(7, 0x40_1008).write(tmp_path / "perf.data")
+    second = ("-i", shutil.copy(recording, tmp_path / "second.data")) if recordings > 1 else ()
+    raw = pprof(export("pprof", recording, tmp_path, "--symfs", "/", *second), "-raw")
+    found = re.findall(r"(main\.\w) f\.go:(\d+)\S* s=(\d+)", raw)
+    assert found == [("main.g", "20", "17"), ("main.f", "10", "7")]
 
 
 def test_duckdb_reads_a_row_for_each_sample(known, tmp_path):

@@ -6,7 +6,10 @@ from support.elf_builder import ElfBuilder
 
 
 def go_program(version, bits, big_endian):
-    """`main.f`, at line 10 of f.go, with `main.g` inlined into its second half, at line 20."""
+    """`main.f`, at line 10 of f.go, with `main.g` inlined into its second half, at line 20.
+
+    From version 20 on, the table says that they start at lines 7 and 17.
+    """
     order, word = ">" if big_endian else "<", "Q" if bits == 64 else "I"
 
     def pack(fields, *values):
@@ -16,7 +19,7 @@ def go_program(version, bits, big_endian):
     parts = [b"\0main.f\0main.g\0\0", pack("II", 0, 0), b"f.go\0\0\0\0"]
     # The file is 0 throughout; the lines are 10 and 20; the inlined calls are none and the first.
     parts.append(bytes([0, 2, 16, 0, 22, 8, 20, 8, 0, 0, 8, 2, 8, 0, 0, 0]))
-    fields = pack("8I", 1, 0, 0, 0, 1, 4, 3, 0) + bytes(4 if version == 20 else 0)
+    fields = pack("8I", 1, 0, 0, 0, 1, 4, 3, 0) + (pack("I", 7) if version == 20 else b"")
     fields += bytes([0, 0, 0, 4]) + pack("3I", 0, 0, 9)
     if version == 16:
         functab = pack("4WW", text, bits // 2, text + 16, 0, text) + fields
@@ -33,5 +36,7 @@ def go_program(version, bits, big_endian):
     moduledata[22], moduledata[40 if version == 20 else 38] = text, tree_at
     builder = ElfBuilder(bits=bits, big_endian=big_endian).section(".text", bytes(16), text)
     builder.section(".gopclntab", header + b"".join(parts) + functab, table_at)
-    builder.section(".rodata", pack("4xII4x" if version == 20 else "12xII", 8, 0), tree_at)
+    inlined_call = pack("4x3I", 8, 0, 17) if version == 20 else pack("12xII", 8, 0)
+    builder.section(".rodata", inlined_call, tree_at)
+    builder.section(".go.buildinfo", bytes(32), 0x3800)
     return builder.section(".noptrdata", pack("48W", *moduledata), data_at).build()

@@ -226,7 +226,7 @@ class _Writer:
             # Without a system name, pprof leaves the name as it is.
             each = names.functions[function]
             name = each.name or function_call(self.profile, each).name
-            self.add_fields(FUNCTION, [number, name, "", names.files[file]])
+            self.add_fields(FUNCTION, [number, name, "", names.files[file], each.start_line])
 
     def add_mappings(self) -> None:
         objects, functions = self.profile.objects, self.profile.names.functions

@@ -83,6 +83,10 @@ class CodeObject:
         """From Go's function table, which even a stripped binary has."""
         return None
 
+    def go_start_lines(self, offsets: WordList) -> dict[str, int]:
+        """By name, the first lines of the Go functions at these offsets. From Go 1.20 on."""
+        return {}
+
     def jitdump(self) -> JitDump | None:
         return None
 

@@ -88,6 +88,13 @@ class ElfObject(CodeObject):
         with self._lines_lock:
             return self._guarded(lambda: table.frame_size(address), "Go frames")
 
+    def go_start_lines(self, offsets: WordList) -> dict[str, int]:
+        if (table := self._go()) is None:
+            return {}
+        addresses = self.link_addresses(offsets)
+        with self._lines_lock:
+            return self._guarded(lambda: table.start_lines(addresses), "Go start lines") or {}
+
     def symbol_indexes(self, offsets: WordList) -> IntList:
         """Symbols come first, then the functions that have only an unwind entry, then PLT stubs."""
         addresses, table = self.link_addresses(offsets), self._symbols().table

@@ -141,10 +141,10 @@ def _as_first_listed(profile: Profile, functions: IntList) -> IntList:
         return functions
     known: dict[Hashable, int] = {}
     firsts: IntList = IntList()
-    for index, (name, owner, _, offset, size) in enumerate(profile.names.functions):
-        ref = profile.objects[owner]
-        is_listed = name and ref.kind is ObjectKind.ANONYMOUS
-        key = ref.path, name, offset, size
+    for index, function in enumerate(profile.names.functions):
+        ref = profile.objects[function.object]
+        is_listed = function.name and ref.kind is ObjectKind.ANONYMOUS
+        key = ref.path, function.name, function.offset, function.size
         firsts.append(known.setdefault(key, index) if is_listed else index)
     return firsts.picked(functions)
 

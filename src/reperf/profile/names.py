@@ -12,6 +12,7 @@ class Function(NamedTuple):
     inlined: bool = False
     offset: int = 0  # where a symbol starts in its object
     size: int = 0
+    start_line: int = 0  # only of a Go function, and only with `Needs.start_lines`
 
 
 class InlineLevel(NamedTuple):

@@ -97,7 +97,7 @@ class ObjectNames:
         make = Function._make
         for symbol, found in zip(new, self.code.symbols(IntList(new)) if new else (), strict=True):
             name, offset, size = found
-            self.functions[symbol] = make((name, self.owner, False, offset, size))
+            self.functions[symbol] = make((name, self.owner, False, offset, size, 0))
         return 0
 
     def recognise_entries(self, offsets: WordList, shown: WordList, symbols: IntList) -> I32:

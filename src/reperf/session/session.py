@@ -165,6 +165,10 @@ class Session:
         """It shares the session's tables, so it changes if reading goes on."""
         if self._needs.symbols:
             self._symbolizer.catch_up(self._looks_ahead)
+        if self._needs.start_lines:
+            from reperf.session.start_lines import add_start_lines
+
+            add_start_lines(self.names, self.frames, self.code)
         depth_was_chosen = self.options.max_stack != DEFAULT_MAX_STACK
         profile = Profile(
             self.events,

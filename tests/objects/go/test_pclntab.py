@@ -106,6 +106,8 @@ def test_each_layout_of_the_table(tmp_path, version, bits, big_endian):
     outer, inlined = ("main.f", "f.go", 10, 0), ("main.g", "f.go", 20, 0)
     chains = chains_of(code.inline_chains(WordList([0x1007, 0x1008, 0x1010]), True))
     assert chains == [[outer], [inlined, outer], []]
+    start_lines = {"main.f": 7, "main.g": 17} if version == 20 else {}
+    assert code.go_start_lines(WordList([0x1008, 0x1010])) == start_lines
 
 
 def test_a_damaged_table_costs_only_names(tmp_path, caplog):
@@ -118,4 +120,5 @@ def test_a_damaged_table_costs_only_names(tmp_path, caplog):
         code = open_object(tmp_path / "app")
         names_at(code, 0x1000, 0x100F)
         code.inline_chains(WordList([0x1000, 0x100F]), True)
+        code.go_start_lines(WordList([0x1000, 0x100F]))
     assert any("no Go names" in message for message in caplog.messages)

@@ -99,7 +99,7 @@ def _folded(args: argparse.Namespace, paths: list[str]) -> Export:
 def _pprof(args: argparse.Namespace, paths: list[str]) -> Export:
     from reperf.export.pprof import write_pprof
 
-    profile, status = read_profile(args, paths, _WITH_LINES)
+    profile, status = read_profile(args, paths, _WITH_LINES | Needs(start_lines=True))
     event = choose_event(profile, args.event)
     return partial(write_pprof, profile, [event] if args.event else sampled_events(profile)), status
 

@@ -6,7 +6,7 @@ from reperf.dwarf.info.names cimport Strings
 from reperf.objects.symbols.sources cimport CODE, GLOBAL
 from reperf.objects.symbols.table cimport SymbolTable
 
-cdef I64 NAME_OFFSET, PCSP, PCFILE, PCLN, NPCDATA, CU_OFFSET
+cdef I64 NAME_OFFSET, PCSP, PCFILE, PCLN, NPCDATA, CU_OFFSET, START_LINE
 cdef I64 PCDATA_INLINE_INDEX, FUNCDATA_INLINE_TREE
 cdef I64 MAX_INLINE_DEPTH, TREES_TO_CHECK, MAX_VALUE
 
@@ -19,7 +19,7 @@ cdef class Pclntab:
     cdef U64 instruction_size
     cdef WordList starts
     cdef Strings strings
-    cdef dict numbers, tree_pages
+    cdef dict numbers, tree_pages, known_start_lines
     cdef I64 fields(self, I64 function) except -1
     cdef I64 value_at(self, U64 table, U64 distance) except? -2
     cdef U64 inline_table(self, I64 fields) except? RARE

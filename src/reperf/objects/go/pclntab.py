@@ -21,6 +21,7 @@ if not cython.compiled:
 
 # The fields of `runtime._func`, in bytes after its entry address.
 NAME_OFFSET, PCSP, PCFILE, PCLN, NPCDATA, CU_OFFSET = 0, 12, 16, 20, 24, 28
+START_LINE = 32  # from Go 1.20 on
 PCDATA_INLINE_INDEX = 2
 FUNCDATA_INLINE_TREE = 3
 
@@ -47,7 +48,8 @@ class Pclntab:
         self.strings = Strings(file.path)
         self.numbers: dict[int, int] = {}
         self.gofunc: int | None = None
-        self.call_layout = file.layout("4xII4x" if module.version >= 20 else "12xII")
+        self.call_layout = file.layout("4xIII" if module.version >= 20 else "12xII")
+        self.known_start_lines: dict[int, int] = {}  # by the number of the name
         self.tree_pages: dict[int, bytes] = {}  # by file offset; each read opens the file
         self.starts = WordList()  # of each function, and then the end of the last
         text: U64 = module.text
@@ -84,6 +86,12 @@ class Pclntab:
             chains.starts.append(len(chains.names))
         return chains
 
+    def start_lines(self, link_addresses: WordList) -> dict[str, int]:
+        """The line of `func`, for each function that these addresses lie in, inlined or not."""
+        chains = self.inline_chains(link_addresses, False)
+        known = self.known_start_lines
+        return {chains.strings[name]: known[name] for name in set(chains.names) if name in known}
+
     def frame_size(self, address: U64) -> int | None:
         """How far the function has moved the stack pointer by this instruction."""
         function: I64 = self.starts.count_at_most(address) - 1
@@ -106,15 +114,19 @@ class Pclntab:
             chains.lines.append(max(line, 0))
             chains.discriminators.append(0)
             name: I64 = self.cursor.u32_at(fields + NAME_OFFSET)
+            start_line: I64 = self.cursor.u32_at(fields + START_LINE) if self.version >= 20 else 0
             if tree is not None and call >= 0:
-                name, distance = self._inlined_call((self.gofunc or 0) + tree, call)
-            chains.names.append(self.string_number(self.module.funcnametab + name))
+                name, distance, start_line = self._inlined_call((self.gofunc or 0) + tree, call)
+            number: I32 = self.string_number(self.module.funcnametab + name)
+            chains.names.append(number)
+            if start_line and number >= 0:
+                self.known_start_lines[number] = start_line
             if call < 0:
                 return
         raise CorruptInput(f"{self.cursor.origin}: inlined calls contain each other")
 
-    def _inlined_call(self, tree: int, call: int) -> tuple[int, int]:
-        """The name's offset and the `parentPc` of a `runtime.inlinedCall`."""
+    def _inlined_call(self, tree: int, call: int) -> tuple[int, int, int]:
+        """The name's offset, the `parentPc` and the `startLine` or 0 of a `runtime.inlinedCall`."""
         layout = self.call_layout
         offset = self.file.file_offset(tree + call * layout.size)
         if offset is None or offset + layout.size > self.file.size:
@@ -123,8 +135,8 @@ class Pclntab:
         if start not in self.tree_pages:
             size = min(TREE_PAGE_SIZE + layout.size, self.file.size - start)
             self.tree_pages[start] = self.file.read(start, size)
-        name, parent = layout.unpack_from(self.tree_pages[start], offset - start)
-        return name, parent
+        values = layout.unpack_from(self.tree_pages[start], offset - start)
+        return values[0], values[1], values[2] if self.version >= 20 else 0
 
     def _leads_to_trees(self, gofunc: int) -> bool:
         """Whether the first inline trees make sense if their offsets count from this address."""
@@ -132,7 +144,7 @@ class Pclntab:
         for function in islice(functions, TREES_TO_CHECK):
             try:
                 tree = self.inline_tree(self.fields(function)) or 0
-                name, parent = self._inlined_call(gofunc + tree, 0)
+                name, parent, _ = self._inlined_call(gofunc + tree, 0)
             except CorruptInput:
                 return False
             position = self.module.funcnametab + name

@@ -66,6 +66,7 @@ class Needs(NamedTuple):
     symbols: bool = False
     inlines: bool = False
     lines: bool = False
+    start_lines: bool = False  # of Go functions, from which its compiler counts a call's line
     names_early: bool = False  # frames are named before each batch, and not only at the end
     # If any: the only events that are read, and of those only the thread, CPU, time and raw data.
     raw_events: frozenset[int] = frozenset()
