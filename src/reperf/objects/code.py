@@ -143,6 +143,17 @@ class CodeObject:
         index, symbols = self.symbol_indexes(WordList([offset]))[0], self._symbols()
         return 0 <= index < len(symbols) and symbols.is_function(index)
 
+    def ends_function(self, offset: int) -> bool:
+        """Whether a declared function's size ends just before this offset. No name is read.
+
+        One without a size does not count: it reaches only to the next label.
+        """
+        index, symbols = self.symbol_indexes(WordList([offset - 1]))[0], self._symbols()
+        if not 0 <= index < len(symbols):
+            return False
+        is_last = symbols.table.ends[index] - 1 == self.link_address(offset - 1)
+        return is_last and symbols.table.has_size(index) and symbols.is_function(index)
+
     def variable_at(self, link_address: int) -> tuple[str, int]:
         """The name, or none, and the distance into it. One in `.bss` has no offset to go by."""
         symbols = self._symbols()

@@ -182,6 +182,18 @@ def test_no_return_is_sought_past_the_call_that_ends_a_function(tmp_path, last):
     assert from_leaf(app, at["here"], [STALE]) == WHOLE
 
 
+def test_the_next_label_does_not_end_a_function_without_a_size(tmp_path, monkeypatch):
+    """As in NASM's output. This function is jumped into, with its frame already built."""
+    add = ElfBuilder.function
+
+    def add_with_label(elf, name, at, _):
+        add(add(elf, name, at, 0), f"{name}.loop", at + 5, 0, kind=NOTYPE)
+
+    monkeypatch.setattr(ElfBuilder, "function", add_with_label)
+    app, at = process(tmp_path, "call .; here: pop %rbx; ret", name="bare")
+    assert from_leaf(app, at["here"], [STALE]) == WHOLE
+
+
 def jit_process(folder, source):
     app, _ = process(folder, "nop")
     code, labels = assembled(folder, source, at=JIT)

@@ -1,7 +1,7 @@
 """Chooses what to believe of x86 code that has no rule."""
 
 import re
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 
 from reperf.objects.code import CodeObject, Symbol
 from reperf.unwind.arch import X86_64, Architecture, FrameShape
@@ -26,7 +26,8 @@ class Guesses:
         self._arch = arch
         self._reader = reader
         self._past_calls = arch is X86_64  # an i386 callee may pop an argument
-        self._ends_function = cache(partial(_ends_function, code))
+        # A call that ends a function never returns: another one follows, or a part of one.
+        self._ends_function = cache(code.ends_function)
 
     @cached_property
     def _returns(self) -> ReturnSearch:
@@ -97,14 +98,6 @@ class Guesses:
             return None
         cfa_offset = self._returns.returns_to(offset, exact, *bounds, SEARCH_STEPS)
         return shape if cfa_offset == shape.cfa_offset else None
-
-
-def _ends_function(code: CodeObject, offset: int) -> bool:
-    """A call that ends there never returns: what follows is another function, or a part of one."""
-    function = code.symbol_at(offset - 1)
-    if function is None or function.offset + function.size != offset:
-        return False
-    return code.is_declared_function(function.offset)
 
 
 def _bounds(function: Symbol) -> tuple[int, int]:
