@@ -54,6 +54,17 @@ def test_junk_after_a_function_without_a_frame_pointer_is_dropped(app, junk):
     assert judged(app, KEEPS, LEAVES, junk, KEEPS) == ([LEAVES], StopReason.NO_FRAME_POINTER)
 
 
+@pytest.mark.parametrize("chain", [[JIT], [KEEPS, JIT], [LEAVES]])
+def test_a_lone_record_that_points_into_a_jits_memory_is_dropped(app, chain):
+    """PyPy keeps an object in the frame pointer, and the kernel takes it for a record."""
+    assert judged(app, *chain, JIT + 8) == (chain[1:], StopReason.NO_FRAME_POINTER)
+
+
+@pytest.mark.parametrize("chain", [[KEEPS, JIT], [JIT, JIT + 8, JIT + 16], [JIT, KEEPS, JIT]])
+def test_other_chains_may_end_in_a_jits_memory(app, chain):
+    assert judged(app, *chain) == (chain[1:], StopReason.RECORDED)
+
+
 def test_nothing_counts_after_a_caller_that_reuses_the_frame_pointer(app):
     assert judged(app, KEEPS, REUSES, KEEPS, START) == ([REUSES], StopReason.NO_FRAME_POINTER)
 

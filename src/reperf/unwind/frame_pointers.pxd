@@ -14,7 +14,7 @@ from reperf.unwind.pointer_use cimport (
     NON_LOCAL_JUMP, NOT_YET_KNOWN, REUSES, PointerUse,
 )
 from reperf.unwind.return_addresses cimport ReturnAddresses
-from reperf.unwind.rule_cache cimport STARTS_FUNCTION, STARTS_THREAD, UNMAPPED, RuleCache
+from reperf.unwind.rule_cache cimport ANONYMOUS, STARTS_FUNCTION, STARTS_THREAD, UNMAPPED, RuleCache
 
 cdef I32 KERNEL_DEPTH, NOT_A_RAW_CHAIN, TOO_SHORT, SLOT_BITS
 
@@ -33,6 +33,8 @@ cdef class ChainJudge:
     cdef I64 cfa_offset, saved_offset, return_offset
     cdef bint has_frame_pointers
     cdef I32 follow(self, UserState sample, I64 count, U64 leaf_caller, I32 max_frames) except -1 nogil
+    cdef bint ends_at_an_object(self, I64 first) except -1 nogil
+    cdef I32 entry_of(self, I64 index) except -1 nogil
     cdef I64 join(self, UserState sample, FrameState state, U64 first_pointer, Frame frame) except -1 nogil
     cdef I32 follow_from(self, UserState sample, I32 entry, I64 position, I64 end, I64 limit) except -1 nogil
     cdef I64 append_known(self, I64 index, I64 end) except -1 nogil

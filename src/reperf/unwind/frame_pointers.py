@@ -45,6 +45,7 @@ if not cython.compiled:
     )
     from reperf.unwind.return_addresses import ReturnAddresses
     from reperf.unwind.rule_cache import (
+        ANONYMOUS,
         STARTS_FUNCTION,
         STARTS_THREAD,
         UNMAPPED,
@@ -99,7 +100,34 @@ class ChainJudge:
         if stop == NOT_A_RAW_CHAIN:
             self.addresses.count = self.flags.count = first
             return RECORDED
+        if stop == RECORDED and not leaf_caller and self.ends_at_an_object(first):
+            self.addresses.count -= 1
+            self.flags.count -= 1
+            return NO_FRAME_POINTER
         return stop
+
+    def ends_at_an_object(self, first: I64) -> cython.bint:
+        """Whether the last address is in a JIT's memory, and from the only record in doubt.
+
+        PyPy keeps an object in the frame pointer. Its second word points there, and its first
+        leads nowhere. A JIT that runs on stacks of its own gives a longer chain.
+        """
+        last: I64 = self.addresses.count - 1
+        if last == first or not self.cache.flags.items[self.entry_of(last)] & ANONYMOUS:
+            return False
+        index: I64
+        for index in range(first, last):
+            entry: I32 = self.entry_of(index)
+            if entry == UNMAPPED or self.use_of(entry) == NO_BINARY:
+                break
+            if self.use_of(entry) != KEEPS:
+                return index == last - 1
+        return False
+
+    def entry_of(self, index: I64) -> I32:
+        if self.flags.items[index] & RETURN:
+            return self.fast_path.entry_at((self.addresses.items[index] - 1) & ALL_BITS, False)
+        return self.fast_path.entry_at(self.addresses.items[index], True)
 
     def join(self, sample: UserState, state: FrameState, first_pointer: U64, frame: Frame) -> I64:
         """Where in `sample.data` the chain has the return address of this frame's record.
