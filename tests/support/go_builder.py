@@ -5,10 +5,11 @@ import struct
 from support.elf_builder import ElfBuilder
 
 
-def go_program(version, bits, big_endian):
+def go_program(version, bits, big_endian, wrapped=False):
     """`main.f`, at line 10 of f.go, with `main.g` inlined into its second half, at line 20.
 
-    From version 20 on, the table says that they start at lines 7 and 17.
+    From version 20 on, the table says that they start at lines 7 and 17. If `wrapped`, the
+    outer one is an ABI wrapper of `main.g`, which has the same name and starts at line 1.
     """
     order, word = ">" if big_endian else "<", "Q" if bits == 64 else "I"
 
@@ -19,7 +20,9 @@ def go_program(version, bits, big_endian):
     parts = [b"\0main.f\0main.g\0\0", pack("II", 0, 0), b"f.go\0\0\0\0"]
     # The file is 0 throughout; the lines are 10 and 20; the inlined calls are none and the first.
     parts.append(bytes([0, 2, 16, 0, 22, 8, 20, 8, 0, 0, 8, 2, 8, 0, 0, 0]))
-    fields = pack("8I", 1, 0, 0, 0, 1, 4, 3, 0) + (pack("I", 7) if version == 20 else b"")
+    name, start_line = (8, 1) if wrapped else (1, 7)
+    fields = pack("8I", name, 0, 0, 0, 1, 4, 3, 0)
+    fields += pack("I", start_line) if version == 20 else b""
     fields += bytes([0, 0, 0, 4]) + pack("3I", 0, 0, 9)
     if version == 16:
         functab = pack("4WW", text, bits // 2, text + 16, 0, text) + fields

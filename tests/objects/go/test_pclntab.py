@@ -110,6 +110,12 @@ def test_each_layout_of_the_table(tmp_path, version, bits, big_endian):
     assert code.go_start_lines(WordList([0x1008, 0x1010])) == start_lines
 
 
+def test_a_wrapper_does_not_lend_its_start_line_to_its_namesake(tmp_path):
+    (tmp_path / "app").write_bytes(go_program(20, 64, False, wrapped=True))
+    lines = open_object(tmp_path / "app").go_start_lines(WordList([0x1008, 0x1000]))
+    assert lines == {"main.g": 17}
+
+
 def test_a_damaged_table_costs_only_names(tmp_path, caplog):
     chance = random.Random(1)
     for _ in range(200):

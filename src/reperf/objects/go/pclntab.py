@@ -119,7 +119,8 @@ class Pclntab:
                 name, distance, start_line = self._inlined_call((self.gofunc or 0) + tree, call)
             number: I32 = self.string_number(self.module.funcnametab + name)
             chains.names.append(number)
-            if start_line and number >= 0:
+            # An ABI wrapper has the name of the function that it calls, and starts at line 1.
+            if number >= 0 and start_line > self.known_start_lines.get(number, 0):
                 self.known_start_lines[number] = start_line
             if call < 0:
                 return
