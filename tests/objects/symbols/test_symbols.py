@@ -91,7 +91,11 @@ int main(int count, char **words) {
 @pytest.mark.parametrize("linker", ["bfd", "gold", "lld", "mold"])
 def test_each_call_lands_in_the_stub_of_its_function(tmp_path, linker, bits):
     flags = {"bfd": "-Wl,-z,ibtplt", "lld": "-Wl,-z,force-ibt"}.get(linker, "-Wl,-z,now")
-    for layout in (["-pie"], ["-pie", flags], ["-no-pie", "-fno-pie"], ["-static"]):
+    layouts = [["-pie"], ["-pie", flags], ["-no-pie", "-fno-pie"], ["-static"]]
+    if linker == "lld":
+        bases = (["-pie"], ["-pie", "-Wl,-z,now"], ["-no-pie", "-fno-pie"])
+        layouts += [[*base, "-Wl,-z,retpolineplt"] for base in bases]
+    for layout in layouts:
         options = (bits, "-fno-builtin", *linker_flags(linker), *layout)
         program = compile_program(tmp_path / "app", CALLER, *options)
         listing = run(tool("objdump"), "--disassemble=main", program).stdout

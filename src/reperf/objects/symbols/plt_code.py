@@ -20,6 +20,9 @@ from reperf.objects.elf.file import (
 _X86_STUB = re.compile(
     rb"(?:\xf3\x0f\x1e[\xfa\xfb])?(?:\x41\xbb....|\xb9....)?\xf2?\xff([\x25\xa3])(....)", re.DOTALL
 )
+# With lld's `-z retpolineplt`: mov slot, %r11; or on i386: push %eax; mov slot, %eax
+_X86_RETPOLINE_STUB = re.compile(rb"(\x4c\x8b\x1d|\x50\x8b\x83|\x50\xa1)(....)", re.DOTALL)
+_I386_ABSOLUTE = (b"\x25", b"\x50\xa1")
 _X86_STUB_ALIGNMENT = 8
 _MOLD_I386_HEADER = (b"\xf3\x0f\x1e\xfb\x51\x8d\x8b", b"\x51\x8d\x8b")  # [endbr] push; lea
 _ARM64_BTI = 0xD503245F
@@ -37,11 +40,11 @@ def _words(code: bytes) -> list[int]:
 def _x86_stubs(file: ElfFile, code: bytes, address: int) -> Stubs:
     table = _i386_table(file)
     for at in range(0, len(code), _X86_STUB_ALIGNMENT):
-        if found := _X86_STUB.match(code, at):
+        if found := _X86_STUB.match(code, at) or _X86_RETPOLINE_STUB.match(code, at):
             operand = int.from_bytes(found[2], "little", signed=True)
             if file.machine == EM_X86_64:
                 yield at, address + found.end() + operand
-            elif found[1] == b"\x25":
+            elif found[1] in _I386_ABSOLUTE:
                 yield at, operand % 2**32
             elif table:  # relative to %ebx, which holds the table's address
                 yield at, (table.address + operand) % 2**32
