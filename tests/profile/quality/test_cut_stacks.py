@@ -126,6 +126,20 @@ def test_a_recording_made_with_g_is_not_told_to_use_it(tmp_path, report, stop):
     assert "record " not in stack_notices(report(data))[0]
 
 
+@pytest.mark.parametrize(
+    "attr",
+    [
+        EventAttr(type=EventType.SOFTWARE, sample_type=SampleType.BRANCH_STACK),
+        EventAttr(sample_type=SampleType.REGS_USER, sample_regs_user=1),
+    ],
+    ids=["--trace-branches", "--user-regs"],
+)
+def test_g_is_not_advised_where_it_would_record_frame_pointers(attr):
+    culprit = Culprit(ObjectRef(ObjectKind.FILE, "/bin/app", "app"), next(iter(Language)))
+    advice = remedy(StopReason.NO_FRAME_POINTER, [culprit], [attr])
+    assert advice.startswith("record with --call-graph dwarf, or ")
+
+
 def test_chains_that_cannot_be_judged_count_in_the_share(tmp_path, report):
     data = add(recording(tmp_path), StopReason.NO_RULE, 0x1000)
     for _ in range(3):

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from reperf.objects.identity import ObjectRef
 from reperf.perfdata.events import Event
-from reperf.profile.quality.remedies import FRAMED_JITS, UNWIND, Culprit, remedy
+from reperf.profile.quality.remedies import FRAMED_JITS, Culprit, remedy, unwinding_remedy
 from reperf.profile.quality.summary import Quality, Stop
 from reperf.text import printable
 from reperf.unwind.languages import Language
@@ -81,7 +81,8 @@ def guess_text(reason: StopReason, stacks: Stacks, with_remedy: bool = True) -> 
         cause = "OCaml has no frame where C calls it, or at either end of a function"
         return f"may lack a caller in {where}: {cause}"
     if reason is StopReason.NO_FRAME_POINTER:
-        text, advice = f"skip a caller (no frame pointer in {where})", UNWIND
+        text = f"skip a caller (no frame pointer in {where})"
+        advice = unwinding_remedy([event.attr for event in stacks.events])
     elif reason is StopReason.OTHER_STACK:  # under sigaltstack, only the chain leads on
         return f"may lack the caller of a function in {where} that a signal interrupted"
     elif reason is StopReason.ASLEEP:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from reperf import COMPILED
 from reperf.objects.identity import ObjectKind, ObjectRef
 from reperf.perfdata.attr import EventAttr
-from reperf.perfdata.constants import AttrFlag, EventType
+from reperf.perfdata.constants import AttrFlag, EventType, SampleType
 from reperf.text import printable
 from reperf.tuples import NamedTuple
 from reperf.unwind.languages import Language
@@ -14,9 +14,8 @@ from reperf.unwind.outcome import StopReason
 LARGEST_STACK_COPY = 65528
 _ROOM_FOR_OTHER_FIELDS = 9 << 10  # the kernel takes it from the largest copy
 _MOST_NAMES = 3
+_ARM64_LINK_REGISTER = 1 << 30  # it comes unasked with a chain of frame pointers
 
-# perf's own -g follows frame pointers, and so does that of the minimal build.
-UNWIND = "record with 'reperf record -g'" if COMPILED else "record with --call-graph dwarf"
 FRAMED_JITS = (Language.NODE, Language.DOTNET, Language.JAVA)  # they keep frame pointers
 _C_POINTER_FLAG = "-fno-omit-frame-pointer"
 _POINTER_FLAGS = {Language.RUST: "-C force-frame-pointers=yes"}
@@ -46,7 +45,8 @@ def remedy(reason: StopReason, culprits: Sequence[Culprit], attrs: Sequence[Even
     first, names = culprits[0], _names(culprits)
     size = max((attr.sample_stack_user for attr in attrs), default=0)
     keeps_copies = any(AttrFlag.EXCLUDE_CALLCHAIN_USER in attr.flags for attr in attrs)
-    add_pointers = _add_pointers(culprits)
+    add_pointers, unwind = _add_pointers(culprits), unwinding_remedy(attrs)
+    could_use_g = keeps_copies and _g_would_unwind(attrs)
     match reason:
         case StopReason.NO_RULE | StopReason.BAD_RETURN_ADDRESS if any(map(_is_precise, attrs)):
             return (
@@ -56,21 +56,21 @@ def remedy(reason: StopReason, culprits: Sequence[Culprit], attrs: Sequence[Even
         case StopReason.NO_RULE | StopReason.BAD_RETURN_ADDRESS | StopReason.NO_FRAME_POINTER:
             if special := _special_remedy(first):
                 return special
-            return _rule_remedy(reason, culprits) if size else _chain_remedy(culprits)
+            return _rule_remedy(reason, culprits) if size else _chain_remedy(culprits, unwind)
         case StopReason.STACK_TOO_SMALL if size >= LARGEST_STACK_COPY - _ROOM_FOR_OTHER_FIELDS:
-            if keeps_copies and COMPILED:
-                add_pointers = UNWIND if _keeps_pointers(first) else f"{add_pointers}, and {UNWIND}"
+            if could_use_g:
+                add_pointers = unwind if _keeps_pointers(first) else f"{add_pointers}, and {unwind}"
             return f"no larger copy is possible; {add_pointers}"
         case StopReason.STACK_TOO_SMALL if keeps_copies:
             larger = f"--call-graph dwarf,{min(max(4 * size, 8192), LARGEST_STACK_COPY)}"
-            return f"{UNWIND}, or with {larger}" if COMPILED else f"record with {larger}"
+            return f"{unwind}, or with {larger}" if could_use_g else f"record with {larger}"
         case StopReason.STACK_TOO_SMALL:
             return f"the copies held {size} bytes; give a larger -m, or {add_pointers}"
         case StopReason.OTHER_STACK:
-            how = UNWIND if keeps_copies else add_pointers
+            how = unwind if could_use_g else add_pointers
             return f"a copy holds one stack, and only frame pointers lead to the other; {how}"
         case StopReason.PAGE_ABSENT:
-            how = f"{add_pointers}, and {UNWIND}" if keeps_copies and COMPILED else add_pointers
+            how = f"{add_pointers}, and {unwind}" if could_use_g else add_pointers
             return f"a copy of any size ends at an untouched page, as in a large local array; {how}"
         case StopReason.RED_ZONE:
             return (
@@ -82,7 +82,7 @@ def remedy(reason: StopReason, culprits: Sequence[Culprit], attrs: Sequence[Even
         case StopReason.BINARY_MISSING:
             return f"supply {names} with --symfs, or read a bundle made by 'reperf archive'"
         case StopReason.NO_REGISTERS:
-            return UNWIND
+            return unwind
         case StopReason.SEVERAL_CALLERS | StopReason.ASLEEP:
             return "record from before the thread sleeps, as root and without --off-cpu-thresh"
         case StopReason.DEPTH_LIMIT:
@@ -90,10 +90,29 @@ def remedy(reason: StopReason, culprits: Sequence[Culprit], attrs: Sequence[Even
         case StopReason.KERNEL_DEPTH_LIMIT if size:
             return "they outgrow both the copy and the chain; raise kernel.perf_event_max_stack"
         case StopReason.KERNEL_DEPTH_LIMIT:
-            return f"{UNWIND}, or raise kernel.perf_event_max_stack"
+            return f"{unwind}, or raise kernel.perf_event_max_stack"
         case StopReason.RETURN_PROBE:
             return "the kernel hides a caller until the probe has fired; record without that probe"
     return ""
+
+
+def unwinding_remedy(attrs: Sequence[EventAttr]) -> str:
+    if _g_would_unwind(attrs):
+        return "record with 'reperf record -g'"  # perf's own -g follows frame pointers
+    return "record with --call-graph dwarf"
+
+
+def _g_would_unwind(attrs: Sequence[EventAttr]) -> bool:
+    """It follows frame pointers in the minimal build, and with --trace-branches or --user-regs."""
+    return COMPILED and not any(_is_traced(attr) or _has_user_regs(attr) for attr in attrs)
+
+
+def _is_traced(attr: EventAttr) -> bool:
+    return attr.type == EventType.SOFTWARE and SampleType.BRANCH_STACK in attr.sample_type
+
+
+def _has_user_regs(attr: EventAttr) -> bool:
+    return attr.sample_regs_user not in (0, _ARM64_LINK_REGISTER) and not attr.sample_stack_user
 
 
 def _is_precise(attr: EventAttr) -> bool:
@@ -124,10 +143,10 @@ def _has_generated_code(culprit: Culprit) -> bool:
     return culprit.language in (Language.NODE, Language.DOTNET)
 
 
-def _chain_remedy(culprits: Sequence[Culprit]) -> str:
+def _chain_remedy(culprits: Sequence[Culprit], unwind: str) -> str:
     if culprits[0].language in _NO_RULE_REMEDIES:  # no flag of a C compiler reaches that code
-        return UNWIND
-    return f"{UNWIND}, or build {_names(culprits)} with {_pointer_flag(culprits[0])}"
+        return unwind
+    return f"{unwind}, or build {_names(culprits)} with {_pointer_flag(culprits[0])}"
 
 
 def _add_pointers(culprits: Sequence[Culprit]) -> str:
