@@ -71,14 +71,20 @@ def remedy(reason: StopReason, culprits: Sequence[Culprit], attrs: Sequence[Even
             return f"a copy holds one stack, and only frame pointers lead to the other; {how}"
         case StopReason.PAGE_ABSENT:
             how = f"{add_pointers}, and {unwind}" if could_use_g else add_pointers
-            return f"a copy of any size ends at an untouched page, as in a large local array; {how}"
+            return (
+                "a copy of any size ends at an untouched page, as in a large local array, or with "
+                f"a segment of a split stack; {how}"
+            )
         case StopReason.RED_ZONE:
             return (
                 f"assembly in {names} keeps its way back below the stack pointer, where no copy "
                 "reaches; no flag changes that"
             )
         case StopReason.NON_LOCAL_JUMP:
-            return "none is needed: an exception, longjmp or swapcontext was replacing the callers"
+            return (
+                "none is needed: an exception, longjmp or a switch of fibers or greenlets was "
+                "replacing the callers"
+            )
         case StopReason.BINARY_MISSING:
             return f"supply {names} with --symfs, or read a bundle made by 'reperf archive'"
         case StopReason.NO_REGISTERS:
