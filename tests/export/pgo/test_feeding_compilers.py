@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import struct
 
 import pytest
 from support.branch_data import (
@@ -26,10 +27,24 @@ from support.programs import compile_program
 from support.tools import REPERF, refusal, reperf, run, tool
 from support.traced import UNTIL_TRACED, trace, x86_only
 
+from reperf.objects.elf.file import PF_X, ElfFile
 from reperf.perfdata.constants import BranchSampleType
 from reperf.perfdata.fields.branch_flags import SPECULATION_SHIFT
 
 HOT = {"checksum", "classify"}
+
+
+def with_code_moved(program, path):
+    """A copy of a 64-bit program, which loads its code from the end of the file."""
+    data = bytearray(program.read_bytes())
+    data += bytes(-len(data) % 4096)
+    loads = ElfFile.open(str(program)).loads
+    code = next(load for load in loads if load.flags & PF_X)
+    at = data.index(struct.pack("<QQ", code.offset, code.address))
+    struct.pack_into("<Q", data, at, len(data) + code.offset)
+    path.write_bytes(data + program.read_bytes())
+    path.chmod(0o755)
+    return path
 
 
 @pytest.fixture
@@ -182,6 +197,20 @@ class TestRealConsumers:
         assert "name alone" not in reperf("export", *arguments).stderr
         build_scanner(program, flag, "-O1")
         assert "another build" in refusal("export", *arguments)
+
+    def test_a_debug_file_is_refused_as_such(self, scanner, recording, tmp_path):
+        run(tool("objcopy"), "--only-keep-debug", scanner, tmp_path / "scanner.debug")
+        arguments = ("--format", "bolt", "--binary", tmp_path / "scanner.debug")
+        assert "only debug information" in refusal("export", "-i", recording, *arguments)
+
+    def test_a_copy_whose_code_lies_further_into_the_file(self, tmp_path):
+        """patchelf moves the code of a program that is not position-independent by a page."""
+        program = build_scanner(tmp_path / "scanner", "-no-pie")
+        patched = with_code_moved(program, tmp_path / "patched")
+        arguments = ("-i", trace(tmp_path / "perf.data", patched), "--format", "bolt", "--binary")
+        assert reperf("export", *arguments, program).stdout == (
+            reperf("export", *arguments, patched).stdout
+        )
 
     def test_a_shared_library_from_lld(self, tmp_path):
         """lld's link addresses are not its file offsets."""

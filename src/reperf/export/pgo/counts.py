@@ -9,7 +9,7 @@ from reperf.base.lists import WordList
 from reperf.errors import ReperfError
 from reperf.export.pgo.flow import FlowTotals
 from reperf.objects.elf.file import ElfFile
-from reperf.objects.fingerprint import difference
+from reperf.objects.fingerprint import difference, difference_between
 from reperf.objects.identity import ObjectKind, ObjectRef, RecordedHost
 from reperf.objects.store import ObjectStore, SymbolOptions
 from reperf.perfdata.constants import BranchSampleType
@@ -47,6 +47,8 @@ def count_branches(sessions: Iterable[Session], binary: str) -> BranchCounts:
     file = ElfFile.open(binary)
     if not file.loads:
         raise ReperfError(f"{binary}: neither a program nor a shared library")
+    if not file.has_code:
+        raise ReperfError(f"{binary}: holds only debug information; give the file with the code")
     counts = BranchCounts(file, Counter(), Counter(), Counter(), Counter())
     for session in sessions:
         require_branches(session)
@@ -114,11 +116,21 @@ class _LinkedFrames:
     def __init__(self, session: Session, objects: set[int], file: ElfFile) -> None:
         table = session.frames
         frames = [frame for frame in range(len(table)) if table.object_of(frame) in objects]
-        offsets = WordList(map(table.offset_of, frames))
+        layouts = {owner: _as_it_ran(session, owner, file) for owner in objects}
+        self.addresses = {
+            frame: layouts[table.object_of(frame)].link_address(table.offset_of(frame))
+            for frame in frames
+        }
         ref = ObjectRef(ObjectKind.FILE, os.path.abspath(file.path), file.path, file.build_id)
         code = ObjectStore(SymbolOptions(), RecordedHost()).open(ref)
-        self.addresses = dict(zip(frames, map(file.link_address, offsets), strict=True))
+        offsets = WordList(code.offset_of(each or 0) or 0 for each in self.addresses.values())
         self.functions = dict(zip(frames, code.symbol_indexes(offsets), strict=True))
+
+
+def _as_it_ran(session: Session, owner: int, file: ElfFile) -> ElfFile:
+    """Copies of one build share their link addresses, but patchelf may change the file offsets."""
+    ran = session.code(owner).binary()
+    return ran if ran and ran.has_code and not difference_between(ran, file) else file
 
 
 def _add(counts: BranchCounts, flow: FlowTotals, linked: _LinkedFrames) -> None:
