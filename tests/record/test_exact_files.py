@@ -7,7 +7,7 @@ import zipfile
 from functools import partial
 
 import pytest
-from support.objects import split_debug
+from support.objects import split_debug, with_code_moved
 from support.programs import DWARF, PRELUDE, THREE_CALLS, compile_program, perf_record
 from support.recording import ENDLESS, QUICK, assert_whole, record, record_attached, running, stacks
 from support.tools import REPERF, reperf, run, tool, unavailable
@@ -93,6 +93,27 @@ def test_two_builds_in_one_recording_stay_apart_in_every_form(builds, data, tmp_
     for found in (from_pipe, stacks(tmp_path / "bundle.tar", "reperf")):
         assert_whole(found)
         assert_whole(found, TWIG)
+
+
+@pytest.mark.parametrize("recorder", ["perf", "reperf"])
+@pytest.mark.parametrize("supplied", ["the original", "its debug file"])
+def test_a_program_that_patchelf_has_moved_in_its_file(recorder, supplied, data, tmp_path, cache):
+    padded = f'{BRIEF}\nvoid never(void) {{ __asm__(".fill 20000, 1, 0x90"); }}'
+    original = compile_program(tmp_path / "original", padded, "-no-pie", "-Wl,--build-id")
+    app = with_code_moved(original, tmp_path / "app")
+    if recorder == "perf":
+        perf_record(data, app, "-N", *DWARF)
+    else:
+        record(data, *QUICK, *DWARF, app)
+    assert_whole(stacks(data, "reperf"))
+    app.unlink()
+    shutil.rmtree(cache, ignore_errors=True)
+    if supplied == "its debug file":
+        run(tool("objcopy"), "--only-keep-debug", original)
+    reperf("buildid-cache", "-a", original)
+    ((leaf, *callers), _), *_ = stacks(data, "reperf").most_common()
+    assert leaf == "leaf"
+    assert callers[:2] in ([], ["mid", "main"])
 
 
 def test_a_damaged_copy_is_replaced(builds, data, tmp_path, cache):

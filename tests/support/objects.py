@@ -6,6 +6,7 @@ from collections import defaultdict
 
 from reperf.base.lists import WordList
 from reperf.objects.build_id import BuildId
+from reperf.objects.elf.file import PF_X, ElfFile
 from reperf.objects.identity import ObjectKind, ObjectRef, RecordedHost
 from reperf.objects.store import ObjectStore, SymbolOptions
 from support.programs import THREE_CALLS, perf_record
@@ -42,6 +43,19 @@ def split_debug(program, debug):
     debug.parent.mkdir(parents=True, exist_ok=True)
     run(tool("objcopy"), "--only-keep-debug", program, debug)
     run(tool("objcopy"), "--strip-all", f"--add-gnu-debuglink={debug}", program)
+
+
+def with_code_moved(program, path):
+    """A copy of a 64-bit program, which loads its code from the end of the file."""
+    data = bytearray(program.read_bytes())
+    data += bytes(-len(data) % 4096)
+    loads = ElfFile.open(str(program)).loads
+    code = next(load for load in loads if load.flags & PF_X)
+    at = data.index(struct.pack("<QQ", code.offset, code.address))
+    struct.pack_into("<Q", data, at, len(data) + code.offset)
+    path.write_bytes(data + program.read_bytes())
+    path.chmod(0o755)
+    return path
 
 
 class JitDumpBuilder:

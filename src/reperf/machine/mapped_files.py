@@ -82,9 +82,12 @@ class MappedFiles:
     def place(self, ref: ObjectRef, mapping: Mmap, time: int, process: int) -> Placement:
         notes, offset = self._metadata.notes, mapping.offset
         note = notes.file_of(mapping, time)
+        ref = ref._replace(fingerprint=note.fingerprint) if note else ref
+        if mapping.protection & PROT_EXEC:
+            self._store.fixed_addresses.add(ref, mapping.start, mapping.size, offset)
         if note and note.fingerprint:
             mapped = MappedFile(route=note.route) if note.route else None
-            number = self._table.number(ref._replace(fingerprint=note.fingerprint, mapped=mapped))
+            number = self._table.number(ref._replace(mapped=mapped))
             return Placement(number, offset, None, not notes.differs_by_place(mapping))
         if member := self._zip_member(mapping):
             path = mapping.path + zip_members.SEPARATOR + member.name

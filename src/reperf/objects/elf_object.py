@@ -287,7 +287,16 @@ class ElfObject(CodeObject):
             loads = binary.loads[:MAX_SPANS]
             return [Span(load.offset, load.file_size, load.address) for load in loads]
         symbols, dwarf = self._debug_files()
-        return _code_span(debug) if (debug := symbols or dwarf) else []
+        if (debug := symbols or dwarf) is None:
+            return []
+        segments = [load for load in debug.loads if load.flags & PF_X][:MAX_SPANS]
+        found = [
+            (code, self._finder.fixed_addresses.offsets(self.ref, debug, code)) for code in segments
+        ]
+        if not any(offsets for _, offsets in found):
+            return _code_span(debug)
+        certain = [(code, min(offsets)) for code, offsets in found if len(offsets) == 1]
+        return [Span(offset, code.memory_size, code.address) for code, offset in certain]
 
     def _read_symbols(self) -> Symbols | None:
         binary = self.binary()

@@ -14,6 +14,7 @@ from reperf.objects.identity import ObjectKind, ObjectRef, RecordedHost
 from reperf.objects.jit_files import JitFiles
 from reperf.objects.kernel import GeneratedObject, KernelObject, ModuleObject
 from reperf.objects.locate.finder import Finder
+from reperf.objects.locate.fixed_addresses import FixedAddresses
 from reperf.objects.locate.search_paths import SearchPaths
 from reperf.objects.options import SymbolOptions
 from reperf.objects.symbols.demangle import Demangler
@@ -42,7 +43,10 @@ class ObjectStore:
             debuginfod = Debuginfod(urls)
         self._options = options
         self._jit_files = jit_files or JitFiles()
-        self._finder = Finder(SearchPaths(options, host), host, options.vmlinux, debuginfod)
+        self.fixed_addresses = FixedAddresses()
+        self._finder = Finder(
+            SearchPaths(options, host), host, options.vmlinux, debuginfod, self.fixed_addresses
+        )
         self._kallsyms = KallsymsFiles(options.kallsyms, self._finder.search_paths, host)
         self._demangle: Demangle = Demangler() if options.demangle else str
         self._pages = PageCache()

@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import struct
 
 import pytest
 from support.branch_data import (
@@ -23,28 +22,15 @@ from support.guided_builds import (
     llvm_profile,
     perf2bolt,
 )
+from support.objects import with_code_moved
 from support.programs import compile_program
 from support.tools import REPERF, refusal, reperf, run, tool
 from support.traced import UNTIL_TRACED, trace, x86_only
 
-from reperf.objects.elf.file import PF_X, ElfFile
 from reperf.perfdata.constants import BranchSampleType
 from reperf.perfdata.fields.branch_flags import SPECULATION_SHIFT
 
 HOT = {"checksum", "classify"}
-
-
-def with_code_moved(program, path):
-    """A copy of a 64-bit program, which loads its code from the end of the file."""
-    data = bytearray(program.read_bytes())
-    data += bytes(-len(data) % 4096)
-    loads = ElfFile.open(str(program)).loads
-    code = next(load for load in loads if load.flags & PF_X)
-    at = data.index(struct.pack("<QQ", code.offset, code.address))
-    struct.pack_into("<Q", data, at, len(data) + code.offset)
-    path.write_bytes(data + program.read_bytes())
-    path.chmod(0o755)
-    return path
 
 
 @pytest.fixture
@@ -211,6 +197,10 @@ class TestRealConsumers:
         assert reperf("export", *arguments, program).stdout == (
             reperf("export", *arguments, patched).stdout
         )
+        (tmp_path / "empty").mkdir()
+        without_it = ("--buildid-dir", tmp_path / "empty", "export", *arguments, program)
+        patched.unlink()
+        assert "another offset" in refusal(*without_it)
 
     def test_a_shared_library_from_lld(self, tmp_path):
         """lld's link addresses are not its file offsets."""

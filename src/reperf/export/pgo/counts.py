@@ -130,7 +130,11 @@ class _LinkedFrames:
 def _as_it_ran(session: Session, owner: int, file: ElfFile) -> ElfFile:
     """Copies of one build share their link addresses, but patchelf may change the file offsets."""
     ran = session.code(owner).binary()
-    return ran if ran and ran.has_code and not difference_between(ran, file) else file
+    if ran and ran.has_code and not difference_between(ran, file):
+        return ran
+    if session.machine.store.fixed_addresses.contradict(session.objects[owner], file):
+        raise ReperfError(f"{file.path}: its code lies at another offset than in the copy that ran")
+    return file
 
 
 def _add(counts: BranchCounts, flow: FlowTotals, linked: _LinkedFrames) -> None:

@@ -18,6 +18,7 @@ from reperf.objects.fingerprint import difference, difference_between
 from reperf.objects.host import is_running_kernel, running_vdso
 from reperf.objects.identity import ObjectKind, ObjectRef, RecordedHost
 from reperf.objects.locate.cache import BINARY, COPIES, DEBUG, VDSO, is_exact_copy
+from reperf.objects.locate.fixed_addresses import FixedAddresses
 from reperf.objects.locate.originals import change_of, was_cached_then
 from reperf.objects.locate.search_paths import DEBUG_ROOT, SearchPaths, read_whole
 from reperf.objects.locate.stamped_ids import is_stamped
@@ -42,6 +43,7 @@ class Finder(NamedTuple):
     host: RecordedHost
     vmlinux: str | None
     debuginfod: Debuginfod | None
+    fixed_addresses: FixedAddresses
 
     def download(self, build_id: BuildId | None, kind: str, label: str) -> Iterator[str]:
         if build_id and self.debuginfod and (path := self.debuginfod.fetch(build_id, kind, label)):
@@ -235,6 +237,8 @@ class Search:
         if self._is_known_by_id(file) and self._shares_its_id(file):
             self._has_doubted_id = True
             return self._reject(file, "is not the file that ran, and other builds have its id")
+        if self._finder.fixed_addresses.contradict(self._ref, file):
+            return self._reject(file, "has its code at another offset than the file that ran")
         return self._is_same_build(file, None)
 
     def _is_known_by_id(self, file: ElfFile) -> bool:
