@@ -139,7 +139,9 @@ class Machine:
     def load_code_until(self, now: int) -> None:
         for time, process, mapping in self._code_loads.take_until(now):
             self._streamed.load_until(time - 1)
-            self._put(process, mapping)
+            life = self.objects[mapping.owner].life
+            if not life or life.since >= self._jits.start_time(process):  # else it has called exec
+                self._put(process, mapping)
         self._streamed.load_until(now)
 
     def learn_build_ids(self) -> None:

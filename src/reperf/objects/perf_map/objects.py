@@ -61,10 +61,7 @@ class PerfMapObject(CodeObject):
         if self.problem:
             return []
         layers = self._layers()
-        loads = layers.all_loads_from(self._line_after(dumped)) if dumped else layers.loads()
-        captured = self._sources.files.captured(self.ref)
-        # The recorder may have seen a line only after an exec, whose program must not get it.
-        return [load for load in loads if not captured or load.time < captured.until]
+        return layers.all_loads_from(self._line_after(dumped)) if dumped else layers.loads()
 
     def text_of_layer(self, layer: int) -> bytes:
         return self._lines().text_of(self._layers().members.get(layer, ()))
