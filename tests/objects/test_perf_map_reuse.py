@@ -98,8 +98,8 @@ def tail_of(path, *contents):
         path.write_bytes(text)
         growth.see(len(text), time, time)
         with path.open("rb") as file:
-            note = tail.take(file.fileno(), growth, 0)
-        taken.append(note.text if isinstance(note, NewLines) else note)
+            notes = list(tail.take(file.fileno(), growth, 0))
+        taken += [note.text if isinstance(note, NewLines) else note for note in notes or [None]]
     return taken
 
 
@@ -110,7 +110,9 @@ def test_a_stream_gets_each_whole_line_once(tmp_path):
 
 def test_a_stream_gets_all_of_a_map_that_was_written_anew(tmp_path):
     states = b"10 8 a\n", b"1000 8 longer\n20 8 b\n", b"30 8 c\n"
-    assert tail_of(tmp_path / "map", *states) == list(states)
+    taken = tail_of(tmp_path / "map", *states)
+    assert taken[::2] == list(states)
+    assert taken[1::2] == [SkippedLines(7, 0, 1), SkippedLines(7, 0, 2)]
 
 
 def test_a_stream_gets_nothing_of_a_map_that_is_written_in_buffers(tmp_path):

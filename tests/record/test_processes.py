@@ -3,11 +3,13 @@
 import itertools
 import mmap
 import os
+import time
 from pathlib import Path
 
 import pytest
 
 from reperf.objects.identity import perf_map_path
+from reperf.objects.jit_files import SkippedLines, WithheldMap
 from reperf.perfdata.constants import Misc, RecordType, SampleType
 from reperf.perfdata.encoding import terminated
 from reperf.record.capture.jits import Captures
@@ -44,3 +46,25 @@ def test_streamed_lines_are_of_the_last_program_in_any_order_of_rings(records):
     finally:
         path.unlink()
     assert (lines.since, lines.text) == (20, b"1000 10 compiled\n")
+
+
+@pytest.mark.parametrize("was_seen", [True, False], ids=["seen before", "seen late"])
+def test_a_program_gets_no_lines_of_the_next_that_has_written_its_map_anew(was_seen):
+    captures, path = Captures(), Path(perf_map_path(PID))
+    captures.clock = time.CLOCK_MONOTONIC
+    processes = Processes(lambda _: None, captures)
+    processes.streams_lines = True
+    try:
+        if was_seen:
+            path.write_text("1000 10 first\n")
+        processes.follow(*code_at(captures.now()))
+        processes.end_round([PID])
+        processes.take_new_lines()
+        exec_record = exec_at(captures.now())
+        path.write_text("1000 10 the next program's\n")
+        processes.follow(*exec_record)
+    finally:
+        path.unlink()
+    kinds = [type(note) for note in processes.take_new_lines()]
+    assert kinds == ([SkippedLines, WithheldMap] if was_seen else [WithheldMap])
+    assert [file.pieces for file in processes.jit_files()] == [[]]

@@ -67,7 +67,7 @@ class NewLines(NamedTuple):
 
 
 class SkippedLines(NamedTuple):
-    """A perf map has gained too much to pass on. Those lines may have replaced any earlier one."""
+    """Some lines of a perf map could not be passed on. They may have replaced any earlier one."""
 
     pid: int
     since: int

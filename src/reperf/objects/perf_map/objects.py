@@ -145,7 +145,7 @@ class PerfMapObject(CodeObject):
         if self._text() is not None:
             return f"{self.ref.path} has no lines of START SIZE NAME"
         if self._sources.files.is_withheld(self.ref):
-            return "a pipe has a JVM's names only at its end: record to a file"
+            return "a pipe has these names only at its end: record to a file"
         if not self._sources.search_paths.trusts_own_paths and os.path.exists(self.ref.path):
             return f"recorded elsewhere: pass --symfs / if {self.ref.path} here is its perf map"
         return self._sources.objection(self.ref) or (
@@ -163,7 +163,7 @@ class LayerObject(CodeObject):
     @property
     def why_nameless(self) -> str | None:
         if self.ref.layer == SKIPPED:
-            return "its perf map grew by too much at once, so the recorder left those lines out"
+            return "its perf map grew by too much at once, or was written anew, so lines were lost"
         return "its JIT reused that memory, and the time is not known well enough"
 
     def _read_symbols(self) -> Symbols | None:

@@ -12,12 +12,14 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from reperf.objects.file_marks import FileMark, mark_at
 from reperf.objects.host import FILE_TIME_STEP, own_pid, process_start
 from reperf.objects.identity import perf_map_path
 from reperf.objects.jit_files import (
     CapturedFile,
     LoadTimes,
     MapNote,
+    NewLines,
     TickScale,
     WithheldMap,
     times_file,
@@ -28,7 +30,6 @@ from reperf.record.capture.map_history import MapGrowth, with_logged_code, witho
 from reperf.record.capture.map_tail import MapTail
 from reperf.record.capture.running_files import routes_to
 from reperf.record.side_band import Mapping
-from reperf.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from reperf.record.capture.compilation_log import CompilationLog, CompilationLogs
@@ -39,7 +40,6 @@ MAX_CAPTURED_SIZE = 192 << 20  # of all such files together; a reader holds them
 
 _MAP_FOLDER = "/tmp"
 _MAP_NAME = re.compile(r"perf-\d+\.map")
-_TAIL_SIZE = 256
 _DUMP_FLAGS_AT = 32  # its lowest bit says that times count ticks
 
 
@@ -64,13 +64,6 @@ def _size(file: CapturedFile) -> int:
     return sum(map(len, file.pieces))
 
 
-class _Leftover(NamedTuple):
-    """How far a perf map went before its present process wrote to it, and how that part ended."""
-
-    size: int
-    tail: bytes
-
-
 class Captures:
     """What the captures of all processes share."""
 
@@ -81,7 +74,7 @@ class Captures:
         self.files: list[CapturedFile] = []
         self.started_at = time.time()
         self._room = MAX_CAPTURED_SIZE
-        self._leftovers: dict[tuple[int, int], _Leftover] = {}
+        self._leftovers: dict[tuple[int, int], FileMark] = {}
         with suppress(OSError):
             for name in filter(_MAP_NAME.fullmatch, os.listdir(_MAP_FOLDER)):
                 if file := _open_file(f"{_MAP_FOLDER}/{name}", flags=os.O_NOFOLLOW):
@@ -90,14 +83,12 @@ class Captures:
     def note_leftover(self, file: _Descriptor) -> None:
         """Some JITs append to the map that an earlier process with their id has left."""
         status = os.fstat(file.number)
-        tail = os.pread(file.number, _TAIL_SIZE, max(status.st_size - _TAIL_SIZE, 0))
-        self._leftovers[status.st_dev, status.st_ino] = _Leftover(status.st_size, tail)
+        self._leftovers[status.st_dev, status.st_ino] = mark_at(file.number, status.st_size)
 
     def leftover_size(self, file: _Descriptor) -> int:
         status = os.fstat(file.number)
-        size, tail = self._leftovers.get((status.st_dev, status.st_ino), (0, b""))
-        is_intact = os.pread(file.number, len(tail), max(size - len(tail), 0)) == tail
-        return size if is_intact and size < status.st_size else 0
+        mark = self._leftovers.get((status.st_dev, status.st_ino), FileMark())
+        return mark.size if mark.is_in(file.number) and mark.size < status.st_size else 0
 
     def read(self, file: _Descriptor, start: int, path: str) -> bytes | None:
         size = os.fstat(file.number).st_size - start
@@ -150,6 +141,7 @@ class JitCapture:
         """`since` is the time at which an earlier JIT in this process called exec."""
         self.last_mapping_time = 0
         self.inherited_size = 0
+        self.exec_time = 0  # that ended its program
         self._pid = pid
         self._captures = captures
         self._started_at = captures.wall_time(since) or process_start(pid) or captures.started_at
@@ -158,6 +150,7 @@ class JitCapture:
         self._folder = self._open_folder()
         self._map: _Descriptor | None = None
         self.growth = MapGrowth()
+        self._seen = FileMark()
         self._tail: MapTail | None = None
         self._log: CompilationLog | None = None
         self._is_withheld = False
@@ -202,8 +195,10 @@ class JitCapture:
         if self._tail is None:
             start = self._captures.leftover_size(self._map) if self._is_new else 0
             self._tail = MapTail(self._pid, start)
-        note = self._tail.take(self._map.number, self.growth, since)
-        return [note] if note else []
+        notes = list(self._tail.take(self._map.number, self.growth, since))
+        if self._may_be_next_programs(self._map):
+            return [*(each for each in notes if type(each) is not NewLines), WithheldMap(self._pid)]
+        return notes
 
     def map_size(self) -> int:
         """Of its own part."""
@@ -230,9 +225,9 @@ class JitCapture:
                 files.append(CapturedFile(self._pid, path, until, [data], ticks=ticks))
         return files
 
-    def leave_map(self, exec_time: int = 0) -> None:
+    def leave_map(self) -> None:
         """Its program has ended, and the next with its id may append to the map."""
-        until = self._captures.wall_time(exec_time) if exec_time else math.inf
+        until = self._captures.wall_time(self.exec_time) if self.exec_time else math.inf
         if (file := self._open_map()) and os.fstat(file.number).st_mtime <= until:
             self._captures.note_leftover(file)
 
@@ -244,6 +239,8 @@ class JitCapture:
         text = self._captures.read(file, start, path) if file else b""
         if text is None:
             return []
+        if file and self._may_be_next_programs(file):
+            text = b""
         self._read_log()
         times: list[LoadTimes] = []
         if self._log:
@@ -257,6 +254,13 @@ class JitCapture:
         copy = CapturedFile(self._pid, path, until, [text] if text else [], self.inherited_size)
         return [copy, times_file(copy, times)] if text and times else [copy]
 
+    def _may_be_next_programs(self, file: _Descriptor) -> bool:
+        """Whether all that was just read may date from after the exec, of which we learn late."""
+        if not self.exec_time:
+            return False
+        self._see_growth(file)
+        return self.growth.begun_by > self.exec_time
+
     def _read_log(self) -> None:
         if self._log is None and (logs := self._captures.compilation_logs):
             self._log = logs.take(self._own_pid, self._folder.number if self._folder else None)
@@ -268,6 +272,9 @@ class JitCapture:
         age = time.time() - status.st_mtime - FILE_TIME_STEP
         is_precise = status.st_mtime_ns % 10**9 != 0  # some file systems keep only seconds
         written_by = self._captures.now() - int(age * 1e9) if is_precise else after
+        if not self._seen.is_in(file.number):
+            self.growth.begin_anew()
+        self._seen = mark_at(file.number, status.st_size)
         self.growth.see(status.st_size, before, after, written_by)
 
     def _open_folder(self) -> _Descriptor | None:

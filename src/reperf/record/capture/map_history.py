@@ -21,17 +21,25 @@ class MapGrowth:
         self.grew_at = 0
         self._times: list[LoadTimes] = []
         self.size = 0
-        self._seen_at = 0
+        self.seen_at = 0
+
+    @property
+    def begun_by(self) -> int:
+        """The time by which its first line was written, or 0 if it has none."""
+        return self._times[0].latest if self._times else 0
+
+    def begin_anew(self) -> None:
+        self._times, self.size, self.seen_at = [], 0, 0
 
     def see(self, size: int, before: int, after: int, written_by: int = NOT_KNOWN) -> None:
         """The file had this size at some moment between two times."""
-        if size < self.size:  # it was written anew
-            self._times, self.size, self._seen_at = [], 0, 0
+        if size < self.size:
+            self.begin_anew()
         if size > self.size:
-            earliest = max(self._seen_at, self.grew_at)
+            earliest = max(self.seen_at, self.grew_at)
             self.size, self.grew_at = size, max(min(after, written_by), earliest)
             self._times.append(LoadTimes(size, earliest, self.grew_at))
-        self._seen_at = before
+        self.seen_at = before
 
     def earliest_after(self, start: int) -> int:
         """Of the loads in the file from `start` on, or else of its last ones."""

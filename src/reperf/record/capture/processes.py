@@ -147,8 +147,9 @@ class Processes:
     def _exec(self, process: Process, time: int) -> None:
         if process.jit and process.jit.last_mapping_time <= time:
             jit, process.jit_exec_time = process.jit, time
+            jit.exec_time = time or 1
             self._end_jit(process, time)
-            jit.leave_map(time or 1)
+            jit.leave_map()
         process.exec_time = max(process.exec_time, time, 1)  # each CPU has its own ring
         self._new_programs.append(process)
 
