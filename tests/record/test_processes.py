@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 
 from reperf.objects.identity import perf_map_path
-from reperf.objects.jit_files import SkippedLines, WithheldMap
+from reperf.objects.jit_files import STILL_RUNNING, SkippedLines, WithheldMap
 from reperf.perfdata.constants import Misc, RecordType, SampleType
 from reperf.perfdata.encoding import terminated
+from reperf.record.capture.compilation_log import CompilationLogs
 from reperf.record.capture.jits import Captures
 from reperf.record.capture.processes import Processes
 from reperf.record.side_band import ENCODER, Mapping, RecordMaker
@@ -25,10 +26,13 @@ def exec_at(time):
     return RecordType.COMM, ENCODER.record(RecordType.COMM, body, Misc.COMM_EXEC)
 
 
-def code_at(time):
+def mapping_at(time, path="//anon"):
     sample_id = MAKER.sample_id(PID, PID, time)
-    mapping = Mapping(PID, PID, 0x1000, 0x1000, 0, mmap.PROT_EXEC, 0, "//anon", sample_id)
-    return RecordType.MMAP2, mapping.pack()
+    return Mapping(PID, PID, 0x1000, 0x1000, 0, mmap.PROT_EXEC, 0, path, sample_id)
+
+
+def code_at(time):
+    return RecordType.MMAP2, mapping_at(time).pack()
 
 
 @pytest.mark.parametrize(
@@ -68,3 +72,33 @@ def test_a_program_gets_no_lines_of_the_next_that_has_written_its_map_anew(was_s
     kinds = [type(note) for note in processes.take_new_lines()]
     assert kinds == ([SkippedLines, WithheldMap] if was_seen else [WithheldMap])
     assert [file.pieces for file in processes.jit_files()] == [[]]
+
+
+def test_an_exec_ends_a_program_though_the_next_ones_mappings_came_first(tmp_path):
+    processes, dump = Processes(lambda _: None, Captures()), tmp_path / f"jit-{PID}.dump"
+    dump.write_bytes(bytes(40))
+    processes.end_round([PID])
+    processes.follow(*code_at(10))
+    mapping = mapping_at(30, str(dump))._replace(inode=dump.stat().st_ino)
+    processes.jit_of(mapping).add_dump(mapping)
+    processes.follow(*exec_at(20))
+    files = {(file.path, file.until) for file in processes.jit_files()}
+    assert {(perf_map_path(PID), 20), (str(dump), STILL_RUNNING)} <= files
+
+
+def test_a_jvm_has_its_log_though_the_recorder_took_it_before_it_saw_the_exec():
+    captures = Captures()
+    captures.clock = time.CLOCK_MONOTONIC
+    logs = captures.compilation_logs = CompilationLogs()
+    processes, now = Processes(lambda _: None, captures), captures.now()
+    Path(logs.pattern.replace("%p", f"pid{PID}")).write_text(
+        f"<hotspot_log version='160 1' time_ms='{time.time_ns() // 10**6 + 5}'>\n"
+        "<nmethod compile_id='1' size='32' address='0x1000' insts_offset='16' "
+        "method='A run ()V' stamp='1.000'/>\n"
+    )
+    processes.end_round([PID])
+    for record in (code_at(now - 10), exec_at(now), code_at(now + 10)):
+        processes.follow(*record)
+    logs.close()
+    named = [file.until for file in processes.jit_files() if b"A.run" in b"".join(file.pieces)]
+    assert named == [STILL_RUNNING]

@@ -63,6 +63,7 @@ class CompilationLogs:
         os.chmod(self._path, _FOLDER_MODE)
         self._folder = os.open(self._path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
         self._name = f"%p-{os.urandom(16).hex()}.log"
+        self._given_back: dict[int, CompilationLog] = {}
         with suppress(OSError):
             fcntl.flock(self._folder, fcntl.LOCK_SH)
 
@@ -77,6 +78,8 @@ class CompilationLogs:
 
     def take(self, pid: int, own_tmp: int | None) -> "CompilationLog | None":
         """Once it is open it needs no name. `own_tmp` is the process's /tmp."""
+        if pid in self._given_back:
+            return self._given_back.pop(pid)
         places = [(self._folder, self._name.replace("%p", f"pid{pid}"))]
         if own_tmp is not None:
             at = self.pattern.rindex("%p")  # as it falls back, the JVM counts from the wrong start
@@ -85,6 +88,9 @@ class CompilationLogs:
             if file := _take_file(folder, name):
                 return CompilationLog(file, pid)
         return None
+
+    def give_back(self, pid: int, taken: "CompilationLog") -> None:
+        self._given_back[pid] = taken
 
     def close(self) -> None:
         """The last recorder also removes the logs of JVMs that started after their recording."""
@@ -118,7 +124,7 @@ class CompilationLog:
         self._alive: dict[bytes, CompiledMethod] = {}
         self._file = file
         self._unfinished = b""
-        self._started_at = 0
+        self.started_at = 0  # in nanoseconds of the wall clock; 0 until the JVM has written it
         weakref.finalize(self, file.close)
 
     def catch_up(self) -> None:
@@ -133,7 +139,7 @@ class CompilationLog:
                 time = self._time(*found.groups())
                 self.methods.append(ended._replace(time=time, name=FREED.encode()))
             elif found := _START.match(line):
-                self._started_at = int(found[1]) * 1_000_000
+                self.started_at = int(found[1]) * 1_000_000
             elif line.count(b"-XX:+LogCompilation") > 1 and not self.methods:
                 log.warning(
                     "a JVM's own compilation log went to reperf; to keep it, "
@@ -156,7 +162,7 @@ class CompilationLog:
         )
 
     def _time(self, seconds: bytes, milliseconds: bytes) -> int:
-        return self._started_at + int(seconds + milliseconds) * 1_000_000 - _TIME_ERROR
+        return self.started_at + int(seconds + milliseconds) * 1_000_000 - _TIME_ERROR
 
 
 def _id_in(line: bytes) -> bytes:

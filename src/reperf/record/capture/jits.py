@@ -16,12 +16,14 @@ from reperf.objects.file_marks import FileMark, mark_at
 from reperf.objects.host import FILE_TIME_STEP, own_pid, process_start
 from reperf.objects.identity import perf_map_path
 from reperf.objects.jit_files import (
+    NOT_KNOWN,
     CapturedFile,
     LoadTimes,
     MapNote,
     NewLines,
     TickScale,
     WithheldMap,
+    is_jitdump,
     times_file,
 )
 from reperf.objects.locate.originals import is_same_inode
@@ -139,9 +141,10 @@ class JitCapture:
 
     def __init__(self, pid: int, captures: Captures, since: int = 0) -> None:
         """`since` is the time at which an earlier JIT in this process called exec."""
-        self.last_mapping_time = 0
+        self.first_time = NOT_KNOWN  # at which it had code
         self.inherited_size = 0
-        self.exec_time = 0  # that ended its program
+        self._exec_time = 0  # that ended its program
+        self._last_mappings: dict[str, Mapping] = {}  # of each jitdump, and of any other code
         self._pid = pid
         self._captures = captures
         self._started_at = captures.wall_time(since) or process_start(pid) or captures.started_at
@@ -167,6 +170,23 @@ class JitCapture:
         elif file:
             self._see_growth(file)
         self._read_log()  # at once, since others may be able to read it until then
+
+    def note_mapping(self, mapping: Mapping) -> None:
+        self.first_time = min(self.first_time, mapping.time)
+        key = mapping.path if is_jitdump(mapping.path) else ""
+        if mapping.time >= self._last_mappings.get(key, mapping).time:
+            self._last_mappings[key] = mapping
+
+    def mappings_after(self, moment: int) -> list[Mapping]:
+        return [mapping for mapping in self._last_mappings.values() if mapping.time > moment]
+
+    def note_exec(self, moment: int) -> None:
+        """We learn of it late, and may have taken the next program's log by then."""
+        self._exec_time = moment
+        logs, exec_at = self._captures.compilation_logs, self._captures.wall_time(moment)
+        if logs and self._log and not 0 < self._log.started_at < exec_at * 1e9:
+            logs.give_back(self._own_pid, self._log)
+            self._log = None
 
     def watch_map(self) -> None:
         """Holds the map open, in case its JIT removes it on exit."""
@@ -227,7 +247,7 @@ class JitCapture:
 
     def leave_map(self) -> None:
         """Its program has ended, and the next with its id may append to the map."""
-        until = self._captures.wall_time(self.exec_time) if self.exec_time else math.inf
+        until = self._captures.wall_time(self._exec_time) if self._exec_time else math.inf
         if (file := self._open_map()) and os.fstat(file.number).st_mtime <= until:
             self._captures.note_leftover(file)
 
@@ -256,13 +276,14 @@ class JitCapture:
 
     def _may_be_next_programs(self, file: _Descriptor) -> bool:
         """Whether all that was just read may date from after the exec, of which we learn late."""
-        if not self.exec_time:
+        if not self._exec_time:
             return False
         self._see_growth(file)
-        return self.growth.begun_by > self.exec_time
+        return self.growth.begun_by > self._exec_time
 
     def _read_log(self) -> None:
-        if self._log is None and (logs := self._captures.compilation_logs):
+        logs = self._captures.compilation_logs
+        if logs and self._log is None and not self._exec_time:
             self._log = logs.take(self._own_pid, self._folder.number if self._folder else None)
         if self._log:
             self._log.catch_up()

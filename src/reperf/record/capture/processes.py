@@ -5,7 +5,7 @@ import struct
 from collections.abc import Callable, Collection
 
 from reperf.kernel.targets import threads_of
-from reperf.objects.jit_files import STILL_RUNNING, CapturedFile, MapNote
+from reperf.objects.jit_files import STILL_RUNNING, CapturedFile, MapNote, is_jitdump
 from reperf.perfdata.constants import Misc, RecordType
 from reperf.record.capture.jits import Captures, JitCapture
 from reperf.record.capture.running_files import Binary
@@ -59,7 +59,7 @@ class Processes:
         process = self.get(mapping.pid)
         if process.jit is None:
             process.jit = JitCapture(mapping.pid, self._captures, process.jit_exec_time)
-        process.jit.last_mapping_time = max(process.jit.last_mapping_time, mapping.time)
+        process.jit.note_mapping(mapping)
         if process.is_sampled:
             self._stream(process)
         return process.jit
@@ -139,17 +139,22 @@ class Processes:
             self._mark_sampled(parent)
         if parent.jit and not child.exec_time:
             child.jit = child.jit or JitCapture(pid, self._captures)
+            child.jit.first_time = time
             child.jit.inherited_size = parent.jit.map_size()
             if child.is_sampled:
                 self._stream(child)
         self._stream(parent)  # a reader must have its lines by the time that it replays the fork
 
     def _exec(self, process: Process, time: int) -> None:
-        if process.jit and process.jit.last_mapping_time <= time:
-            jit, process.jit_exec_time = process.jit, time
-            jit.exec_time = time or 1
+        if (jit := process.jit) and jit.first_time <= time:
+            process.jit_exec_time = time
+            jit.note_exec(time or 1)
             self._end_jit(process, time)
             jit.leave_map()
+            for mapping in jit.mappings_after(time):  # they came first, from another ring
+                successor = self.jit_of(mapping)
+                if is_jitdump(mapping.path):
+                    successor.add_dump(mapping)
         process.exec_time = max(process.exec_time, time, 1)  # each CPU has its own ring
         self._new_programs.append(process)
 
