@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reperf.objects.identity import LASTING
-from reperf.objects.jit_files import NewLines, SkippedLines
+from reperf.objects.jit_files import NewLines, SkippedLines, WithheldMap
 from reperf.objects.perf_map.lines import MapLines
 from reperf.objects.perf_map.reuse import Layers
 from reperf.record.capture import map_tail
@@ -88,7 +88,29 @@ def test_a_buffered_line_may_have_been_loaded_long_before_it_is_seen():
     for time, size in ((10, 4096), (20, 4096), (30, len(text))):
         growth.see(size, time, time)
     times = growth.times(text, 0)
-    assert [name_at(text, times, 0x10, time) for time in (5, 15, 30)] == ["old", None, "new"]
+    assert [name_at(text, times, 0x10, time) for time in (15, 30)] == [None, "new"]
+
+
+def test_a_buffered_line_may_have_been_loaded_before_the_last_buffer_was_seen():
+    text = b"10 8 first\n10 8 old\n" + b"20 8 f\n" * 1200 + b"10 8 new\n"
+    growth = MapGrowth()
+    for time, size in ((10, 4096), (20, 4096), (30, 8192), (40, len(text))):
+        growth.see(size, time, time)
+    times = growth.times(text, 0)
+    assert [name_at(text, times, 0x10, time) for time in (15, 25, 35, 40)] == [
+        "old",
+        None,
+        None,
+        "new",
+    ]
+
+
+def test_a_buffered_line_is_not_covered_by_the_buffer_before_it():
+    text = b"10 8 first\n10 8 old\n" + b"20 8 f\n" * 600 + b"10 8 new\n"
+    growth = MapGrowth()
+    for time, size in ((10, 4096), (30, len(text))):
+        growth.see(size, time, time)
+    assert name_at(text, growth.times(text, 0), 0x10, 15) is None
 
 
 def tail_of(path, *contents):
@@ -117,7 +139,7 @@ def test_a_stream_gets_all_of_a_map_that_was_written_anew(tmp_path):
 
 def test_a_stream_gets_nothing_of_a_map_that_is_written_in_buffers(tmp_path):
     text = b"10 8 a\n" * 2000
-    assert tail_of(tmp_path / "map", text[:4096], text[:8192]) == [None, None]
+    assert tail_of(tmp_path / "map", b"", text[:4096], text[:8192]) == [WithheldMap(7), None, None]
 
 
 def test_the_limit_of_a_stream_is_on_what_a_map_gains_at_once(tmp_path, monkeypatch):

@@ -58,6 +58,7 @@ class Layers:
             loads.pop((time, start, end), None)
             loads[time, start, end] = layer
 
+        looks = sorted({each.latest for each in times})
         for line, (_, earliest, latest) in zip(lines, times, strict=True):
             start, end = ranges[line]
             if not used.covers(start, end):
@@ -68,6 +69,9 @@ class Layers:
                 continue
             if earliest < latest:
                 load(earliest, start, end, NAMELESS)
+                look = looks[bisect_left(looks, latest) - 1]
+                if earliest < look < latest != NOT_KNOWN:  # the buffer before it is named only then
+                    load(look, start, end, NAMELESS)
             if latest != NOT_KNOWN:
                 load(latest, start, end, self.of_lines[line])
                 for each in _overlapping(undated, start, end) if undated else ():

@@ -50,7 +50,8 @@ class MapGrowth:
         """Of `text`, which is the file from `start` on."""
         later = self._times[bisect_right(self._times, start, key=itemgetter(0)) :]
         times = [each._replace(size=each.size - start) for each in later]
-        # A JIT that writes whole buffers loaded their code at any time since the one before.
+        # A JIT that writes whole buffers loaded their code at any time since it wrote the one
+        # before, which may be before that one was seen.
         is_buffered = any(
             each.size % BUFFER_SIZE == 0 and not text.endswith(b"\n", 0, each.size)
             for each in times
@@ -59,7 +60,7 @@ class MapGrowth:
         for end, earliest, latest in times:
             size += len(plain_lines(text[raw_size:end]))
             found.append(LoadTimes(size, last_write if is_buffered else earliest, latest))
-            raw_size, last_write = end, latest
+            raw_size, last_write = end, earliest
         return found
 
 

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterator
+from itertools import pairwise
 
 from reperf.objects.file_marks import FileMark, mark_at
-from reperf.objects.jit_files import LoadTimes, MapNote, NewLines, SkippedLines
+from reperf.objects.jit_files import LoadTimes, MapNote, NewLines, SkippedLines, WithheldMap
 from reperf.objects.locate.search_paths import plain_lines
 from reperf.record.capture.map_history import BUFFER_SIZE, MapGrowth
 
@@ -17,13 +18,17 @@ class MapTail:
         self._pid = pid
         self._taken = FileMark(start)
         self._taken_at = 0
+        self._was_withheld = False
 
     def take(self, file: int, growth: MapGrowth, since: int) -> Iterator[MapNote]:
         """The whole lines that `growth` has seen since the last call."""
         last, last_time = self._taken, self._taken_at
         if not last.last_bytes and growth.size % BUFFER_SIZE == 0:
-            return  # a JIT that writes whole buffers tells of its code too late
-        self._taken_at = growth.seen_at
+            if not self._was_withheld:  # a JIT that writes whole buffers tells of its code too late
+                self._was_withheld = True
+                yield WithheldMap(self._pid)
+            return
+        self._taken_at = max(growth.seen_at, growth.grew_at)
         is_rewritten = not last.is_in(file)
         if is_rewritten:  # any line since the last call went with the rest
             self._taken = FileMark()
@@ -45,8 +50,8 @@ class MapTail:
         if not text:
             return
         lines = plain_lines(text)
-        if is_rewritten:
+        times = growth.times(text, self._taken.size - len(text))
+        # The reader takes one batch after another, and those of a buffered map overlap in time.
+        if is_rewritten or any(one.latest > other.earliest for one, other in pairwise(times)):
             times = [LoadTimes(len(lines), last_time, max(growth.grew_at, last_time))]
-        else:
-            times = growth.times(text, self._taken.size - len(text))
         yield NewLines(self._pid, since, lines, times)
