@@ -1,15 +1,21 @@
 """The names of reused memory, where a JIT's files tell less than all, or more."""
 
+import subprocess
 from time import CLOCK_MONOTONIC
 
 from support.objects import JitDumpBuilder
 from support.perfdata_builder import PerfDataBuilder
-from support.tools import reperf
+from support.tools import REPERF, reperf
 
-from reperf.objects.jit_files import CapturedFile, LoadTimes, times_file
+from reperf.objects.jit_files import CapturedFile, LoadTimes, NewLines, times_file
 from reperf.perfdata.constants import AttrFlag
 from reperf.perfdata.encoding import Encoder
-from reperf.perfdata.notes import encode_captured, encode_trailer
+from reperf.perfdata.notes import (
+    encode_captured,
+    encode_map_note,
+    encode_streams_maps,
+    encode_trailer,
+)
 
 PID = 7
 MAP, DUMP = f"/tmp/perf-{PID}.map", f"/jit-{PID}.dump"
@@ -45,3 +51,49 @@ def test_no_code_of_a_program_is_loaded_after_its_exec(tmp_path):
     files = timed_map(text, [LoadTimes(len(text), 10, 20)], until=50)
     copy = CapturedFile(PID, DUMP, 50, [dump.data])
     assert names_in_file(tmp_path / "data", data, *files, copy) == [UNKNOWN]
+
+
+def live_names(folder, data, path, *contents):
+    """Those of two addresses, while the file has each of its contents."""
+    (folder / "tmp").mkdir()
+    command = [*REPERF, "script", "-i", "-", "-F", "ip,sym", "--symfs", folder]
+    found, sent = [], 0
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as script:
+        for turn, content in enumerate(contents, 1):
+            (folder / path.lstrip("/")).write_bytes(content)
+            data.sample(PID, 0x1000, time=100 * turn).sample(PID, 0x1010, time=100 * turn + 1)
+            stream = data.round().round().build(pipe=True)
+            sent += script.stdin.write(stream[sent:])
+            script.stdin.flush()
+            found.append([script.stdout.readline().split()[1].decode() for _ in range(2)])
+    return found
+
+
+def test_perfs_pipe_drops_the_names_that_a_map_replaces_after_it_was_read(tmp_path):
+    first = b"1000 8 old\n1010 8 kept\n10"
+    contents = first, first + b"00 8 new\n", b"1010 8 written anew\n"
+    found = live_names(tmp_path, started_jit(), MAP, *contents)
+    assert found == [["old", "kept"], [UNKNOWN, "kept"], [UNKNOWN, UNKNOWN]]
+
+
+def two_functions():
+    return JitDumpBuilder().load("old", 0x1000, bytes(8), 10).load("kept", 0x1010, bytes(8), 20)
+
+
+def test_a_pipe_drops_the_names_that_a_dump_replaces_after_it_was_read(tmp_path):
+    data, first = started_jit(has_dump=True), two_functions().data
+    data.records.append(encode_streams_maps(ENCODER))
+    grown = two_functions().load("new", 0x1000, bytes(8), 250)
+    second = grown.data
+    moved = grown.record(1, grown.pack("II5Q", 7, 7, 0x1010, 0x1000, 0x1010, 8, 3), 350).data
+    found = live_names(tmp_path, data, DUMP, first, second[:-1], second, moved)
+    assert found == [["old", "kept"], ["old", "kept"], [UNKNOWN, "kept"], [UNKNOWN, UNKNOWN]]
+
+
+def test_the_growth_of_a_dump_leaves_the_names_of_streamed_lines(tmp_path):
+    data, text = started_jit(has_dump=True), b"1000 8 new\n"
+    lines = NewLines(PID, 0, text, [LoadTimes(len(text), 140, 160)])
+    data.records += [encode_streams_maps(ENCODER), *encode_map_note(ENCODER, lines)]
+    grown = two_functions().load("new", 0x1000, bytes(8), 150).data
+    found = live_names(tmp_path, data, DUMP, two_functions().data, two_functions().data, grown)
+    assert found == [["old", "kept"], ["new", "kept"], ["new", "kept"]]

@@ -8,7 +8,7 @@ from reperf.base.ranges import RangeSet
 from reperf.machine.code_loads import CodeMapping
 from reperf.machine.object_table import ObjectTable
 from reperf.machine.wall_clock import WallClock
-from reperf.objects.identity import ProcessLife, perf_map_object
+from reperf.objects.identity import ObjectRef, ProcessLife, perf_map_object
 from reperf.objects.jit_files import JitFiles
 from reperf.objects.store import ObjectStore
 
@@ -27,14 +27,18 @@ class JitProcesses:
         self._starts: dict[int, int] = {}  # the time of each process's fork or exec
         self._maps: dict[int, int] = {}  # the object of each process's perf map
         self._memory: dict[int, RangeSet] = {}  # that is known to be mapped to it, or to layers
+        # The files of those that run, each with the time of the last load that was read from it.
+        self._running: dict[int, dict[ObjectRef, int]] = {}
 
     def start(self, process: int, time: int) -> None:
         self._memory.pop(process, None)
         self._maps.pop(process, None)
+        self._running.pop(process, None)
         self._starts[process] = time
 
     def end(self, process: int, time: int) -> None:
         self._starts.pop(process, None)
+        self._running.pop(process, None)
         if life := self._table.refs[self._maps.get(process, 0)].life:
             self._files.ended_at[life] = self._clock.latest(time)
 
@@ -44,6 +48,7 @@ class JitProcesses:
             self._starts.pop(process, None)
             self._maps.pop(process, None)
             self._memory.pop(process, None)
+            self._running.pop(process, None)
         for ref in self._table.forget_jit_code({*mapped, *self._maps.values()}):
             assert ref.life
             self._files.ended_at.pop(ref.life, None)
@@ -69,7 +74,7 @@ class JitProcesses:
     def perf_map(self, process: int, pid: int) -> int:
         """The number of its object."""
         if process not in self._maps:
-            self._maps[process] = self._table.number(perf_map_object(self.life(process, pid)))
+            self._add_map(process, self.life(process, pid))
         return self._maps[process]
 
     def has_perf_map(self, process: int) -> bool:
@@ -96,5 +101,20 @@ class JitProcesses:
         if (inherited := self._maps.get(parent)) is None:
             return None
         life = self.life(child, pid)._replace(parent=self._table.refs[inherited].life)
-        self._maps[child] = self._table.number(perf_map_object(life))
+        self._add_map(child, life)
         return self._maps[child]
+
+    def add_dump(self, process: int, dump: ObjectRef, last_time: int) -> None:
+        self._running.setdefault(process, {}).setdefault(dump, last_time)
+
+    def running_files(self) -> Iterator[tuple[ObjectRef, int]]:
+        """Those that may still grow, each with the time of the last load that its process has."""
+        for files in self._running.values():
+            last_time = max(files.values())
+            yield from ((ref, last_time) for ref in files)
+
+    def _add_map(self, process: int, life: ProcessLife) -> None:
+        ref = perf_map_object(life)
+        self._maps[process] = self._table.number(ref)
+        if not self._files.is_streamed:
+            self._running.setdefault(process, {})[ref] = 0

@@ -144,6 +144,10 @@ class Machine:
                 self._put(process, mapping)
         self._streamed.load_until(now)
 
+    def look_at_jit_files(self) -> None:
+        """For a live stream, once more samples have come. They may lie in newer code."""
+        self._streamed.look_at_files()
+
     def learn_build_ids(self) -> None:
         """A pipe may give a file's id after its mapping, though before any sample in it."""
         if self._table.learn_build_ids():
@@ -285,6 +289,7 @@ class Machine:
                 later = self._jits.loads_after(dump.loads, process, mapping.pid)
                 if last_time := self._code_loads.schedule(process, number, dump, later):
                     self._streamed.end_dump(mapping.pid, time, last_time)
+                self._jits.add_dump(process, self.objects[number], last_time)
             return None
         if ref.kind is ObjectKind.FILE:
             placement = self._files.place(ref, mapping, time, process)

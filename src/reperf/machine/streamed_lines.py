@@ -1,7 +1,8 @@
 """Maps the code of those lines of perf maps that a stream brings while their JIT runs.
 
 A frame keeps the name that it once got, so no object may grow. Each note is a layer of its own,
-or one for each batch if its lines overlap.
+or one for each batch if its lines overlap. Where no notes come, a JIT's file is read once, and
+memory loses its name as soon as the file lists other code there.
 """
 
 import heapq
@@ -15,7 +16,7 @@ from reperf.machine.jit_processes import JitProcesses
 from reperf.machine.object_table import ObjectTable
 from reperf.machine.spaces import AddressSpaces
 from reperf.machine.tasks import TaskTable
-from reperf.objects.identity import FIRST_NAMED, NAMELESS, SKIPPED, ObjectKind
+from reperf.objects.identity import FIRST_NAMED, NAMELESS, SKIPPED, UNREAD, ObjectKind
 from reperf.objects.jit_files import JitFiles, NewLines, SkippedLines
 from reperf.objects.store import ObjectStore
 from reperf.tuples import NamedTuple
@@ -42,7 +43,15 @@ class _DumpEnd(NamedTuple):
     since: int
 
 
-_Due = _Batch | SkippedLines | _DumpEnd
+class _Unread(NamedTuple):
+    """Memory that may hold newer code than the JIT's file did when it was read."""
+
+    pid: int
+    since: int
+    ranges: list[tuple[int, int]]
+
+
+_Due = _Batch | SkippedLines | _DumpEnd | _Unread
 
 
 class StreamedLines:
@@ -65,13 +74,15 @@ class StreamedLines:
         self._jits = jits
         self._heap: list[tuple[int, int, _Due]] = []  # by time, and then by turn
         self._begun: dict[int, tuple[int, _Batch]] = {}  # for each id, until its latest time
+        self._noted_since: dict[int, int] = {}  # for each id, of its last program that has notes
         self._turns = count()
 
     @property
     def next_time(self) -> int:
         while self._notes:
-            self.were_any = True
-            if isinstance(note := self._notes.popleft(), SkippedLines):
+            note = self._notes.popleft()
+            self._noted_since[note.pid] = note.since
+            if isinstance(note, SkippedLines):
                 self._push(note.earliest, note)
             else:
                 self._schedule(note)
@@ -82,15 +93,26 @@ class StreamedLines:
         if self._files.is_streamed:
             self._push(last_time, _DumpEnd(pid, mapped_at))
 
+    def look_at_files(self) -> None:
+        for ref, last_time in self._jits.running_files():
+            assert ref.life
+            pid, since = ref.life.pid, ref.life.since
+            if not self._has_notes(pid, since) and (ranges := self._store.open(ref).newer_code()):
+                self._push(last_time, _Unread(pid, since, ranges))
+
     def load_until(self, now: int) -> None:
         while self._heap and self._heap[0][0] <= now:
             time, turn, due = heapq.heappop(self._heap)
             process = self._tasks.processes[self._tasks.find(due.pid, due.pid)]
+            if isinstance(due, _Unread) and self._has_notes(due.pid, due.since):
+                continue
             begun = self._begun.pop(due.pid, None)
             if self._jits.start_time(process) > due.since:  # it runs another program by now
                 continue
             if isinstance(due, SkippedLines):
                 self._take_names_away(process, due.pid)
+            elif isinstance(due, _Unread):
+                self._mark_unread(process, due)
             elif isinstance(due, _DumpEnd):
                 if begun:
                     self._begin(process, *begun)
@@ -144,6 +166,19 @@ class StreamedLines:
                 space = spaces.add(space, start, spaces.ends[mapping], start, owner)
         self._tasks.spaces[process] = space
 
+    def _has_notes(self, pid: int, since: int) -> bool:
+        return self._noted_since.get(pid, -1) >= since
+
+    def _mark_unread(self, process: int, unread: _Unread) -> None:
+        spaces, space, refs = self._spaces, self._tasks.spaces[process], self._table.refs
+        owner = self._number(process, unread.pid, UNREAD)
+        for start, end in dict.fromkeys(unread.ranges):
+            end = min(end, LAST_ADDRESS)
+            there = spaces.overlapping(space, start, end)
+            if not any(refs[spaces.objects[each]].kind is ObjectKind.FILE for each in there):
+                space = spaces.add(space, start, end, start, owner)
+        self._tasks.spaces[process] = space
+
     def _number(self, process: int, pid: int, layer: int, text: bytes = b"") -> int:
         whole = self._table.refs[self._jits.perf_map(process, pid)]
         return self._table.number(whole._replace(layer=layer, lines=text))
@@ -173,5 +208,6 @@ class StreamedLines:
                 first = end
 
     def _push(self, time: int, due: _Due) -> None:
+        self.were_any = True
         time = min(max(time, due.since + 1), NEVER)  # after the fork or exec is replayed
         heapq.heappush(self._heap, (time, next(self._turns), due))

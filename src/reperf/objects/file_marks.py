@@ -2,6 +2,8 @@
 
 import os
 
+from reperf.files import open_regular
+from reperf.objects.locate.search_paths import MAX_WHOLE_SIZE
 from reperf.tuples import NamedTuple
 
 _CHECKED_SIZE = 256
@@ -25,3 +27,15 @@ class FileMark(NamedTuple):
 def mark_at(file: int, size: int) -> FileMark:
     start = max(size - _CHECKED_SIZE, 0)
     return FileMark(start).after(os.pread(file, size - start, start))
+
+
+def read_after(path: str, mark: FileMark) -> bytes | None:
+    """None if that cannot be told, as when the file was written anew."""
+    try:
+        with open_regular(path) as file:
+            size = os.fstat(file.fileno()).st_size - mark.size
+            if not (0 <= size <= MAX_WHOLE_SIZE and mark.is_in(file.fileno())):
+                return None
+            return os.pread(file.fileno(), size, mark.size)
+    except OSError:  # some JITs remove their files as they end
+        return b""

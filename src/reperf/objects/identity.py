@@ -42,11 +42,12 @@ class ProcessLife(NamedTuple):
     parent: "ProcessLife | None" = None  # if it inherited JIT code
 
 
-# The first three layers of a perf map.
+# The first layers of a perf map.
 LASTING = 0  # of the lines that no other overlaps; the JIT's memory is mapped to it at first
 NAMELESS = 1  # for memory in which either of two functions may lie
 SKIPPED = 2  # for memory whose lines a stream may have left out
-FIRST_NAMED = 3
+UNREAD = 3  # for memory of which a JIT's file told too late, or may have
+FIRST_NAMED = 4
 
 _KERNEL_KINDS = (ObjectKind.KERNEL, ObjectKind.MODULE, ObjectKind.GENERATED)
 

@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 from reperf.errors import CorruptInput, LimitExceeded
 from reperf.files import open_regular
+from reperf.objects.file_marks import FileMark, mark_at, read_after
 from reperf.objects.jit_files import CapturedFile, TickScale
 from reperf.text import decode_name
 from reperf.tuples import NamedTuple
@@ -71,6 +72,8 @@ class JitDump:
         self._data = b"".join(captured.pieces) if captured else b""
         self.loads: list[CodeLoad] = []
         self._functions: list[_Function] = []
+        self._end = 0  # of the last whole record
+        self._mark: FileMark | None = None  # of a file that may grow
         with io.BytesIO(self._data) if captured else open_regular(path) as file:
             self.size = file.seek(0, os.SEEK_END)
             file.seek(0)
@@ -87,6 +90,7 @@ class JitDump:
             self.has_cycle_times = bool(flags & _ARCH_TIMESTAMP)
             try:
                 self._read_records(file, header_size)
+                self._mark = None if captured else mark_at(file.fileno(), self._end)
             except CorruptInput as error:
                 log.warning("%s; later code has no names", error)
         self._offsets = [function.load.offset for function in self._functions]
@@ -94,6 +98,27 @@ class JitDump:
     def functions(self) -> Iterator[CodeLoad]:
         """Each piece of code once, by offset."""
         return (function.load for function in self._functions)
+
+    def newer_code(self) -> list[tuple[int, int]]:
+        """The addresses in the records that the file has gained since the last call."""
+        if self._mark is None:
+            return []
+        if (data := read_after(self.path, self._mark)) is None:
+            self._mark = None
+            return [(load.address, load.address + load.size) for load in self.loads]
+        prefix = struct.Struct(self._order + "II")
+        places = {_LOAD: self._order + "32xQQ", _MOVE: self._order + "40xQQ"}  # address and size
+        ranges, position = [], 0
+        while position + prefix.size <= len(data):
+            kind, size = prefix.unpack_from(data, position)
+            if not prefix.size <= size <= len(data) - position:
+                break
+            if kind in places and size >= struct.calcsize(places[kind]):
+                address, code_size = struct.unpack_from(places[kind], data, position)
+                ranges.append((address, address + code_size))
+            position += size
+        self._mark = self._mark.after(data[:position])
+        return ranges
 
     def read(self, offset: int, size: int) -> bytes:
         """Shorter than `size` if the file has shrunk or gone."""
@@ -177,7 +202,7 @@ class JitDump:
         by_index: dict[int, CodeLoad] = {}
         unwinding = lines = None  # each describes the next load
         for _ in range(MAX_RECORDS):
-            file.seek(position)
+            self._end = file.seek(position)
             head = file.read(prefix.size)
             if len(head) < prefix.size:
                 return

@@ -34,6 +34,10 @@ class JitDumpObject(CodeObject):
     def jitdump(self) -> JitDump | None:
         return self._dump()
 
+    def newer_code(self) -> list[tuple[int, int]]:
+        dump = self._dump()
+        return dump.newer_code() if dump else []
+
     def code(self, offset: int, size: int) -> bytes | None:
         dump = self._dump()
         return (dump.read(offset, size) or None) if dump else None

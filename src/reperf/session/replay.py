@@ -103,6 +103,8 @@ class Replay:
     def runs(self) -> Iterator[PendingSamples]:
         """Yields the next group of pending samples, which may be empty. Two objects take turns."""
         for window in self.recording.windows():
+            if self.recording.is_live and len(window):
+                self.machine.look_at_jit_files()
             # Runs of one size overlap best with the work on the run before.
             size = len(window) // (len(window) // MAX_PENDING + 1) + 1
             position = 0

@@ -7,12 +7,20 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from reperf.objects.code import CodeObject
-from reperf.objects.identity import LASTING, NAMELESS, SKIPPED, ObjectRef, perf_map_object
+from reperf.objects.file_marks import FileMark, read_after
+from reperf.objects.identity import (
+    FIRST_NAMED,
+    LASTING,
+    SKIPPED,
+    UNREAD,
+    ObjectRef,
+    perf_map_object,
+)
 from reperf.objects.jit_files import CapturedFile, LoadTimes
 from reperf.objects.jit_sources import JitSources
 from reperf.objects.locate.cache import BINARY, Part
 from reperf.objects.locate.search_paths import read_whole
-from reperf.objects.perf_map.lines import MapLines, symbols_of
+from reperf.objects.perf_map.lines import MapLines, symbols_of, whole_lines
 from reperf.objects.perf_map.reuse import Layers, MapLoad
 from reperf.objects.symbols.named import Demangle, Symbols, checked_lines
 from reperf.parallel import Once
@@ -34,6 +42,7 @@ class PerfMapObject(CodeObject):
         self._open_object = open_object
         self._is_in_recording = self._has_given_loads = False
         self._times: list[LoadTimes] = []  # known once the text is
+        self._read_up_to: tuple[str, FileMark] | None = None  # of a file that may grow
         self._text = Once(self._read_text)
         self._lines = Once(lambda: MapLines(checked_lines(self._text() or b"", ref.path)))
         self._layers = Once(self._make_layers)
@@ -63,6 +72,17 @@ class PerfMapObject(CodeObject):
         layers = self._layers()
         return layers.all_loads_from(self._line_after(dumped)) if dumped else layers.loads()
 
+    def newer_code(self) -> list[tuple[int, int]]:
+        if self._read_up_to is None:
+            return []
+        path, mark = self._read_up_to
+        if (text := read_after(path, mark)) is None:
+            self._read_up_to = None
+            return [each for code in self._lineage() for each in code._lines().ranges]
+        text = whole_lines(text)
+        self._read_up_to = path, mark.after(text)
+        return MapLines(text).ranges if text else []
+
     def text_of_layer(self, layer: int) -> bytes:
         return self._lines().text_of(self._layers().members.get(layer, ()))
 
@@ -79,7 +99,12 @@ class PerfMapObject(CodeObject):
         self._times = self._sources.files.load_times(self.ref)
         if self._times and (captured := self._sources.files.captured(self.ref)):
             return self._read_copy(captured)
-        return self._sources.read(self.ref, read_whole, self._read_copy)
+        return self._sources.read(self.ref, self._read_path, self._read_copy)
+
+    def _read_path(self, path: str) -> bytes:
+        text = read_whole(path)
+        self._read_up_to = path, FileMark().after(whole_lines(text))
+        return text
 
     def _read_copy(self, captured: CapturedFile) -> bytes:
         self._is_in_recording = True
@@ -164,10 +189,12 @@ class LayerObject(CodeObject):
     def why_nameless(self) -> str | None:
         if self.ref.layer == SKIPPED:
             return "its perf map grew by too much at once, or was written anew, so lines were lost"
+        if self.ref.layer == UNREAD:
+            return "its JIT listed code there after its file was read: record to a file"
         return "its JIT reused that memory, and the time is not known well enough"
 
     def _read_symbols(self) -> Symbols | None:
-        if self.ref.lines or self.ref.layer in (NAMELESS, SKIPPED):
+        if self.ref.lines or self.ref.layer < FIRST_NAMED:
             return symbols_of(self.ref.lines)
         whole = _open_map(self._open_object, self.ref._replace(layer=LASTING))
         return symbols_of(whole.text_of_layer(self.ref.layer))
