@@ -3,6 +3,7 @@
 import subprocess
 from time import CLOCK_MONOTONIC
 
+import pytest
 from support.objects import JitDumpBuilder
 from support.perfdata_builder import PerfDataBuilder
 from support.tools import REPERF, reperf
@@ -97,3 +98,33 @@ def test_the_growth_of_a_dump_leaves_the_names_of_streamed_lines(tmp_path):
     grown = two_functions().load("new", 0x1000, bytes(8), 150).data
     found = live_names(tmp_path, data, DUMP, two_functions().data, two_functions().data, grown)
     assert found == [["old", "kept"], ["new", "kept"], ["new", "kept"]]
+
+
+def cut_dump(address):
+    """As a JIT leaves it that still runs, or was killed. It also lists code in its binary."""
+    dump = JitDumpBuilder().load("builtin", 0x200000, bytes(8), 5).load("a", 0x1000, bytes(8), 10)
+    dump.load("b", address, bytes(8), 20).load("c", 0x1020, bytes(8), 40)
+    return CapturedFile(PID, DUMP, 1000, [dump.load("lost", address, bytes(4096), 50).data[:4096]])
+
+
+@pytest.mark.parametrize(
+    ("address", "has_map", "last"),
+    [(0x1000, False, UNKNOWN), (0x1010, False, "b"), (0x1000, True, "lost")],
+    ids=["memory is reused", "none is", "a map has the rest"],
+)
+def test_a_dump_that_lacks_its_last_buffer(tmp_path, address, has_map, last):
+    data = started_jit().mmap(PID, 0x200000, "/jit", time=2).mmap(PID, 0x100000, DUMP, time=3)
+    data.sample(PID, address, time=30).sample(PID, address, time=60).sample(PID, 0x200000, time=61)
+    text = b"1000 8 a\n1000 8 b\n1020 8 c\n1000 8 lost\n"
+    files = timed_map(text, [LoadTimes(len(text), 4, 55)]) if has_map else ()
+    found = names_in_file(tmp_path / "data", data, cut_dump(address), *files)
+    assert found == ["b", last, "builtin"]
+
+
+@pytest.mark.parametrize(("address", "last"), [(b"1000", UNKNOWN), (b"1020", "kept")])
+def test_a_map_that_lacks_its_last_buffer(tmp_path, address, last):
+    text = (b"1000 8 a\n%b 8 b\n1010 8 kept\n" % address).ljust(4086, b"\n") + b"1030 8 hal"
+    data = started_jit().sample(PID, 0x1010, time=30).sample(PID, 0x1010, time=60)
+    data.sample(PID, 0x1030, time=61)
+    files = timed_map(text, [LoadTimes(2048, 5, 10), LoadTimes(4096, 40, 45)])
+    assert names_in_file(tmp_path / "data", data, *files) == ["kept", last, UNKNOWN]

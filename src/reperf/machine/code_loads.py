@@ -49,15 +49,16 @@ class CodeLoads:
         """Those that it still needs."""
         return {owner for _, owner in self._dumps} | {load[3].owner for load in self._heap}
 
+    def has(self, process: int, owner: int) -> bool:
+        return (process, owner) in self._dumps
+
     def schedule(
         self, process: int, owner: int, dump: "JitDump", later: Iterable[tuple[int, CodeMapping]]
     ) -> int:
         """`later` is code that came after the dump's last load, each with its time or 0.
 
-        Returns the time of that load, or 0 if it has none or was scheduled before.
+        Returns the time of that load, or 0 if it has none.
         """
-        if (process, owner) in self._dumps:
-            return 0
         self._dumps.add((process, owner))
         mappings = [
             CodeMapping(

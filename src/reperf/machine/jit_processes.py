@@ -96,6 +96,11 @@ class JitProcesses:
         for time, start, end, layer in self._store.open(ref).map_loads(dumped):
             yield time, CodeMapping(start, end, start, layers(layer))
 
+    def has_whole_map(self, process: int, pid: int) -> bool:
+        """In a stream only its notes can tell."""
+        ref = self._table.refs[self.perf_map(process, pid)]
+        return not self._files.is_streamed and self._store.open(ref).is_whole_map()
+
     def inherit(self, parent: int, child: int, pid: int) -> int | None:
         """The object of the child's perf map, if the parent has JIT code."""
         if (inherited := self._maps.get(parent)) is None:
@@ -105,7 +110,7 @@ class JitProcesses:
         return self._maps[child]
 
     def add_dump(self, process: int, dump: ObjectRef, last_time: int) -> None:
-        self._running.setdefault(process, {}).setdefault(dump, last_time)
+        self._running.setdefault(process, {})[dump] = last_time
 
     def running_files(self) -> Iterator[tuple[ObjectRef, int]]:
         """Those that may still grow, each with the time of the last load that its process has."""

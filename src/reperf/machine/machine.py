@@ -284,12 +284,7 @@ class Machine:
             return None
         ref, offset = user_object(mapping, self._is_64_bit)
         if ref.kind is ObjectKind.JITDUMP:
-            number = self._table.number(ref._replace(life=self._jits.life(process, mapping.pid)))
-            if (dump := self.code(number).jitdump()) is not None:
-                later = self._jits.loads_after(dump.loads, process, mapping.pid)
-                if last_time := self._code_loads.schedule(process, number, dump, later):
-                    self._streamed.end_dump(mapping.pid, time, last_time)
-                self._jits.add_dump(process, self.objects[number], last_time)
+            self._map_dump(process, mapping.pid, ref, time)
             return None
         if ref.kind is ObjectKind.FILE:
             placement = self._files.place(ref, mapping, time, process)
@@ -301,6 +296,20 @@ class Machine:
             placement = Placement(self._table.number(ref), offset, is_lasting=True)
         self._put(process, CodeMapping(start, end, placement.offset, placement.number))
         return placement if is_code else None
+
+    def _map_dump(self, process: int, pid: int, ref: ObjectRef, time: int) -> None:
+        number = self._table.number(ref._replace(life=self._jits.life(process, pid)))
+        if (dump := self.code(number).jitdump()) is None or self._code_loads.has(process, number):
+            return
+        later = self._jits.loads_after(dump.loads, process, pid)
+        last_time = self._code_loads.schedule(process, number, dump, later)
+        self._jits.add_dump(process, self.objects[number], last_time)
+        if last_time:
+            self._streamed.end_dump(pid, time, last_time)
+        if dump.may_be_outdated() and not self._jits.has_whole_map(process, pid):
+            # V8 lists its binary's code too, which stays.
+            made = [each for each in dump.ranges() if not self._file_pieces(process, *each)]
+            self._streamed.doubt(self._jits.life(process, pid), last_time, made)
 
     def _takes_a_place(self, number: int, covered: list[int]) -> bool:
         owners = {self.spaces.objects[mapping] for mapping in covered} & self._code_files

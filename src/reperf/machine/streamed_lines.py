@@ -16,7 +16,7 @@ from reperf.machine.jit_processes import JitProcesses
 from reperf.machine.object_table import ObjectTable
 from reperf.machine.spaces import AddressSpaces
 from reperf.machine.tasks import TaskTable
-from reperf.objects.identity import FIRST_NAMED, NAMELESS, SKIPPED, UNREAD, ObjectKind
+from reperf.objects.identity import FIRST_NAMED, NAMELESS, SKIPPED, UNREAD, ObjectKind, ProcessLife
 from reperf.objects.jit_files import JitFiles, NewLines, SkippedLines
 from reperf.objects.store import ObjectStore
 from reperf.tuples import NamedTuple
@@ -96,9 +96,13 @@ class StreamedLines:
     def look_at_files(self) -> None:
         for ref, last_time in self._jits.running_files():
             assert ref.life
-            pid, since = ref.life.pid, ref.life.since
-            if not self._has_notes(pid, since) and (ranges := self._store.open(ref).newer_code()):
-                self._push(last_time, _Unread(pid, since, ranges))
+            if not self._has_notes(ref.life.pid, ref.life.since):
+                self.doubt(ref.life, last_time, self._store.open(ref).newer_code())
+
+    def doubt(self, life: ProcessLife, time: int, ranges: list[tuple[int, int]]) -> None:
+        """From then on this memory has no name, unless notes tell what lies there."""
+        if ranges:
+            self._push(time, _Unread(life.pid, life.since, ranges))
 
     def load_until(self, now: int) -> None:
         while self._heap and self._heap[0][0] <= now:

@@ -218,6 +218,10 @@ class CodeObject:
         """A perf map's code in reused memory, or all that follows the code in its JIT's dump."""
         return []
 
+    def is_whole_map(self) -> bool:
+        """Whether it is a perf map that has all the lines that its JIT wrote."""
+        return False
+
     def newer_code(self) -> list[tuple[int, int]]:
         """The addresses that a JIT has listed since its file was read, or since the last call."""
         return []

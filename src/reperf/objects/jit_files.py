@@ -11,6 +11,7 @@ from reperf.tuples import NamedTuple
 STILL_RUNNING = 2**64 - 1  # in place of the time of an end
 NOT_KNOWN = 2**64 - 1  # in place of the latest time of a load
 FREED = "[freed]"  # the name in a line that the recorder adds where code has ended
+BUFFER_SIZE = 4096  # of stdio; a JIT may have chosen a multiple
 MEMFD = "/memfd:"  # starts the path of a file that lives in memory alone
 _JITDUMP = re.compile(r"(.*/)?jit-\d+\.dump( \(deleted\))?", re.DOTALL)
 _TIMES_SUFFIX = ".times"

@@ -7,13 +7,13 @@ import struct
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise
 from typing import BinaryIO
 
 from reperf.errors import CorruptInput, LimitExceeded
 from reperf.files import open_regular
 from reperf.objects.file_marks import FileMark, mark_at, read_after
-from reperf.objects.jit_files import CapturedFile, TickScale
+from reperf.objects.jit_files import BUFFER_SIZE, CapturedFile, TickScale
 from reperf.text import decode_name
 from reperf.tuples import NamedTuple
 
@@ -99,13 +99,27 @@ class JitDump:
         """Each piece of code once, by offset."""
         return (function.load for function in self._functions)
 
+    def ranges(self) -> list[tuple[int, int]]:
+        """The start and the end of each load."""
+        return [(load.address, min(load.address + load.size, 2**64 - 1)) for load in self.loads]
+
+    def may_be_outdated(self) -> bool:
+        """Whether its JIT reuses memory, and has not written its last buffer."""
+        if self._end == self.size or self.size % BUFFER_SIZE:
+            return False
+        by_address = sorted(self.loads, key=lambda load: load.address)
+        return any(
+            one.address + one.size > other.address and one.name != other.name
+            for one, other in pairwise(by_address)
+        )
+
     def newer_code(self) -> list[tuple[int, int]]:
         """The addresses in the records that the file has gained since the last call."""
         if self._mark is None:
             return []
         if (data := read_after(self.path, self._mark)) is None:
             self._mark = None
-            return [(load.address, load.address + load.size) for load in self.loads]
+            return self.ranges()
         prefix = struct.Struct(self._order + "II")
         places = {_LOAD: self._order + "32xQQ", _MOVE: self._order + "40xQQ"}  # address and size
         ranges, position = [], 0
@@ -208,7 +222,10 @@ class JitDump:
                 return
             kind, size, time = prefix.unpack(head)
             body_at, body_size = position + prefix.size, size - prefix.size
-            if kind == _CLOSE or position + size > self.size:  # the JIT may have died in mid-write
+            if kind == _CLOSE:
+                self._end = self.size
+                return
+            if position + size > self.size:  # the JIT may have died in mid-write
                 return
             if body_size < {_LOAD: load_fields.size, _MOVE: move_fields.size}.get(kind, 0):
                 raise CorruptInput(f"{self.path}+{position:#x}: a record of only {size} bytes")

@@ -16,7 +16,7 @@ from reperf.objects.identity import (
     ObjectRef,
     perf_map_object,
 )
-from reperf.objects.jit_files import CapturedFile, LoadTimes
+from reperf.objects.jit_files import BUFFER_SIZE, CapturedFile, LoadTimes
 from reperf.objects.jit_sources import JitSources
 from reperf.objects.locate.cache import BINARY, Part
 from reperf.objects.locate.search_paths import read_whole
@@ -29,6 +29,11 @@ if TYPE_CHECKING:
     from reperf.objects.jitdump import CodeLoad
 
 OpenObject = Callable[[ObjectRef], CodeObject]
+
+_WHY_UNREAD = (
+    "its JIT had not written all its names when they were read: record to a file until it exits, "
+    "or give node --perf-basic-prof"
+)
 
 
 class PerfMapObject(CodeObject):
@@ -44,7 +49,7 @@ class PerfMapObject(CodeObject):
         self._times: list[LoadTimes] = []  # known once the text is
         self._read_up_to: tuple[str, FileMark] | None = None  # of a file that may grow
         self._text = Once(self._read_text)
-        self._lines = Once(lambda: MapLines(checked_lines(self._text() or b"", ref.path)))
+        self._lines = Once(self._make_lines)
         self._layers = Once(self._make_layers)
 
     def parts(self) -> Iterator[Part]:
@@ -56,6 +61,8 @@ class PerfMapObject(CodeObject):
     def why_nameless(self) -> str | None:
         if self.problem:
             return self.problem
+        if self._may_be_outdated():
+            return _WHY_UNREAD
         if self._layers().of_lines and not self._has_given_loads:
             return "its JIT reused that memory, and a pipe has the times too late: record to a file"
         if any(code._lacks_times() and code._unsure_lines() for code in self._lineage()):
@@ -70,7 +77,15 @@ class PerfMapObject(CodeObject):
         if self.problem:
             return []
         layers = self._layers()
-        return layers.all_loads_from(self._line_after(dumped)) if dumped else layers.loads()
+        loads = layers.all_loads_from(self._line_after(dumped)) if dumped else layers.loads()
+        if not (loads and self._may_be_outdated()):
+            return loads
+        end = self._times[-1].earliest if self._times else 0
+        unread = (MapLoad(end, *each, UNREAD) for each in dict.fromkeys(self._lines().ranges))
+        return [*(load for load in loads if load.time < end), *unread]
+
+    def is_whole_map(self) -> bool:
+        return bool(self._text()) and not self._is_cut()
 
     def newer_code(self) -> list[tuple[int, int]]:
         if self._read_up_to is None:
@@ -110,6 +125,18 @@ class PerfMapObject(CodeObject):
         self._is_in_recording = True
         return b"".join(captured.pieces)
 
+    def _is_cut(self) -> bool:
+        """Whether its JIT has not written its last buffer."""
+        text = self._text()
+        return bool(text and len(text) % BUFFER_SIZE == 0 and not text.endswith(b"\n"))
+
+    def _may_be_outdated(self) -> bool:
+        return self._is_cut() and bool(self._lines().reused)
+
+    def _make_lines(self) -> MapLines:
+        text = self._text() or b""
+        return MapLines(checked_lines(whole_lines(text) if self._is_cut() else text, self.ref.path))
+
     def _make_layers(self) -> Layers:
         return Layers(self._lines(), self._times, self._inherited_lines())
 
@@ -137,6 +164,8 @@ class PerfMapObject(CodeObject):
     def _unsure_lines(self) -> set[int]:
         """Those that a layer has, or that may not have held all along."""
         lines = self._lines()
+        if self._may_be_outdated() and not self._is_layered():
+            return set(range(len(lines)))
         if self._lacks_times():
             return lines.reused | lines.overlapping(self._inherited_lines())
         return set(self._layers().of_lines)
@@ -190,7 +219,7 @@ class LayerObject(CodeObject):
         if self.ref.layer == SKIPPED:
             return "its perf map grew by too much at once, or was written anew, so lines were lost"
         if self.ref.layer == UNREAD:
-            return "its JIT listed code there after its file was read: record to a file"
+            return _WHY_UNREAD
         return "its JIT reused that memory, and the time is not known well enough"
 
     def _read_symbols(self) -> Symbols | None:

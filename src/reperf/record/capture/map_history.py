@@ -5,13 +5,11 @@ from collections.abc import Iterable
 from operator import itemgetter
 from typing import TYPE_CHECKING
 
-from reperf.objects.jit_files import NOT_KNOWN, LoadTimes
+from reperf.objects.jit_files import BUFFER_SIZE, NOT_KNOWN, LoadTimes
 from reperf.objects.locate.search_paths import plain_lines
 
 if TYPE_CHECKING:
     from reperf.record.capture.compilation_log import CompiledMethod
-
-BUFFER_SIZE = 4096  # of stdio
 
 
 class MapGrowth:

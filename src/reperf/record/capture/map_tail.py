@@ -5,9 +5,16 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from reperf.objects.file_marks import FileMark, mark_at
-from reperf.objects.jit_files import LoadTimes, MapNote, NewLines, SkippedLines, WithheldMap
+from reperf.objects.jit_files import (
+    BUFFER_SIZE,
+    LoadTimes,
+    MapNote,
+    NewLines,
+    SkippedLines,
+    WithheldMap,
+)
 from reperf.objects.locate.search_paths import plain_lines
-from reperf.record.capture.map_history import BUFFER_SIZE, MapGrowth
+from reperf.record.capture.map_history import MapGrowth
 
 MAX_TAKEN_SIZE = 192 << 20  # at once; both the recorder and its reader hold that in memory
 
