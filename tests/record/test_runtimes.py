@@ -246,5 +246,9 @@ def test_a_running_jvm_is_asked(java, data):
 def test_a_runtime_that_cannot_be_asked_gets_advice(data):
     waits = "console.log(); process.stdin.resume()"
     with running(tool("node"), "-e", waits, env={"PATH": os.environ["PATH"]}) as process:
+        leftover = Path(f"/tmp/perf-{process.pid}.map")  # of an earlier process with this id
+        leftover.touch()
+        os.utime(leftover, (10**9, 10**9))
         errors = reperf("record", "-o", data, "--jit", *QUICK, "-p", process.pid, "true").stderr
+        leftover.unlink()
     assert "start it with --perf-basic-prof" in errors

@@ -6,10 +6,13 @@ import re
 import signal
 import subprocess
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 
 from reperf.files import read_head
 from reperf.kernel.pmus import read_setting
 from reperf.kernel.refusals import status_field
+from reperf.objects.host import FILE_TIME_STEP, own_pid, process_start
+from reperf.objects.identity import perf_map_path
 from reperf.unwind.languages import Language, language_of_files
 
 log = logging.getLogger(__name__)
@@ -123,6 +126,10 @@ def _mapped_files(pid: int) -> Iterator[str]:
 
 
 def _writes_names(pid: int, files: set[str]) -> bool:
-    own_pid = (status_field(pid, "NSpid").split() or [str(pid)])[-1]
-    has_map = os.path.exists(f"/proc/{pid}/root/tmp/perf-{own_pid}.map")
-    return has_map or f"jit-{own_pid}.dump" in files
+    """A map that is older than the process was left by another with its id."""
+    own_id = own_pid(pid)
+    with suppress(OSError):
+        written_at = os.path.getmtime(f"/proc/{pid}/root{perf_map_path(own_id)}")
+        if written_at >= (process_start(pid) or 0) - FILE_TIME_STEP:
+            return True
+    return f"jit-{own_id}.dump" in files
