@@ -58,10 +58,13 @@ def live_names(folder, data, path, *contents):
     """Those of two addresses, while the file has each of its contents."""
     (folder / "tmp").mkdir()
     command = [*REPERF, "script", "-i", "-", "-F", "ip,sym", "--symfs", folder]
-    found, sent = [], 0
+    file, found, sent = folder / path.lstrip("/"), [], 0
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as script:
         for turn, content in enumerate(contents, 1):
-            (folder / path.lstrip("/")).write_bytes(content)
+            if content is None:
+                file.unlink()
+            else:
+                file.write_bytes(content)
             data.sample(PID, 0x1000, time=100 * turn).sample(PID, 0x1010, time=100 * turn + 1)
             stream = data.round().round().build(pipe=True)
             sent += script.stdin.write(stream[sent:])
@@ -89,6 +92,12 @@ def test_a_pipe_drops_the_names_that_a_dump_replaces_after_it_was_read(tmp_path)
     moved = grown.record(1, grown.pack("II5Q", 7, 7, 0x1010, 0x1000, 0x1010, 8, 3), 350).data
     found = live_names(tmp_path, data, DUMP, first, second[:-1], second, moved)
     assert found == [["old", "kept"], ["old", "kept"], [UNKNOWN, "kept"], [UNKNOWN, UNKNOWN]]
+
+
+def test_a_dump_that_is_gone_may_have_replaced_any_name(tmp_path):
+    """As a container's does when its process ends."""
+    found = live_names(tmp_path, started_jit(has_dump=True), DUMP, two_functions().data, None)
+    assert found == [["old", "kept"], [UNKNOWN, UNKNOWN]]
 
 
 def test_the_growth_of_a_dump_leaves_the_names_of_streamed_lines(tmp_path):
@@ -128,3 +137,10 @@ def test_a_map_that_lacks_its_last_buffer(tmp_path, address, last):
     data.sample(PID, 0x1030, time=61)
     files = timed_map(text, [LoadTimes(2048, 5, 10), LoadTimes(4096, 40, 45)])
     assert names_in_file(tmp_path / "data", data, *files) == ["kept", last, UNKNOWN]
+
+
+def test_a_damaged_dump_names_no_reused_memory_past_the_damage(tmp_path):
+    dump = two_functions().load("new", 0x1000, bytes(8), 30).load("last", 0x1020, bytes(8), 50)
+    data = started_jit(has_dump=True).sample(PID, 0x1000, time=40).sample(PID, 0x1000, time=60)
+    copy = CapturedFile(PID, DUMP, 1000, [dump.data + bytes(100)])
+    assert names_in_file(tmp_path / "data", data, copy) == ["new", UNKNOWN]

@@ -30,12 +30,12 @@ def mark_at(file: int, size: int) -> FileMark:
 
 
 def read_after(path: str, mark: FileMark) -> bytes | None:
-    """None if that cannot be told, as when the file was written anew."""
+    """None if that cannot be told, as when the file was written anew or is gone."""
     try:
         with open_regular(path) as file:
             size = os.fstat(file.fileno()).st_size - mark.size
             if not (0 <= size <= MAX_WHOLE_SIZE and mark.is_in(file.fileno())):
                 return None
             return os.pread(file.fileno(), size, mark.size)
-    except OSError:  # some JITs remove their files as they end
-        return b""
+    except OSError:
+        return None

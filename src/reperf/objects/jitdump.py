@@ -72,6 +72,7 @@ class JitDump:
         self._data = b"".join(captured.pieces) if captured else b""
         self.loads: list[CodeLoad] = []
         self._functions: list[_Function] = []
+        self._is_damaged = False
         self._end = 0  # of the last whole record
         self._mark: FileMark | None = None  # of a file that may grow
         with io.BytesIO(self._data) if captured else open_regular(path) as file:
@@ -92,6 +93,7 @@ class JitDump:
                 self._read_records(file, header_size)
                 self._mark = None if captured else mark_at(file.fileno(), self._end)
             except CorruptInput as error:
+                self._is_damaged = True
                 log.warning("%s; later code has no names", error)
         self._offsets = [function.load.offset for function in self._functions]
 
@@ -104,8 +106,9 @@ class JitDump:
         return [(load.address, min(load.address + load.size, 2**64 - 1)) for load in self.loads]
 
     def may_be_outdated(self) -> bool:
-        """Whether its JIT reuses memory, and has not written its last buffer."""
-        if self._end == self.size or self.size % BUFFER_SIZE:
+        """Whether its JIT reuses memory, and its last buffer is unwritten or its end unreadable."""
+        is_cut = self._end < self.size and self.size % BUFFER_SIZE == 0
+        if not (is_cut or self._is_damaged):
             return False
         by_address = sorted(self.loads, key=lambda load: load.address)
         return any(
