@@ -11,7 +11,7 @@ from reperf.objects.perf_map.lines import MapLines
 from reperf.objects.perf_map.reuse import Layers
 from reperf.record.capture import map_tail
 from reperf.record.capture.compilation_log import CompilationLog, CompiledMethod
-from reperf.record.capture.map_history import MapGrowth, with_logged_code, without_replacements
+from reperf.record.capture.map_history import MapGrowth, common_lines, with_logged_code
 from reperf.record.capture.map_tail import MapTail
 
 LINES = st.lists(
@@ -163,10 +163,10 @@ def test_a_jvms_stub_in_a_freed_methods_place_leaves_that_place_nameless():
     assert found == ["freed", None, "freed", "alive", "Interpreter"]
 
 
-def test_a_running_jvms_code_has_no_name_where_other_code_was_at_the_start():
+def test_a_running_jvms_code_has_a_name_only_if_it_was_there_at_the_start():
     first = b"10 8 kept\n20 8 replaced\n40 8 freed\n"
     last = b"10 8 kept\n24 8 replacement\n50 8 new\n"
-    assert without_replacements(last, first) == b"10 8 kept\n50 8 new\n"
+    assert common_lines(last, first) == b"10 8 kept\n"
 
 
 def test_a_compilation_log_is_read_as_it_grows(tmp_path):

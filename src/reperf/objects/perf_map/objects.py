@@ -70,7 +70,10 @@ class PerfMapObject(CodeObject):
                 "its JIT reused that memory, or never listed it; a perf map has no times, "
                 "so use 'reperf record' or a jitdump"
             )
-        return "its perf map lacks that code, which the JIT replaced or never listed"
+        return (
+            "its perf map lacks that code, which the JIT replaced or never listed, "
+            "or a JVM compiled after the recorder had attached"
+        )
 
     def map_loads(self, dumped: Sequence[CodeLoad] = ()) -> list[MapLoad]:
         self._has_given_loads = True  # first, since `problem` reads the symbols

@@ -28,7 +28,7 @@ from reperf.objects.jit_files import (
 )
 from reperf.objects.locate.originals import is_same_inode
 from reperf.objects.locate.search_paths import inside
-from reperf.record.capture.map_history import MapGrowth, with_logged_code, without_replacements
+from reperf.record.capture.map_history import MapGrowth, common_lines, with_logged_code
 from reperf.record.capture.map_tail import MapTail
 from reperf.record.capture.running_files import routes_to
 from reperf.record.side_band import Mapping
@@ -266,7 +266,7 @@ class JitCapture:
         if self._log:
             text, times = with_logged_code(text, self._log.methods, self._clock_lead)
         elif self._first_listing:
-            text = without_replacements(text, self._first_listing)
+            text = common_lines(text, self._first_listing)
         else:
             now = self._captures.now()
             self.growth.see(start + len(text), now, now)

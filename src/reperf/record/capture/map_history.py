@@ -62,13 +62,10 @@ class MapGrowth:
         return found
 
 
-def without_replacements(text: bytes, first_text: bytes) -> bytes:
-    """A JVM's map, less the code that took the place of other code since an earlier map."""
-    from reperf.objects.perf_map.lines import MapLines
-
-    both = MapLines(first_text + text)
-    lasting = set(both.text_without(both.reused).split(b"\n"))
-    return b"".join(line + b"\n" for line in text.split(b"\n") if line and line in lasting)
+def common_lines(text: bytes, first_text: bytes) -> bytes:
+    """Of two maps of a JVM. Newer code may lie where other code ran that neither lists."""
+    first = set(first_text.splitlines())
+    return b"".join(line + b"\n" for line in text.splitlines() if line in first)
 
 
 def with_logged_code(
