@@ -16,10 +16,11 @@ pytestmark = [pytest.mark.heavy, pytest.mark.usefixtures("can_record")]
 PYTHON = "def hot_spot():\n    for _ in range(4_000_000): pass\nhot_spot()"
 NODE = "function hotSpot() { let s = 0; for (let i = 0; i < 1e8; i++) s += i; return s }; hotSpot()"
 NODE_PHASES = """
+const cpuTime = () => { const used = process.cpuUsage(); return used.user + used.system }
 for (let p = 0; p < 40; p++) {
     const body = "let s = 0; for (let i = 0; i < 1e5; i++) s = (s * 31 + i) | 0; return s"
     let f = new Function(`return function phase${p}() { ${body} }`)()
-    for (const start = Date.now(); Date.now() - start < 30; ) f()
+    for (const start = cpuTime(); cpuTime() - start < 30000; ) f()
     f = null; gc(); gc()
 }
 """
@@ -32,7 +33,11 @@ public class Spin {
         System.out.println();
         if (words.length > 0) new Thread(() -> { for (;;) hotSpot(); }).start();
         if (words.length > 0) System.in.read();
+        for (int i = 0; i < Integer.getInteger("patience", 0) && hasLog(); i++) Thread.sleep(100);
         System.exit(0);
+    }
+    static boolean hasLog() {
+        return String.join("/", new java.io.File("/tmp").list()).contains("%p");
     }
 }
 """
@@ -48,7 +53,7 @@ public class Phases {
         }
     }
     static void run(Object phase) {
-        for (long end = System.nanoTime() + 30000000; System.nanoTime() < end; ) phase.hashCode();
+        for (int i = 0; i < 20000; i++) phase.hashCode();
     }
 }
 """
@@ -170,7 +175,10 @@ def test_the_jvms_log_gives_the_names_of_its_map(java, tmp_path):
 def test_a_killed_jvm_has_names_and_leaves_no_log(java, data):
     logs = f"/var/tmp/reperf-jvm-{os.geteuid()}"
     killer = 'coproc { exec "$@" forever; }; p=$!; read <&$COPROC; kill -9 $p; echo $p; env'
-    result = reperf("record", "-o", data, "--jit", *QUICK, "-g", "bash", "-c", killer, "-", *java)
+    # The log's last buffer is lost. With these flags, println's methods push hotSpot out of it.
+    flags = ("-Xcomp", "-XX:TieredStopAtLevel=1", "-XX:-Inline")
+    command = ("bash", "-c", killer, "-", java[0], *flags, *java[1:])
+    result = reperf("record", "-o", data, "--jit", *QUICK, "-g", *command)
     assert "Spin.hotSpot" in script(data)
     secret = re.search(f"LogFile={logs}/%p(\\S+)", result.stdout)[1]
     assert not [name for name in os.listdir(logs) if name.endswith(secret)]
@@ -179,9 +187,13 @@ def test_a_killed_jvm_has_names_and_leaves_no_log(java, data):
 
 
 def in_sandbox(java, data, *hidden):
-    """Returns what the JVM printed, and then the logs that are in its /tmp."""
+    """Returns what the JVM printed, and then the logs that are in its /tmp.
+
+    The recorder can reach that only while the JVM lives, so the JVM waits for its log to go.
+    """
     mounts = "".join(f"mount -t tmpfs none {folder}; " for folder in hidden)
-    sandbox = f'cd "$1"; {mounts} "$0" -cp /proc/self/cwd Spin; ls /tmp | grep log$; true'
+    jvm = '"$0" -Dpatience=300 -cp /proc/self/cwd Spin'
+    sandbox = f'cd "$1"; {mounts} {jvm}; ls /tmp | grep log$; true'
     command = (*unshare("-Urm"), "sh", "-c", sandbox, java[0], java[2])
     return reperf("record", "-o", data, "--jit", "-g", *QUICK, *command).stdout
 
