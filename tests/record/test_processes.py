@@ -102,3 +102,24 @@ def test_a_jvm_has_its_log_though_the_recorder_took_it_before_it_saw_the_exec():
     logs.close()
     named = [file.until for file in processes.jit_files() if b"A.run" in b"".join(file.pieces)]
     assert named == [STILL_RUNNING]
+
+
+def test_a_program_keeps_its_first_line_though_the_files_time_lags_behind_its_exec():
+    captures, path = Captures(), Path(perf_map_path(PID))
+    captures.clock = time.CLOCK_MONOTONIC
+    processes = Processes(lambda _: None, captures)
+    try:
+        path.write_text("1000 10 old\n")
+        processes.follow(*code_at(captures.now()))
+        processes.end_round([PID])
+        lagging, exec_record = time.time() - 0.004, exec_at(captures.now())
+        path.write_text("1000 10 old\n1000 10 first\n")
+        os.utime(path, (lagging, lagging))
+        processes.follow(*exec_record)
+        processes.follow(*code_at(captures.now()))
+        with path.open("a") as file:
+            file.write("1000 10 second\n")
+        copy, _ = processes.jit_files()[-2:]
+    finally:
+        path.unlink()
+    assert copy.pieces == [b"1000 10 first\n1000 10 second\n"]

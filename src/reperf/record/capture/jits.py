@@ -1,7 +1,6 @@
 """Takes the perf map and the jitdump files of a process into the recording."""
 
 import logging
-import math
 import os
 import re
 import stat
@@ -82,10 +81,11 @@ class Captures:
                 if file := _open_file(f"{_MAP_FOLDER}/{name}", flags=os.O_NOFOLLOW):
                     self.note_leftover(file)
 
-    def note_leftover(self, file: _Descriptor) -> None:
+    def note_leftover(self, file: _Descriptor, size: int | None = None) -> None:
         """Some JITs append to the map that an earlier process with their id has left."""
         status = os.fstat(file.number)
-        self._leftovers[status.st_dev, status.st_ino] = mark_at(file.number, status.st_size)
+        mark = mark_at(file.number, status.st_size if size is None else size)
+        self._leftovers[status.st_dev, status.st_ino] = mark
 
     def leftover_size(self, file: _Descriptor) -> int:
         status = os.fstat(file.number)
@@ -161,8 +161,10 @@ class JitCapture:
         self._first_listing = b""
         self._dumps: dict[str, tuple[_Descriptor, tuple[int, int]]] = {}
         self._is_new = self._started_at >= captures.started_at - FILE_TIME_STEP
-        if (file := self._open_map()) and not self._is_own(file):
-            captures.note_leftover(file)
+        file = self._open_map()
+        size = os.fstat(file.number).st_size if file else 0  # first, since it may grow meanwhile
+        if file and not self._is_own(file):
+            captures.note_leftover(file, size)
             self._is_new = True
         elif file and pid in captures.asked_jvms:
             captures.asked_jvms.remove(pid)
@@ -247,9 +249,12 @@ class JitCapture:
 
     def leave_map(self) -> None:
         """Its program has ended, and the next with its id may append to the map."""
-        until = self._captures.wall_time(self._exec_time) if self._exec_time else math.inf
-        if (file := self._open_map()) and os.fstat(file.number).st_mtime <= until:
+        if (file := self._open_map()) is None:
+            return
+        if not self._exec_time:
             self._captures.note_leftover(file)
+        elif self._captures.clock is not None and (size := self.growth.size_by(self._exec_time)):
+            self._captures.note_leftover(file, size)  # the next may have appended already
 
     def _map_files(self, until: int) -> list[CapturedFile]:
         path = perf_map_path(self._pid)
@@ -279,7 +284,7 @@ class JitCapture:
         if not self._exec_time:
             return False
         self._see_growth(file)
-        return self.growth.begun_by > self._exec_time
+        return not self.growth.size_by(self._exec_time)
 
     def _read_log(self) -> None:
         logs = self._captures.compilation_logs

@@ -21,10 +21,10 @@ class MapGrowth:
         self.size = 0
         self.seen_at = 0
 
-    @property
-    def begun_by(self) -> int:
-        """The time by which its first line was written, or 0 if it has none."""
-        return self._times[0].latest if self._times else 0
+    def size_by(self, moment: int) -> int:
+        """It had at least this size then."""
+        count = bisect_right(self._times, moment, key=itemgetter(2))
+        return self._times[count - 1].size if count else 0
 
     def begin_anew(self) -> None:
         self._times, self.size, self.seen_at = [], 0, 0
