@@ -109,11 +109,11 @@ def test_the_growth_of_a_dump_leaves_the_names_of_streamed_lines(tmp_path):
     assert found == [["old", "kept"], ["new", "kept"], ["new", "kept"]]
 
 
-def cut_dump(address):
-    """As a JIT leaves it that still runs, or was killed. It also lists code in its binary."""
+def damaged_dump(address):
+    """It also lists code in its binary."""
     dump = JitDumpBuilder().load("builtin", 0x200000, bytes(8), 5).load("a", 0x1000, bytes(8), 10)
     dump.load("b", address, bytes(8), 20).load("c", 0x1020, bytes(8), 40)
-    return CapturedFile(PID, DUMP, 1000, [dump.load("lost", address, bytes(4096), 50).data[:4096]])
+    return CapturedFile(PID, DUMP, 1000, [dump.data + bytes(100)])
 
 
 @pytest.mark.parametrize(
@@ -121,12 +121,12 @@ def cut_dump(address):
     [(0x1000, False, UNKNOWN), (0x1010, False, "b"), (0x1000, True, "lost")],
     ids=["memory is reused", "none is", "a map has the rest"],
 )
-def test_a_dump_that_lacks_its_last_buffer(tmp_path, address, has_map, last):
+def test_a_dump_whose_last_loads_are_damaged(tmp_path, address, has_map, last):
     data = started_jit().mmap(PID, 0x200000, "/jit", time=2).mmap(PID, 0x100000, DUMP, time=3)
     data.sample(PID, address, time=30).sample(PID, address, time=60).sample(PID, 0x200000, time=61)
     text = b"1000 8 a\n1000 8 b\n1020 8 c\n1000 8 lost\n"
     files = timed_map(text, [LoadTimes(len(text), 4, 55)]) if has_map else ()
-    found = names_in_file(tmp_path / "data", data, cut_dump(address), *files)
+    found = names_in_file(tmp_path / "data", data, damaged_dump(address), *files)
     assert found == ["b", last, "builtin"]
 
 
@@ -139,8 +139,9 @@ def test_a_map_that_lacks_its_last_buffer(tmp_path, address, last):
     assert names_in_file(tmp_path / "data", data, *files) == ["kept", last, UNKNOWN]
 
 
-def test_a_damaged_dump_names_no_reused_memory_past_the_damage(tmp_path):
-    dump = two_functions().load("new", 0x1000, bytes(8), 30).load("last", 0x1020, bytes(8), 50)
-    data = started_jit(has_dump=True).sample(PID, 0x1000, time=40).sample(PID, 0x1000, time=60)
-    copy = CapturedFile(PID, DUMP, 1000, [dump.data + bytes(100)])
-    assert names_in_file(tmp_path / "data", data, copy) == ["new", UNKNOWN]
+def test_a_dump_that_only_lacks_its_last_buffer_keeps_its_names(tmp_path):
+    """Or node would have no names once it has settled, if it is interrupted or attached to."""
+    dump = two_functions().load("new", 0x1000, bytes(8), 30).load("lost", 0x2000, bytes(4096), 50)
+    data = started_jit(has_dump=True).sample(PID, 0x1000, time=60)
+    copy = CapturedFile(PID, DUMP, 1000, [dump.data[:4096]])
+    assert names_in_file(tmp_path / "data", data, copy) == ["new"]

@@ -13,7 +13,7 @@ from typing import BinaryIO
 from reperf.errors import CorruptInput, LimitExceeded
 from reperf.files import open_regular
 from reperf.objects.file_marks import FileMark, mark_at, read_after
-from reperf.objects.jit_files import BUFFER_SIZE, CapturedFile, TickScale
+from reperf.objects.jit_files import CapturedFile, TickScale
 from reperf.text import decode_name
 from reperf.tuples import NamedTuple
 
@@ -106,9 +106,11 @@ class JitDump:
         return [(load.address, min(load.address + load.size, 2**64 - 1)) for load in self.loads]
 
     def may_be_outdated(self) -> bool:
-        """Whether its JIT reuses memory, and its last buffer is unwritten or its end unreadable."""
-        is_cut = self._end < self.size and self.size % BUFFER_SIZE == 0
-        if not (is_cut or self._is_damaged):
+        """Whether its JIT reuses memory, and damage hides the later loads.
+
+        An unwritten buffer does not count. It holds a few functions, and node always leaves one.
+        """
+        if not self._is_damaged:
             return False
         by_address = sorted(self.loads, key=lambda load: load.address)
         return any(

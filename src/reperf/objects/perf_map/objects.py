@@ -30,10 +30,7 @@ if TYPE_CHECKING:
 
 OpenObject = Callable[[ObjectRef], CodeObject]
 
-_WHY_UNREAD = (
-    "its JIT had not written all its names when they were read: record to a file until it exits, "
-    "or give node --perf-basic-prof"
-)
+_WHY_UNREAD = "its JIT had not yet written all its names: record to a file, until it exits"
 
 
 class PerfMapObject(CodeObject):

@@ -43,9 +43,7 @@ class MapTail:
         start = self._taken.size
         if growth.size - start > MAX_TAKEN_SIZE:
             self._taken = mark_at(file, growth.size)
-            if (
-                last.last_bytes
-            ):  # else nothing was passed on, and the reader can read the map itself
+            if last.last_bytes:  # or else the reader has no lines yet, and can read the map itself
                 yield SkippedLines(self._pid, since, growth.earliest_after(last.size))
             return
         text = os.pread(file, max(growth.size - start, 0), start)
