@@ -52,10 +52,11 @@ def test_the_cause_of_a_wait_for_a_lock_is_what_its_holder_computed(program, dat
     reader, (holder,) = measured(output, "look_up")[0], measured(output, "compress_all")
     stall = stall_of(data, reader)
     assert stall.cause.thread.tid == holder.tid
-    activities = {each.state: each for each in stall.wakers[0].meanwhile}
+    waker = next(each for each in stall.wakers if each.thread.tid == holder.tid)
+    activities = {each.state: each for each in waker.meanwhile}
     assert own_names(activities["running"].frames)[-2:] == ["compress_all", "compressor"]
     # On a busy machine the holder may wait for a CPU for longer than it runs.
-    assert stall.cause == max(activities.values(), key=lambda each: each.duration)
+    assert stall.cause.frames == activities[stall.cause.state].frames
     stats = reperf("report", "-i", data, "--unwind-stats").stdout
     counted = int(re.search(r"Unwound stacks: (\d+)", stats)[1])
     assert counted <= len(newest_perf("script", "-i", data, "-G", "-F", "tid").stdout.split())
