@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Iterator
 from importlib import resources
 from importlib.resources.abc import Traversable
+from operator import attrgetter
 
 from reperf import COMPILED, optional
 from reperf.errors import MissingLibrary
@@ -118,7 +119,10 @@ def _members(folder: Traversable, prefix: str) -> Iterator[tuple[str, bytes]]:
 
 def _bare(source: bytes) -> bytes:
     """Each line keeps its number, for tracebacks."""
-    return _without_comments(_without_docstrings(source).decode()).encode()
+    lines, tree = source.split(b"\n"), ast.parse(source)
+    _remove_docstrings(lines, tree)
+    _shorten_signatures(lines, tree)
+    return _without_comments(b"\n".join(lines).decode()).encode()
 
 
 def _without_comments(source: str) -> str:
@@ -130,14 +134,25 @@ def _without_comments(source: str) -> str:
     return "\n".join(lines)
 
 
-def _without_docstrings(source: bytes) -> bytes:
-    lines = source.split(b"\n")
-    for text in _docstrings(ast.parse(source)):
+def _shorten_signatures(lines: list[bytes], tree: ast.Module) -> None:
+    """Each of their annotations becomes a 0, unless it spans lines."""
+    found = (
+        node.annotation if isinstance(node, ast.arg) else node.returns
+        for node in ast.walk(tree)
+        if isinstance(node, ast.arg | ast.FunctionDef)
+    )
+    for each in sorted(filter(None, found), key=attrgetter("col_offset"), reverse=True):
+        if each.lineno == each.end_lineno:
+            line = lines[each.lineno - 1]
+            lines[each.lineno - 1] = line[: each.col_offset] + b"0" + line[each.end_col_offset :]
+
+
+def _remove_docstrings(lines: list[bytes], tree: ast.Module) -> None:
+    for text in _docstrings(tree):
         lines[text.lineno - 1 : text.end_lineno] = [
             b" " * text.col_offset + b'""',
             *(b"" for _ in lines[text.lineno : text.end_lineno]),
         ]
-    return b"\n".join(lines)
 
 
 def _docstrings(node: ast.Module | ast.ClassDef | ast.FunctionDef) -> Iterator[ast.stmt]:

@@ -1,5 +1,6 @@
 """The one-file build, on the bare standard library."""
 
+import ast
 import os
 import re
 import shutil
@@ -41,13 +42,21 @@ def test_it_is_small_and_can_write_itself(archive, minimal, tmp_path):
     assert (tmp_path / "copy.pyz").read_bytes() == archive.read_bytes()
 
 
+def what_runs(source):
+    """Each node with its line, but for docstrings and the annotations of signatures."""
+    for node in ast.walk(tree := ast.parse(source)):
+        if isinstance(node, ast.arg | ast.FunctionDef):
+            node.annotation = node.returns = None
+        elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+            node.value = None
+    return ast.dump(tree), [getattr(node, "lineno", 0) for node in ast.walk(tree)]
+
+
 def test_it_has_every_module_and_each_line_keeps_its_number(archive):
     with zipfile.ZipFile(archive) as packed:
         for path in (ROOT / "src/reperf").rglob("*.py"):
-            lines = packed.read(str(path.relative_to(ROOT / "src"))).split(b"\n")
-            for ours, source in zip(lines, path.read_bytes().split(b"\n"), strict=True):
-                is_uncommented = source.startswith(ours + b"  #")
-                assert is_uncommented or ours.strip() in (source.strip(), b'""', b"")
+            ours = packed.read(str(path.relative_to(ROOT / "src")))
+            assert what_runs(ours) == what_runs(path.read_bytes()), path
 
 
 def test_it_records_packs_and_reports(minimal, tmp_path, can_record):
