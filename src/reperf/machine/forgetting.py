@@ -21,8 +21,8 @@ def forget_dead(machine: Machine) -> None:
     """
     tasks = machine.tasks
     dead = tasks.forget_dead()
-    kept = [machine.kernel_space, *tasks.spaces, *tasks.spaces_before_exec]
-    machine.kernel_space, *spaces = machine.spaces.keep_only(kept)
+    kept = [machine.kernel.space, *tasks.spaces, *tasks.spaces_before_exec]
+    machine.kernel.space, *spaces = machine.spaces.keep_only(kept)
     count = len(tasks.spaces)
     for task in range(count):
         tasks.spaces[task], tasks.spaces_before_exec[task] = spaces[task], spaces[count + task]

@@ -4,18 +4,19 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Callable, Set
-from operator import attrgetter
 from posixpath import basename
 
 from reperf.machine.code_loads import LAST_ADDRESS, CodeLoads, CodeMapping
 from reperf.machine.jit_processes import JitProcesses
+from reperf.machine.kernel_mappings import KernelMappings
 from reperf.machine.known_mappings import PROT_CODE, KnownMappings
 from reperf.machine.lost_mappings import MappingActivity
 from reperf.machine.mapped_files import MappedFiles, Placement
-from reperf.machine.naming import is_anonymous, kernel_object, may_hold_jit_code, user_object
+from reperf.machine.naming import is_anonymous, may_hold_jit_code, user_object
 from reperf.machine.object_table import ObjectTable
 from reperf.machine.remapped_code import RemappedCode
-from reperf.machine.spaces import EMPTY_SPACE, AddressSpaces
+from reperf.machine.spaces import AddressSpaces
+from reperf.machine.sparing import add_sparing
 from reperf.machine.streamed_lines import StreamedLines
 from reperf.machine.tasks import TaskTable
 from reperf.machine.wall_clock import WallClock
@@ -33,29 +34,20 @@ log = logging.getLogger(__name__)
 MACHINE_RECORDS = frozenset(
     RecordType[name] for name in ("MMAP", "MMAP2", "COMM", "FORK", "EXIT", "KSYMBOL")
 )
-_SYSCALL_TRAMPOLINE = "__entry_SYSCALL_64_trampoline"
 # Looking a member of an enum up takes longer than most of what a record needs.
 _MODE_MASK, _EXEC, _FORK = Misc.CPU_MODE_MASK, Misc.COMM_EXEC, RecordType.FORK
-
-_Test = Callable[[ObjectRef], bool]
-_was_loaded: _Test = attrgetter("was_loaded")
-
-
-def _is_module(ref: ObjectRef) -> bool:
-    return ref.kind is ObjectKind.MODULE
 
 
 class Machine:
     def __init__(self, metadata: Metadata, symbols: SymbolOptions) -> None:
         self.spaces = AddressSpaces()
         self.tasks = TaskTable()
-        self.kernel_space = EMPTY_SPACE
         self._table = ObjectTable(metadata)
         self.objects = self._table.refs
+        self.kernel = KernelMappings(self.spaces, self._table)
         # Programs map data all the time, and each change of space empties the workers' caches.
         self.maps_data = False
         self._metadata = metadata
-        self._kernel = 0
         self._clock = WallClock(metadata)
         self._other_threads: Counter[int] = Counter()  # how many live in each process
         self._code_loads = CodeLoads(metadata)
@@ -88,7 +80,7 @@ class Machine:
             self._metadata.text(Feature.HOSTNAME),
             self._metadata.text(Feature.OSRELEASE),
             self._metadata.text(Feature.ARCH),
-            self.objects[self._kernel] if self._kernel else listed,
+            self.objects[self.kernel.text] if self.kernel.text else listed,
             self._clock.end if self._clock.end < math.inf else None,
         )
 
@@ -108,7 +100,7 @@ class Machine:
 
     def kernel_symbol(self, address: int) -> tuple[str, int] | None:
         """The function at a kernel address, and how far into it that is."""
-        mapping = self.spaces.find(self.kernel_space, address % 2**64)
+        mapping = self.spaces.find(self.kernel.space, address % 2**64)
         offset = self.spaces.offset_of(mapping, address % 2**64)
         symbol = self.code(self.spaces.objects[mapping]).symbol_at(offset)
         return (symbol.name, offset - symbol.offset) if symbol else None
@@ -126,7 +118,8 @@ class Machine:
         elif isinstance(body, Comm):
             self._rename(body, time, is_exec=bool(misc & _EXEC))
         elif isinstance(body, Mmap) and mode == CpuMode.KERNEL:
-            self._map_kernel(body)
+            self.kernel.add(body)
+            self.store.learn_host(self.host)
         elif isinstance(body, Mmap):
             placement = self._map(body, time)
             if placement and placement.is_lasting and kind == RecordType.MMAP2 and time:
@@ -134,7 +127,7 @@ class Machine:
             if not time and self._is_described_last:
                 self._last_mappings.setdefault(body.pid, []).append(body)
         elif isinstance(body, KernelSymbol):
-            self._map_generated(body)
+            self.kernel.add_generated(body)
 
     def load_code_until(self, now: int) -> None:
         for time, process, mapping in self._code_loads.take_until(now):
@@ -327,12 +320,18 @@ class Machine:
             number = self._table.number(ObjectRef(ObjectKind.UNKNOWN, path, basename(path)))
         # A JIT may switch its pages between writable and executable, with code in them.
         has_loads = self._code_loads.were_any or self._streamed.were_any
-        keeps_loads = has_loads and (is_code or not self.maps_data)
-        space, spared = self.tasks.spaces[process], _was_loaded if keeps_loads else None
-        self.tasks.spaces[process] = self._add(space, mapping, start, number, spared)
+        memory = CodeMapping(start, end, start, number)
+        if has_loads and (is_code or not self.maps_data):
+            space = self.tasks.spaces[process]
+            self.tasks.spaces[process] = add_sparing(self.spaces, space, memory, self._was_loaded)
+        else:
+            self._put(process, memory)
         if is_code:
             for piece in self._remapped.within(process, start, end):
                 self._put(process, piece)
+
+    def _was_loaded(self, number: int) -> bool:
+        return self.objects[number].was_loaded
 
     def _put(self, process: int, piece: CodeMapping) -> None:
         self.tasks.spaces[process] = self.spaces.add(self.tasks.spaces[process], *piece)
@@ -356,46 +355,3 @@ class Machine:
         spaces = self.spaces
         start, end = spaces.starts[mapping], spaces.ends[mapping]
         return CodeMapping(start, end, spaces.offsets[mapping], spaces.objects[mapping])
-
-    def _map_kernel(self, mapping: Mmap) -> None:
-        if mapping.path == _SYSCALL_TRAMPOLINE:  # a second view of some of the kernel's text
-            self.kernel_space = self._add(
-                self.kernel_space, mapping, mapping.offset, self._kernel, None
-            )
-            return
-        ref, offset = kernel_object(mapping)
-        number, spared = self._table.number(ref), None
-        if ref.kind is ObjectKind.KERNEL:
-            self._kernel, spared = number, _is_module
-            self.store.learn_host(self.host)
-            if not mapping.start:  # an old perf, or kptr_restrict, left its extent open
-                offset = ref.anchor_address or 1
-                mapping = mapping._replace(start=offset, size=LAST_ADDRESS)
-        self.kernel_space = self._add(self.kernel_space, mapping, offset, number, spared)
-
-    def _map_generated(self, symbol: KernelSymbol) -> None:
-        owner = self.objects[
-            self.spaces.objects[self.spaces.find(self.kernel_space, symbol.address)]
-        ]
-        if symbol.unregistered and owner.kind is not ObjectKind.GENERATED:
-            return
-        ref = ObjectRef(ObjectKind.GENERATED, symbol.name, symbol.name, None, symbol.name)
-        number, offset = (
-            (0, symbol.address) if symbol.unregistered else (self._table.number(ref), 0)
-        )
-        end = min(symbol.address + symbol.size, LAST_ADDRESS)
-        self.kernel_space = self.spaces.add(self.kernel_space, symbol.address, end, offset, number)
-
-    def _add(
-        self, space: int, mapping: Mmap, offset: int, number: int, spared: _Test | None
-    ) -> int:
-        """Maps over whatever is there, except the objects that are `spared`."""
-        spaces = self.spaces
-        start, end = mapping.start, min(mapping.start + mapping.size, LAST_ADDRESS)
-        if spared is None:
-            return spaces.add(space, start, end, offset, number)
-        for old in spaces.overlapping(space, start, end):
-            if spared(self.objects[spaces.objects[old]]):
-                space = spaces.add(space, start, spaces.starts[old], offset, number)
-                offset, start = (offset + spaces.ends[old] - start) % 2**64, spaces.ends[old]
-        return spaces.add(space, start, end, offset, number)

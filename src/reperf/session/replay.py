@@ -66,7 +66,7 @@ class Replay:
         self.tasks: TaskTable = machine.tasks
         self.user_addresses = UserAddresses(elf_machine)
         self.execs = Execs(machine, self.user_addresses)
-        self.kernel_space = machine.kernel_space
+        self.kernel_space = machine.kernel.space
         self.next_code_load = machine.next_code_load
         self.selector = selector
         self.parser: RecordParser = recording.parser
@@ -122,7 +122,7 @@ class Replay:
     def _advance(self, window: WordList, start: I64, end: I64) -> int:
         """Fills `pending` from this range of `window`, and returns where it stopped."""
         self.learn_events()
-        self.kernel_space = self.machine.kernel_space
+        self.kernel_space = self.machine.kernel.space
         self.next_code_load = self.machine.next_code_load  # a stream may have told of more
         self.pending, self.last_pending = self.last_pending, self.pending
         self.pending.clear()
@@ -348,7 +348,7 @@ class Replay:
         if record.type in MACHINE_RECORDS:
             self.machine.load_code_until(sample_id.time)
             self.machine.apply(record)
-            self.kernel_space = self.machine.kernel_space
+            self.kernel_space = self.machine.kernel.space
             self.next_code_load = self.machine.next_code_load
         elif record.type in LOSS_RECORDS:
             self.losses.add(record)

@@ -137,7 +137,7 @@ class Dumper:
         tasks, spaces = self._machine.tasks, self._machine.spaces
         task = tasks.find(who.pid, who.tid)
         in_kernel = decoder.mode == CpuMode.KERNEL
-        space = self._machine.kernel_space if in_kernel else tasks.spaces[tasks.processes[task]]
+        space = self._machine.kernel.space if in_kernel else tasks.spaces[tasks.processes[task]]
         owner = spaces.objects[spaces.find(space, decoder.ip)]
         yield f" ... thread: {printable(tasks.names[task])}:{who.tid}"
         path = shown_path(self._machine.objects[owner]) if owner else "<not found>"
