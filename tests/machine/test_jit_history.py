@@ -80,6 +80,14 @@ def test_perfs_pipe_drops_the_names_that_a_map_replaces_after_it_was_read(tmp_pa
     assert found == [["old", "kept"], [UNKNOWN, "kept"], [UNKNOWN, UNKNOWN]]
 
 
+def test_a_buffered_map_names_a_streams_code_until_it_lists_other_code_there(tmp_path):
+    data = started_jit()
+    data.records.append(encode_streams_maps(ENCODER))
+    first = b"1000 8 old\n1010 8 kept\n".ljust(4094, b"\n") + b"10"
+    found = live_names(tmp_path, data, MAP, first, first + b"00 8 new\n")
+    assert found == [["old", "kept"], [UNKNOWN, "kept"]]
+
+
 def two_functions():
     return JitDumpBuilder().load("old", 0x1000, bytes(8), 10).load("kept", 0x1010, bytes(8), 20)
 

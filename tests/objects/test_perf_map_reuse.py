@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reperf.objects.identity import LASTING
-from reperf.objects.jit_files import NewLines, SkippedLines, WithheldMap
+from reperf.objects.jit_files import NewLines, SkippedLines
 from reperf.objects.perf_map.lines import MapLines
 from reperf.objects.perf_map.reuse import Layers
 from reperf.record.capture import map_tail
@@ -139,7 +139,7 @@ def test_a_stream_gets_all_of_a_map_that_was_written_anew(tmp_path):
 
 def test_a_stream_gets_nothing_of_a_map_that_is_written_in_buffers(tmp_path):
     text = b"10 8 a\n" * 2000
-    assert tail_of(tmp_path / "map", b"", text[:4096], text[:8192]) == [WithheldMap(7), None, None]
+    assert tail_of(tmp_path / "map", b"", text[:4096], text[:8192]) == [None, None, None]
 
 
 def test_the_limit_of_a_stream_is_on_what_a_map_gains_at_once(tmp_path, monkeypatch):

@@ -121,5 +121,4 @@ class JitProcesses:
     def _add_map(self, process: int, life: ProcessLife) -> None:
         ref = perf_map_object(life)
         self._maps[process] = self._table.number(ref)
-        if not self._files.is_streamed:
-            self._running.setdefault(process, {})[ref] = 0
+        self._running.setdefault(process, {})[ref] = 0

@@ -96,7 +96,15 @@ class PerfMapObject(CodeObject):
             return [each for code in self._lineage() for each in code._lines().ranges]
         text = whole_lines(text)
         self._read_up_to = path, mark.after(text)
-        return MapLines(text).ranges if text else []
+        if not text:
+            return []
+        newer = MapLines(text)
+        if (
+            self._sources.files.is_streamed
+        ):  # `top` reads the map afresh, and can then name the rest
+            replacing = newer.overlapping(code._lines() for code in self._lineage())
+            return [newer.ranges[line] for line in sorted(replacing)]
+        return newer.ranges
 
     def text_of_layer(self, layer: int) -> bytes:
         return self._lines().text_of(self._layers().members.get(layer, ()))

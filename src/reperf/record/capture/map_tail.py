@@ -5,14 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from reperf.objects.file_marks import FileMark, mark_at
-from reperf.objects.jit_files import (
-    BUFFER_SIZE,
-    LoadTimes,
-    MapNote,
-    NewLines,
-    SkippedLines,
-    WithheldMap,
-)
+from reperf.objects.jit_files import BUFFER_SIZE, LoadTimes, MapNote, NewLines, SkippedLines
 from reperf.objects.locate.search_paths import plain_lines
 from reperf.record.capture.map_history import MapGrowth
 
@@ -25,16 +18,12 @@ class MapTail:
         self._pid = pid
         self._taken = FileMark(start)
         self._taken_at = 0
-        self._was_withheld = False
 
     def take(self, file: int, growth: MapGrowth, since: int) -> Iterator[MapNote]:
         """The whole lines that `growth` has seen since the last call."""
         last, last_time = self._taken, self._taken_at
         if not last.last_bytes and growth.size % BUFFER_SIZE == 0:
-            if not self._was_withheld:  # a JIT that writes whole buffers tells of its code too late
-                self._was_withheld = True
-                yield WithheldMap(self._pid)
-            return
+            return  # whole buffers tell of their code too late, so the reader reads the map itself
         self._taken_at = max(growth.seen_at, growth.grew_at)
         is_rewritten = not last.is_in(file)
         if is_rewritten:  # any line since the last call went with the rest
