@@ -11,7 +11,7 @@ from reperf.objects.perf_map.lines import MapLines
 from reperf.objects.perf_map.reuse import Layers
 from reperf.record.capture import map_tail
 from reperf.record.capture.compilation_log import CompilationLog, CompiledMethod
-from reperf.record.capture.map_history import MapGrowth, common_lines, with_logged_code
+from reperf.record.capture.map_history import MapGrowth, with_logged_code
 from reperf.record.capture.map_tail import MapTail
 
 LINES = st.lists(
@@ -161,12 +161,6 @@ def test_a_jvms_stub_in_a_freed_methods_place_leaves_that_place_nameless():
     code = with_logged_code(listed, methods, 100)
     found = [name_at(*code, address, 105) for address in (0x10, 0x20, 0x24, 0x40, 0x60)]
     assert found == ["freed", None, "freed", "alive", "Interpreter"]
-
-
-def test_a_running_jvms_code_has_a_name_only_if_it_was_there_at_the_start():
-    first = b"10 8 kept\n20 8 replaced\n40 8 freed\n"
-    last = b"10 8 kept\n24 8 replacement\n50 8 new\n"
-    assert common_lines(last, first) == b"10 8 kept\n"
 
 
 def test_a_compilation_log_is_read_as_it_grows(tmp_path):

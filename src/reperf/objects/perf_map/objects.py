@@ -69,7 +69,7 @@ class PerfMapObject(CodeObject):
             )
         return (
             "its perf map lacks that code, which the JIT replaced or never listed, "
-            "or a JVM compiled after the recorder had attached"
+            "or a JVM that may have freed code compiled after the recorder had attached"
         )
 
     def map_loads(self, dumped: Sequence[CodeLoad] = ()) -> list[MapLoad]:

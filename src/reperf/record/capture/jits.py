@@ -27,7 +27,8 @@ from reperf.objects.jit_files import (
 )
 from reperf.objects.locate.originals import is_same_inode
 from reperf.objects.locate.search_paths import inside
-from reperf.record.capture.map_history import MapGrowth, common_lines, with_logged_code
+from reperf.record.capture.attached_jvm import JvmCounts, lasting_lines, read_counts
+from reperf.record.capture.map_history import MapGrowth, with_logged_code
 from reperf.record.capture.map_tail import MapTail
 from reperf.record.capture.running_files import routes_to
 from reperf.record.side_band import Mapping
@@ -41,6 +42,7 @@ MAX_CAPTURED_SIZE = 192 << 20  # of all such files together; a reader holds them
 
 _MAP_FOLDER = "/tmp"
 _MAP_NAME = re.compile(r"perf-\d+\.map")
+_COUNTERS_FOLDER = "hsperfdata_"
 _DUMP_FLAGS_AT = 32  # its lowest bit says that times count ticks
 
 
@@ -159,6 +161,8 @@ class JitCapture:
         self._is_withheld = False
         self._clock_lead = captures.now() - time.time_ns()
         self._first_listing = b""
+        self._counters: _Descriptor | None = None  # of a JVM that gave that listing
+        self._first_counts: JvmCounts | None = None
         self._dumps: dict[str, tuple[_Descriptor, tuple[int, int]]] = {}
         self._is_new = self._started_at >= captures.started_at - FILE_TIME_STEP
         file = self._open_map()
@@ -169,6 +173,8 @@ class JitCapture:
         elif file and pid in captures.asked_jvms:
             captures.asked_jvms.remove(pid)
             self._first_listing = captures.read(file, 0, perf_map_path(pid)) or b""
+            self._counters = self._open_counters()
+            self._first_counts = self._counts()
         elif file:
             self._see_growth(file)
         self._read_log()  # at once, since others may be able to read it until then
@@ -271,7 +277,7 @@ class JitCapture:
         if self._log:
             text, times = with_logged_code(text, self._log.methods, self._clock_lead)
         elif self._first_listing:
-            text = common_lines(text, self._first_listing)
+            text = lasting_lines(self._first_listing, text, self._first_counts, self._counts())
         else:
             now = self._captures.now()
             self.growth.see(start + len(text), now, now)
@@ -310,6 +316,19 @@ class JitCapture:
         with suppress(OSError):
             return _Descriptor(folder, os.O_PATH | os.O_DIRECTORY) if folder else None
         return None
+
+    def _open_counters(self) -> _Descriptor | None:
+        """They are in a folder that is named after the JVM's user, as its container knows them."""
+        with suppress(OSError):
+            for name in os.listdir(f"/proc/self/fd/{self._folder.number}") if self._folder else ():
+                if name.startswith(_COUNTERS_FOLDER) and (
+                    file := _open_file(f"{name}/{self._own_pid}", self._folder, os.O_NOFOLLOW)
+                ):
+                    return file
+        return None
+
+    def _counts(self) -> JvmCounts | None:
+        return read_counts(self._counters.number) if self._counters else None
 
     def _open_map(self) -> _Descriptor | None:
         """Never through a link: root must not copy a file that the process could not read."""

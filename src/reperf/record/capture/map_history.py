@@ -62,12 +62,6 @@ class MapGrowth:
         return found
 
 
-def common_lines(text: bytes, first_text: bytes) -> bytes:
-    """Of two maps of a JVM. Newer code may lie where other code ran that neither lists."""
-    first = set(first_text.splitlines())
-    return b"".join(line + b"\n" for line in text.splitlines() if line in first)
-
-
 def with_logged_code(
     text: bytes, methods: Iterable["CompiledMethod"], clock_lead: int
 ) -> tuple[bytes, list[LoadTimes]]:
