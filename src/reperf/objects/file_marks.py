@@ -29,13 +29,31 @@ def mark_at(file: int, size: int) -> FileMark:
     return FileMark(start).after(os.pread(file, size - start, start))
 
 
-def read_after(path: str, mark: FileMark) -> bytes | None:
-    """None if that cannot be told, as when the file was written anew or is gone."""
-    try:
-        with open_regular(path) as file:
-            size = os.fstat(file.fileno()).st_size - mark.size
-            if not (0 <= size <= MAX_WHOLE_SIZE and mark.is_in(file.fileno())):
-                return None
-            return os.pread(file.fileno(), size, mark.size)
-    except OSError:
-        return None
+class GrowingFile:
+    """A live reader asks thousands of these in each round, and few have changed."""
+
+    def __init__(self, path: str, mark: FileMark) -> None:
+        self._path = path
+        self._mark = mark
+        self._last_state: tuple[int, int, int] | None = None
+
+    def read_rest(self) -> bytes | None:
+        """What follows the part that was taken, or nothing if it is unchanged since the last call.
+
+        None if that cannot be told, as when the file was written anew or is gone.
+        """
+        try:
+            status = os.stat(self._path)
+            if (state := (status.st_ino, status.st_size, status.st_mtime_ns)) == self._last_state:
+                return b""
+            self._last_state = state
+            with open_regular(self._path) as file:
+                size = os.fstat(file.fileno()).st_size - self._mark.size
+                if not (0 <= size <= MAX_WHOLE_SIZE and self._mark.is_in(file.fileno())):
+                    return None
+                return os.pread(file.fileno(), size, self._mark.size)
+        except OSError:
+            return None
+
+    def take(self, part: bytes) -> None:
+        self._mark = self._mark.after(part)

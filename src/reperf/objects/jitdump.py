@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 from reperf.errors import CorruptInput, LimitExceeded
 from reperf.files import open_regular
-from reperf.objects.file_marks import FileMark, mark_at, read_after
+from reperf.objects.file_marks import GrowingFile, mark_at
 from reperf.objects.jit_files import CapturedFile, TickScale
 from reperf.text import decode_name
 from reperf.tuples import NamedTuple
@@ -74,7 +74,7 @@ class JitDump:
         self._functions: list[_Function] = []
         self._is_damaged = False
         self._end = 0  # of the last whole record
-        self._mark: FileMark | None = None  # of a file that may grow
+        self._growing: GrowingFile | None = None
         with io.BytesIO(self._data) if captured else open_regular(path) as file:
             self.size = file.seek(0, os.SEEK_END)
             file.seek(0)
@@ -91,7 +91,8 @@ class JitDump:
             self.has_cycle_times = bool(flags & _ARCH_TIMESTAMP)
             try:
                 self._read_records(file, header_size)
-                self._mark = None if captured else mark_at(file.fileno(), self._end)
+                if not captured:
+                    self._growing = GrowingFile(path, mark_at(file.fileno(), self._end))
             except CorruptInput as error:
                 self._is_damaged = True
                 log.warning("%s; later code has no names", error)
@@ -120,10 +121,10 @@ class JitDump:
 
     def newer_code(self) -> list[tuple[int, int]]:
         """The addresses in the records that the file has gained since the last call."""
-        if self._mark is None:
+        if self._growing is None or (data := self._growing.read_rest()) == b"":
             return []
-        if (data := read_after(self.path, self._mark)) is None:
-            self._mark = None
+        if data is None:
+            self._growing = None
             return self.ranges()
         prefix = struct.Struct(self._order + "II")
         places = {_LOAD: self._order + "32xQQ", _MOVE: self._order + "40xQQ"}  # address and size
@@ -136,7 +137,7 @@ class JitDump:
                 address, code_size = struct.unpack_from(places[kind], data, position)
                 ranges.append((address, address + code_size))
             position += size
-        self._mark = self._mark.after(data[:position])
+        self._growing.take(data[:position])
         return ranges
 
     def read(self, offset: int, size: int) -> bytes:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from reperf.objects.code import CodeObject
-from reperf.objects.file_marks import FileMark, read_after
+from reperf.objects.file_marks import FileMark, GrowingFile
 from reperf.objects.identity import (
     FIRST_NAMED,
     LASTING,
@@ -44,7 +44,7 @@ class PerfMapObject(CodeObject):
         self._open_object = open_object
         self._is_in_recording = self._has_given_loads = False
         self._times: list[LoadTimes] = []  # known once the text is
-        self._read_up_to: tuple[str, FileMark] | None = None  # of a file that may grow
+        self._growing: GrowingFile | None = None
         self._text = Once(self._read_text)
         self._lines = Once(self._make_lines)
         self._layers = Once(self._make_layers)
@@ -88,16 +88,14 @@ class PerfMapObject(CodeObject):
         return bool(self._text()) and not self._is_cut()
 
     def newer_code(self) -> list[tuple[int, int]]:
-        if self._read_up_to is None:
+        if self._growing is None or (text := self._growing.read_rest()) == b"":
             return []
-        path, mark = self._read_up_to
-        if (text := read_after(path, mark)) is None:
-            self._read_up_to = None
+        if text is None:
+            self._growing = None
             return [each for code in self._lineage() for each in code._lines().ranges]
-        text = whole_lines(text)
-        self._read_up_to = path, mark.after(text)
-        if not text:
+        if not (text := whole_lines(text)):
             return []
+        self._growing.take(text)
         newer = MapLines(text)
         if (
             self._sources.files.is_streamed
@@ -126,7 +124,7 @@ class PerfMapObject(CodeObject):
 
     def _read_path(self, path: str) -> bytes:
         text = read_whole(path)
-        self._read_up_to = path, FileMark().after(whole_lines(text))
+        self._growing = GrowingFile(path, FileMark().after(whole_lines(text)))
         return text
 
     def _read_copy(self, captured: CapturedFile) -> bytes:
