@@ -69,7 +69,7 @@ class PerfMapObject(CodeObject):
             )
         return (
             "its perf map lacks that code, which the JIT replaced or never listed, "
-            "or a JVM that may have freed code compiled after the recorder had attached"
+            "or which an attached JVM compiled while it may have been freeing other code"
         )
 
     def map_loads(self, dumped: Sequence[CodeLoad] = ()) -> list[MapLoad]:
@@ -97,9 +97,8 @@ class PerfMapObject(CodeObject):
             return []
         self._growing.take(text)
         newer = MapLines(text)
-        if (
-            self._sources.files.is_streamed
-        ):  # `top` reads the map afresh, and can then name the rest
+        if self._sources.files.is_streamed:
+            # Only what they replace, since `top` reads the map afresh and can then name the rest.
             replacing = newer.overlapping(code._lines() for code in self._lineage())
             return [newer.ranges[line] for line in sorted(replacing)]
         return newer.ranges
