@@ -118,8 +118,7 @@ class Machine:
         elif isinstance(body, Comm):
             self._rename(body, time, is_exec=bool(misc & _EXEC))
         elif isinstance(body, Mmap) and mode == CpuMode.KERNEL:
-            self.kernel.add(body)
-            self.store.learn_host(self.host)
+            self._map_kernel(body)
         elif isinstance(body, Mmap):
             placement = self._map(body, time)
             if placement and placement.is_lasting and kind == RecordType.MMAP2 and time:
@@ -289,6 +288,12 @@ class Machine:
             placement = Placement(self._table.number(ref), offset, is_lasting=True)
         self._put(process, CodeMapping(start, end, placement.offset, placement.number))
         return placement if is_code else None
+
+    def _map_kernel(self, mapping: Mmap) -> None:
+        text = self.kernel.text
+        self.kernel.add(mapping)
+        if self.kernel.text != text:
+            self.store.learn_host(self.host)
 
     def _map_dump(self, process: int, pid: int, ref: ObjectRef, time: int) -> None:
         number = self._table.number(ref._replace(life=self._jits.life(process, pid)))
