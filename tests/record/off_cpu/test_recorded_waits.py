@@ -56,6 +56,7 @@ def test_the_cause_of_a_wait_for_a_lock_is_what_its_holder_computed(program, dat
     activities = {each.state: each for each in waker.meanwhile}
     assert own_names(activities["running"].frames)[-2:] == ["compress_all", "compressor"]
     # On a busy machine the holder may wait for a CPU for longer than it runs.
+    assert stall.cause.state in ("running", "waiting for a CPU")
     assert stall.cause.frames == activities[stall.cause.state].frames
     stats = reperf("report", "-i", data, "--unwind-stats").stdout
     counted = int(re.search(r"Unwound stacks: (\d+)", stats)[1])
