@@ -6,6 +6,7 @@ MAGIC = b"PERFILE2"  # as a little-endian machine writes it
 FILE_HEADER_SIZE = 104
 PIPE_HEADER_SIZE = 16
 RECORD_HEADER_SIZE = 8
+ARM64_LINK_REGISTER = 1 << 30  # in a register mask; it comes with a chain of frame pointers
 FILE_SECTION_SIZE = 16  # an offset and a size
 MAX_RECORD_SIZE = 0xFFFF
 

@@ -1,6 +1,6 @@
 """The profile that every report, view and export reads."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from reperf.machine.threads import Thread
 from reperf.objects.identity import ObjectRef
@@ -42,6 +42,10 @@ class Profile(NamedTuple):
     values: Mapping[Column, Sequence[int | str]] = {}  # by the `value_sets` of `totals`
     quality: Quality = Quality()
     merged: Sequence[MergedRecording] = ()  # empty if it was read from one recording
+
+    def values_in(self, column: Column, value_sets: Iterable[int]) -> list[int | str]:
+        """A sum of no recordings has no columns yet."""
+        return list(map(self.values.get(column, ()).__getitem__, value_sets))
 
     @property
     def value_set_count(self) -> int:

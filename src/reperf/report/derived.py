@@ -52,7 +52,7 @@ class Sampled:
         self._data, self._sockets = surroundings
 
     def values(self, column: Column) -> Sequence[int | str]:
-        return list(map(self._profile.values.get(column, ()).__getitem__, self._value_sets))
+        return self._profile.values_in(column, self._value_sets)
 
     def numbers(self, column: Column) -> Sequence[int]:
         return cast("Sequence[int]", self.values(column))

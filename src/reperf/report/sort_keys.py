@@ -64,7 +64,7 @@ class RowKeys(NamedTuple):
         return list(map(self.table.functions.to_array().__getitem__, self.locations))
 
     def values(self, column: Column) -> list[int | str]:
-        return list(map(self.profile.values.get(column, ()).__getitem__, self.value_sets))
+        return self.profile.values_in(column, self.value_sets)
 
     def numbers(self, column: Column) -> list[int]:
         return list(map(int, self.values(column)))

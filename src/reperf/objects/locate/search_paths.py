@@ -133,6 +133,10 @@ def plain_lines(text: bytes) -> bytes:
     return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 
+def whole_lines(text: bytes) -> bytes:
+    return text[: text.rfind(b"\n") + 1]
+
+
 def read_limited(file: BinaryIO, path: str) -> bytes:
     """Does not rely on the size that the file reports: those in /proc report none."""
     size = os.fstat(file.fileno()).st_size

@@ -13,10 +13,6 @@ def symbols_of(text: bytes) -> Symbols:
     return Symbols(read_perf_map(text), [text], UP_TO_LINE_END)
 
 
-def whole_lines(text: bytes) -> bytes:
-    return text[: text.rfind(b"\n") + 1]
-
-
 class MapLines:
     """A line is known by its place among those that are well formed."""
 

@@ -19,8 +19,8 @@ from reperf.objects.identity import (
 from reperf.objects.jit_files import BUFFER_SIZE, CapturedFile, LoadTimes
 from reperf.objects.jit_sources import JitSources
 from reperf.objects.locate.cache import BINARY, Part
-from reperf.objects.locate.search_paths import read_whole
-from reperf.objects.perf_map.lines import MapLines, symbols_of, whole_lines
+from reperf.objects.locate.search_paths import read_whole, whole_lines
+from reperf.objects.perf_map.lines import MapLines, symbols_of
 from reperf.objects.perf_map.reuse import Layers, MapLoad
 from reperf.objects.symbols.named import Demangle, Symbols, checked_lines
 from reperf.parallel import Once

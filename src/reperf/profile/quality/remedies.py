@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from reperf import COMPILED
 from reperf.objects.identity import ObjectKind, ObjectRef
 from reperf.perfdata.attr import EventAttr
-from reperf.perfdata.constants import AttrFlag, EventType, SampleType
+from reperf.perfdata.constants import ARM64_LINK_REGISTER, AttrFlag, EventType, SampleType
 from reperf.text import printable
 from reperf.tuples import NamedTuple
 from reperf.unwind.languages import Language
@@ -14,7 +14,6 @@ from reperf.unwind.outcome import StopReason
 LARGEST_STACK_COPY = 65528
 _ROOM_FOR_OTHER_FIELDS = 9 << 10  # the kernel takes it from the largest copy
 _MOST_NAMES = 3
-_ARM64_LINK_REGISTER = 1 << 30  # it comes unasked with a chain of frame pointers
 
 FRAMED_JITS = (Language.NODE, Language.DOTNET, Language.JAVA)  # they keep frame pointers
 _C_POINTER_FLAG = "-fno-omit-frame-pointer"
@@ -118,7 +117,7 @@ def _is_traced(attr: EventAttr) -> bool:
 
 
 def _has_user_regs(attr: EventAttr) -> bool:
-    return attr.sample_regs_user not in (0, _ARM64_LINK_REGISTER) and not attr.sample_stack_user
+    return attr.sample_regs_user not in (0, ARM64_LINK_REGISTER) and not attr.sample_stack_user
 
 
 def _is_precise(attr: EventAttr) -> bool:

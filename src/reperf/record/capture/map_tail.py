@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from reperf.objects.file_marks import FileMark, mark_at
 from reperf.objects.jit_files import BUFFER_SIZE, LoadTimes, MapNote, NewLines, SkippedLines
-from reperf.objects.locate.search_paths import plain_lines
+from reperf.objects.locate.search_paths import plain_lines, whole_lines
 from reperf.record.capture.map_history import MapGrowth
 
 MAX_TAKEN_SIZE = 192 << 20  # at once; both the recorder and its reader hold that in memory
@@ -35,8 +35,7 @@ class MapTail:
             if last.last_bytes:  # or else the reader has no lines yet, and can read the map itself
                 yield SkippedLines(self._pid, since, growth.earliest_after(last.size))
             return
-        text = os.pread(file, max(growth.size - start, 0), start)
-        text = text[: text.rfind(b"\n") + 1]
+        text = whole_lines(os.pread(file, max(growth.size - start, 0), start))
         is_in_line = self._taken.last_bytes[-1:] not in (b"", b"\n")  # after a skip
         self._taken = self._taken.after(text)
         if is_in_line:

@@ -7,7 +7,13 @@ from reperf.kernel.refusals import HARMLESS, open_error
 from reperf.kernel.variants import ARM64_VECTOR_LENGTH
 from reperf.objects.elf.file import EM_AARCH64
 from reperf.perfdata.attr import EventAttr
-from reperf.perfdata.constants import AttrFlag, BranchSampleType, EventType, SampleType
+from reperf.perfdata.constants import (
+    ARM64_LINK_REGISTER,
+    AttrFlag,
+    BranchSampleType,
+    EventType,
+    SampleType,
+)
 from reperf.record.options import CallGraph, RecordOptions
 from reperf.unwind.arch import architecture, machine_of_uname
 
@@ -20,7 +26,6 @@ _LBR_CALL_STACK = (
 )
 # The kernel cuts a stack copy to fit its record, but leaves no room for the registers after it.
 _STACK_SIZE_BEFORE_REGISTERS = 56 << 10
-_ARM64_LINK_REGISTER = 1 << 30
 
 
 def with_all_weights(fields: SampleType) -> SampleType:
@@ -79,5 +84,5 @@ def with_call_graph(attr: EventAttr, call_graph: CallGraph) -> EventAttr:
         )
     if machine == EM_AARCH64:  # a leaf's caller is in no frame record
         fields = attr.sample_type | SampleType.REGS_USER
-        return attr._replace(sample_type=fields, sample_regs_user=_ARM64_LINK_REGISTER)
+        return attr._replace(sample_type=fields, sample_regs_user=ARM64_LINK_REGISTER)
     return attr
