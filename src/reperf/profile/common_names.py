@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from copy import copy
 
 from reperf.objects.identity import ObjectKind
+from reperf.objects.symbols.clones import CLONE_SUFFIX
 from reperf.profile.cpp_names import has_parameters, without_signature
 from reperf.profile.model import Profile
 from reperf.profile.names import Function
@@ -13,9 +14,8 @@ from reperf.profile.names import Function
 JIT_OBJECT = "[JIT]"
 
 _JIT_KINDS = (ObjectKind.ANONYMOUS, ObjectKind.JITDUMP)
-_CLONE = r"(?:\.(?:isra|constprop|part|lto_priv|llvm|__uniq)\.\d+)+"
 # A clone's suffix, plain or demangled, and the address of a JVM's hidden class.
-_INCIDENTAL = re.compile(rf" \[clone {_CLONE}\]|{_CLONE}|/0x[0-9a-f]{{16}}")
+_INCIDENTAL = re.compile(rf" \[clone {CLONE_SUFFIX}\]|{CLONE_SUFFIX}|/0x[0-9a-f]{{16}}")
 
 
 def _shared_objects(profiles: Sequence[Profile]) -> set[str]:

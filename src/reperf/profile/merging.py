@@ -189,10 +189,8 @@ class Merger:
             if numbers.items[frame] < len(names):
                 continue
             levels = range(added.level_starts[frame], added.level_starts[frame + 1])
-            for level in (
-                levels.stop - 1,
-                *levels,
-            ):  # a session numbers the symbol first
+            # A session numbers the symbol first.
+            for level in (levels.stop - 1, *levels):
                 if (index := added.level_functions[level]) not in functions:
                     functions[index] = self._add_function(added.functions[index], objects, slides)
             for level in levels:

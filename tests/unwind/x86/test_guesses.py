@@ -141,6 +141,12 @@ def test_where_no_return_tells_the_frame_the_entry_does(tmp_path, source, words)
     assert from_leaf(app, at["here"], [STALE] * words) == WHOLE
 
 
+@pytest.mark.parametrize("name", ["bare.isra.0", "bare.part.1", "bare.__uniq.23.llvm.45"])
+def test_a_clone_has_an_entry_of_its_own(tmp_path, name):
+    app, at = process(tmp_path, "push %rbx; call *%rax; here: jmp *%rax", name=name)
+    assert from_leaf(app, at["here"], [STALE]) == WHOLE
+
+
 @pytest.mark.parametrize(
     ("source", "name"),
     [

@@ -12,13 +12,13 @@ from reperf.errors import ReperfError
 from reperf.kernel.probes.syntax import LAST_LINE, ProbeRequest
 from reperf.objects.code import CodeObject, Symbol
 from reperf.objects.elf.file import PF_X, ElfFile
+from reperf.objects.symbols.clones import WHOLE_COPY_SUFFIX
 from reperf.objects.symbols.demangle import Demangler
 from reperf.tuples import NamedTuple
 
 log = logging.getLogger(__name__)
 
-# A compiler's whole copy of a function, as opposed to a piece that the function itself jumps to.
-_WHOLE_COPY = re.compile(r"(?:\.(?:isra|constprop|lto_priv|llvm|__uniq)\.\d+)+")
+_WHOLE_COPY = re.compile(WHOLE_COPY_SUFFIX)
 _PIECE = re.compile(r"\.(?:cold|part)\b")
 
 

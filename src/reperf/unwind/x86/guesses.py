@@ -4,6 +4,7 @@ import re
 from functools import cache, cached_property
 
 from reperf.objects.code import CodeObject, Symbol
+from reperf.objects.symbols.clones import CLONE_SUFFIX
 from reperf.unwind.arch import X86_64, Architecture, FrameShape
 from reperf.unwind.code_reader import CodeReader
 from reperf.unwind.x86.code import ReturnSearch
@@ -11,7 +12,6 @@ from reperf.unwind.x86.entry import EntrySearch
 
 SEARCH_STEPS = 16000  # how many instructions to follow
 _EVERYWHERE = 0, 2**64 - 1
-_CLONE_SUFFIX = re.compile(r"\.(constprop|isra|lto_priv|part)\.\d+")  # GCC's, for whole functions
 
 
 class Guesses:
@@ -79,7 +79,7 @@ class Guesses:
 
     def _is_entry(self, function: Symbol) -> bool:
         """A label is none, and a name with a dot may be a part, as GCC's `f.cold` is."""
-        is_part = "." in _CLONE_SUFFIX.sub("", function.name)
+        is_part = "." in re.sub(CLONE_SUFFIX, "", function.name)
         return not is_part and self._code.is_declared_function(function.offset)
 
     def _from_entry(self, offset: int, exact: bool) -> FrameShape | None:
