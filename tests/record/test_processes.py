@@ -12,8 +12,8 @@ from reperf.objects.identity import perf_map_path
 from reperf.objects.jit_files import STILL_RUNNING, SkippedLines, WithheldMap
 from reperf.perfdata.constants import Misc, RecordType, SampleType
 from reperf.perfdata.encoding import terminated
+from reperf.record.capture.captures import Captures
 from reperf.record.capture.compilation_log import CompilationLogs
-from reperf.record.capture.jits import Captures
 from reperf.record.capture.processes import Processes
 from reperf.record.side_band import ENCODER, Mapping, RecordMaker
 

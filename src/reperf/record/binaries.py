@@ -23,7 +23,7 @@ from reperf.perfdata.notes import (
     encode_trailer,
 )
 from reperf.record.capture.cache_filler import CacheFiller
-from reperf.record.capture.jits import Captures
+from reperf.record.capture.captures import Captures
 from reperf.record.capture.processes import Process, Processes
 from reperf.record.capture.repeats import Look, RepeatedMappings
 from reperf.record.capture.running_files import Binary, Overwritten, RunningFiles

@@ -6,9 +6,12 @@ has freed none. Its counters, the file that `jstat` reads, show code that neithe
 
 import os
 import sys
+from contextlib import suppress
 
+from reperf.record.capture.descriptors import Descriptor, open_file
 from reperf.tuples import NamedTuple
 
+_COUNTERS_FOLDER = "hsperfdata_"
 _MOST_COUNTER_BYTES = 2 << 20
 _NAME_AT, _VALUE_OFFSET_AT = 20, 16  # in a counter's entry
 _UNLISTED_SHARE = 0.05  # the JVM goes on compiling between its last map and our last reading
@@ -17,6 +20,30 @@ _UNLISTED_SHARE = 0.05  # the JVM goes on compiling between its last map and our
 class JvmCounts(NamedTuple):
     compiled_methods: int
     unloaded_classes: int
+
+
+class AttachedJvm:
+    def __init__(self, own_pid: int, own_tmp: Descriptor, first_map: bytes) -> None:
+        self._first_map = first_map
+        self._counters = _open_counters(own_pid, own_tmp)
+        self._first_counts = self._counts()
+
+    def lasting_lines(self, last_map: bytes) -> bytes:
+        return lasting_lines(self._first_map, last_map, self._first_counts, self._counts())
+
+    def _counts(self) -> JvmCounts | None:
+        return read_counts(self._counters.number) if self._counters else None
+
+
+def _open_counters(own_pid: int, own_tmp: Descriptor) -> Descriptor | None:
+    """They are in a folder that is named after the JVM's user, as its container knows them."""
+    with suppress(OSError):
+        for name in os.listdir(f"/proc/self/fd/{own_tmp.number}"):
+            if name.startswith(_COUNTERS_FOLDER) and (
+                file := open_file(f"{name}/{own_pid}", own_tmp, os.O_NOFOLLOW)
+            ):
+                return file
+    return None
 
 
 def read_counts(file: int) -> JvmCounts | None:

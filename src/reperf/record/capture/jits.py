@@ -1,13 +1,8 @@
 """Takes the perf map and the jitdump files of a process into the recording."""
 
-import logging
 import os
-import re
-import stat
 import sys
 import time
-import weakref
-from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -27,115 +22,18 @@ from reperf.objects.jit_files import (
 )
 from reperf.objects.locate.originals import is_same_inode
 from reperf.objects.locate.search_paths import inside
-from reperf.record.capture.attached_jvm import JvmCounts, lasting_lines, read_counts
+from reperf.record.capture.attached_jvm import AttachedJvm
+from reperf.record.capture.captures import MAP_FOLDER, Captures
+from reperf.record.capture.descriptors import Descriptor, open_file
 from reperf.record.capture.map_history import MapGrowth, with_logged_code
 from reperf.record.capture.map_tail import MapTail
 from reperf.record.capture.running_files import routes_to
 from reperf.record.side_band import Mapping
 
 if TYPE_CHECKING:
-    from reperf.record.capture.compilation_log import CompilationLog, CompilationLogs
+    from reperf.record.capture.compilation_log import CompilationLog
 
-log = logging.getLogger(__name__)
-
-MAX_CAPTURED_SIZE = 192 << 20  # of all such files together; a reader holds them in memory
-
-_MAP_FOLDER = "/tmp"
-_MAP_NAME = re.compile(r"perf-\d+\.map")
-_COUNTERS_FOLDER = "hsperfdata_"
 _DUMP_FLAGS_AT = 32  # its lowest bit says that times count ticks
-
-
-class _Descriptor:
-    """It is closed when nothing refers to it."""
-
-    def __init__(self, path: str, flags: int, folder: "_Descriptor | None" = None) -> None:
-        self.number: int = os.open(
-            path, flags | os.O_NONBLOCK, dir_fd=folder.number if folder else None
-        )
-        weakref.finalize(self, os.close, self.number)
-
-
-def _open_file(path: str, folder: _Descriptor | None = None, flags: int = 0) -> _Descriptor | None:
-    with suppress(OSError):
-        if stat.S_ISREG(os.stat(path, dir_fd=folder.number if folder else None).st_mode):
-            return _Descriptor(path, os.O_RDONLY | flags, folder)
-    return None
-
-
-def _size(file: CapturedFile) -> int:
-    return sum(map(len, file.pieces))
-
-
-class Captures:
-    """What the captures of all processes share."""
-
-    def __init__(self) -> None:
-        self.clock: int | None = None
-        self.compilation_logs: CompilationLogs | None = None
-        self.asked_jvms: set[int] = set()  # they wrote their maps as the recording started
-        self.files: list[CapturedFile] = []
-        self.started_at = time.time()
-        self._room = MAX_CAPTURED_SIZE
-        self._leftovers: dict[tuple[int, int], FileMark] = {}
-        with suppress(OSError):
-            for name in filter(_MAP_NAME.fullmatch, os.listdir(_MAP_FOLDER)):
-                if file := _open_file(f"{_MAP_FOLDER}/{name}", flags=os.O_NOFOLLOW):
-                    self.note_leftover(file)
-
-    def note_leftover(self, file: _Descriptor, size: int | None = None) -> None:
-        """Some JITs append to the map that an earlier process with their id has left."""
-        status = os.fstat(file.number)
-        mark = mark_at(file.number, status.st_size if size is None else size)
-        self._leftovers[status.st_dev, status.st_ino] = mark
-
-    def leftover_size(self, file: _Descriptor) -> int:
-        status = os.fstat(file.number)
-        mark = self._leftovers.get((status.st_dev, status.st_ino), FileMark())
-        return mark.size if mark.is_in(file.number) and mark.size < status.st_size else 0
-
-    def read(self, file: _Descriptor, start: int, path: str) -> bytes | None:
-        size = os.fstat(file.number).st_size - start
-        if size > self._room:
-            log.warning("%s is too large to go into the recording; keep it where it is", path)
-            return None
-        return os.pread(file.number, size, start)
-
-    def keep(self, files: Iterable[CapturedFile]) -> None:
-        for file in files:
-            if _size(file) <= self._room:
-                self._room -= _size(file)
-                self.files.append(file)
-
-    def with_running(self, files: Iterable[CapturedFile]) -> list[CapturedFile]:
-        """Those that are kept, and as many of these as fit. These are read anew for each file."""
-        kept, room = self.files.copy(), self._room
-        self.keep(files)
-        both, self.files, self._room = self.files, kept, room
-        return both
-
-    def forget(self, ended_before: int, needed: Collection[int]) -> None:
-        files, self.files, self._room = self.files, [], MAX_CAPTURED_SIZE
-        self.keep(file for file in files if file.until >= ended_before or file.pid in needed)
-
-    def now(self) -> int:
-        return 0 if self.clock is None else time.clock_gettime_ns(self.clock)
-
-    def wall_time(self, moment: int) -> float:
-        """Of a time in the recording. 0 if that is not known."""
-        if self.clock is None or not moment:
-            return 0
-        return time.time() - (time.clock_gettime_ns(self.clock) - moment) / 1e9
-
-    def tick_reading(self) -> tuple[int, int]:
-        from reperf.record.capture.tick_counter import read_ticks
-
-        if self.clock is None:
-            return 0, 0
-        read_ticks()  # the first call is slow
-        before = read_ticks()
-        now = time.clock_gettime_ns(self.clock)
-        return (before + read_ticks()) // 2, now
 
 
 class JitCapture:
@@ -153,17 +51,15 @@ class JitCapture:
         self._own_pid = own_pid(pid)
         self._map_name = os.path.basename(perf_map_path(self._own_pid))
         self._folder = self._open_folder()
-        self._map: _Descriptor | None = None
+        self._map: Descriptor | None = None
         self.growth = MapGrowth()
         self._seen = FileMark()
         self._tail: MapTail | None = None
         self._log: CompilationLog | None = None
         self._is_withheld = False
         self._clock_lead = captures.now() - time.time_ns()
-        self._first_listing = b""
-        self._counters: _Descriptor | None = None  # of a JVM that gave that listing
-        self._first_counts: JvmCounts | None = None
-        self._dumps: dict[str, tuple[_Descriptor, tuple[int, int]]] = {}
+        self._attached_jvm: AttachedJvm | None = None
+        self._dumps: dict[str, tuple[Descriptor, tuple[int, int]]] = {}
         self._is_new = self._started_at >= captures.started_at - FILE_TIME_STEP
         file = self._open_map()
         size = os.fstat(file.number).st_size if file else 0  # first, since it may grow meanwhile
@@ -172,9 +68,8 @@ class JitCapture:
             self._is_new = True
         elif file and pid in captures.asked_jvms:
             captures.asked_jvms.remove(pid)
-            self._first_listing = captures.read(file, 0, perf_map_path(pid)) or b""
-            self._counters = self._open_counters()
-            self._first_counts = self._counts()
+            if self._folder and (text := captures.read(file, 0, perf_map_path(pid))):
+                self._attached_jvm = AttachedJvm(self._own_pid, self._folder, text)
         elif file:
             self._see_growth(file)
         self._read_log()  # at once, since others may be able to read it until then
@@ -214,8 +109,8 @@ class JitCapture:
     def take_new_lines(self, since: int) -> list[MapNote]:
         """What it has come to list since the last call. `since` is its fork or exec."""
         self.watch_map()
-        # A JVM buffers its log, and its first listing holds only where its last agrees.
-        if self._log or self._first_listing:
+        # A JVM buffers its log, and its first map holds only where its last agrees.
+        if self._log or self._attached_jvm:
             was_withheld, self._is_withheld = self._is_withheld, True
             return [] if was_withheld else [WithheldMap(self._pid)]
         if not self._map:
@@ -235,7 +130,7 @@ class JitCapture:
 
     def add_dump(self, mapping: Mapping) -> None:
         for route in routes_to(mapping) if mapping.path not in self._dumps else ():
-            file = _open_file(route)
+            file = open_file(route)
             if file and is_same_inode(mapping.inode, os.fstat(file.number)):
                 flags = int.from_bytes(os.pread(file.number, 8, _DUMP_FLAGS_AT), sys.byteorder)
                 reading = self._captures.tick_reading() if flags & 1 else (0, 0)
@@ -276,8 +171,8 @@ class JitCapture:
         times: list[LoadTimes] = []
         if self._log:
             text, times = with_logged_code(text, self._log.methods, self._clock_lead)
-        elif self._first_listing:
-            text = lasting_lines(self._first_listing, text, self._first_counts, self._counts())
+        elif self._attached_jvm:
+            text = self._attached_jvm.lasting_lines(text)
         else:
             now = self._captures.now()
             self.growth.see(start + len(text), now, now)
@@ -285,7 +180,7 @@ class JitCapture:
         copy = CapturedFile(self._pid, path, until, [text] if text else [], self.inherited_size)
         return [copy, times_file(copy, times)] if text and times else [copy]
 
-    def _may_be_next_programs(self, file: _Descriptor) -> bool:
+    def _may_be_next_programs(self, file: Descriptor) -> bool:
         """Whether all that was just read may date from after the exec, of which we learn late."""
         if not self._exec_time:
             return False
@@ -299,7 +194,7 @@ class JitCapture:
         if self._log:
             self._log.catch_up()
 
-    def _see_growth(self, file: _Descriptor) -> None:
+    def _see_growth(self, file: Descriptor) -> None:
         before, status, after = self._captures.now(), os.fstat(file.number), self._captures.now()
         age = time.time() - status.st_mtime - FILE_TIME_STEP
         is_precise = status.st_mtime_ns % 10**9 != 0  # some file systems keep only seconds
@@ -309,37 +204,24 @@ class JitCapture:
         self._seen = mark_at(file.number, status.st_size)
         self.growth.see(status.st_size, before, after, written_by)
 
-    def _open_folder(self) -> _Descriptor | None:
+    def _open_folder(self) -> Descriptor | None:
         root = f"/proc/{self._pid}/root"
         # Most likely a process that is already gone shared our own.
-        folder = inside(root, _MAP_FOLDER) if os.path.exists(root) else _MAP_FOLDER
+        folder = inside(root, MAP_FOLDER) if os.path.exists(root) else MAP_FOLDER
         with suppress(OSError):
-            return _Descriptor(folder, os.O_PATH | os.O_DIRECTORY) if folder else None
+            return Descriptor(folder, os.O_PATH | os.O_DIRECTORY) if folder else None
         return None
 
-    def _open_counters(self) -> _Descriptor | None:
-        """They are in a folder that is named after the JVM's user, as its container knows them."""
-        with suppress(OSError):
-            for name in os.listdir(f"/proc/self/fd/{self._folder.number}") if self._folder else ():
-                if name.startswith(_COUNTERS_FOLDER) and (
-                    file := _open_file(f"{name}/{self._own_pid}", self._folder, os.O_NOFOLLOW)
-                ):
-                    return file
-        return None
-
-    def _counts(self) -> JvmCounts | None:
-        return read_counts(self._counters.number) if self._counters else None
-
-    def _open_map(self) -> _Descriptor | None:
+    def _open_map(self) -> Descriptor | None:
         """Never through a link: root must not copy a file that the process could not read."""
-        return _open_file(self._map_name, self._folder, os.O_NOFOLLOW) if self._folder else None
+        return open_file(self._map_name, self._folder, os.O_NOFOLLOW) if self._folder else None
 
-    def _own_map(self) -> tuple[_Descriptor | None, int]:
+    def _own_map(self) -> tuple[Descriptor | None, int]:
         """The file, and where this process's lines start in it."""
         file = self._open_map() or self._map
         if file is None or not self._is_own(file):
             return None, 0
         return file, self._captures.leftover_size(file) if self._is_new else 0
 
-    def _is_own(self, file: _Descriptor) -> bool:
+    def _is_own(self, file: Descriptor) -> bool:
         return os.fstat(file.number).st_mtime >= self._started_at - FILE_TIME_STEP

@@ -7,7 +7,8 @@ from collections.abc import Callable, Collection
 from reperf.kernel.targets import threads_of
 from reperf.objects.jit_files import STILL_RUNNING, CapturedFile, MapNote, is_jitdump
 from reperf.perfdata.constants import Misc, RecordType
-from reperf.record.capture.jits import Captures, JitCapture
+from reperf.record.capture.captures import Captures
+from reperf.record.capture.jits import JitCapture
 from reperf.record.capture.running_files import Binary
 from reperf.record.side_band import Mapping, comm_time, is_executable
 
