@@ -45,6 +45,8 @@ int main(int count, char **steps) {
             int flags = file >= 0 ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS;
             code = mmap((void *)0x20000000, 4096, 7, flags | MAP_FIXED, file, 0);
             for (int at = 0; at < 640; at += 64) memcpy(code + at, LOOP, 6);
+            /* A container's /tmp ends with it, and a busy recorder needs time to open it. */
+            if (n == 1 && getpid() == 1 && *steps[0] != 'E') usleep(250000);
         } else if (*step == 'D' || *step == 'T') { /* a jitdump, timed by the clock or in ticks */
             sprintf(dump_path, "jit-%d.dump", getpid());
             dump = open(dump_path, O_CREAT | O_RDWR, 0600), in_ticks = *step == 'T';

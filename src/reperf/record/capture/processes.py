@@ -141,6 +141,7 @@ class Processes:
         if parent.jit and not child.exec_time:
             child.jit = child.jit or JitCapture(pid, self._captures)
             child.jit.first_time = time
+            parent.jit.watch_map()  # it may be idle, and its later lines must not date from now
             child.jit.inherited_size = parent.jit.map_size()
             if child.is_sampled:
                 self._stream(child)
