@@ -3,6 +3,7 @@
 REPERF_MINIMAL=1 compiles nothing.
 """
 
+import multiprocessing
 import os
 import sys
 import tempfile
@@ -99,6 +100,8 @@ def translate(sources):
 
     # A memoryview has room for this many dimensions, and is copied whenever it is passed.
     Options.buffer_max_dims = 2
+    # All modules must agree on that, and only a forked worker inherits it.
+    multiprocessing.set_start_method("fork", force=True)
     messages = []
     with captured_errors(messages):
         translated = cythonize(

@@ -51,6 +51,21 @@ def test_without_a_compiler_the_install_fails_and_says_why(project):
     assert "It needs a C compiler" in result.stdout + result.stderr
 
 
+def test_modules_work_together_where_workers_do_not_fork_by_default(project):
+    """As from Python 3.14 on. One module and the shared runtime are enough to show it."""
+    for declarations in project.glob("src/**/*.pxd"):
+        if declarations.stem not in ("lists", "types"):
+            declarations.unlink()
+    build = (
+        "import multiprocessing, runpy; multiprocessing.set_start_method('forkserver');"
+        "runpy.run_path('setup.py', run_name='__main__')"
+    )
+    run(sys.executable, "-c", build, "build_ext", "--inplace", cwd=project)
+    use = "from reperf.base import lists; print(lists.__file__, *lists.WordList([1, 2]))"
+    used = run(sys.executable, "-c", use, env={"PYTHONPATH": project / "src"})
+    assert used.stdout.split() == [str(next(project.glob("src/reperf/*.so"))), "1", "2"]
+
+
 def test_the_committed_recording_has_whole_stacks():
     result = reperf("export", "--format", "folded", "-i", ROOT / "examples/demo.tar.gz")
     assert "_start;main;solve;count_primes;is_prime" in result.stdout
