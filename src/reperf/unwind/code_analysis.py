@@ -14,6 +14,7 @@ from reperf.unwind.code_reader import CodeReader
 
 _ENTRY_CODE_SIZE = 96  # the dynamic loader's entry code makes its last call within this
 _WINDOW = 16
+_PAGE_SIZE = 4096
 _ENDBR64 = bytes.fromhex("f30f1efa")
 _DATA_AREAS = ("/", "[stack", "[heap", "[anon", "[vvar")
 
@@ -31,6 +32,10 @@ class CodeAnalysis:
         ref, binary = self._code.ref, self._code.binary()
         if binary is None:
             return ref.kind is ObjectKind.UNKNOWN and ref.path.startswith(_DATA_AREAS)
+        # Dart and SBCL append code to their executables, and map it themselves.
+        end = max((load.offset + load.file_size for load in binary.loads), default=offset)
+        if offset >= end + _PAGE_SIZE:
+            return False
         loads = (load for load in binary.loads if load.flags & PF_X)
         return not any(0 <= offset - load.offset < load.file_size for load in loads)
 

@@ -17,6 +17,8 @@ class Language(Enum):
     JAVA = auto()
     DOTNET = auto()
     LUAJIT = auto()
+    DART = auto()
+    SBCL = auto()
     GO = auto()
     RUST = auto()
     OCAML = auto()
@@ -40,6 +42,7 @@ _THREADS = {
     Language.JAVA: r"java|VM Thread",
     Language.DOTNET: r"dotnet|\.NET .*",
     Language.LUAJIT: r"luajit.*",
+    Language.SBCL: r"sbcl",
     Language.PYTHON: r"python[0-9.]*t?",
 }
 
@@ -61,6 +64,10 @@ def language_of(code: CodeObject, threads: Iterable[Thread]) -> Language:
         return Language.RUST
     if runtimes.is_haskell(code):
         return Language.HASKELL
+    if runtimes.is_dart(code):
+        return Language.DART
+    if runtimes.is_sbcl(code):
+        return Language.SBCL
     return Language.OCAML if runtimes.is_ocaml(code) else Language.OTHER
 
 

@@ -6,7 +6,7 @@ from reperf.dwarf.cfi.table cimport CfiTable
 from reperf.unwind.base cimport ROOT
 from reperf.unwind.code_reader cimport UNREADABLE, CodeReader
 from reperf.unwind.x86.entry cimport EntrySearch
-from reperf.unwind.x86.rule_check cimport CHECK_STEPS, RuleCheck
+from reperf.unwind.x86.rule_check cimport RuleCheck
 
 cdef I32 NONE, NOT_CODE, STOP
 

@@ -26,7 +26,7 @@ if not cython.compiled:
     from reperf.unwind.base import ROOT
     from reperf.unwind.code_reader import UNREADABLE, CodeReader
     from reperf.unwind.x86.entry import EntrySearch
-    from reperf.unwind.x86.rule_check import CHECK_STEPS, RuleCheck
+    from reperf.unwind.x86.rule_check import RuleCheck
 
 # Negative numbers take the place of a rule where there is none. A StopReason `s` is `STOP - s`.
 NONE = -1
@@ -292,13 +292,7 @@ class ObjectRules:
         """The rule, unless the code shows another."""
         if self.agrees_with_code(rule, offset, exact):
             return rule
-        return self.rule_by_code(offset, exact, rule == self.entry_rule, CHECK_STEPS)
-
-    def rule_by_code(self, offset: int, exact: bool, past_calls: bool, steps: int) -> int:
-        """It keeps to the FDE that gave the last rule."""
-        start, end = self.fde_start, self.fde_end
-        past_calls = past_calls and self.check.follows_calls
-        return self.guess(self.check.search.shape_at(offset, exact, start, end, past_calls, steps))
+        return self.guess(self.check.search.found_shape())
 
     def guess(self, shape: FrameShape | None) -> int:
         return self.rule_set.add_layout(*shape, guess=True) if shape else NONE
@@ -361,7 +355,9 @@ class ObjectRules:
             return NONE if is_omitted else self.pointer_guess
         if not self.reads_x86 or not self.fde_rows:
             return NONE
-        return self.rule_by_code(offset, exact, True, SEARCH_STEPS)
+        bounds, past_calls = (self.fde_start, self.fde_end), self.check.follows_calls
+        shape = self.check.search.shape_at(offset, exact, *bounds, past_calls, SEARCH_STEPS)
+        return self.guess(shape)
 
     def fits_entry(self, offset: int) -> bool:
         """Whether the code from the function's entry builds the frame that its table describes."""

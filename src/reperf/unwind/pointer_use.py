@@ -69,6 +69,8 @@ class PointerUse:
             return MAY_KEEP
         if self.rule_set.flags(rule) & SIGNAL_FRAME:
             return INTERRUPTS
+        if table_rule >= 0 and self.rule_set.column(table_rule) == self.pointer_column:
+            return LEAVES  # the code has yet to do what its table says
         saved: I32 = self.rule_set.register_rule(rule, self.pointer_column)
         if saved >= 0 and self.rule_set.kind(saved) == EXPRESSION:  # a realigned stack
             return KEEPS

@@ -82,6 +82,16 @@ def is_haskell(code: CodeObject) -> bool:
     return _has_section(code, ".debug-ghc-link-info")
 
 
+def is_dart(code: CodeObject) -> bool:
+    """A snapshot, or the runtime to which one is appended."""
+    marks = b"_kDartIsolateSnapshot", b"Dart_EnterScope"
+    return any(_section_holds(code, ".dynstr", mark) for mark in marks)
+
+
+def is_sbcl(code: CodeObject) -> bool:
+    return _section_holds(code, ".dynstr", b"lisp_sig_handlers")
+
+
 def function_name(code: CodeObject, offset: int) -> str:
     """Without a symbol version or the mark of Go's older calling convention. Empty if unknown."""
     symbol = code.symbol_at(offset)

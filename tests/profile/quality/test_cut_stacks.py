@@ -41,11 +41,11 @@ APP_ID = b"a" * 20
 UNWIND = "'reperf record -g'" if COMPILED else "--call-graph dwarf"
 
 
-def recording(folder, name="app", section=None, comm="app", **attr):
+def recording(folder, name="app", section=None, comm="app", symbol=b"caml_program", **attr):
     """As `record -g` makes it, unless `attr` says otherwise. JIT code lies at 0x9000."""
     app = ElfBuilder(build_id=APP_ID).function("f", 0x1000, 0x100)
     if section:
-        app.section(section, b"\0caml_program\0rustc version 1.80\0")
+        app.section(section, b"\0%b\0rustc version 1.80\0" % symbol)
     data = PerfDataBuilder(BASIC | SampleType.CALLCHAIN, **{"sample_stack_user": 65528} | attr)
     data.comm(7, comm).mmap(7, 0, app.write(folder / name), size=0x2000, build_id=APP_ID)
     return data.mmap(7, 0x9000, "//anon")
@@ -66,6 +66,8 @@ def stack_notices(printed):
         ({"section": ".go.buildinfo"}, 0x1000, "no flag of Go's"),
         ({"section": ".dynstr"}, 0x1000, "an OCaml built with frame pointers"),
         ({"section": ".debug-ghc-link-info"}, 0x1000, "GHC keeps Haskell's callers"),
+        ({"section": ".dynstr", "symbol": b"_kDartIsolateSnapshotData"}, 0x1000, "Dart was"),
+        ({"section": ".dynstr", "symbol": b"lisp_sig_handlers"}, 0x1000, "SBCL was"),
         ({"name": "libcrypto.so.3"}, 0x1000, "assembly in libcrypto.so.3 has no rules"),
         ({"comm": "java"}, 0x9000, "-XX:+PreserveFramePointer"),
         ({"comm": "node"}, 0x9000, "V8 was"),

@@ -10,7 +10,7 @@ from support.objects import JitDumpBuilder
 from reperf.objects.identity import ObjectKind, ObjectRef
 from reperf.objects.jitdump import JitDump
 from reperf.unwind.arch import I386, X86_64
-from reperf.unwind.outcome import StopReason
+from reperf.unwind.outcome import FrameFlag, StopReason
 
 RBX = 3
 # Return addresses in functions with rules. STALE is that of a call that has ended.
@@ -110,6 +110,55 @@ def test_a_plain_label_is_no_entry(tmp_path, monkeypatch, arch):
     stack = [at["here"], 0, STALE, 0, CALLER, START]
     found = callers(app, LEAF, stack, {arch.frame_pointer: STACK + 3 * arch.word_size})
     assert found == ([at["here"], CALLER, START], StopReason.ROOT)
+
+
+def under_one_rule(folder, source):
+    """As Dart's code is: its FDE says that the frame pointer is set up everywhere."""
+    code, labels = assembled(folder, source, X86_64, BARE)
+    framed = def_cfa(X86_64.frame_pointer, 16) + saved(X86_64.frame_pointer, -16)
+    functions = {BARE: framed, CALLER - 0x10: b"", FRAMED - 0x10: framed}
+    functions[START - 0x10] = undefined(X86_64.entry_shape.return_column)
+    return Process(folder, functions, {BARE: code}), labels["here"]
+
+
+@pytest.mark.parametrize(
+    ("source", "is_pushed"),
+    [
+        ("here: dec %ecx; jnz here; ret", False),
+        ("here: cmp %eax, %ebx; push %rbp; mov %rsp, %rbp; call *%rax; leave; ret", False),
+        ("push %rbp; here: mov %rsp, %rbp; call *%rax; leave; ret", True),
+        ("push %rbp; mov %rsp, %rbp; call *%rax; leave; here: ret", False),
+    ],
+    ids=["leaf", "before the prologue", "in the prologue", "after the epilogue"],
+)
+def test_code_without_a_frame_keeps_its_caller_whatever_its_one_rule_says(
+    tmp_path, source, is_pushed
+):
+    app, here = under_one_rule(tmp_path, source)
+    record = STACK + (24 if is_pushed else 16)
+    stack = [CALLER, FRAMED, 0, START]
+    stack = [record, *stack] if is_pushed else stack
+    assert callers(app, here, stack, {X86_64.frame_pointer: record}) == WHOLE
+    chain = app.unwinder.chain_of(app.state(here, [], chain=[START]), 9)
+    assert chain.frames[1][1] & FrameFlag.GUESSED
+
+
+@pytest.mark.parametrize(
+    "body", ["leave; ret", "add $8, %rsp; pop %rbp; ret", "call *%rax; push %rbp; mov %rsp, %rbp"]
+)
+def test_code_with_a_frame_goes_by_its_one_rule(tmp_path, body):
+    app, here = under_one_rule(tmp_path, f"push %rbp; mov %rsp, %rbp; push %rax; here: {body}")
+    frames, stop = app.unwind(here, [STALE, 0, CALLER, START], {X86_64.frame_pointer: STACK + 8})
+    assert ([address + 1 for address, _ in frames[1:]], stop) == ([CALLER, START], StopReason.ROOT)
+    assert not any(flags & FrameFlag.GUESSED for _, flags in frames)
+
+
+def test_code_that_is_appended_to_a_program_can_be_a_caller(tmp_path):
+    app, _ = process(tmp_path, "ud2")
+    code, at = assembled(tmp_path, "call *%rax; here: pop %rbx; ret", X86_64, JIT)
+    app.path.write_bytes(app.path.read_bytes().ljust(0x20000, b"\0") + code)
+    app.space = app.spaces.add(app.space, JIT, JIT + 0x1000, 0x20000, 1)
+    assert from_leaf(app, at["here"], [STALE]) == WHOLE
 
 
 def test_a_register_is_found_where_the_epilogue_pops_it(tmp_path):

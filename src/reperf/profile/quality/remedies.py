@@ -15,13 +15,16 @@ LARGEST_STACK_COPY = 65528
 _ROOM_FOR_OTHER_FIELDS = 9 << 10  # the kernel takes it from the largest copy
 _MOST_NAMES = 3
 
-FRAMED_JITS = (Language.NODE, Language.DOTNET, Language.JAVA)  # they keep frame pointers
+# The code that these generate keeps frame pointers.
+FRAMED_JITS = (Language.NODE, Language.DOTNET, Language.JAVA, Language.DART, Language.SBCL)
 _C_POINTER_FLAG = "-fno-omit-frame-pointer"
 _POINTER_FLAGS = {Language.RUST: "-C force-frame-pointers=yes"}
 _JIT_REMEDIES = {
     Language.JAVA: "record with --jit, or start java with -XX:+PreserveFramePointer",
     Language.NODE: "V8 was between two frames, or in code that keeps none; no flag changes that",
     Language.DOTNET: ".NET was in a stub that keeps no frame; no flag changes that",
+    Language.DART: "Dart was in a stub that keeps no frame; no flag changes that",
+    Language.SBCL: "SBCL was between two frames, or where C calls Lisp; no flag changes that",
     Language.LUAJIT: "LuaJIT's traces keep no frame pointer; 'luajit -joff' gives whole stacks",
 }
 _NO_RULE_REMEDIES = {
@@ -65,6 +68,8 @@ def remedy(reason: StopReason, culprits: Sequence[Culprit], attrs: Sequence[Even
             return f"{unwind}, or with {larger}" if could_use_g else f"record with {larger}"
         case StopReason.STACK_TOO_SMALL:
             return f"the copies held {size} bytes; give a larger -m, or {add_pointers}"
+        case StopReason.OTHER_STACK if first.language is Language.SBCL:
+            return "none is needed: Lisp has a stack of its own, and only SBCL's start is missing"
         case StopReason.OTHER_STACK:
             how = unwind if could_use_g else add_pointers
             return f"a copy holds one stack, and only frame pointers lead to the other; {how}"
@@ -144,8 +149,8 @@ def _special_remedy(culprit: Culprit) -> str:
 
 
 def _has_generated_code(culprit: Culprit) -> bool:
-    """V8's built-in functions and .NET's precompiled ones lie in files, with no rules either."""
-    return culprit.language in (Language.NODE, Language.DOTNET)
+    """V8's built-in functions and the others' precompiled ones lie in files, with no rules."""
+    return culprit.language in (Language.NODE, Language.DOTNET, Language.DART, Language.SBCL)
 
 
 def _chain_remedy(culprits: Sequence[Culprit], unwind: str) -> str:

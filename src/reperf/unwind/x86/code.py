@@ -36,6 +36,7 @@ class ReturnSearch:
         # DWARF gives these registers x86's numbers.
         self.callee_saved = sum(1 << each for each in arch.callee_saved)
         self.least_frame = 0
+        self.ends_at_record = False
         self.instruction = Decoder(reader, arch.word_size)
         self.paths: list[Path] = []  # they are used again, since making one takes the GIL
         self.path_count = 0
@@ -88,9 +89,16 @@ class ReturnSearch:
         self.begin(position, self.word_size)
         return self.search(start, end, past_calls, steps)
 
+    def find_no_record(self, position: U64, start: U64, end: U64, steps: I64) -> cython.bint:
+        """Whether the code returns, or makes a frame record, before it takes one down."""
+        self.begin(position, 0)
+        self.ends_at_record = True
+        return self.search(start, end, False, steps) and self.uses_stack_pointer()
+
     def begin(self, position: U64, least_frame: I64) -> I32:
         """A path that has a call must take at least `least_frame` bytes off the stack."""
         self.least_frame = least_frame
+        self.ends_at_record = False
         self.path_count = self.branches.count = self.after_calls.count = 0
         self.joins.clear()
         return self.found.begin(position, self.callee_saved)
@@ -140,6 +148,11 @@ class ReturnSearch:
             path.position = self.instruction.end
             if not self.instruction.is_branch():
                 path.apply(self.instruction)
+                if self.ends_at_record and path.bp_is_loaded:
+                    break
+                if self.ends_at_record and path.bp_base == SP:
+                    path.leave()
+                    return self.take_return(path)
             elif self.instruction.is_return():
                 return self.take_return(path)
             elif self.instruction.is_call():

@@ -18,6 +18,7 @@ cdef class Path:
     cdef I32 begin(self, U64 position, I32 intact) except -1 nogil
     cdef I32 branch_from(self, Path other, U64 position) except -1 nogil
     cdef I32 apply(self, Decoder instruction) except -1 nogil
+    cdef I32 leave(self) except -1 nogil
     cdef bint has_frame_record(self) except -1 nogil
     cdef I32 set_bp(self, I32 base, I64 offset, bint is_loaded) except -1 nogil
     cdef I32 point(self, I32 target, I32 source, I64 distance) except -1 nogil

@@ -91,8 +91,7 @@ class Path:
         elif opcode in (POP_TO, POPF):
             self.pop(rm)
         elif opcode == LEAVE:
-            self.point(SP, BP, 0)
-            self.pop(BP)
+            self.leave()
         elif opcode in (WITH_WORD, WITH_BYTE):
             if reg in (ADD, SUB):
                 self.point(rm, rm, instruction.immediate if reg == ADD else -instruction.immediate)
@@ -114,6 +113,10 @@ class Path:
         elif opcode < COMPARE and opcode & 1:  # arithmetic on whole registers
             self.point(reg if opcode & 2 else rm, LOST, 0)
         return 0
+
+    def leave(self) -> I32:
+        self.point(SP, BP, 0)
+        return self.pop(BP)
 
     def has_frame_record(self) -> cython.bint:
         """For a path from a function's entry: whether the frame pointer points at its record."""

@@ -16,7 +16,7 @@ cdef class RuleCheck:
     cdef ReturnSearch search
     cdef U64 scratch_registers
     cdef WordList context_loads, context_masks
-    cdef I32 entry_rule, stack_pointer
+    cdef I32 entry_rule, stack_pointer, frame_pointer
     cdef bint follows_calls
     cdef bint may_jump(self, CfiTable table) except -1 nogil
     cdef bint may_switch_context(self, U64 offset) except -1 nogil

@@ -30,6 +30,7 @@ class RuleCheck:
         self.entry_rule = entry_rule
         self.search = ReturnSearch(reader, arch)
         self.stack_pointer = arch.stack_pointer
+        self.frame_pointer = arch.frame_pointer
         self.scratch_registers = ALL_BITS & ~(1 << arch.stack_pointer | 1 << arch.frame_pointer)
         self.follows_calls = arch is X86_64  # an i386 callee may pop an argument
         loads = jumps.CONTEXT_LOADS[arch.word_size]
@@ -46,10 +47,16 @@ class RuleCheck:
         return self.reader.has_any(start, offset, self.context_loads, self.context_masks)
 
     def agrees_with_code(self, rule: I32, position: U64, start: U64, end: U64) -> cython.bint:
-        """By the code between `start` and `end`. Code that shows nothing agrees."""
-        if self.rule_set.column(rule) != self.stack_pointer:
-            return True
+        """By the code between `start` and `end`. Code that shows nothing agrees.
+
+        Where it does not, `search` has found the code's own frame.
+        """
         if self.rule_set.flags(rule) or self.rule_set.is_outermost(rule):
+            return True
+        # Dart gives all its code one such rule, prologues and leaves without a frame too.
+        if self.rule_set.column(rule) == self.frame_pointer:
+            return not self.search.find_no_record(position, start, end, CHECK_STEPS)
+        if self.rule_set.column(rule) != self.stack_pointer:
             return True
         is_entry: cython.bint = rule == self.entry_rule
         past_calls: cython.bint = is_entry and self.follows_calls
