@@ -93,6 +93,35 @@ def test_anonymous_code_is_a_files_only_where_that_cannot_be_unloaded(files, tmp
     assert names_in_each(data, files, tmp_path) == ["program", "needed", ""]
 
 
+def test_a_second_load_of_a_needed_library_can_be_unloaded(files, tmp_path):
+    data = with_all_mapped(files).mmap(7, 0x900000, files["needed"])
+    data.mmap(7, PLACES["needed"], "//anon", prot=7)
+    assert names_in_each(data, files, tmp_path) == ["program", "", "plugin"]
+
+
+def test_a_library_that_can_be_run_is_not_the_program(files, tmp_path):
+    source = 'const char loader[] __attribute__((section(".interp"))) = "/ld"; void plugin(void) {}'
+    flags = "-nostdlib", "-shared", "-Wl,-e,plugin,-soname,libcap.so.2"
+    files = files | {"plugin": compile_program(tmp_path / "plugin", source, *flags)}
+    data = with_all_mapped(files).mmap(7, PLACES["plugin"], "//anon", prot=7)
+    assert names_in_each(data, files, tmp_path) == ["program", "needed", ""]
+
+
+@pytest.mark.parametrize(
+    ("size", "protection", "name"),
+    [(2 << 20, 5, "plugin"), (2 << 20, 7, ""), (0x10000, 5, "")],
+    ids=["copy", "writable", "by page"],
+)
+def test_a_plugin_on_huge_pages_is_told_from_a_jits_chunk(files, tmp_path, size, protection, name):
+    start, elf = 0x400000, ElfFile.open(files["plugin"])
+    data = PerfDataBuilder().mmap(7, start, files["plugin"], size=2 << 20)
+    data.mmap(7, start, "//anon", size=2 << 20, prot=3)
+    data.mmap(7, start, "//anon", size=size, prot=protection)
+    data.sample(7, start + elf.file_offset(elf.entry))
+    (sample,) = read_samples(data.write(tmp_path / "data"))
+    assert sample.functions[0] == name
+
+
 @pytest.mark.parametrize(
     ("path", "protection", "flags"),
     [

@@ -250,11 +250,16 @@ REMAPPER = ENDLESS.replace(
     r"""
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 extern char __start_hot[];
 static char copy[4096];
 int main(void) {
     memcpy(copy, __start_hot, 4096);
-    mmap(__start_hot, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+    int file = IN_MEMFD ? syscall(SYS_memfd_create, "text", 0) : -1;
+    if (IN_MEMFD && ftruncate(file, 4096)) return 1;
+    int flags = MAP_PRIVATE | MAP_FIXED | (IN_MEMFD ? 0 : MAP_ANONYMOUS);
+    mmap(__start_hot, 4096, PROT_READ | PROT_WRITE, flags, file, 0);
     mprotect(memcpy(__start_hot, copy, 4096), 4096, PROT_READ | PROT_EXEC);
     sink = mid();
     sink = mid();
@@ -264,15 +269,40 @@ int main(void) {
 
 @pytest.mark.skipif(os.sysconf("SC_PAGESIZE") != 4096, reason="it moves one page of 4 KiB")
 @pytest.mark.parametrize("attaches", [False, True], ids=["launched", "attached"])
-def test_code_that_is_copied_over_itself_keeps_its_file(attaches, data, tmp_path):
+@pytest.mark.parametrize("in_memfd", [0, 1], ids=["anonymous", "memfd"])
+def test_code_that_is_copied_over_itself_keeps_its_file(attaches, in_memfd, data, tmp_path):
     source = '__asm__(".section hot,\\"ax\\"\\n.balign 4096\\n.text");\n' + REMAPPER
-    program = compile_program(tmp_path / "app", source, "-Wl,-z,now")
+    program = compile_program(tmp_path / "app", source, "-Wl,-z,now", f"-DIN_MEMFD={in_memfd}")
     if attaches:
         with running(program) as process:
             record_attached(data, process.pid, *DWARF)
     else:
         record(data, *QUICK, *DWARF, program, input="")
     assert_whole(stacks(data, "reperf"))
+
+
+NEIGHBOUR = r"""
+#include <poll.h>
+#include <stdio.h>
+#include <sys/mman.h>
+extern char __ehdr_start[];
+int main(void) {
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED;
+    printf("%p\n", mmap(__ehdr_start - 4096, 4096, PROT_READ | PROT_EXEC, flags, -1, 0));
+    fflush(stdout);
+    while (!poll(&(struct pollfd){0, POLLIN}, 1, 0)) for (volatile int n = 0; n < 99999; n++) {}
+}
+"""
+
+
+@pytest.mark.skipif(os.sysconf("SC_PAGESIZE") != 4096, reason="it maps one page of 4 KiB")
+def test_a_jits_page_below_a_file_whose_segments_share_a_page_is_no_copy(data, tmp_path):
+    program = compile_program(tmp_path / "app", NEIGHBOUR, "-fuse-ld=lld", compiler="clang-19")
+    with running(program) as process:
+        record_attached(data, process.pid)
+    mappings = reperf("script", "-i", data, "--show-mmap-events", "-F", "pid").stdout.splitlines()
+    assert sum(" r-xp " in line and line.endswith(str(program)) for line in mappings) == 1
+    assert any(line.endswith("r-xp //anon") for line in mappings)
 
 
 def test_a_source_that_was_swapped_for_an_older_one_is_not_shown(data, tmp_path):

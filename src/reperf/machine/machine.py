@@ -27,7 +27,7 @@ from reperf.objects.locate.cache import KERNEL_NAME
 from reperf.objects.store import ObjectStore, SymbolOptions
 from reperf.perfdata.constants import GUEST_MODES, CpuMode, Feature, Misc, RecordType
 from reperf.perfdata.metadata import Metadata
-from reperf.perfdata.records import Comm, KernelSymbol, Mmap, Record, Task
+from reperf.perfdata.records import PROT_WRITE, Comm, KernelSymbol, Mmap, Record, Task
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +59,7 @@ class Machine:
         )
         self._code_files: set[int] = set()  # the objects of files that were mapped executable
         self._dependencies = Dependencies()
-        self._remapped = RemappedCode(self.code, self._stays_loaded)
+        self._remapped = RemappedCode(self.code, self._file_pieces, self._loaded_at_start)
         self._activity = MappingActivity()
         self.known_mappings = KnownMappings(
             self.tasks, self.spaces, self._activity, self._table, metadata.notes
@@ -189,10 +189,6 @@ class Machine:
     def _loaded_at_start(self, owners: set[int]) -> set[int]:
         return self._dependencies.loaded_at_start({owner: self.code(owner) for owner in owners})
 
-    def _stays_loaded(self, process: int, owner: int) -> bool:
-        others = {piece.owner for piece in self._file_pieces(process, 0, LAST_ADDRESS)}
-        return owner in self._loaded_at_start({owner, *others})
-
     def _rename(self, comm: Comm, time: int, is_exec: bool) -> None:
         tasks = self.tasks
         task = tasks.find(comm.pid, comm.tid)
@@ -271,6 +267,8 @@ class Machine:
         covered = self.spaces.overlapping(self.tasks.spaces[process], start, end)
         if not (is_code or covered or self.maps_data):
             return None
+        if covered and (is_memory or may_hold_jit_code(mapping)):
+            self._remapped.displace(process, start, end)
         if is_memory:
             self._map_memory(process, mapping, end, is_code)
             return None
@@ -315,8 +313,6 @@ class Machine:
 
     def _map_memory(self, process: int, mapping: Mmap, end: int, is_code: bool) -> None:
         start, path = mapping.start, mapping.path
-        for piece in self._file_pieces(process, start, end):
-            self._remapped.displace(process, piece)
         if is_code:
             if not self._jits.has_perf_map(process):
                 self._code_loads.add(process, self._jits.loads(process, mapping.pid))
@@ -332,7 +328,8 @@ class Machine:
         else:
             self._put(process, memory)
         if is_code:
-            for piece in self._remapped.within(process, start, end):
+            is_writable = bool(mapping.protection & PROT_WRITE)
+            for piece in self._remapped.within(process, start, end, is_writable):
                 self._put(process, piece)
 
     def _was_loaded(self, number: int) -> bool:

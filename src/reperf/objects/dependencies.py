@@ -48,7 +48,8 @@ def _links_of(code: CodeObject) -> _Links:
 
 
 def _read_links(binary: ElfFile, links: _Links) -> _Links:
-    is_program = binary.type == ET_EXEC or any(each.type == _PT_INTERP for each in binary.segments)
+    is_program = binary.type == ET_EXEC
+    can_run = any(each.type == _PT_INTERP for each in binary.segments)
     if dynamic := binary.section(".dynamic"):
         strings = table_contents(binary, linked_section(binary, dynamic))
         entries, entry = table_contents(binary, dynamic), binary.layout("WW")
@@ -56,6 +57,9 @@ def _read_links(binary: ElfFile, links: _Links) -> _Links:
             if tag in (_DT_NEEDED, _DT_SONAME):
                 name = decode_name(bytes(strings[value : value + _MAX_NAME_SIZE]))
                 (links.needed if tag == _DT_NEEDED else links.names).add(name)
+                # Some libraries can be run. libc counts, since the program's file may be gone.
+                if tag == _DT_SONAME and not name.startswith("libc.so"):
+                    can_run = False
             elif tag == _DT_FLAGS_1 and value & _DF_1_PIE:
                 is_program = True
-    return links._replace(is_program=is_program)
+    return links._replace(is_program=is_program or can_run)

@@ -13,6 +13,7 @@ from reperf.kernel.refusals import kernel_setting, status_field
 from reperf.kernel.targets import Target, all_processes, threads_of
 from reperf.objects.elf.file import PF_X, ElfFile, Segment
 from reperf.objects.host import KALLSYMS, running_vdso
+from reperf.objects.jit_files import MEMFD
 from reperf.objects.locate.cache import KERNEL_NAME, VDSO_NAME
 from reperf.objects.locate.originals import is_same_inode
 from reperf.record.capture.running_files import routes_to
@@ -60,10 +61,13 @@ def process_mappings(maker: RecordMaker, pid: int, tids: list[int], data: bool) 
     for index, line in enumerate(lines):
         if data or "x" in line.split(maxsplit=2)[1]:
             mapping = _listed_mapping(maker, pid, line)
-            if mapping.executable and not mapping.is_file and mapping.path != VDSO_NAME:
+            is_memory = not mapping.is_file or mapping.path.startswith(MEMFD)
+            if mapping.executable and is_memory and mapping.path != VDSO_NAME:
                 around = lines[max(index - 1, 0) : index + 2]
                 neighbours = [_listed_mapping(maker, pid, each) for each in around]
-                mapping = _as_file_code(mapping, neighbours) or mapping
+                code = _as_file_code(mapping, neighbours)
+                if code and not _is_mapped(code, [_listed_mapping(maker, pid, n) for n in lines]):
+                    mapping = code
             mappings.append(mapping)
     return mappings
 
@@ -103,6 +107,16 @@ def _as_file_code(memory: Mapping, neighbours: list[Mapping]) -> Mapping | None:
                         protection=memory.protection,
                     )
     return None
+
+
+def _is_mapped(code: Mapping, mappings: list[Mapping]) -> bool:
+    """Whether that code is in its own place, so that the memory next to the file is no copy."""
+    return any(
+        each.executable
+        and (each.device, each.inode) == (code.device, code.inode)
+        and each.offset <= code.offset <= each.offset + each.size - code.size
+        for each in mappings
+    )
 
 
 def _loads_of(mapping: Mapping) -> list[Segment]:
