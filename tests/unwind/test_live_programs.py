@@ -335,6 +335,15 @@ def test_assembly_that_keeps_data_in_rbp_stops_with_the_reason(tmp_path):
     assert "end early (no rule): build app with" in reperf("report", "--stdio", "-i", data).stderr
 
 
+@pytest.mark.heavy
+def test_script_blames_the_code_where_a_raw_chain_is_cut_and_not_its_junk(tmp_path):
+    set_rbp = '-DSET_RBP="push %rsp; push %rsp; mov %rsp, %rbp; add $16, %rsp"'
+    data = recorded(tmp_path, UNREADABLE_ASSEMBLY, set_rbp, call_graph="fp")
+    warning = reperf("script", "-i", data).stderr
+    assert re.search(r"end early \(no frame pointer\).* build app", warning)
+    assert warning == reperf("script", "-F", "+unwind", "-i", data).stderr
+
+
 PYTHON = """
 def inner():
     total = 0

@@ -64,7 +64,8 @@ class QualityCounts(Sink):
             self.leaf_samples.items[batch.leaves.items[sample]] += 1
             end: I64 = batch.stack_starts.items[sample + 1]
             if batch.stops.items[sample] or end - batch.stack_starts.items[sample] > 1:
-                self.add_stop(batch, sample, batch.frames.items[end - 1])
+                last: I64 = end - 1 - batch.junk_counts.items[sample]
+                self.add_stop(batch, sample, batch.frames.items[last])
             if batch.stack_flags.items[sample] & GUESSED:
                 self.add_guess(batch, sample)
         return 0

@@ -14,7 +14,7 @@ cdef class SampleBatch:
     cdef readonly IntList events, threads, cpus, leaves, data_frames, data_spaces, stops, raw_sizes
     cdef readonly WordList times, periods, ips, data_addresses, positions, raw_positions
     cdef tuple sample_columns
-    cdef readonly IntList stack_starts, stack_flags, frames, value_sets
+    cdef readonly IntList stack_starts, stack_flags, junk_counts, frames, value_sets
     cdef readonly WordList addresses, values
     cdef readonly IntList branch_starts, branch_edges
     cdef readonly WordList sources, targets, branch_flags, branch_counters

@@ -33,6 +33,7 @@ class SampleBatch:
         self.data_spaces = IntList()  # and the address spaces that they were found in
         self.stops = IntList()  # StopReason
         self.stack_flags = IntList()  # the FrameFlag bits that any frame of the stack has
+        self.junk_counts = IntList()  # how many entries of a raw chain lie past its stop
         self.values = WordList()  # of the columns that were asked for, a sample at a time
         self.value_sets = IntList()  # the same, as an index into the session's
         self.positions = WordList()  # of the record, in `data`
@@ -49,6 +50,7 @@ class SampleBatch:
             self.data_addresses,
             self.stops,
             self.stack_flags,
+            self.junk_counts,
             self.value_sets,
             self.positions,
             self.raw_positions,

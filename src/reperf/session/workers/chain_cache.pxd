@@ -8,7 +8,7 @@ from reperf.perfdata.samples cimport SampleDecoder
 from reperf.profile.sinks.batch cimport SampleBatch
 from reperf.unwind.base cimport GUESSED
 
-cdef I64 KEY_SIZE, DEPTH, LEAF, STOP, FLAGS, STACK, HEAD, KEY_TAIL
+cdef I64 KEY_SIZE, DEPTH, LEAF, STOP, FLAGS, JUNK, STACK, HEAD, KEY_TAIL
 cdef I64 SLOTS, MOST_WORDS, WORDS_IN_A_LINE
 cdef U64 NO_HASH
 

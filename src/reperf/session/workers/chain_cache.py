@@ -20,7 +20,7 @@ if not cython.compiled:
     from reperf.unwind.base import GUESSED
 
 # An entry starts with these words. Its key follows, and then each frame after its address.
-KEY_SIZE, DEPTH, LEAF, STOP, FLAGS, STACK, HEAD = range(7)
+KEY_SIZE, DEPTH, LEAF, STOP, FLAGS, JUNK, STACK, HEAD = range(8)
 KEY_TAIL = 3  # after the chain: the spaces, the sampled address, and the header's `misc`
 SLOTS = 1 << 16
 MOST_WORDS = 1 << 20
@@ -120,6 +120,7 @@ class ChainCache:
         batch.leaves.items[index] = self.words.items[entry + LEAF]
         batch.stops.items[index] = self.words.items[entry + STOP]
         batch.stack_flags.items[index] = self.words.items[entry + FLAGS]
+        batch.junk_counts.items[index] = self.words.items[entry + JUNK]
         batch.stacks.items[index] = self.words.items[entry + STACK]
         return 0
 
@@ -152,12 +153,13 @@ class ChainCache:
         self.words.items[entry + LEAF] = batch.leaves.items[index]
         self.words.items[entry + STOP] = batch.stops.items[index]
         self.words.items[entry + FLAGS] = batch.stack_flags.items[index]
+        self.words.items[entry + JUNK] = batch.junk_counts.items[index]
         self.words.items[entry + STACK] = batch.stacks.items[index]
         word: I64
         for word in range(key.count):
             self.words.append(key.items[word])
-        is_brief: cython.bint = (
-            self.keeps_only_ends and not batch.stack_flags.items[index] & GUESSED
+        is_brief: cython.bint = self.keeps_only_ends and not (
+            batch.stack_flags.items[index] & GUESSED or batch.junk_counts.items[index]
         )
         for word in range(start, end):
             if not is_brief or word in (start, end - 1):

@@ -28,7 +28,7 @@ cdef class StackReader:
     cdef UserState state
     cdef ShortSamples short_samples
     cdef bint wants_stacks, wants_raw_chains, wants_names, unwinds, is_unwound, is_in_kernel
-    cdef I32 thread, max_stack, space, mode, stack_flags
+    cdef I32 thread, max_stack, space, mode, stack_flags, junk_count
     cdef I64 first_entry
     cdef I32 prefetch(self, SampleDecoder sample, I32 space) except -1 nogil
     cdef I32 add(self, SampleBatch batch, I64 index, SampleDecoder sample, I32 space, I64 deferred) except -1 nogil

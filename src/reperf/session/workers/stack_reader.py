@@ -92,7 +92,7 @@ class StackReader:
         """Gives sample `index` its leaf and its stack. `deferred` is as in PendingSamples."""
         self.space = space
         self.first_entry = batch.frames.count
-        self.stack_flags = 0
+        self.stack_flags = self.junk_count = 0
         self.is_unwound = False  # whether the stack is the unwinder's alone
         misc: I32 = u16_at(self.data, sample.start + 4)
         self.is_in_kernel = (
@@ -111,6 +111,7 @@ class StackReader:
             batch.frames.append(batch.leaves.items[index])
         batch.stops.items[index] = stop
         batch.stack_flags.items[index] = self.stack_flags
+        batch.junk_counts.items[index] = self.junk_count
         return 0
 
     def flags_of_first(self, mode: I32, address: U64) -> I32:
@@ -177,7 +178,12 @@ class StackReader:
             self.stack_flags |= self.unwinder.flags.items[index]
         self.mode = USER_MODE
         size: I64 = self.state.find_user_chain()
-        return self.add_chain(batch, sample, self.state.user_chain_at, size, self.max_stack) or stop
+        sound_end: I64 = batch.frames.count + self.unwinder.addresses.count
+        if self.add_chain(batch, sample, self.state.user_chain_at, size, self.max_stack):
+            return DEPTH_LIMIT
+        if self.unwinder.addresses.count:
+            self.junk_count = max(batch.frames.count - sound_end, 0)
+        return stop
 
     def add_unwound_chain(self, batch: SampleBatch, stop: I32) -> I32:
         """The user part of a chain that we unwound; see perfdata/fields/unwound_chains.py."""
