@@ -138,7 +138,7 @@ def test_an_inlined_system_call_is_not_the_next_inlined_calls(tmp_path, recorder
         reperf("inject", "--convert-callchain", "-i", path, "-o", paths[1])
     for callers in map(callers_of_the_kernel, paths):
         assert callers["raw_read"] >= 10
-        assert not callers["count_it"]
+        assert callers["count_it"] <= callers["raw_read"] / 10  # an interrupt may land in it
 
 
 @pytest.fixture
