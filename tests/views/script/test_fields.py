@@ -146,6 +146,13 @@ def test_a_space_may_follow_the_comma_of_a_time(command, tmp_path, times, kept):
     assert len(text.split()) == kept
 
 
+def test_the_time_of_day_carries_into_the_next_second(command, tmp_path):
+    data = PerfDataBuilder().sample(7, 1, time=10**9).sample(7, 1, time=1_300_000_000)
+    data.features[Feature.CLOCK_DATA] = data.pack("IIQQ", 1, 1, 1_700_000_000_800_000_000, 10**9)
+    text = command("script", "-i", data.write(tmp_path / "data"), "-F", "tod").out
+    assert re.findall(r":(\d\d\.\d+)", text) == ["20.800000", "21.100000"]
+
+
 def test_page_sizes_take_the_largest_unit():
     assert [data_source.page_size(size) for size in (0, 512, 4096, 1 << 30)] == [
         "N/A",

@@ -84,7 +84,7 @@ class _Calls(Sink):
             _define_names(layout)
 
     def add(self, batch: SampleBatch) -> None:
-        self._sample.begin(batch)
+        self._sample.batch = batch
         first = 0
         for following, record in batch.side_records:
             self._call_for_samples(first, following)

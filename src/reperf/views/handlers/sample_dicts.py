@@ -14,13 +14,14 @@ from reperf.annotate.source_text import SourceFiles, SourceRoot
 from reperf.machine.naming import shown_path
 from reperf.perfdata.attr import ATTR_SIZES
 from reperf.perfdata.constants import Misc, ReadFormat, SampleType
-from reperf.perfdata.fields import branch_flags
-from reperf.perfdata.sample_record import Count
+from reperf.perfdata.fields import branch_flags, data_source
+from reperf.perfdata.fields.registers import register_name
+from reperf.perfdata.sample_record import Count, Registers, SampleRecord
 from reperf.session.session import Session
 from reperf.session.tracepoints import tracepoint_events
 from reperf.tuples import NamedTuple
 from reperf.views.script.sample_text import ScriptOptions
-from reperf.views.script.sample_view import SampleView, registers_text
+from reperf.views.script.sample_view import SampleView
 
 if not cython.compiled:
     from reperf.base.types import ALL_BITS, I64, U64
@@ -52,17 +53,31 @@ class _EventTraits(NamedTuple):
     names_addresses: bool
 
 
+def _registers_text(registers: Registers, machine: int) -> str:
+    values = registers.values.items()
+    return "".join([f"{register_name(machine, bit):>5}:{value:#x} " for bit, value in values])
+
+
 class SampleDicts(SampleView):
     """It is also the `context` of a handler."""
 
     def __init__(self, session: Session, options: ScriptOptions) -> None:
         super().__init__(session, options, [])
+        self.record = SampleRecord(session.recording.arena.data, session.recording)
+        self.value = self.record.value
+        self.index = self.event = self.time = self.misc = 0
         self.formats = tracepoint_events(session, "*")
+        self._describe = cache(data_source.description)
         self._levels = cache(self._frame_levels)
         self._location = cache(self._frame_location)
         self._traits = cache(self._event_traits)
         self._mappings: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
         self._known_mappings = 0
+
+    def move_to(self, index: int) -> None:
+        self.record.read(self.batch.positions[index])
+        self.index, self.event, self.time = index, self.batch.events[index], self.batch.times[index]
+        self.misc = self.record.misc
 
     def whole(self, callchain: list[Entries]) -> Entries:
         batch: SampleBatch = self.batch
@@ -86,9 +101,9 @@ class SampleDicts(SampleView):
             self._add_branch(entries, entry)
         recorded: U64 = traits.sample_type
         if recorded & REGS_INTR and (registers := self.record.interrupt_registers()):
-            entries["iregs"] = registers_text(registers, self.session.elf_machine)
+            entries["iregs"] = _registers_text(registers, self.session.elf_machine)
         if recorded & REGS_USER and (registers := self.record.user_registers()):
-            entries["uregs"] = registers_text(registers, self.session.elf_machine)
+            entries["uregs"] = _registers_text(registers, self.session.elf_machine)
         return entries
 
     def callchain(self) -> list[Entries]:
@@ -114,7 +129,8 @@ class SampleDicts(SampleView):
         return int.from_bytes(field.content(raw, layout.kernel), layout.kernel.byte_order)
 
     def instruction(self) -> bytes | None:
-        return next((each.encoding for each in self.instructions.sampled()), None)
+        sampled = self.instructions.at(self.batch.leaves[self.index])
+        return sampled[0].encoding if sampled else None
 
     def source_line(self) -> tuple[str | None, int]:
         innermost = self.session.names.levels(self.batch.leaves[self.index])[0]

@@ -18,7 +18,7 @@ Fields = frozenset[str]
 
 
 class Place(IntEnum):
-    """Where in a sample's line a field's `text` goes."""
+    """Where in a sample's line a field goes."""
 
     BEFORE_TIME = 0
     AFTER_ADDRESS = 1
@@ -26,15 +26,30 @@ class Place(IntEnum):
     LAST = 3
 
 
-class Field(NamedTuple):
-    """Those without a `text` are the common ones, which `SampleText` prints itself."""
+class Form(IntEnum):
+    """What a field's `text` is given. It is asked once for each value, except for a path."""
 
+    COMMON = 0  # it has none, since `SampleText` prints the field itself
+    WORD = 1  # what was `recorded`
+    WIDENING = 2  # the same. As in perf, the column is as wide as the widest text so far
+    HEADER = 3  # the record's type, above the 16 bits of its `misc`
+    CLOCK = 4  # the seconds, whose fraction follows the text
+    LEAF = 5  # the sampled frame
+    PATH = 6  # the sample's index in its batch
+    DECIMAL = 7  # it has none, since what was `recorded` is shown as a number
+    HEX = 8
+    REGISTERS = 9  # the bit of each register, whose value follows the text
+
+
+class Field(NamedTuple):
     recorded: SampleType = SampleType(0)  # what it takes to have been recorded
     flag: str = ""  # of `record`, which does so
     needs: Needs = Needs()
     companions: Sequence[str] = ()  # it shows nothing without one of these fields
-    text: "Callable[[SampleView], str] | None" = None
+    form: Form = Form.COMMON
+    text: "Callable[[SampleView, int], str]" = lambda view, value: ""
     place: Place = Place.AFTER_ADDRESS
+    part: int = 0  # if not 0, which 16 bits of the word it shows
 
 
 def _path_field(name: str) -> Field:
@@ -42,48 +57,70 @@ def _path_field(name: str) -> Field:
         SampleType.BRANCH_STACK,
         "-b",
         _BRANCH_ADDRESSES,
-        text=lambda sample: sample.instructions.path(name),
+        form=Form.PATH,
+        text=lambda view, sample: view.instructions.path(name, sample),
         place=Place.LAST,
     )
 
 
+def _instruction_field(text: "Callable[[SampleView, int], str]") -> Field:
+    return Field(SampleType.IP, form=Form.LEAF, text=text, place=Place.LAST)
+
+
+def _registers_field(registers: SampleType, flag: str) -> Field:
+    return Field(
+        registers,
+        flag,
+        form=Form.REGISTERS,
+        text=lambda view, bit: view.register(bit),
+        place=Place.AFTER_STACK,
+    )
+
+
 def _page_size_field(size: SampleType, flag: str) -> Field:
-    return Field(size, flag, text=lambda sample: sample.page_size(size), place=Place.LAST)
+    return Field(
+        size, flag, form=Form.WORD, text=lambda view, size: view.page_size(size), place=Place.LAST
+    )
 
 
 PATH_FIELDS = ("brstackinsn", "brstackinsnlen", "brstackdisasm")
 _ADDRESSES = ("ip", "addr", "brstack", "brstacksym", "brstackoff")
 _BRANCH_ADDRESSES = Needs(branches=True, branch_details=True)
-# Those with a `text` are printed in this order.
+# Those that are not common are printed in this order, which is also that of their places.
 FIELDS = {
     "comm": Field(),
     "pid": Field(SampleType.TID),
     "tid": Field(SampleType.TID),
     "cpu": Field(SampleType.CPU, "--sample-cpu"),
-    "misc": Field(text=lambda sample: sample.misc_letters(), place=Place.BEFORE_TIME),
+    "misc": Field(
+        form=Form.HEADER,
+        text=lambda view, header: view.misc_letters(header),
+        place=Place.BEFORE_TIME,
+    ),
     "tod": Field(
-        SampleType.TIME, "-T", text=lambda sample: sample.time_of_day(), place=Place.BEFORE_TIME
+        SampleType.TIME,
+        "-T",
+        form=Form.CLOCK,
+        text=lambda view, seconds: view.time_of_day(seconds),
+        place=Place.BEFORE_TIME,
     ),
     "time": Field(SampleType.TIME, "-T"),
     "period": Field(),
     "event": Field(),
     "trace": Field(),
     "addr": Field(SampleType.ADDR, "-d"),
-    "data_src": Field(SampleType.DATA_SRC, "-d", text=lambda sample: sample.data_source()),
-    "weight": Field(
-        SampleType.WEIGHT, "-W", text=lambda sample: f"{sample.value(SampleType.WEIGHT):16}"
+    "data_src": Field(
+        SampleType.DATA_SRC, "-d", form=Form.WIDENING, text=lambda view, word: view.source(word)
     ),
-    "ins_lat": Field(
-        SampleType.WEIGHT_STRUCT, text=lambda sample: f"{sample.record.latency(2):16}"
-    ),
-    "retire_lat": Field(
-        SampleType.WEIGHT_STRUCT, text=lambda sample: f"{sample.record.latency(3):16}"
-    ),
+    "weight": Field(SampleType.WEIGHT, "-W", form=Form.DECIMAL),
+    "ins_lat": Field(SampleType.WEIGHT_STRUCT, form=Form.DECIMAL, part=2),
+    "retire_lat": Field(SampleType.WEIGHT_STRUCT, form=Form.DECIMAL, part=3),
     "cgroup": Field(
         SampleType.CGROUP,
         "--all-cgroups",
         Needs(side_records=frozenset({RecordType.CGROUP})),
-        text=lambda sample: sample.cgroup(),
+        form=Form.WORD,
+        text=lambda view, cgroup: view.cgroup(cgroup),
     ),
     "ip": Field(SampleType.IP),
     "sym": Field(needs=Needs(symbols=True)),
@@ -92,38 +129,17 @@ FIELDS = {
     "dsoff": Field(companions=_ADDRESSES),
     "srcline": Field(needs=Needs(lines=True), companions=["ip"]),
     "unwind": Field(needs=Needs(stacks=True)),
-    "iregs": Field(
-        SampleType.REGS_INTR,
-        "-I",
-        text=lambda sample: sample.registers(sample.record.interrupt_registers()),
-        place=Place.AFTER_STACK,
-    ),
-    "uregs": Field(
-        SampleType.REGS_USER,
-        "--user-regs",
-        text=lambda sample: sample.registers(sample.record.user_registers()),
-        place=Place.AFTER_STACK,
-    ),
+    "iregs": _registers_field(SampleType.REGS_INTR, "-I"),
+    "uregs": _registers_field(SampleType.REGS_USER, "--user-regs"),
     "brstack": Field(SampleType.BRANCH_STACK, "-b", _BRANCH_ADDRESSES),
     "brstacksym": Field(SampleType.BRANCH_STACK, "-b", Needs(branches=True, symbols=True)),
     "brstackoff": Field(SampleType.BRANCH_STACK, "-b", _BRANCH_ADDRESSES),
-    "insnlen": Field(
-        SampleType.IP, text=lambda sample: sample.instructions.length(), place=Place.LAST
-    ),
-    "insn": Field(
-        SampleType.IP, text=lambda sample: sample.instructions.encoding(), place=Place.LAST
-    ),
-    "disasm": Field(
-        SampleType.IP, text=lambda sample: sample.instructions.assembly(), place=Place.LAST
-    ),
+    "insnlen": _instruction_field(lambda view, frame: view.instructions.length(frame)),
+    "insn": _instruction_field(lambda view, frame: view.instructions.encoding(frame)),
+    "disasm": _instruction_field(lambda view, frame: view.instructions.assembly(frame)),
     **{name: _path_field(name) for name in PATH_FIELDS},
     "brcntr": Field(SampleType.BRANCH_STACK, "-j any,counter", companions=PATH_FIELDS),
-    "phys_addr": Field(
-        SampleType.PHYS_ADDR,
-        "--phys-data",
-        text=lambda sample: f"{sample.value(SampleType.PHYS_ADDR):16x}",
-        place=Place.LAST,
-    ),
+    "phys_addr": Field(SampleType.PHYS_ADDR, "--phys-data", form=Form.HEX, place=Place.LAST),
     "data_page_size": _page_size_field(SampleType.DATA_PAGE_SIZE, "--data-page-size"),
     "code_page_size": _page_size_field(SampleType.CODE_PAGE_SIZE, "--code-page-size"),
 }
@@ -192,7 +208,7 @@ def _check_recording(shown: set[str], recording: Metadata) -> None:
 def field_needs(names: Iterable[str]) -> Needs:
     needs = Needs()
     for field in map(FIELDS.__getitem__, names):
-        needs |= field.needs | Needs(records=bool(field.text))
+        needs |= field.needs | Needs(records=bool(field.form))
     return needs
 
 

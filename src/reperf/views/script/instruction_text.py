@@ -81,32 +81,34 @@ class InstructionText:
         self._counter_width, _ = counter_layout(view.session.recording)
         self._letters = counted_events(view.session.events)
         self._last_symbol: Symbol | None = None
-        self._total_cycles = 0
+        self._event = self._total_cycles = 0
 
-    def length(self) -> str:
-        return f" ilen: {sum(len(each.encoding) for each in self.sampled())}"
+    def length(self, frame: int) -> str:
+        return f" ilen: {sum(len(each.encoding) for each in self.at(frame))}"
 
-    def encoding(self) -> str:
-        return "".join(f" insn: {each.encoding.hex(' ')}" for each in self.sampled())
+    def encoding(self, frame: int) -> str:
+        return "".join(f" insn: {each.encoding.hex(' ')}" for each in self.at(frame))
 
-    def assembly(self) -> str:
-        return "".join(f"\t\t{each.assembly}" for each in self.sampled(with_assembly=True))
+    def assembly(self, frame: int) -> str:
+        return "".join(f"\t\t{each.assembly}" for each in self.at(frame, with_assembly=True))
 
-    def path(self, name: str) -> str:
+    def path(self, name: str, sample: int) -> str:
         """All that ran from the oldest branch to the sample, once for the fields that show it."""
         view, batch = self._view, self._view.batch
-        first, end = batch.branch_starts[view.index], batch.branch_starts[view.index + 1]
+        self._event = batch.events[sample]
+        first, end = batch.branch_starts[sample], batch.branch_starts[sample + 1]
         if view.options.max_blocks:
             end = min(end, first + view.options.max_blocks + 1)
-        if first == end or name != min(view.fields & set(PATH_FIELDS)):
+        if first == end or name != min(view.fields[self._event] & set(PATH_FIELDS)):
             return ""
         self._last_symbol, self._total_cycles = None, 0
-        return "".join(f"\n{line}" for line in self._path_lines(first, end)) + "\n"
+        return "".join(f"\n{line}" for line in self._path_lines(sample, first, end)) + "\n"
 
-    def sampled(self, with_assembly: bool = False) -> list[Instruction]:
-        return self._block(self._view.batch.leaves[self._view.index], 0, with_assembly)
+    def at(self, frame: int, with_assembly: bool = False) -> list[Instruction]:
+        """The one instruction there, if it can be read."""
+        return self._block(frame, 0, with_assembly)
 
-    def _path_lines(self, first: int, end: int) -> Iterator[str]:
+    def _path_lines(self, sample: int, first: int, end: int) -> Iterator[str]:
         batch, edges = self._view.batch, self._session.edges
         address, frame = batch.sources[end - 1], edges.source_frames[batch.branch_edges[end - 1]]
         for entry in reversed(range(first, end)):
@@ -114,19 +116,19 @@ class InstructionText:
                 size = batch.sources[entry] - address
                 yield from self._block_lines(frame, address, size, entry, is_whole=entry + 1 < end)
             address, frame = batch.targets[entry], edges.target_frames[batch.branch_edges[entry]]
-        sampled = batch.ips[self._view.index]
+        sampled = batch.ips[sample]
         unfinished = branch_flags.ABORTED | branch_flags.BEFORE_GAP
         if batch.sources[first] == sampled or batch.branch_flags[first] & unfinished:
             return
         # Branches that came after the last recorded one may have led anywhere.
         lines = list(self._block_lines(frame, address, sampled - address))
-        yield from lines or self._block_lines(batch.leaves[self._view.index], sampled, 0)
+        yield from lines or self._block_lines(batch.leaves[sample], sampled, 0)
 
     def _block_lines(
         self, frame: int, address: int, size: int, entry: int | None = None, is_whole: bool = True
     ) -> Iterator[str]:
         """Its last instruction lies `size` bytes on, and is the branch of this `entry`."""
-        fields = self._view.fields
+        fields = self._view.fields[self._event]
         with_lengths = "brstackinsnlen" in fields
         block = self._block(frame, size, "brstackdisasm" in fields)
         owner, offset = self._session.frames.object_of(frame), self._session.frames.offset_of(frame)
@@ -147,7 +149,8 @@ class InstructionText:
 
     def _branch_notes(self, entry: int, instructions: int) -> str:
         flags = self._view.batch.branch_flags[entry]
-        text = f"\t# br_cntr: {self._counters(entry)} " if "brcntr" in self._view.fields else "#"
+        has_counters = "brcntr" in self._view.fields[self._event]
+        text = f"\t# br_cntr: {self._counters(entry)} " if has_counters else "#"
         text += "".join(word for bit, word in _OUTCOMES if flags & bit)
         if cycles := branch_flags.cycles_of(flags):
             self._total_cycles += cycles
@@ -158,7 +161,7 @@ class InstructionText:
 
     def _counters(self, entry: int) -> str:
         """The counted events of the sample's group have a few bits each, the first the lowest."""
-        events, own = self._session.events, self._view.event
+        events, own = self._session.events, self._event
         word, most = self._view.batch.branch_counters[entry], (1 << self._counter_width) - 1
         text = ""
         for index, letter in self._letters.items():

@@ -7,19 +7,21 @@ from reperf.perfdata.samples cimport SampleDecoder
 from reperf.profile.sinks.batch cimport SampleBatch
 from reperf.profile.sinks.side_records cimport SideRecords
 from reperf.views.script.branch_text cimport BranchText
+from reperf.views.script.field_text cimport FieldText
 from reperf.views.script.frame_text cimport FrameText
 from reperf.views.script.trace_text cimport TraceText
 
 cdef I32 CPU, TIME, PERIOD, TRACE, ADDR, OWN_TEXTS, IP, UNWIND, BRANCHES, CHAIN, DATA_FRAME, HIDDEN
-cdef I32 BEFORE_TIME, AFTER_ADDRESS, AFTER_STACK, LAST, PLACES, SWITCH, SWITCH_CPU_WIDE
+cdef I32 BEFORE_TIME, AFTER_ADDRESS, AFTER_STACK, LAST, SWITCH, SWITCH_CPU_WIDE
 cdef I32 SPACE, ZERO, NEWLINE, TAB, DOT, COLON, OPENING, CLOSING
 
 @cython.final
 cdef class SampleText:
-    cdef object session, options, view, layouts, order
+    cdef object session, options, layouts, order
     cdef list fields
     cdef IntList shown, event_names, chain_styles, flat_styles, data_styles, stop_texts, who_texts
-    cdef TextTable texts, own_texts
+    cdef TextTable texts
+    cdef FieldText own_texts
     cdef TraceText traces
     cdef Interner who, switches
     cdef IntList switch_texts, shows_type

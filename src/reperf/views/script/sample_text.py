@@ -29,6 +29,7 @@ if not cython.compiled:
     from reperf.profile.sinks.batch import SampleBatch
     from reperf.profile.sinks.side_records import SideRecords
     from reperf.views.script.branch_text import BranchText
+    from reperf.views.script.field_text import FieldText
     from reperf.views.script.frame_text import FrameText
     from reperf.views.script.trace_text import TraceText
 
@@ -37,7 +38,6 @@ CPU, TIME, PERIOD, TRACE, ADDR, OWN_TEXTS, IP, UNWIND, BRANCHES, CHAIN, DATA_FRA
     1 << bit for bit in range(12)
 ]
 BEFORE_TIME, AFTER_ADDRESS, AFTER_STACK, LAST = map(int, Place)
-PLACES = len(Place)
 SWITCH, SWITCH_CPU_WIDE = int(RecordType.SWITCH), int(RecordType.SWITCH_CPU_WIDE)
 SPACE, ZERO, NEWLINE, TAB, DOT, COLON, OPENING, CLOSING = b" 0\n\t.:[]"
 
@@ -73,16 +73,13 @@ class SampleText:
         self.traces = TraceText(session)
         self.who = Interner()
         self.who_texts = IntList()
-        self.own_texts = TextTable()  # for each sample of the batch, one for each Place
         self.switches = Interner()
         self.switch_texts = IntList()
         self.shows_type = IntList([kind in options.side_records for kind in range(RecordType.ATTR)])
         self.next_sample = self.next_record = 0  # of the batch
-        self.view = None
-        if [name for own in fields for name in own if FIELDS[name].text]:
-            from reperf.views.script.sample_view import SampleView
-
-            self.view = SampleView(session, options, fields)
+        self.own_texts: FieldText | None = None
+        if [name for own in fields for name in own if FIELDS[name].form]:
+            self.own_texts = FieldText(session, options, fields)
         self.stop_texts = IntList(
             [
                 self._text(
@@ -120,11 +117,10 @@ class SampleText:
         sample: I64
         if self.branches is not None:
             self.branches.prepare(batch)
-        if self.view is not None:
-            self.view.begin(batch)
+        if self.own_texts is not None:
+            self.own_texts.begin(batch)
         self.traces.begin(batch)
         self.next_sample = self.next_record = 0
-        self.own_texts = TextTable()
         for sample in range(batch.count):
             self.prepare_sample(batch, sample)
 
@@ -132,10 +128,8 @@ class SampleText:
         event: I32 = batch.events.items[sample]
         shown: I32 = self.shown.items[event]
         self.who_text(event, batch.threads.items[sample])
-        if shown & OWN_TEXTS and self.view is not None:
-            self.own_texts.starts.resize(sample * PLACES + 1, self.own_texts.texts.size)
-            for text in self.view.texts(sample):
-                self.own_texts.add(text.encode())
+        if self.own_texts is not None and shown & OWN_TEXTS:
+            self.own_texts.prepare(batch, sample)
         if shown & TRACE:
             self.traces.prepare(batch, sample)
         return 0
@@ -185,8 +179,8 @@ class SampleText:
             self.texts, self.who_texts.items[self.who.find(event, batch.threads.items[sample])]
         )
         self.add_cpu(out, shown, batch.cpus.items[sample])
-        if shown & OWN_TEXTS:
-            out.add_text(self.own_texts, sample * PLACES + BEFORE_TIME)
+        if self.own_texts is not None and shown & OWN_TEXTS:
+            self.own_texts.add(out, sample, BEFORE_TIME)
         self.add_time(out, shown, batch.times.items[sample])
         if shown & PERIOD:
             out.add_decimal(batch.periods.items[sample], 10, SPACE)
@@ -203,8 +197,8 @@ class SampleText:
             )
         elif shown & ADDR:
             out.add_hex(batch.data_addresses.items[sample], 16)
-        if shown & OWN_TEXTS:
-            out.add_text(self.own_texts, sample * PLACES + AFTER_ADDRESS)
+        if self.own_texts is not None and shown & OWN_TEXTS:
+            self.own_texts.add(out, sample, AFTER_ADDRESS)
         if shown & CHAIN:
             out.add_byte(NEWLINE)
             self.frames.add_chain(out, self.chain_styles.items[event], batch, sample)
@@ -221,12 +215,12 @@ class SampleText:
             out.add_text(self.texts, self.stop_texts.items[batch.stops.items[sample]])
             if shown & CHAIN:
                 out.add_byte(NEWLINE)
-        if shown & OWN_TEXTS:
-            out.add_text(self.own_texts, sample * PLACES + AFTER_STACK)
+        if self.own_texts is not None and shown & OWN_TEXTS:
+            self.own_texts.add(out, sample, AFTER_STACK)
         if self.branches is not None and shown & BRANCHES:
             self.branches.add(out, batch, sample)
-        if shown & OWN_TEXTS:
-            out.add_text(self.own_texts, sample * PLACES + LAST)
+        if self.own_texts is not None and shown & OWN_TEXTS:
+            self.own_texts.add(out, sample, LAST)
         return out.add_byte(NEWLINE)
 
     def add_record(
@@ -244,8 +238,8 @@ class SampleText:
         else:
             out.add_text(self.texts, self.who_text(ids.event, thread))
         self.add_cpu(out, shown, ids.cpu)
-        if self.view is not None:
-            out.add_bytes(self.view.before_time(records.record(index)).encode())
+        if self.own_texts is not None:
+            self.own_texts.add_before_time(out, ids.event, kind, records.misc_of(index), ids.time)
         self.add_time(out, shown, times.get(index, ids.time))
         if kind in (SWITCH, SWITCH_CPU_WIDE):
             out.add_text(self.texts, self.switch_text(records, index))
@@ -302,7 +296,7 @@ class SampleText:
             shown |= TRACE
         if "ip" in fields and event.has_callchains and self.options.chains:
             shown |= CHAIN
-        if [name for name in fields if FIELDS[name].text]:
+        if [name for name in fields if FIELDS[name].form]:
             shown |= OWN_TEXTS
         if not fields.isdisjoint(BRANCH_FIELDS):
             shown |= BRANCHES
