@@ -1,13 +1,20 @@
 """Every field of one sample as plain values, for readers that want more than a batch holds."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
-from reperf.base.cursor import Cursor
+import cython
+
 from reperf.perfdata.attr import EventAttr
 from reperf.perfdata.constants import ReadFormat, SampleType
 from reperf.perfdata.metadata import Metadata
 from reperf.perfdata.samples import SampleDecoder
 from reperf.tuples import NamedTuple
+
+if not cython.compiled:
+    from reperf.base.cursor import Cursor, u64_at
+    from reperf.base.types import I64, U64
 
 _ABI_WIDTHS = 3
 
@@ -75,8 +82,9 @@ class SampleRecord:
         """The second or third part of a weight."""
         return (self.value(SampleType.WEIGHT_STRUCT) >> (16 * number)) & 0xFFFF
 
-    def words(self, start: int, count: int) -> list[int]:
-        return [self.data.u64_at(start + 8 * index) for index in range(count)]
+    def words(self, start: I64, count: I64) -> list[int]:
+        data: Cursor = self.data
+        return [u64_at(data, start + 8 * index) for index in range(count)]
 
     def counts(self) -> Sequence[Count]:
         if SampleType.READ not in self.attr.sample_type:
@@ -98,8 +106,8 @@ class SampleRecord:
         abi = self.data.u64_at(start) if start else 0
         return self._registers(abi, self.attr.sample_regs_intr, start + 8)
 
-    def _registers(self, abi: int, mask: int, start: int) -> Registers | None:
+    def _registers(self, abi: int, mask: U64, start: int) -> Registers | None:
         if not abi & _ABI_WIDTHS:
             return None
-        bits = [bit for bit in range(mask.bit_length()) if mask & (1 << bit)]
+        bits = [bit for bit in range(64) if (mask >> bit) & 1]
         return Registers(abi, mask, dict(zip(bits, self.words(start, len(bits)), strict=True)))

@@ -121,7 +121,7 @@ def _dump(args: argparse.Namespace) -> None:
         _print_header(session, args)
         dumper = Dumper(session, sys.stdout.buffer, not args.dump_unsorted_raw_trace)
         if not args.dump_unsorted_raw_trace:
-            session.run(DumpingWriter(session, _options(args), sys.stdout.buffer, dumper))
+            session.run(DumpingWriter(session, _options(args), dumper))
         dumper.dump_rest()
 
 

@@ -1,31 +1,43 @@
-"""Every record as it is stored, with its offset. It is slow, and serves only to dump them."""
+"""Every record as it is stored, with its offset. It serves only to dump them."""
 
-import heapq
+from __future__ import annotations
+
 import itertools
 import os
 import struct
 from collections.abc import Callable, Iterable, Iterator
-from typing import BinaryIO
+from heapq import heappop, heappush
+
+import cython
 
 from reperf.errors import CorruptInput
 from reperf.files import open_regular
 from reperf.optional import ZSTD
 from reperf.perfdata.constants import PIPE_HEADER_SIZE, RECORD_HEADER_SIZE, RecordType
 from reperf.perfdata.reader import Recording
-from reperf.tuples import NamedTuple
+
+if not cython.compiled:
+    from reperf.base.types import I64, U32, U64
 
 _MOST_BYTES_HELD = 256 << 20
 _INFLATE_STEP = 1 << 17
 # For the records that more bytes follow, how the first field states their number.
 _PAYLOADS: dict[int, str] = {RecordType.AUXTRACE: "Q", RecordType.TRACING_DATA: "I"}
 _PADDED_TRACING_RECORD_SIZE = 16  # simpleperf's is longer, and holds its data
+_FINISHED_ROUND = int(RecordType.FINISHED_ROUND)
+_COMPRESSED, _COMPRESSED2 = int(RecordType.COMPRESSED), int(RecordType.COMPRESSED2)
 
 
-class StoredRecord(NamedTuple):
-    path: str
-    offset: int  # for one that was compressed, that of the record which held its end
-    type: int
-    data: bytes
+class StoredRecord:
+    def __init__(self, path: str, offset: I64, kind: U32, data: bytes) -> None:
+        self.path = path
+        self.offset = offset  # for one that was compressed, that of the record which held its end
+        self.type = kind
+        self.data = data
+        self.time = self.number = 0  # its place in the order of time
+
+    def __lt__(self, other: StoredRecord) -> bool:
+        return self.time < other.time or (self.time == other.time and self.number < other.number)
 
 
 def stored_records(recording: Recording) -> Iterator[StoredRecord]:
@@ -46,59 +58,63 @@ def in_time_order(
     records: Iterable[StoredRecord], time_of: Callable[[StoredRecord], int]
 ) -> Iterator[StoredRecord]:
     """As perf sorts: a round's end releases all up to the round before. Time 0 does not wait."""
-    waiting: list[tuple[int, int, StoredRecord]] = []
-    newest = released = held = 0
+    waiting: list[StoredRecord] = []
+    newest: U64 = 0
+    released: U64 = 0
+    held: I64 = 0
+    record: StoredRecord
     for number, record in enumerate(records):
-        if time := time_of(record):
-            heapq.heappush(waiting, (time, number, record))
-            newest, held = max(newest, time), held + len(record.data)
+        record.time, record.number = time_of(record), number
+        if record.time:
+            heappush(waiting, record)
+            newest, held = max(newest, record.time), held + len(record.data)
         else:
             yield record
-        ends_round = record.type == RecordType.FINISHED_ROUND
-        while waiting and (held > _MOST_BYTES_HELD or (ends_round and waiting[0][0] <= released)):
-            held -= len(waiting[0][2].data)
-            yield heapq.heappop(waiting)[2]
+        ends_round: cython.bint = record.type == _FINISHED_ROUND
+        while waiting and (ends_round or held > _MOST_BYTES_HELD):
+            record = waiting[0]
+            if record.time > released and held <= _MOST_BYTES_HELD:
+                break
+            held -= len(record.data)
+            yield heappop(waiting)
         if ends_round:
             released = newest
-    yield from (record for _, _, record in sorted(waiting))
+    yield from sorted(waiting)
 
 
 def _read(path: str, offset: int, end: int | None, order: str) -> Iterator[StoredRecord]:
+    unpack_header = struct.Struct(order + "I2xH").unpack
     with open_regular(path) as file:
         end = min(end or 2**64, os.fstat(file.fileno()).st_size)
-        while offset < end and (record := _record_at(file, path, offset, order)):
-            yield record
-            offset += len(record.data)
-            layout = _PAYLOADS.get(record.type)
-            is_whole = record.type == RecordType.TRACING_DATA and (
-                len(record.data) > _PADDED_TRACING_RECORD_SIZE
-            )
-            if layout and not is_whole:
-                offset += struct.unpack_from(order + layout, record.data.ljust(16, b"\0"), 8)[0]
-
-
-def _record_at(file: BinaryIO, path: str, offset: int, order: str) -> StoredRecord | None:
-    file.seek(offset)
-    if len(start := file.read(RECORD_HEADER_SIZE)) < RECORD_HEADER_SIZE:
-        return None
-    kind, size = struct.unpack(order + "I2xH", start)
-    if size < RECORD_HEADER_SIZE:
-        raise CorruptInput(f"{path}: damaged record at offset {offset:#x}")
-    data = start + file.read(size - RECORD_HEADER_SIZE)
-    return StoredRecord(path, offset, kind, data) if len(data) == size else None
+        file.seek(min(offset, end))
+        while offset < end and len(header := file.read(RECORD_HEADER_SIZE)) == RECORD_HEADER_SIZE:
+            kind, size = unpack_header(header)
+            if size < RECORD_HEADER_SIZE:
+                raise CorruptInput(f"{path}: damaged record at offset {offset:#x}")
+            data = header + file.read(size - RECORD_HEADER_SIZE)
+            if len(data) < size:
+                return
+            yield StoredRecord(path, offset, kind, data)
+            offset += size
+            if kind in _PAYLOADS and (
+                kind != RecordType.TRACING_DATA or size <= _PADDED_TRACING_RECORD_SIZE
+            ):
+                offset += struct.unpack_from(order + _PAYLOADS[kind], data.ljust(16, b"\0"), 8)[0]
+                file.seek(min(offset, end))
 
 
 def _inflated(records: Iterable[StoredRecord], recording: Recording) -> Iterator[StoredRecord]:
     """Follows each compressed record with those that it holds."""
     name, order = recording.name, recording.order
     decompressor, rest = None, bytearray()
+    record: StoredRecord
     for record in records:
         yield record
-        if record.type not in (RecordType.COMPRESSED, RecordType.COMPRESSED2):
+        if record.type not in (_COMPRESSED, _COMPRESSED2):
             continue
         zstd = ZSTD.require(f"{name} is compressed: reading it")
         packed = record.data[RECORD_HEADER_SIZE:]
-        if record.type == RecordType.COMPRESSED2:
+        if record.type == _COMPRESSED2:
             packed = packed[8 : 8 + struct.unpack_from(order + "Q", packed.ljust(8, b"\0"))[0]]
         while packed or not (decompressor is None or decompressor.needs_input or decompressor.eof):
             if decompressor is None or decompressor.eof:
@@ -114,5 +130,5 @@ def _inflated(records: Iterable[StoredRecord], recording: Recording) -> Iterator
                     raise CorruptInput(f"{name}: a compressed record holds something else")
                 if size > len(rest):
                     break
-                yield record._replace(type=kind, data=bytes(rest[:size]))
+                yield StoredRecord(record.path, record.offset, kind, bytes(rest[:size]))
                 del rest[:size]
