@@ -1,7 +1,6 @@
 """The fields of `script` that show machine code: the sampled instruction, and those before it."""
 
 import logging
-from collections.abc import Iterator
 from functools import cache, lru_cache
 from string import ascii_uppercase
 from typing import TYPE_CHECKING
@@ -18,7 +17,7 @@ from reperf.perfdata.fields import branch_flags
 from reperf.perfdata.metadata import Metadata
 from reperf.text import printable
 from reperf.tuples import NamedTuple
-from reperf.views.script.fields import PATH_FIELDS
+from reperf.views.script.fields import PATH_FIELDS, Fields
 
 if TYPE_CHECKING:
     from reperf.views.script.sample_view import SampleView
@@ -38,6 +37,22 @@ class Instruction(NamedTuple):
     distance: int  # from the start of its block
     encoding: bytes
     assembly: str  # only if that was asked for
+
+
+class BlockText(NamedTuple):
+    text: str  # each line starts with its line break
+    last_symbol: Symbol | None
+    instructions: int  # 0 unless it ends in a branch, whose notes are to follow
+
+
+@lru_cache(maxsize=16384)
+def _branch_notes(flags: int, instructions: int) -> tuple[str, int, str]:
+    """What precedes the total of cycles, the cycles to add to that, and what follows it."""
+    outcomes = "".join(word for bit, word in _OUTCOMES if flags & bit)
+    if not (cycles := branch_flags.cycles_of(flags)):
+        return outcomes, 0, ""
+    rate = f" {instructions / cycles:.2f} IPC" if instructions else ""
+    return f"{outcomes} {cycles} cycles [", cycles, f"]{rate}"
 
 
 def counted_events(events: list[Event]) -> dict[int, str]:
@@ -76,12 +91,11 @@ class InstructionText:
         self._view = view
         self._session = view.session
         self._block = lru_cache(maxsize=16384)(self._read_block)
+        self._block_text = lru_cache(maxsize=16384)(self._new_block_text)
         self._symbol = lru_cache(maxsize=1 << 17)(self._find_symbol)
         self._disassembler = cache(lambda owner: Disassembler(view.session.code(owner)))
         self._counter_width, _ = counter_layout(view.session.recording)
         self._letters = counted_events(view.session.events)
-        self._last_symbol: Symbol | None = None
-        self._event = self._total_cycles = 0
 
     def length(self, frame: int) -> str:
         return f" ilen: {sum(len(each.encoding) for each in self.at(frame))}"
@@ -95,73 +109,77 @@ class InstructionText:
     def path(self, name: str, sample: int) -> str:
         """All that ran from the oldest branch to the sample, once for the fields that show it."""
         view, batch = self._view, self._view.batch
-        self._event = batch.events[sample]
+        fields = view.fields[batch.events[sample]]
         first, end = batch.branch_starts[sample], batch.branch_starts[sample + 1]
         if view.options.max_blocks:
             end = min(end, first + view.options.max_blocks + 1)
-        if first == end or name != min(view.fields[self._event] & set(PATH_FIELDS)):
+        if first == end or name != min(fields & set(PATH_FIELDS)):
             return ""
-        self._last_symbol, self._total_cycles = None, 0
-        return "".join(f"\n{line}" for line in self._path_lines(sample, first, end)) + "\n"
+        return "".join([*self._path_texts(fields, sample, first, end), "\n"])
 
     def at(self, frame: int, with_assembly: bool = False) -> list[Instruction]:
         """The one instruction there, if it can be read."""
         return self._block(frame, 0, with_assembly)
 
-    def _path_lines(self, sample: int, first: int, end: int) -> Iterator[str]:
+    def _path_texts(self, fields: Fields, sample: int, first: int, end: int) -> list[str]:
         batch, edges = self._view.batch, self._session.edges
         address, frame = batch.sources[end - 1], edges.source_frames[batch.branch_edges[end - 1]]
+        texts, symbol = [], None
+        flags = total_cycles = 0
         for entry in reversed(range(first, end)):
-            if entry + 1 == end or not batch.branch_flags[entry + 1] & branch_flags.BEFORE_GAP:
+            follows_gap, flags = flags & branch_flags.BEFORE_GAP, batch.branch_flags[entry]
+            if not follows_gap:
                 size = batch.sources[entry] - address
-                yield from self._block_lines(frame, address, size, entry, is_whole=entry + 1 < end)
+                text, symbol, count = self._block_text(fields, frame, address, size, True, symbol)
+                texts.append(text)
+                if count:
+                    if "brcntr" in fields:
+                        texts.append(f" br_cntr: {self._counters(batch.events[sample], entry)} ")
+                    before, cycles, after = _branch_notes(flags, count if entry + 1 < end else 0)
+                    total_cycles += cycles
+                    texts.append(f"{before}{total_cycles}{after}" if cycles else before)
             address, frame = batch.targets[entry], edges.target_frames[batch.branch_edges[entry]]
         sampled = batch.ips[sample]
         unfinished = branch_flags.ABORTED | branch_flags.BEFORE_GAP
-        if batch.sources[first] == sampled or batch.branch_flags[first] & unfinished:
-            return
-        # Branches that came after the last recorded one may have led anywhere.
-        lines = list(self._block_lines(frame, address, sampled - address))
-        yield from lines or self._block_lines(batch.leaves[sample], sampled, 0)
+        if batch.sources[first] != sampled and not flags & unfinished:
+            # Branches that came after the last recorded one may have led anywhere.
+            texts.append(
+                self._block_text(fields, frame, address, sampled - address, False, symbol).text
+                or self._block_text(fields, batch.leaves[sample], sampled, 0, False, symbol).text
+            )
+        return texts
 
-    def _block_lines(
-        self, frame: int, address: int, size: int, entry: int | None = None, is_whole: bool = True
-    ) -> Iterator[str]:
-        """Its last instruction lies `size` bytes on, and is the branch of this `entry`."""
-        fields = self._view.fields[self._event]
-        with_lengths = "brstackinsnlen" in fields
+    def _new_block_text(
+        self,
+        fields: Fields,
+        frame: int,
+        address: int,
+        size: int,
+        ends_in_branch: bool,
+        last_symbol: Symbol | None,
+    ) -> BlockText:
+        """Its last instruction lies `size` bytes on. `last_symbol` needs no heading again."""
         block = self._block(frame, size, "brstackdisasm" in fields)
         owner, offset = self._session.frames.object_of(frame), self._session.frames.offset_of(frame)
+        lines, count, mark = [], 0, ""
         for distance, encoding, assembly in block:
             symbol = self._symbol(owner, offset + distance)
-            if symbol and symbol != self._last_symbol:
-                self._last_symbol, into = symbol, offset + distance - symbol.offset
-                yield f"\t{printable(symbol.name)}{f'{into:+}' if into else ''}:"
+            if symbol and symbol != last_symbol:
+                last_symbol, into = symbol, offset + distance - symbol.offset
+                lines.append(f"{printable(symbol.name)}{f'{into:+}' if into else ''}:")
             text = assembly if "brstackdisasm" in fields else f"insn: {encoding.hex(' ')} "
-            line, length = f"\t{address + distance:016x}\t", f"ilen: {len(encoding)}"
-            if distance == size and entry is not None:
-                notes = self._branch_notes(entry, len(block) if is_whole else 0)
-                yield "\t".join([f"{line}{text:30}", *([length] if with_lengths else []), notes])
-            else:
-                yield f"{line}{text}\t{length}" if with_lengths else line + text
+            length = f"\tilen: {len(encoding)}" if "brstackinsnlen" in fields else ""
+            if distance == size and ends_in_branch:
+                text, count = text.ljust(30), len(block)
+                mark = "\t\t#" if "brcntr" in fields else "\t#"
+            lines.append(f"{address + distance:016x}\t{text}{length}{mark}")
         if block and block[-1].distance != size:
-            yield "\tmismatch of LBR data and executable"
+            lines.append("mismatch of LBR data and executable")
+        return BlockText("".join(f"\n\t{line}" for line in lines), last_symbol, count)
 
-    def _branch_notes(self, entry: int, instructions: int) -> str:
-        flags = self._view.batch.branch_flags[entry]
-        has_counters = "brcntr" in self._view.fields[self._event]
-        text = f"\t# br_cntr: {self._counters(entry)} " if has_counters else "#"
-        text += "".join(word for bit, word in _OUTCOMES if flags & bit)
-        if cycles := branch_flags.cycles_of(flags):
-            self._total_cycles += cycles
-            text += f" {cycles} cycles [{self._total_cycles}]"
-            if instructions:
-                text += f" {instructions / cycles:.2f} IPC"
-        return text
-
-    def _counters(self, entry: int) -> str:
-        """The counted events of the sample's group have a few bits each, the first the lowest."""
-        events, own = self._session.events, self._event
+    def _counters(self, own: int, entry: int) -> str:
+        """The counted events of the group of `own` have a few bits each, the first the lowest."""
+        events = self._session.events
         word, most = self._view.batch.branch_counters[entry], (1 << self._counter_width) - 1
         text = ""
         for index, letter in self._letters.items():
