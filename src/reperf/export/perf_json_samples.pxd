@@ -3,6 +3,7 @@ from reperf.base.interner cimport Interner
 from reperf.base.lists cimport IntList
 from reperf.base.text_buffer cimport TextBuffer, TextTable
 from reperf.base.types cimport *
+from reperf.export.perf_json_fields cimport JsonFields
 from reperf.export.stream cimport Stream
 from reperf.profile.sinks.batch cimport SampleBatch
 from reperf.profile.sinks.sink cimport Sink
@@ -11,7 +12,7 @@ cdef I32 ZERO, NOT_MADE
 
 @cython.final
 cdef class JsonSamples(Sink):
-    cdef object session, symbol_text
+    cdef object session, symbol_text, fields
     cdef Stream stream
     cdef dict formats
     cdef Interner who

@@ -14,13 +14,13 @@ from reperf.profile.sinks.needs import Needs
 from reperf.session.session import Session
 from reperf.session.tracepoints import tracepoint_events
 from reperf.text import printable
-from reperf.tracepoints.fields import FieldValue
 
 if not cython.compiled:
     from reperf.base.interner import Interner
     from reperf.base.lists import IntList
     from reperf.base.text_buffer import TextBuffer, TextTable
     from reperf.base.types import I32, I64
+    from reperf.export.perf_json_fields import JsonFields
     from reperf.export.stream import Stream
     from reperf.profile.sinks.batch import SampleBatch
     from reperf.profile.sinks.sink import Sink
@@ -28,13 +28,6 @@ if not cython.compiled:
 ZERO = ord("0")
 NOT_MADE = -1
 _SAMPLE_KEYS = ("timestamp", "pid", "tid", "comm", "event", "period", "callchain")
-
-
-def _field_value(value: FieldValue) -> str | list[int]:
-    """As in perf, a number is a string: it may be too large for a reader's numbers."""
-    if isinstance(value, int):
-        return str(int(value))
-    return printable(value) if isinstance(value, str) else list(value)
 
 
 def _members(values: Mapping[str, object]) -> bytes:
@@ -50,6 +43,7 @@ class JsonSamples(Sink):
         self.session = session
         self.stream = Stream(output)
         self.formats = tracepoint_events(session, "*")
+        self.fields = cache(self._new_fields)
         self.who = Interner()
         self.id_texts, self.name_texts = TextTable(), TextTable()  # for each of `who`
         self.symbol_texts = TextTable()
@@ -82,7 +76,8 @@ class JsonSamples(Sink):
         self.add_callchain(out, batch, sample)
         out.add_bytes(b"]")
         if event in self.formats:
-            out.add_bytes(self._fields(event, batch.raw(sample), cpu))
+            fields: JsonFields = self.fields(event, cpu >= 0)
+            fields.add(out, batch, sample)
         self.count += 1
         return out.add_bytes(b"}")
 
@@ -115,10 +110,6 @@ class JsonSamples(Sink):
             names = {"symbol": printable(symbol.name), "dso": printable(owner.name)}
         return self.symbol_texts.add(b'"%s}' % _members(names))
 
-    def _fields(self, event: int, raw: bytes, cpu: int) -> bytes:
-        fields: dict[str, object] = {}
-        for name, value in self.formats[event].fields(raw).items():
-            # perf writes such a name twice, and a reader then loses one of its values.
-            is_taken = name in _SAMPLE_KEYS or name in fields or (name == "cpu" and cpu >= 0)
-            fields[f"field_{name}" if is_taken else name] = _field_value(value)
-        return _members(fields)
+    def _new_fields(self, event: int, has_cpu: bool) -> JsonFields:
+        keys = (*_SAMPLE_KEYS, "cpu") if has_cpu else _SAMPLE_KEYS
+        return JsonFields(event, self.formats[event], keys)

@@ -132,6 +132,11 @@ class EventFormat:
         """In order, without those that every event has."""
         return [name for name in self._fields if not name.startswith("common_")]
 
+    @property
+    def own_fields(self) -> list[Field]:
+        """Those of `field_names`, each with all the bytes that it takes."""
+        return [self._fields[name] for name in self.field_names]
+
     @cached_property
     def _fields(self) -> dict[str, Field]:
         fields = map(parse_field, self._layout.split("\n"))
