@@ -138,6 +138,17 @@ def test_a_data_address_is_named_by_what_was_mapped_at_its_time(program, rows):
     assert rows(data, "--mem-mode -s dso_daddr") == ["75.00% first", "25.00% second"]
 
 
+def test_addresses_in_memory_without_names_keep_their_own_rows(program, rows):
+    data = accesses(program).mmap(7, 0x9000_0000, "//anon", prot=3)
+    for address, weight in ((0x9000_0008, 3), (0x9000_0010, 1)):
+        data.sample(7, 1, addr=address, weight=weight)
+    assert rows(data, "--mem-mode -s dso_daddr") == ["100.00% anon"]
+    assert rows(data, "--mem-mode -s symbol_daddr") == [
+        "75.00% 0x0000000090000008",
+        "25.00% 0x0000000090000010",
+    ]
+
+
 def test_tasks_are_a_tree_with_what_each_had_mapped_last(report):
     data = PerfDataBuilder().comm(7, "sh").mmap(7, 0x1000, "/sh", size=0x3000).fork(7, 9)
     data.mmap(7, 0x2000, "/over", size=0x2000).fork(7, 8).comm(8, "ls", is_exec=True)
@@ -200,6 +211,15 @@ def test_variables_of_a_real_program_are_named_wherever_they_lie(tmp_path, comma
     assert "ld.so.cache" not in notices  # the loader reads it as data
     assert ";[.] filled+0x8000;app\n" in re.sub(" +(?=;|\n)", "", text)
     assert ";[.] zeroed+0x80000;app\n" in re.sub(" +(?=;|\n)", "", text)
+
+    def samples_by_object(keys):
+        lines = command("report", "-i", path, "-q", "-t", ";", "-F", f"sample,{keys}").out
+        found = Counter()
+        for count, name, *_ in (line.split(";") for line in lines.splitlines() if line):
+            found[name.strip()] += int(count)
+        return found
+
+    assert samples_by_object("dso_daddr") == samples_by_object("dso_daddr,symbol_daddr")
 
 
 LIBRARY = """

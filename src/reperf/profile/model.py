@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from reperf.base.lists import IntList
+from reperf.base.object_lists import picked
 from reperf.machine.threads import Thread
 from reperf.objects.identity import ObjectRef
 from reperf.perfdata.events import Event
@@ -45,7 +47,7 @@ class Profile(NamedTuple):
 
     def values_in(self, column: Column, value_sets: Iterable[int]) -> list[int | str]:
         """A sum of no recordings has no columns yet."""
-        return list(map(self.values.get(column, ()).__getitem__, value_sets))
+        return picked(self.values.get(column, ()), IntList(value_sets))
 
     @property
     def value_set_count(self) -> int:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import cython
 
+from reperf.base.object_lists import picked
 from reperf.profile.locations import bounded_functions
 from reperf.report.labels import INLINED
 from reperf.report.table import Cells
@@ -65,12 +66,8 @@ def _shared_cells(rows: RowKeys, make: Callable[[RowKeys], Cells], by_frame: cyt
             cell_locations.append(locations.items[row])
     cells = make(rows._replace(locations=cell_locations))
     return cells._replace(
-        texts=_picked(list(cells.texts), row_cells), ranks=_picked(list(cells.ranks), row_cells)
+        texts=picked(cells.texts, row_cells), ranks=picked(cells.ranks, row_cells)
     )
-
-
-def _picked(values: list[str], indexes: IntList) -> list[str]:
-    return [values[indexes.items[index]] for index in range(indexes.count)]
 
 
 def _object_cells(rows: RowKeys) -> Cells:

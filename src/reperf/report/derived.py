@@ -1,17 +1,24 @@
 """The values of sort keys that no sample holds as they are: they are worked out afterwards."""
 
-from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
-from typing import TypeVar, cast
+from __future__ import annotations
 
-from reperf.base.lists import IntList
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import cast
+
+import cython
+
+from reperf.base.object_lists import mapped, picked
 from reperf.perfdata.constants import SampleType
 from reperf.profile.model import Profile
 from reperf.profile.sinks.needs import Column
 from reperf.tuples import NamedTuple
 from reperf.unwind.outcome import FrameFlag
 
-T = TypeVar("T")
+if not cython.compiled:
+    from reperf.base.lists import IntList
+    from reperf.base.types import U64
+    from reperf.profile.frames import FrameTable
 
 CPU = Column(SampleType.CPU)
 WEIGHT = Column(SampleType.WEIGHT)
@@ -59,8 +66,8 @@ class Sampled:
 
     @cached_property
     def in_kernel(self) -> list[bool]:
-        flags_of = self._profile.frames.flags_of
-        return [flags_of(leaf) & _KERNEL != 0 for leaf in self._leaves]
+        frames: FrameTable = self._profile.frames
+        return [frames.flags_of(leaf) & _KERNEL != 0 for leaf in self._leaves]
 
     @cached_property
     def parallelisms(self) -> Sequence[int]:
@@ -69,44 +76,46 @@ class Sampled:
 
     def latencies(self, number: int) -> list[int]:
         """The second or third part of each weight."""
-        return [(weights >> (16 * number)) & 0xFFFF for weights in self.numbers(LATENCIES)]
+        return mapped(lambda weights: (weights >> (16 * number)) & 0xFFFF, self.numbers(LATENCIES))
 
     def sockets(self) -> list[str]:
         texts = [f"{socket:03}".rjust(6) for socket in self._sockets]
         return [texts[cpu] if cpu < len(texts) else "  -001" for cpu in self.numbers(CPU)]
 
-    def address_texts(self, column: Column) -> Iterable[str]:
-        return map(_with_mode, self.in_kernel, map(_address_text, self.numbers(column)))
+    def address_texts(self, column: Column) -> list[str]:
+        return self._with_modes([_address_text(address) for address in self.numbers(column)])
 
-    def data_objects(self) -> Iterable[str]:
-        return self._of_data(self._data.objects)
+    def data_objects(self) -> list[str]:
+        return picked(self._data.objects, self._data_numbers)
 
-    def data_texts(self, whole_line: bool) -> Iterable[str]:
+    def data_texts(self, whole_line: bool) -> list[str]:
+        """A cache line that starts before the variable is named by its address."""
         addresses, _, symbols, distances, line_size = self._data
-
-        def text(address: int, symbol: str, distance: int) -> str:
-            """A cache line that starts before the variable is named by its address."""
-            back = address % line_size if whole_line else 0
+        unit: U64 = line_size if whole_line else 1
+        address: U64
+        texts = []
+        for address, symbol, distance in zip(addresses, symbols, distances, strict=True):
+            back: U64 = address % unit
             if symbol and distance >= back:
-                return f"{symbol}+{distance - back:#x}"
-            return _address_text(address - back)
+                texts.append(f"{symbol}+{hex(distance - back)}")
+            else:
+                texts.append(_address_text(address - back))
+        return self._with_modes(picked(texts, self._data_numbers))
 
-        texts = list(map(text, addresses, symbols, distances))
-        return map(_with_mode, self.in_kernel, self._of_data(texts))
+    @cached_property
+    def _data_numbers(self) -> IntList:
+        return IntList(self.numbers(DATA_ADDRESS))
 
-    def _of_data(self, values: Sequence[T]) -> Iterable[T]:
-        return map(values.__getitem__, self.numbers(DATA_ADDRESS))
-
-
-def _address_text(address: int) -> str:
-    return f"{address:#018x}" if address else "0" * 16
+    def _with_modes(self, texts: list[str]) -> list[str]:
+        pairs = zip(self.in_kernel, texts, strict=True)
+        return [("[k] " if in_kernel else "[.] ") + text for in_kernel, text in pairs]
 
 
-def _with_mode(in_kernel: bool, text: str) -> str:
-    return ("[k] " if in_kernel else "[.] ") + text
+def _address_text(address: U64) -> str:
+    return f"0x{address:016x}" if address else "0" * 16
 
 
 class Derived(NamedTuple):
     column: Column  # stands for it among a profile's values
     sources: Sequence[Column]
-    values: Callable[[Sampled], Iterable[int | str]]
+    values: Callable[[Sampled], Sequence[int | str]]

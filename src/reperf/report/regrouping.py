@@ -1,22 +1,28 @@
 """Changes a finished profile before it is tabulated: its stacks, weights and values."""
 
+from __future__ import annotations
+
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from itertools import accumulate, compress, count, repeat
+from itertools import accumulate, compress, repeat
 from operator import and_, mul, not_
 
-from reperf.base.lists import IntList
-from reperf.base.types import ALL_BITS
+import cython
+
+from reperf.base.object_lists import distinct_rows, mapped, picked
 from reperf.profile.model import EventCounts, Profile
 from reperf.profile.projection import Projection
 from reperf.profile.sinks.needs import Column
 from reperf.profile.stacks import StackTable
-from reperf.profile.totals import Totals
 from reperf.report.derived import WEIGHT, Sampled, Surroundings
 from reperf.report.options import Regrouping, RowOptions
 from reperf.report.tabulator import sort_keys
+
+if not cython.compiled:
+    from reperf.base.lists import IntList, WordList
+    from reperf.base.types import ALL_BITS, I64
+    from reperf.profile.totals import Totals
 
 _LATENCY_SCALE = 5040  # so that even a period of 1 can be shared among threads
 
@@ -42,10 +48,10 @@ def regrouped(
 ) -> tuple[Profile, dict[str, Profile]]:
     """The new profile; and for each of `changes.parts` one with its rows, but other periods."""
     old, functions = profile.totals, profile.names.functions
-    names = [functions[symbol].name for symbol in profile.names.symbols()]
+    names = picked([function.name for function in functions], profile.names.symbols())
     leaves, stacks = _without_callees(profile, names, changes.ignore_callees)
     rows = Sampled(profile, leaves, _parents(profile, names, changes.parent), surroundings)
-    leaf_names = list(map(names.__getitem__, leaves))
+    leaf_names = picked(names, leaves)
     samples: Sequence[int] = old.samples.to_array()
     periods: Sequence[int] = old.periods.to_array()
     counts, table = profile.counts, profile.stacks
@@ -59,12 +65,9 @@ def regrouped(
         table, stacks = resolved.table, IntList(map(resolved.node_of, stacks, repeat(0)))
     kept = _kept_rows(rows, leaf_names, changes)
     values, value_sets = _value_sets(rows, options, len(old))
-    keys = [old.events, old.threads, value_sets, old.stops, leaves, stacks]
 
     def with_periods(weights: Iterable[int]) -> Profile:
-        totals = Totals()
-        for row in compress(zip(*keys, samples, weights, strict=True), kept):
-            totals.add(*row)
+        totals = _rekeyed(old, kept, value_sets, leaves, stacks, WordList(weights))
         return profile._replace(counts=counts, stacks=table, totals=totals, values=values)
 
     variants = {}
@@ -77,15 +80,43 @@ def regrouped(
     return with_periods(periods), variants
 
 
+def _rekeyed(
+    old: Totals,
+    kept: list[bool],
+    value_sets: IntList,
+    leaves: IntList,
+    stacks: IntList,
+    periods: WordList,
+) -> Totals:
+    """The kept rows, with these columns in place of their own."""
+    totals: Totals = Totals()
+    row: I64
+    for row in range(len(old)):
+        if kept[row]:
+            totals.add(
+                old.events.items[row],
+                old.threads.items[row],
+                value_sets.items[row],
+                old.stops.items[row],
+                leaves.items[row],
+                stacks.items[row],
+                old.samples.items[row],
+                periods.items[row],
+            )
+    return totals
+
+
 def _kept_rows(rows: Sampled, leaf_names: Sequence[str], changes: Regrouping) -> list[bool]:
-    tests: list[Iterable[object]] = [[changes.sampled_name in name for name in leaf_names]]
+    wanted = changes.sampled_name
+    kept = mapped(lambda name: wanted in name, leaf_names)
+    tests: list[Iterable[object]] = []
     if changes.resolved_only:
         tests.append(leaf_names)
     if changes.parallelism:
         tests.append(map(changes.parallelism.__contains__, rows.parallelisms))
     if changes.exclude_other:
         tests.append(rows.parents)
-    return list(map(all, zip(*tests, strict=True)))
+    return list(map(all, zip(kept, *tests, strict=True))) if tests else kept
 
 
 def _value_sets(
@@ -97,12 +128,8 @@ def _value_sets(
         **{key.sample(options): rows.values(key.sample(options)) for key in keys if key.sample},
         **{key.derived.column: key.derived.values(rows) for key in keys if key.derived},
     }
-    if not by_row:
-        return {}, IntList([0] * row_count)
-    numbers: defaultdict[tuple[int | str, ...], int] = defaultdict(count().__next__)
-    value_sets = IntList(map(numbers.__getitem__, zip(*by_row.values(), strict=True)))
-    values = {column: [each[index] for each in numbers] for index, column in enumerate(by_row)}
-    return values, value_sets
+    value_sets, firsts = distinct_rows(by_row.values(), row_count)
+    return {column: picked(values, firsts) for column, values in by_row.items()}, value_sets
 
 
 def _event_sums(

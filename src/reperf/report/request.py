@@ -169,7 +169,9 @@ def read_report(session: Session, request: Request, *sinks: Sink) -> Report:
         raise ReperfError(
             f"{session.recording.name} has no context switches; record with --latency"
         )
-    profile, surroundings = read_with_surroundings(session, counts_threads, needs, *sinks)
+    profile, surroundings = read_with_surroundings(
+        session, options.keys, counts_threads, needs, *sinks
+    )
     return sample_report(profile, session.recording.name, request, surroundings)
 
 

@@ -1,11 +1,12 @@
 """The sort keys. Each is one entry of `SORT_KEYS`: what it needs, tells apart, and shows."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cache
 from itertools import count
 from operator import attrgetter, mul
 
+from reperf.base.object_lists import mapped
 from reperf.base.types import ALL_BITS
 from reperf.machine.threads import Thread
 from reperf.perfdata.constants import RecordType, SampleType
@@ -67,7 +68,7 @@ class RowKeys(NamedTuple):
         return self.profile.values_in(column, self.value_sets)
 
     def numbers(self, column: Column) -> list[int]:
-        return list(map(int, self.values(column)))
+        return mapped(int, self.values(column))
 
 
 class SortKey(NamedTuple):
@@ -133,8 +134,7 @@ def _time(rows: RowKeys) -> Cells:
 def _weight_key(header: str, is_total: bool) -> SortKey:
     def cells(rows: RowKeys) -> Cells:
         weights = rows.numbers(WEIGHT)
-        counts = rows.samples if is_total else [1] * len(weights)
-        texts = [str(weight * count) for weight, count in zip(weights, counts, strict=True)]
+        texts = mapped(str, map(mul, weights, rows.samples) if is_total else weights)
         return Cells(texts, weights, _WEIGHT_WIDTH)
 
     return SortKey(header, cells, sample=lambda _: WEIGHT, unrecorded="weights: record with -W")
@@ -148,7 +148,7 @@ _DERIVED_NUMBERS = count(1)
 def _derived_key(
     header: str,
     source: Column,
-    derive: Callable[[Sampled], Iterable[int | str]],
+    derive: Callable[[Sampled], Sequence[int | str]],
     unrecorded: str = _NO_DATA,
     width: int = 0,
     is_total: bool = False,
@@ -159,7 +159,7 @@ def _derived_key(
     def cells(rows: RowKeys) -> Cells:
         values = rows.values(column)
         shown = map(mul, values, rows.samples) if is_total else values
-        plain = plain_cells(list(map(str, shown)), values)
+        plain = plain_cells(mapped(str, shown), values)
         return plain._replace(width=max(plain.width, width))
 
     return SortKey(header, cells, unrecorded=unrecorded, derived=Derived(column, [source], derive))
@@ -168,7 +168,9 @@ def _derived_key(
 def _source_key(header: str, part: Callable[[int], str], width: int) -> SortKey:
     source = Column(SampleType.DATA_SRC)
     text = cache(part)
-    return _derived_key(header, source, lambda rows: map(text, rows.numbers(source)), width=width)
+    return _derived_key(
+        header, source, lambda rows: mapped(text, rows.numbers(source)), width=width
+    )
 
 
 def _latency_key(header: str, number: int, is_total: bool) -> SortKey:
@@ -181,7 +183,9 @@ def _latency_key(header: str, number: int, is_total: bool) -> SortKey:
 def _page_size_key(header: str, field: SampleType, width: int) -> SortKey:
     unrecorded = f"page sizes: record with --{str(field.name).lower().replace('_', '-')}"
     size, text = Column(field), cache(data_source.page_size)
-    return _derived_key(header, size, lambda rows: map(text, rows.numbers(size)), unrecorded, width)
+    return _derived_key(
+        header, size, lambda rows: mapped(text, rows.numbers(size)), unrecorded, width
+    )
 
 
 _PHYSICAL = Column(SampleType.PHYS_ADDR)
@@ -303,14 +307,14 @@ SORT_KEYS = {
     "parent": _derived_key(
         "Parent symbol",
         Column(SampleType.CALLCHAIN),
-        lambda rows: (printable(parent) or "[other]" for parent in rows.parents),
+        lambda rows: [printable(parent) or "[other]" for parent in rows.parents],
         "call chains: record with -g",
     )._replace(needs=Needs(stacks=True)),
     "socket": _derived_key("Socket", CPU, Sampled.sockets, _NO_CPUS),
     "parallelism": _derived_key(
         "Parallelism",
         PARALLELISM,
-        lambda rows: map("{:11}".format, rows.parallelisms),
+        lambda rows: mapped("{:11}".format, rows.parallelisms),
         "times: record with -T",
     ),
     "mem": _source_key("Memory access", data_source.level, 39),

@@ -1,5 +1,7 @@
 """Reads a recording with what its derived keys need: data symbols, and the like."""
 
+from collections.abc import Collection
+
 from reperf.perfdata import machine_features
 from reperf.profile.model import Profile
 from reperf.profile.sinks.needs import Needs
@@ -12,9 +14,9 @@ from reperf.session.session import Session
 
 
 def read_with_surroundings(
-    session: Session, counts_threads: bool, needs: Needs, *others: Sink
+    session: Session, keys: Collection[str], counts_threads: bool, needs: Needs, *others: Sink
 ) -> tuple[Profile, Surroundings]:
-    addresses = DataAddresses(session)
+    addresses = DataAddresses(session, by_address="symbol_daddr" in keys or "dcacheline" in keys)
     if DATA_ADDRESS in needs.columns:
         needs |= addresses.needs
     if counts_threads:

@@ -22,7 +22,8 @@ if not cython.compiled:
 class ValueSets:
     def __init__(self, needs: Needs) -> None:
         computed = dict(needs.computed)
-        self.columns = tuple(needs.columns.union(computed))
+        # Computed columns may have many values. Last, they multiply no other's prefixes.
+        self.columns = (*needs.columns.difference(computed), *computed)
         self.computed = {self.columns.index(column): computed[column] for column in computed}
         self.lists: list[list[int | str]] = [[] for _ in self.columns]
         self.values = dict(zip(self.columns, self.lists, strict=True))
@@ -70,7 +71,9 @@ class ValueSets:
         """Returns the number of the new set."""
         index: I64
         for index in range(len(self.columns)):
-            value = batch.values[first + index]
-            self.lists[index].append(self.names[index].get(value, value))
+            value: int = batch.values.items[first + index]
+            names: dict[int, str] = self.names[index]
+            values: list[int | str] = self.lists[index]
+            values.append(names.get(value, value) if names else value)
         self.count += 1
         return self.count - 1

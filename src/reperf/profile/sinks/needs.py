@@ -53,6 +53,7 @@ class Needs(NamedTuple):
     branches: bool = False
     branch_details: bool = False  # their addresses and counters
     data_frames: bool = False
+    data_offsets: bool = False  # or else, memory that nothing can name has a frame per mapping
     columns: frozenset[Column] = frozenset()
     # Further columns, each with what gives a batch's values. That sees every batch in turn.
     computed: frozenset[tuple[Column, Callable[[SampleBatch], IntList]]] = frozenset()

@@ -5,6 +5,7 @@ from operator import or_
 from typing import TYPE_CHECKING
 
 from reperf.base.lists import IntList
+from reperf.objects.identity import UNKNOWN_OBJECT, ObjectKind
 from reperf.perfdata.constants import SampleType
 from reperf.profile.sinks.needs import Needs
 from reperf.profile.stacks import StackTable
@@ -34,6 +35,7 @@ class WorkerSetup:
         self._workers: Workers | None = None
         self._early: EarlyUnwinding | None = None
         self._branch_objects = IntList()
+        self._nameless_objects = IntList()
         self._traces_system_calls = IntList()  # by event
 
     def workers_for(self, pending: PendingSamples) -> Workers:
@@ -41,6 +43,8 @@ class WorkerSetup:
         style = self._unwind_style()
         if self._session.options.filters.branch_dso:
             self.kept_branch_objects()
+        if self.needs.data_frames and not self.needs.data_offsets:
+            self._find_nameless_objects()
         if len(self._traces_system_calls) < len(events := self._session.events):
             calls = tracepoint_events(self._session, "syscalls:*", "raw_syscalls:*")
             self._traces_system_calls = IntList(event in calls for event in range(len(events)))
@@ -66,6 +70,11 @@ class WorkerSetup:
         for ref in self._session.objects[len(self._branch_objects) :]:
             self._branch_objects.append(chosen in (ref.name, ref.path))
         return self._branch_objects
+
+    def _find_nameless_objects(self) -> None:
+        """A number that stands for no object may yet be given to one that has names."""
+        for ref in self._session.objects[len(self._nameless_objects) :]:
+            self._nameless_objects.append(ref.kind is ObjectKind.UNKNOWN and ref != UNKNOWN_OBJECT)
 
     def _new_workers(self) -> Workers:
         session = self._session
@@ -109,6 +118,7 @@ class WorkerSetup:
             self.needs,
             columns,
             kept,
+            self._nameless_objects,
             self.stack_table,
             self.has_only_numbers,
             self._traces_system_calls,

@@ -36,6 +36,7 @@ cdef class Worker:
     cdef ChainCache chains
     cdef BranchReader branches
     cdef bint wants_branches, wants_data_frames
+    cdef IntList nameless_objects
     cdef WordList fields, quanta
     cdef I32 fill(self, SampleBatch batch, PendingSamples pending, I64 first) except -1 nogil
     cdef I32 add_group(self, SampleBatch batch, PendingSamples pending, I64 first, I64 start, I64 size) except -1 nogil
@@ -43,4 +44,5 @@ cdef class Worker:
     cdef inline I32 look_up_chain(self, Decoded each) except -1 nogil
     cdef inline I32 prefetch_stack(self, Decoded each) except -1 nogil
     cdef inline I32 add_sample(self, SampleBatch batch, I64 index, Decoded each, I64 deferred) except -1 nogil
+    cdef U64 address_of_data_frame(self, I32 space, U64 address) except? RARE nogil
     cdef inline I32 add_fields(self, SampleBatch batch, I64 index, SampleDecoder sample) except -1 nogil

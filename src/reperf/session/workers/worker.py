@@ -75,11 +75,15 @@ class Worker:
         needs: Needs,
         columns: Sequence[Column],
         branch_objects: IntList | None,
+        nameless_objects: IntList,
         stack_table: StackTable | None,
         has_only_numbers: cython.bint,
         traces_system_calls: IntList,
     ) -> None:
-        """`branch_objects` says, for each object, whether the branch filter keeps it."""
+        """`branch_objects` says, for each object, whether the branch filter keeps it.
+
+        `nameless_objects` says whether all data addresses in a mapping of it share a frame.
+        """
         if stack_table is not self.stack_table or has_only_numbers != self.chains.keeps_only_ends:
             self.chains.clear()
         self.chains.keeps_only_ends = has_only_numbers
@@ -90,6 +94,7 @@ class Worker:
         self.stacks.wants_names = needs.symbols or needs.names_early
         self.wants_branches = needs.branches
         self.wants_data_frames = needs.data_frames
+        self.nameless_objects = nameless_objects
         self.fields = WordList([column.field for column in columns])
         self.quanta = WordList([column.quantum for column in columns])
         self.branches.want(needs.branch_details, branch_objects)
@@ -180,13 +185,21 @@ class Worker:
             self.stacks.add(batch, index, each.sample, each.space, deferred)
         batch.stack_starts.items[index + 1] = batch.frames.count
         if self.wants_data_frames:
-            address: U64 = each.sample.data_address
+            address: U64 = self.address_of_data_frame(each.space, each.sample.data_address)
             batch.data_frames.append(self.locator.locate(batch, each.space, address, EITHER_SIDE))
             batch.data_spaces.append(each.space)
         if self.wants_branches:
             self.branches.add(batch, each.sample, each.space)
         batch.branch_starts.items[index + 1] = batch.branch_edges.count
         return 0
+
+    def address_of_data_frame(self, space: I32, address: U64) -> U64:
+        """A heap may have millions of addresses, and each frame has to be numbered and named."""
+        mapping: I32 = self.locator.spaces.find(space, address)
+        owner: I32 = self.locator.spaces.objects.items[mapping]
+        if owner < self.nameless_objects.count and self.nameless_objects.items[owner]:
+            return self.locator.spaces.starts.items[mapping]
+        return address
 
     def add_fields(self, batch: SampleBatch, index: I64, sample: SampleDecoder) -> I32:
         batch.cpus.items[index] = sample.cpu

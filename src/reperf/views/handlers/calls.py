@@ -65,6 +65,7 @@ class _Calls(Sink):
                 branches=any(event.has_branches for event in events),
                 branch_details=True,
                 data_frames=any(SampleType.ADDR in event.attr.sample_type for event in events),
+                data_offsets=True,
                 side_records=frozenset(kinds),
                 records=True,
                 symbols=True,

@@ -1,8 +1,10 @@
 """Text in columns, laid out as perf does it."""
 
-from collections.abc import Callable, Iterable, Sequence
-from itertools import repeat
+from array import array
+from collections.abc import Callable, Sequence
 
+from reperf.base.lists import IntList
+from reperf.base.object_lists import padded, picked
 from reperf.report.table import KeyColumn
 from reperf.tuples import NamedTuple
 
@@ -12,10 +14,6 @@ class Column(NamedTuple):
     cells: Callable[[Sequence[int]], list[str]]  # the text for each of these rows
 
 
-def padded(texts: Iterable[str], width: int) -> list[str]:
-    return list(map(str.ljust, texts, repeat(width)))
-
-
 def key_column(key: KeyColumn, separator: str | None, last: bool, width: int = 0) -> Column:
     """A given `width` cuts whatever is longer."""
     cut = width or None
@@ -23,7 +21,7 @@ def key_column(key: KeyColumn, separator: str | None, last: bool, width: int = 0
     padding = 0 if last and key.ragged else width
 
     def cells(rows: Sequence[int]) -> list[str]:
-        texts = list(map(key.texts.__getitem__, rows))
+        texts = picked(key.texts, IntList(rows))
         if separator or cut:
             texts = [text.replace(separator or ".", ".")[:cut] for text in texts]
         return padded(texts, padding) if padding else texts
@@ -40,5 +38,6 @@ def header_lines(columns: Sequence[Column], separator: str | None) -> list[str]:
 
 def row_lines(columns: Sequence[Column], rows: Sequence[int], separator: str | None) -> list[str]:
     indent, join = "" if separator else "  ", (separator or "  ").join
-    cells = (column.cells(rows) for column in columns)
+    indexes = array("i", rows)  # the quickest for each column to read
+    cells = (column.cells(indexes) for column in columns)
     return [indent + join(parts) for parts in zip(*cells, strict=True)]

@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any, TextIO
 
+from reperf.base.object_lists import padded
 from reperf.report.layout import LATENCY_FIELDS, MEAN_PARTS, Layout
 from reperf.report.table import Table, Weights, share
 from reperf.text import printable
 from reperf.tuples import NamedTuple
 from reperf.views.report.colour import coloured, with_coloured_trees
-from reperf.views.report.columns import Column, header_lines, key_column, padded, row_lines
+from reperf.views.report.columns import Column, header_lines, key_column, row_lines
 from reperf.views.report.tree_style import TreeStyle
 from reperf.views.report.tree_text import TreeText
 

@@ -23,6 +23,7 @@ def script_needs(events: list[Event], fields: list[Fields], options: ScriptOptio
         stacks=stacks,
         inlines=stacks,
         data_frames=any(map(names_data_addresses, events, fields)),
+        data_offsets=True,
         side_records=options.side_records,
         symbols=bool(options.last_functions),
         names_early=True,
