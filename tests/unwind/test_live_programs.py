@@ -344,6 +344,16 @@ def test_script_blames_the_code_where_a_raw_chain_is_cut_and_not_its_junk(tmp_pa
     assert warning == reperf("script", "-F", "+unwind", "-i", data).stderr
 
 
+@pytest.mark.heavy
+def test_script_warns_of_skipped_callers_in_the_raw_chains_that_it_prints(tmp_path):
+    source = ASSEMBLY.replace("push %rbp;", ".cfi_startproc;").replace("pop %rbp; ret", "ret")
+    source = source.replace(".size leaf", ".cfi_endproc; .size leaf")
+    data = recorded(tmp_path, source, '-DSET_RBP=""', "-fno-omit-frame-pointer", call_graph="fp")
+    result = reperf("script", "-i", data)
+    assert "skip a caller (no frame pointer in app)" in result.stderr
+    assert result.stdout == reperf("script", "--unwind-style", "none", "-i", data).stdout
+
+
 PYTHON = """
 def inner():
     total = 0

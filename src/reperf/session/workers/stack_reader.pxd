@@ -39,6 +39,7 @@ cdef class StackReader:
     cdef I32 add_leaf_caller(self, SampleBatch batch, U64 leaf, U64 next_address) except -1 nogil
     cdef I32 add_short_sample(self, SampleBatch batch, SampleDecoder sample) except -1 nogil
     cdef I32 add_frame_pointer_chain(self, SampleBatch batch, SampleDecoder sample) except -1 nogil
+    cdef I32 mark_raw_chain(self, SampleBatch batch, I64 first) except -1 nogil
     cdef I32 add_unwound_chain(self, SampleBatch batch, I32 stop) except -1 nogil
     cdef I32 add_user_frames(self, SampleBatch batch, I32 stop, I32 thread) except -1 nogil
     cdef I32 add_call_stack(self, SampleBatch batch, SampleDecoder sample) except -1 nogil

@@ -173,17 +173,26 @@ class StackReader:
         stop: I32 = self.unwinder.follow_chain(self.state, room)
         if self.unwinder.addresses.count and not self.wants_raw_chains:
             return self.add_user_frames(batch, stop, self.thread)
-        index: I64
-        for index in range(self.unwinder.flags.count):
-            self.stack_flags |= self.unwinder.flags.items[index]
         self.mode = USER_MODE
         size: I64 = self.state.find_user_chain()
-        sound_end: I64 = batch.frames.count + self.unwinder.addresses.count
+        first: I64 = batch.frames.count
         if self.add_chain(batch, sample, self.state.user_chain_at, size, self.max_stack):
             return DEPTH_LIMIT
-        if self.unwinder.addresses.count:
-            self.junk_count = max(batch.frames.count - sound_end, 0)
+        self.mark_raw_chain(batch, first)
         return stop
+
+    def mark_raw_chain(self, batch: SampleBatch, first: I64) -> I32:
+        """Notes the unwinder's guesses, and its end, in the entries from `first` on."""
+        sound: I64 = min(self.unwinder.addresses.count, batch.frames.count - first)
+        index: I64
+        for index in range(sound):
+            flags: I32 = self.unwinder.flags.items[index]
+            if flags & GUESSED:
+                address: U64 = batch.addresses.items[first + index]
+                batch.frames.items[first + index] = self.frame_of(batch, USER_MODE, address, flags)
+                self.stack_flags |= flags
+        self.junk_count = batch.frames.count - first - sound if sound else 0
+        return 0
 
     def add_unwound_chain(self, batch: SampleBatch, stop: I32) -> I32:
         """The user part of a chain that we unwound; see perfdata/fields/unwound_chains.py."""
