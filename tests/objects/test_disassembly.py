@@ -114,6 +114,29 @@ def test_vector_instructions_newer_than_capstone_keep_their_length(tmp_path):
     assert [row.address for row in disassemble(app, "f")] == list(objdump(app, "f"))
 
 
+def test_apx_instructions_keep_their_length(tmp_path):
+    source = """
+        .type f, @function
+        f: add $8, %r20
+        pushp %rbx
+        push2 %rbx, %r17
+        movabs $0x123456789a, %r31
+        cmovne 0x1234(%r16,%r17), %eax
+        add $0x12345, %rax, %rbx
+        add $0x1234, %ax, %bx
+        {nf} imul $3, (%rax), %ecx
+        shld $5, %eax, %ebx, %ecx
+        cteste {dfv=} $0x12345, %eax
+        not %rax, %rbx
+        call *%r20
+        ret
+        .size f, . - f
+    """
+    flags = ("-nostdlib", "-Wl,-e,0")
+    app = compile_program(tmp_path / "app", source, *flags, compiler="clang-19", suffix=".s")
+    assert [row.address for row in disassemble(app, "f")] == list(objdump(app, "f"))
+
+
 def test_a_sample_puts_decoding_back_in_step(tmp_path):
     app = holding(tmp_path, bytes.fromhex("eb01 b8 31c0 9090 c3"))  # jumps over a stray byte
     rows = disassemble(app, "f", sampled=[0x1003])

@@ -7,14 +7,16 @@ LONGEST_INSTRUCTION = 15
 # Opcode maps. The instructions of the later ones all have a ModRM byte.
 ONE_BYTE_MAP, MAP_0F, MAP_0F38, MAP_0F3A = range(4)
 _XOP_MAP_WITH_BYTE, _XOP_MAP_WITH_DWORD = 8, 10
-_APX_MAP = 4
+_NO_MAP, _APX_MAP, _MAP_WITH_DWORD = -1, 4, 7
 
 OPERAND_SIZE_PREFIX, ADDRESS_SIZE_PREFIX = 0x66, 0x67
 REX_B, REX_X, REX_W = 1, 2, 8
+REX_B4, REX_X4 = 0x10, 0x20  # only REX2 has these, for the registers from r16 on
 
 _LEGACY_PREFIXES = bytes.fromhex("26 2e 36 3e 64 65 66 67 f0 f2 f3")
 _REX_PREFIXES = bytes(range(0x40, 0x50))
 _VEX2, _VEX3, _EVEX, _XOP = 0xC5, 0xC4, 0x62, 0x8F
+_REX2, _REX2_MAP_0F, _JMPABS = 0xD5, 0x80, 0xA1
 _VECTOR_PREFIX_SIZES = {_VEX2: 2, _VEX3: 3, _XOP: 3, _EVEX: 4}
 
 # A letter for each opcode, 16 to a row. A capital says that a ModRM byte follows. The letter gives
@@ -58,6 +60,8 @@ _0F_OPERANDS = (
 )
 _ONLY_32_BIT = bytes.fromhex("06 07 0e 16 17 1e 1f 27 2f 37 3f 60 61 82 9a ce d4 d5 ea")
 _GROUP_3 = (0xF6, 0xF7)  # of its operations, only TEST has an immediate
+# Each opcode in APX's map has a ModRM byte. These have an immediate too.
+_APX_WITH_BYTE, _APX_WITH_OPERAND = bytes.fromhex("24 2c 6b 80 83 c0 c1 f6"), b"\x69\x81\xf7"
 _EXTRQ = 0x78  # with a prefix, this has two immediate bytes
 
 
@@ -92,14 +96,20 @@ def decode(code: bytes, is_64_bit: bool = True) -> Encoding | None:
     is_vector, opcode_map, start = _opcode_position(body, is_64_bit)
     opcode, operands = body[start], body[start + 1 :]
     letter = _operand_letter(opcode_map, opcode, is_64_bit)
+    is_16_bit = OPERAND_SIZE_PREFIX in prefixes
+    if is_64_bit and body[0] == _REX2:
+        rex, letter = body[1], "-" if (opcode_map, opcode) == (ONE_BYTE_MAP, _JMPABS) else letter
+    elif opcode_map == _APX_MAP:
+        rex, is_16_bit = REX_W if body[2] & 0x80 else 0, body[2] & 3 == 1
     if letter == "-":
         return None
-    if opcode_map == ONE_BYTE_MAP and opcode in _GROUP_3 and ModRM.of(operands[0]).reg > 1:
+    is_group_3 = opcode_map in (ONE_BYTE_MAP, _APX_MAP) and opcode in _GROUP_3
+    if is_group_3 and ModRM.of(operands[0]).reg > 1:
         letter = "N"
     elif (opcode_map, opcode) == (MAP_0F, _EXTRQ) and prefixes and not is_vector:
         letter = "W"
     address_size = (8 if is_64_bit else 4) // (2 if ADDRESS_SIZE_PREFIX in prefixes else 1)
-    operand_size = 8 if rex & REX_W else 2 if OPERAND_SIZE_PREFIX in prefixes else 4
+    operand_size = 8 if rex & REX_W else 2 if is_16_bit else 4
     count = _immediate_size(letter.lower(), operand_size, address_size, is_64_bit)
     if letter.isupper():
         count += _modrm_size(operands, address_size)
@@ -115,6 +125,8 @@ def _opcode_position(body: bytes, is_64_bit: bool) -> tuple[bool, int, int]:
     if first == 0x0F:
         escaped = {0x38: MAP_0F38, 0x3A: MAP_0F3A}.get(second)
         return (False, escaped, 2) if escaped else (False, MAP_0F, 1)
+    if first == _REX2 and is_64_bit:
+        return False, MAP_0F if second & _REX2_MAP_0F else ONE_BYTE_MAP, 2
     if first == _XOP:
         is_vector = ModRM.of(second).reg != 0  # else it is POP
     else:
@@ -122,7 +134,7 @@ def _opcode_position(body: bytes, is_64_bit: bool) -> tuple[bool, int, int]:
     if not is_vector:
         return False, ONE_BYTE_MAP, 0
     opcode_map = MAP_0F if first == _VEX2 else second & (7 if first == _EVEX else 0x1F)
-    return True, opcode_map or _APX_MAP, _VECTOR_PREFIX_SIZES[first]
+    return True, opcode_map or _NO_MAP, _VECTOR_PREFIX_SIZES[first]
 
 
 def _operand_letter(opcode_map: int, opcode: int, is_64_bit: bool) -> str:
@@ -130,8 +142,11 @@ def _operand_letter(opcode_map: int, opcode: int, is_64_bit: bool) -> str:
         return "-" if is_64_bit and opcode in _ONLY_32_BIT else _ONE_BYTE_OPERANDS[opcode]
     if opcode_map == MAP_0F:
         return _0F_OPERANDS[opcode]
-    letters = {MAP_0F3A: "B", _APX_MAP: "-", _XOP_MAP_WITH_BYTE: "B", _XOP_MAP_WITH_DWORD: "Z"}
-    return letters.get(opcode_map, "N")
+    if opcode_map == _APX_MAP:
+        return "B" if opcode in _APX_WITH_BYTE else "Z" if opcode in _APX_WITH_OPERAND else "N"
+    if opcode_map in (_MAP_WITH_DWORD, _XOP_MAP_WITH_DWORD):
+        return "Z"
+    return {MAP_0F3A: "B", _XOP_MAP_WITH_BYTE: "B", _NO_MAP: "-"}.get(opcode_map, "N")
 
 
 def _immediate_size(letter: str, operand_size: int, address_size: int, is_64_bit: bool) -> int:

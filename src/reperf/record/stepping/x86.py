@@ -9,7 +9,9 @@ from reperf.objects.x86_encoding import (
     MAP_0F,
     ONE_BYTE_MAP,
     REX_B,
+    REX_B4,
     REX_X,
+    REX_X4,
     Encoding,
     ModRM,
     decode,
@@ -87,7 +89,10 @@ def _ends_trace(instruction: Encoding) -> bool:
     if instruction.opcode_map != ONE_BYTE_MAP:
         return False
     if instruction.opcode == _GROUP_5:
-        return ModRM.of(instruction.operands[0]).reg in (_FAR_CALL, _FAR_JUMP)
+        operation = ModRM.of(instruction.operands[0]).reg
+        if operation in _INDIRECT:  # ptrace's general registers end at r15
+            return bool(instruction.rex & (REX_B4 | REX_X4))
+        return operation in (_FAR_CALL, _FAR_JUMP)
     return (instruction.opcode, instruction.operands[:1]) == _XBEGIN  # a stop would abort it
 
 

@@ -24,7 +24,7 @@ _ONE_BYTE_FORMS = """
     mmmmbzxxmmmmbzxx mmmmbzxxmmmmbzxx mmmmbzp.mmmmbzp. mmmmbzp.mmmmbzp.
     ................ ................ xxmmppppzZbB.... bbbbbbbbbbbbbbbb
     BZBBmmmmmmmmmmmm ..........x..... aaaa....bz...... bbbbbbbbvvvvvvvv
-    BBw.mmBZx.xxxbxx mmmmbbx.mmmmmmmm bbbbbbbbzzxb.... pxppx.tt......mm
+    BBw.mmBZx.xxxbxx mmmmbxx.mmmmmmmm bbbbbbbbzzxb.... pxppx.tt......mm
 """
 _TWO_BYTE_FORMS = """
     mmmmx.xxxxxxxm.x mmmmmmmmmmmmmmmm mmmmxxxxmmmmmmmm ....xxxxxxxxxxxx
@@ -40,6 +40,7 @@ SIZE_LIMIT = 15
 ESCAPE, ESCAPE_38, ESCAPE_3A = 0x0F, 0x38, 0x3A
 OPERAND_SIZE, ADDRESS_SIZE = 0x66, 0x67
 VEX2, VEX3, EVEX = 0xC5, 0xC4, 0x62
+APX_MAP, APX_MAP_WITH_DWORD = 4, 7
 REX, REX_W, REX_R, REX_X, REX_B = 0x40, 8, 4, 2, 1
 
 # Opcodes. Those of a push, a pop and a conditional jump each begin a range.
@@ -139,6 +140,8 @@ class Decoder:
             self.word_size == 8 or self.reader.byte(self.end) >= 0xC0  # else it is an older opcode
         ):
             opcode_map = 1 if self.opcode == VEX2 else self.reader.byte(self.end) & 7
+            if opcode_map in (APX_MAP, APX_MAP_WITH_DWORD):  # as with REX2, we do not follow APX
+                return TRAP
             self.end += 1 if self.opcode == VEX2 else 2 if self.opcode == VEX3 else 3
         else:
             return FORMS.items[self.opcode]
