@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from reperf.objects.code import CodeObject
-from reperf.objects.elf.file import ET_EXEC, PF_X
+from reperf.objects.elf.file import ET_EXEC, PF_X, SHT_NOBITS, ElfFile
 from reperf.objects.identity import ObjectKind
 from reperf.objects.symbols.plt import STUB_SECTIONS
 from reperf.unwind import runtimes
@@ -32,12 +32,18 @@ class CodeAnalysis:
         ref, binary = self._code.ref, self._code.binary()
         if binary is None:
             return ref.kind is ObjectKind.UNKNOWN and ref.path.startswith(_DATA_AREAS)
-        # Dart and SBCL append code to their executables, and map it themselves.
-        end = max((load.offset + load.file_size for load in binary.loads), default=offset)
-        if offset >= end + _PAGE_SIZE:
-            return False
         loads = (load for load in binary.loads if load.flags & PF_X)
-        return not any(0 <= offset - load.offset < load.file_size for load in loads)
+        is_in_text = any(0 <= offset - load.offset < load.file_size for load in loads)
+        return not (is_in_text or self._is_appended(binary, offset))
+
+    def _is_appended(self, binary: ElfFile, offset: int) -> bool:
+        """Dart and SBCL append code to their executables, and map it themselves.
+
+        A `.bss` may have such offsets too, but there the file has a section, or has ended.
+        """
+        ends = [load.offset + load.file_size for load in binary.loads]
+        ends += [each.offset + each.size for each in binary.sections if each.type != SHT_NOBITS]
+        return offset >= max(ends, default=offset) + _PAGE_SIZE and bool(self._read(offset, 1))
 
     def signal_frame(self, offset: int, exact: bool) -> FrameShape | None:
         """The kernel's frame, if this is the code that returns from a signal handler."""

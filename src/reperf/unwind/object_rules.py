@@ -281,7 +281,7 @@ class ObjectRules:
 
     def is_in_doubt(self, rule: I32, exact: cython.bint) -> cython.bint:
         """Assembly that lacks `.cfi` directives has one row, however it moves the stack pointer."""
-        return self.reads_x86 and self.fde_rows == 1 and (exact or rule == self.entry_rule)
+        return self.reads_x86 and self.fde_rows == 1 and (exact or self.check.checks_callers(rule))
 
     def agrees_with_code(self, rule: I32, offset: U64, exact: cython.bint) -> cython.bint:
         """For a rule of the last FDE."""

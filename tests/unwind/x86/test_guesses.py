@@ -6,13 +6,14 @@ import pytest
 from support.elf_builder import NOTYPE, ElfBuilder
 from support.frame_builder import STACK, Process, assembled, def_cfa, saved, undefined
 from support.objects import JitDumpBuilder
+from support.programs import compile_program
 
 from reperf.objects.identity import ObjectKind, ObjectRef
 from reperf.objects.jitdump import JitDump
 from reperf.unwind.arch import I386, X86_64
 from reperf.unwind.outcome import FrameFlag, StopReason
 
-RBX = 3
+RBX, RBP = 3, 6
 # Return addresses in functions with rules. STALE is that of a call that has ended.
 LEAF, CALLER, FRAMED, ON_RBX, STALE, START = range(0x1010, 0x1610, 0x100)
 BARE, JIT = 0x1800, 0x9000
@@ -151,6 +152,36 @@ def test_code_with_a_frame_goes_by_its_one_rule(tmp_path, body):
     frames, stop = app.unwind(here, [STALE, 0, CALLER, START], {X86_64.frame_pointer: STACK + 8})
     assert ([address + 1 for address, _ in frames[1:]], stop) == ([CALLER, START], StopReason.ROOT)
     assert not any(flags & FrameFlag.GUESSED for _, flags in frames)
+
+
+def test_a_function_that_calls_without_a_frame_keeps_its_caller_under_one_rule(tmp_path):
+    app, here = under_one_rule(tmp_path, "call *%rax; here: inc %eax; ret")
+    found = callers(app, here + 2, [here, CALLER, FRAMED, 0, START], {RBP: STACK + 24})
+    assert found == ([here, *WHOLE[0]], StopReason.ROOT)
+
+
+@pytest.mark.parametrize(
+    "apx", ["0xd5, 0x18, 0x83, 0xc4, 8", "0x62, 0xf4, 0x7c, 0x18, 0x83, 0xc0, 0x58"]
+)
+def test_apx_code_does_not_overrule_a_rule(tmp_path, apx):
+    """Misread, the first is an addition to the stack pointer, and the second ends in a pop."""
+    code, _ = assembled(tmp_path, f".byte {apx}; ret")
+    functions = {BARE: b"", CALLER - 0x10: b"", START - 0x10: undefined(16)}
+    app = Process(tmp_path, functions, {BARE: code})
+    assert callers(app, BARE, [CALLER, START]) == ([CALLER, START], StopReason.ROOT)
+
+
+@pytest.mark.parametrize("has_section", [False, True], ids=["past the file", "in a section"])
+def test_a_bss_is_not_taken_for_appended_code(tmp_path, has_section):
+    """A loader's first mapping spans it, and is executable if the first segment is."""
+    calls = ".section .junk; .rept 40000; call *%rax; .endr" if has_section else ""
+    source = f'__asm__("{calls}; .text"); char nodes[1 << 20]; int main(void) {{}}'
+    app, _ = process(tmp_path, "ud2")
+    program = compile_program(tmp_path / "other", source)
+    app.refs.append(ObjectRef(ObjectKind.FILE, str(program), "other"))
+    app.space = app.spaces.add(app.space, 0x100000, 0x200000, 0, 2)
+    for junk in (0x110000, 0x110001):
+        assert callers(app, LEAF, [junk, START]) == ([], StopReason.BAD_RETURN_ADDRESS)
 
 
 def test_code_that_is_appended_to_a_program_can_be_a_caller(tmp_path):

@@ -20,4 +20,5 @@ cdef class RuleCheck:
     cdef bint follows_calls
     cdef bint may_jump(self, CfiTable table) except -1 nogil
     cdef bint may_switch_context(self, U64 offset) except -1 nogil
+    cdef bint checks_callers(self, I32 rule) except -1 nogil
     cdef bint agrees_with_code(self, I32 rule, U64 position, U64 start, U64 end) except -1 nogil

@@ -46,6 +46,11 @@ class RuleCheck:
         start: U64 = offset - min(offset, LONGEST_TAIL)
         return self.reader.has_any(start, offset, self.context_loads, self.context_masks)
 
+    def checks_callers(self, rule: I32) -> cython.bint:
+        """Whether a rule that is its FDE's only one may be wrong at a return address too."""
+        is_framed: cython.bint = self.rule_set.column(rule) == self.frame_pointer
+        return rule == self.entry_rule or (is_framed and self.follows_calls)
+
     def agrees_with_code(self, rule: I32, position: U64, start: U64, end: U64) -> cython.bint:
         """By the code between `start` and `end`. Code that shows nothing agrees.
 
