@@ -285,6 +285,22 @@ def test_inject_jit_gives_a_recording_that_holds_its_jitdump(jit, data, tmp_path
     assert run(tool("perf"), "script", "-i", tmp_path / "injected", "-F", "ip").stdout
 
 
+@pytest.mark.parametrize("umask", [0o022, 0o077])
+@pytest.mark.parametrize("injector", ["perf", "perf-new"])
+def test_the_files_of_perfs_inject_jit_name_the_code(jit, data, tmp_path, injector, umask):
+    def inject(output, *names):
+        steps = ["A", "D", f"n0{names[0]}", "r0", f"n0{names[1]}", "r0"]
+        command = ("env", "-C", tmp_path, *unshare("-Urpf"), jit, *steps)
+        flags = ("--no-bpf-event", "-k", "mono", *QUICK, "-o", data)
+        run(tool("perf"), "record", *flags, *command)
+        run(*unshare(), tool(injector), "inject", "--jit", "-i", data, "-o", output, umask=umask)
+
+    inject(tmp_path / "injected", "first", "second")
+    assert_even(tmp_path / "injected", "first", "second")
+    inject(tmp_path / "later", "third", "fourth")  # the same pid gives its files the same names
+    assert not {"third", "fourth"} & set(jit_names(tmp_path / "injected"))
+
+
 def test_a_map_from_before_an_exec_names_nothing_after_it(jit, data):
     record(data, *QUICK, *in_container(jit, "A n0before r0 r0 E A r0 r0"))
     assert_even(data, "before", "[unknown]")

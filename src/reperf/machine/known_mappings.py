@@ -12,7 +12,7 @@ from reperf.machine.mapped_files import Placement
 from reperf.machine.object_table import ObjectTable
 from reperf.perfdata.constants import CpuMode, Misc
 from reperf.perfdata.notes import Notes
-from reperf.perfdata.records import PROT_EXEC, Mmap, Record
+from reperf.perfdata.records import PROT_EXEC, PROT_INJECTED, Mmap, Record
 
 if not cython.compiled:
     from reperf.base.cursor import Cursor, to_signed, u16_at, u32_at, u64_at
@@ -21,7 +21,7 @@ if not cython.compiled:
     from reperf.machine.spaces import AddressSpaces
     from reperf.machine.tasks import TaskTable
 
-PROT_CODE = PROT_EXEC | 0x4000  # simpleperf marks JIT code with the second
+PROT_CODE = PROT_EXEC | PROT_INJECTED | 0x4000  # simpleperf marks JIT code with the last
 MODE_MASK = int(Misc.CPU_MODE_MASK)
 USER_MODE = int(CpuMode.USER)
 # Where the fields of an MMAP2 record lie. Those from the offset on say what is mapped.

@@ -24,7 +24,7 @@ from reperf.objects.locate.originals import change_of
 from reperf.objects.store import ObjectStore
 from reperf.perfdata.metadata import Metadata
 from reperf.perfdata.reader import Recording
-from reperf.perfdata.records import PROT_EXEC, Inode, Mmap
+from reperf.perfdata.records import PROT_EXEC, PROT_INJECTED, Inode, Mmap
 from reperf.tuples import NamedTuple
 
 if TYPE_CHECKING:
@@ -81,6 +81,8 @@ class MappedFiles:
 
     def place(self, ref: ObjectRef, mapping: Mmap, time: int, process: int) -> Placement:
         notes, offset = self._metadata.notes, mapping.offset
+        if mapping.protection & PROT_INJECTED:
+            return Placement(self._table.number(self._injected(ref, mapping)), offset)
         note = notes.file_of(mapping, time)
         ref = ref._replace(fingerprint=note.fingerprint) if note else ref
         if mapping.protection & PROT_EXEC:
@@ -105,6 +107,13 @@ class MappedFiles:
             return placement
         self._warn_once(_OTHER_BUILD, ref.path)
         return Placement(self._table.nameless(ref), offset)
+
+    def _injected(self, ref: ObjectRef, mapping: Mmap) -> ObjectRef:
+        """A `jitted-*.so` is written after it ran. Its size and generation are made up."""
+        written_at = self._metadata.ended_at or math.inf
+        return ref._replace(
+            mapped=MappedFile(mapping.inode.number, 0, written_at, is_injected=True)
+        )
 
     def _place_version(
         self, ref: ObjectRef, mapping: Mmap, offset: int, time: int, process: int

@@ -7,7 +7,7 @@ from posixpath import basename
 from reperf.objects.identity import ObjectKind, ObjectRef
 from reperf.objects.jit_files import MEMFD, is_jitdump
 from reperf.objects.locate.cache import KERNEL_NAME
-from reperf.perfdata.records import Mmap
+from reperf.perfdata.records import PROT_INJECTED, Mmap
 
 _ANONYMOUS = ("//anon", "/dev/zero", "/anon_hugepage", "[stack", "/SYSV", "[heap]", "[anon")
 _MAP_HUGETLB = 0x40000
@@ -41,6 +41,8 @@ def is_anonymous(mapping: Mmap) -> bool:
 
 def may_hold_jit_code(mapping: Mmap) -> bool:
     """Memory with a name: a JIT maps it twice, to write through one view and run the other."""
+    if mapping.protection & PROT_INJECTED:
+        return False
     is_memory = mapping.flags & (mmap.MAP_SHARED | _MAP_HUGETLB) or mapping.path.startswith(MEMFD)
     return bool(is_memory) and mapping.path.startswith("/") and not is_jitdump(mapping.path)
 

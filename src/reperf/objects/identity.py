@@ -31,6 +31,7 @@ class MappedFile(NamedTuple):
     generation: int = 0
     mapped_at: float = math.inf  # at the latest, by the wall clock
     route: str = ""  # leads to the file while the recorder runs
+    is_injected: bool = False  # `perf inject --jit` wrote the file, and then the mapping
 
 
 class ProcessLife(NamedTuple):

@@ -10,6 +10,7 @@ from reperf.text import decode_name
 from reperf.tuples import NamedTuple
 
 PROT_READ, PROT_WRITE, PROT_EXEC = 1, 2, 4
+PROT_INJECTED = 0o100000  # `perf inject --jit` puts the mode of a regular file in its place
 
 
 class Inode(NamedTuple):

@@ -1,7 +1,6 @@
 """Whether the file at a recorded path is still the one that was mapped from there."""
 
 import fcntl
-import math
 import os
 import struct
 
@@ -41,7 +40,9 @@ def change_of(
     # `cp -p` hides a write from all but the change time. perf's cache moves that, with its link.
     may_be_cached = ref.build_id or (has_id and status.st_nlink > 1)
     written_at = status.st_mtime if may_be_cached or not mapped.inode else status.st_ctime
-    if written_at > min(mapped.mapped_at, ended_at or math.inf):
+    if written_at > mapped.mapped_at or (
+        ended_at and written_at > ended_at and not mapped.is_injected
+    ):
         return "has changed since the recording"
     return None
 
