@@ -14,7 +14,7 @@ from reperf.dwarf.info.page_cache import PageCache
 from reperf.errors import ReperfError
 from reperf.objects.code import NO_SYMBOLS, CodeObject, Span, Symbol
 from reperf.objects.elf.compression import inflate
-from reperf.objects.elf.file import PF_X, ElfFile
+from reperf.objects.elf.file import ET_REL, PF_X, ElfFile
 from reperf.objects.go.module import find_module
 from reperf.objects.identity import ObjectKind, ObjectRef
 from reperf.objects.locate.cache import BINARY, DEBUG, VDSO, Part
@@ -325,7 +325,8 @@ class ElfObject(CodeObject):
 
     def _open_source(self) -> tuple[DebugInfo, SplitFileFinder] | None:
         file = self._debug_files().dwarf
-        if file is None or not file.loads:  # a module's DWARF means nothing until it is relocated
+        # The DWARF of a module means nothing until it is relocated.
+        if file is None or not file.loads or file.type == ET_REL:
             return None
         from reperf.dwarf.info.source import DebugInfo
         from reperf.objects.locate.split_files import SplitFileFinder

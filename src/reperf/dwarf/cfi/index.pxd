@@ -32,5 +32,5 @@ cdef class FrameIndex:
     cdef IntList offsets
     cdef SearchTable search
     cdef readonly object damage
-    cdef I32 scan(self, EntryReader reader) except -1
+    cdef I32 scan(self, EntryReader reader, bint has_code_at_zero) except -1
     cpdef I64 find(self, U64 address) except -2 nogil

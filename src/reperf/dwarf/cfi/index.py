@@ -34,6 +34,7 @@ class FrameSection(NamedTuple):
     big_endian: bool
     word_size: int
     is_eh_frame: bool
+    has_code_at_zero: bool = False
 
 
 class EntryReader:
@@ -187,7 +188,7 @@ class FrameIndex:
         self.offsets = IntList()
         self.damage: str | None = None  # the first fault; the sound entries still serve
         try:
-            self.scan(EntryReader(section))
+            self.scan(EntryReader(section), section.has_code_at_zero)
         except CorruptInput as error:
             self.damage = self.damage or str(error)
         order: IntList = sorted_order(self.starts)
@@ -202,7 +203,7 @@ class FrameIndex:
         self.starts, self.ends, self.offsets = starts, ends, order
         self.search = SearchTable(starts)
 
-    def scan(self, reader: EntryReader) -> I32:
+    def scan(self, reader: EntryReader, has_code_at_zero: cython.bint) -> I32:
         offset: I64 = 0
         faults: I64 = 0
         size: I64 = min(len(reader.cursor), 0x7FFF_FFFF)
@@ -217,7 +218,8 @@ class FrameIndex:
                     faults += 1
                 else:
                     # Linkers move the entries of discarded code to address 0 or to the very top.
-                    if reader.start and 0 < reader.size <= reader.word_mask - reader.start:
+                    is_kept: cython.bint = reader.start != 0 or has_code_at_zero
+                    if is_kept and 0 < reader.size <= reader.word_mask - reader.start:
                         self.starts.append(reader.start)
                         self.ends.append(reader.start + reader.size)
                         self.offsets.append(offset)

@@ -17,7 +17,8 @@ from reperf.text import decode_name
 from reperf.tuples import NamedTuple
 
 MAGIC = b"\x7fELF"
-ET_REL, ET_EXEC = 1, 2
+ET_REL, ET_EXEC, ET_DYN = 1, 2, 3
+ELFOSABI_WASMTIME = 200
 EM_386, EM_S390, EM_ARM, EM_X86_64, EM_AARCH64, EM_RISCV = 3, 22, 40, 62, 183, 243
 PT_LOAD, PT_NOTE = 1, 4
 PF_X = 1
@@ -86,6 +87,9 @@ class ElfFile:
             segment_count = self.sections[0].info
         self.segments = self._segments(segments_at, segment_size, segment_count)
         self.loads = [segment for segment in self.segments if segment.type == PT_LOAD]
+        self.is_wasmtime = head[7] == ELFOSABI_WASMTIME
+        if not self.segments and (self.is_wasmtime or self.type == ET_DYN):
+            self._lay_out_as_in_file()
         self._by_name = {section.name: section for section in reversed(self.sections)}
 
     @classmethod
@@ -202,6 +206,23 @@ class ElfFile:
                 if found := build_id_in_notes(notes, self.big_endian, 8 if alignment == 8 else 4):
                     return found
         return None
+
+    def _lay_out_as_in_file(self) -> None:
+        """For code without program headers: wasmtime's, and that of `perf inject --jit` before 6.1.
+
+        Wasmtime gives every section the address 0, and maps the file as it is.
+        """
+        text = next((section for section in self.sections if section.name == ".text"), None)
+        if text is None or text.type == SHT_NOBITS:
+            return
+        self.loads = [Segment(PT_LOAD, PF_X, text.offset, text.address, text.size, text.size, 1)]
+        shift = text.address - text.offset
+        self.sections = [
+            section._replace(address=(section.offset + shift) % 2**self.bits)
+            if section.name == ".eh_frame"
+            else section
+            for section in self.sections
+        ]
 
     def _rows(self, fields: str, offset: int, stride: int, count: int) -> list[tuple[int, ...]]:
         layout = self.layout(fields)

@@ -11,7 +11,9 @@ def frame_section(file: ElfFile | None, name: str) -> FrameSection | None:
         return None
     data, origin = file.contents(header), f"{file.path}: {name}"
     is_eh_frame = name.startswith(".eh_frame")
-    return FrameSection(data, header.address, origin, file.big_endian, file.bits // 8, is_eh_frame)
+    return FrameSection(
+        data, header.address, origin, file.big_endian, file.bits // 8, is_eh_frame, file.is_wasmtime
+    )
 
 
 def eh_frame_index(binary: ElfFile) -> FrameIndex | None:

@@ -230,7 +230,7 @@ class Search:
             return self._reject(file, f"{change}, and the recording has no id for it")
         if not file.has_code:
             return self._skip(file, "it holds debug information but no code")
-        if (file.type == ET_REL) != (self._ref.kind is ObjectKind.MODULE):
+        if (file.type == ET_REL and not file.is_wasmtime) != (self._ref.kind is ObjectKind.MODULE):
             return self._reject(file, "is the wrong type of ELF file")
         if any(load.file_size and load.offset + load.file_size > file.size for load in file.loads):
             return self._reject(file, "is cut short")
