@@ -53,7 +53,10 @@ def language_of_files(names: Iterable[str]) -> Language:
 
 def language_of(code: CodeObject, threads: Iterable[Thread]) -> Language:
     if life := code.ref.life:
-        return _first_match(_THREADS, {each.comm for each in threads if each.pid == life.pid})
+        language = _first_match(_THREADS, {each.comm for each in threads if each.pid == life.pid})
+        # Numba, wasmtime and others generate code in a Python process too.
+        is_foreign = language is Language.PYTHON and not _has_trampolines(code)
+        return Language.OTHER if is_foreign else language
     if (language := language_of_files([code.ref.name])) is not Language.OTHER:
         return language
     if runtimes.is_go(code):
@@ -69,6 +72,10 @@ def language_of(code: CodeObject, threads: Iterable[Thread]) -> Language:
     if runtimes.is_sbcl(code):
         return Language.SBCL
     return Language.OCAML if runtimes.is_ocaml(code) else Language.OTHER
+
+
+def _has_trampolines(code: CodeObject) -> bool:
+    return any(function.name.startswith("py::") for function in code.functions())
 
 
 def _first_match(patterns: dict[Language, str], names: set[str]) -> Language:

@@ -155,7 +155,6 @@ def test_chains_that_cannot_be_judged_count_in_the_share(tmp_path, report):
         ("app", 0x1000, ["100.0% of stacks have a guessed caller (no rule in app): build app"]),
         ("app", 0x9000, ["(no rule in [JIT] tid 7): have the JIT"]),
         ("node", 0x9000, []),
-        ("python3.13", 0x9000, []),
     ],
 )
 def test_guesses_are_stated_like_cuts_unless_frame_pointers_are_kept_by_design(
@@ -164,6 +163,15 @@ def test_guesses_are_stated_like_cuts_unless_frame_pointers_are_kept_by_design(
     data = add(recording(tmp_path, comm=comm), StopReason.ROOT, address, USER, USER, 0x1010)
     notices = stack_notices(report(data))
     assert all(text in notice for text, notice in zip(expected, notices, strict=True))
+
+
+@pytest.mark.parametrize(("name", "is_stated"), [("py::f:app.py", False), ("numba_kernel", True)])
+def test_only_cpythons_own_generated_code_is_guessed_by_design(tmp_path, name, is_stated):
+    (tmp_path / "tmp").mkdir()
+    (tmp_path / "tmp/perf-7.map").write_text(f"9000 100 {name}\n")
+    data = add(recording(tmp_path, comm="python3"), StopReason.ROOT, 0x9000, USER, USER, 0x1010)
+    printed = reperf("report", "--stdio", "--symfs", tmp_path, "-i", data.write(tmp_path / "data"))
+    assert ("have a guessed caller" in printed.stderr) == is_stated
 
 
 @pytest.mark.parametrize(
