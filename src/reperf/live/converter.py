@@ -85,6 +85,7 @@ class SampleConverter:
         self.guesses = Tally()
         own = machine_of_uname(os.uname().machine)
         self.unwinder: Unwinder = make_unwinder("native", own, machine.spaces, machine.code)
+        self.unwinder.readers.reads_memory = True
         self.execs = Execs(machine, UserAddresses(lambda: own))
 
     def convert(self, records: Buffer) -> bytes:

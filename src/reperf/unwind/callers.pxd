@@ -9,8 +9,8 @@ from reperf.unwind.fast_path cimport GO_ON, Frame
 from reperf.unwind.object_rules cimport NONE, STOP
 from reperf.unwind.return_addresses cimport ReturnAddresses
 from reperf.unwind.rule_cache cimport (
-    ANONYMOUS, DESCRIBES_PROLOGUE, FITS_ENTRY, IN_CLONE, IN_CPYTHON, LAST_CALL, MISSING,
-    STARTS_FUNCTION, STARTS_THREAD, RuleCache,
+    ANONYMOUS, DESCRIBES_PROLOGUE, FITS_ENTRY, IN_CLONE, IN_CPYTHON, LAST_CALL, MAY_LACK_RECORD,
+    MISSING, STARTS_FUNCTION, STARTS_THREAD, RuleCache,
 )
 from reperf.unwind.stepper cimport FARTHEST_FRAME, Stepper
 

@@ -31,6 +31,7 @@ if not cython.compiled:
         IN_CLONE,
         IN_CPYTHON,
         LAST_CALL,
+        MAY_LACK_RECORD,
         MISSING,
         STARTS_FUNCTION,
         STARTS_THREAD,
@@ -84,6 +85,11 @@ class CallerFinder:
             stop: I32 = self.cross_python_trampoline(callee)
             if stop != NO_RULE:
                 return stop
+        if flags & MAY_LACK_RECORD and not self.frame.flags & IN_CALL:
+            with cython.gil:
+                running: I32 = self.cache.running_rule(entry, self.frame.address)
+            if running >= 0 and self.try_rule(running) == DONE:
+                return self.take(running, failure)
         if self.rule_set.flags(rule) & GUESS and self.is_called_from_outside():
             rule = self.entry_guess
         self.state.missed = self.frame.stack_pointer

@@ -1,5 +1,6 @@
 """What an object's layout and instructions say about a frame, where its tables do not."""
 
+import re
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -8,11 +9,12 @@ from reperf.objects.elf.file import ET_EXEC, PF_X, SHT_NOBITS, ElfFile
 from reperf.objects.identity import ObjectKind
 from reperf.objects.symbols.plt import STUB_SECTIONS
 from reperf.unwind import runtimes
-from reperf.unwind.arch import ARM, Architecture, FrameShape
+from reperf.unwind.arch import ARM, I386, X86_64, Architecture, FrameShape
 from reperf.unwind.arm.code import EPILOGUE_STEPS, REACH, STEP_LIMIT, Outlook, look_ahead
 from reperf.unwind.code_reader import CodeReader
 
 _ENTRY_CODE_SIZE = 96  # the dynamic loader's entry code makes its last call within this
+_CALL_AND_HALT = rb"(\xe8|\xff\x15)....\xf4"  # as x86's entry code ends
 _WINDOW = 16
 _PAGE_SIZE = 4096
 _ENDBR64 = bytes.fromhex("f30f1efa")
@@ -157,4 +159,8 @@ class CodeAnalysis:
         if not is_program and (text is None or text.address == binary.entry):
             return range(0)
         start = binary.file_offset(binary.entry & self._arch.code_mask)
-        return range(0) if start is None else range(start, start + _ENTRY_CODE_SIZE)
+        if start is None:
+            return range(0)
+        code = self._read(start, _ENTRY_CODE_SIZE) if self._arch in (X86_64, I386) else b""
+        last_call = re.search(_CALL_AND_HALT, code, re.DOTALL)
+        return range(start, start + (last_call.end() if last_call else _ENTRY_CODE_SIZE))

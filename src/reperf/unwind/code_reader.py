@@ -5,17 +5,13 @@ from __future__ import annotations
 import os
 from collections import deque
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import cython
 
 from reperf.errors import ReperfError
 from reperf.files import open_regular
-from reperf.objects.elf.file import ElfFile
 from reperf.unwind.x86.jumps import LONGEST_TAIL
-
-if TYPE_CHECKING:
-    from reperf.objects.jitdump import JitDump
 
 if not cython.compiled:
     from reperf.base.lists import WordList
@@ -29,14 +25,27 @@ _OPEN_FILE_LIMIT = 8
 _COMPARED_SIZE = 4096
 
 
+class CodeSource(Protocol):
+    """An ELF file, a jitdump file or a process's memory."""
+
+    @property
+    def path(self) -> str: ...
+
+    @property
+    def size(self) -> int: ...
+
+    def read(self, offset: int, size: int) -> bytes: ...
+
+
 class CodeReaders:
     """Those of one thread, of which only a few have their file open at a time."""
 
     def __init__(self) -> None:
-        self._readers: dict[ElfFile | JitDump | None, CodeReader] = {}
+        self.reads_memory = False  # while recording, the processes are still there
+        self._readers: dict[CodeSource | None, CodeReader] = {}
         self._open: deque[CodeReader] = deque()
 
-    def of(self, binary: ElfFile | JitDump | None) -> CodeReader:
+    def of(self, binary: CodeSource | None) -> CodeReader:
         if binary not in self._readers:
             self._readers[binary] = CodeReader(binary, self._open)
         return self._readers[binary]
@@ -45,7 +54,7 @@ class CodeReaders:
 class CodeReader:
     """Serves one thread. `open_readers` is that thread's list of the readers with a file open."""
 
-    def __init__(self, binary: ElfFile | JitDump | None, open_readers: deque[CodeReader]) -> None:
+    def __init__(self, binary: CodeSource | None, open_readers: deque[CodeReader]) -> None:
         self.descriptor = -1
         self.binary = binary
         self.open_readers = open_readers
@@ -61,6 +70,10 @@ class CodeReader:
         if self.descriptor >= 0:
             os.close(self.descriptor)
             self.descriptor = -1
+
+    def forget(self) -> None:
+        """For code that may have changed since it was read."""
+        self.size = 0
 
     def byte(self, offset: U64) -> I32:
         """The byte at a file offset, or UNREADABLE."""
@@ -130,7 +143,7 @@ class CodeReader:
         except (OSError, ReperfError):
             return b""
 
-    def open(self, binary: ElfFile | JitDump) -> bool:
+    def open(self, binary: CodeSource) -> bool:
         """`ElfFile.read` opens its file anew each time, so it serves only where this fails.
 
         That is so for a binary that is not the whole file at its path, such as the vdso.

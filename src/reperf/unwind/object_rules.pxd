@@ -37,4 +37,4 @@ cdef class ObjectRules:
     cdef bint is_in_doubt(self, I32 rule, bint exact) except -1 nogil
     cdef I32 note_fde(self, CfiTable table, U64 offset) except -1 nogil
     cdef bint agrees_with_code(self, I32 rule, U64 offset, bint exact) except -1 nogil
-    cdef I32 checked(self, I32 rule, U64 offset, bint exact) except -2
+    cdef bint is_overruled(self, I32 rule, U64 offset, bint exact) except -1

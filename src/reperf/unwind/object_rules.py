@@ -57,8 +57,8 @@ class ObjectRules:
         self.go_names: dict[int, str] = {}  # by the start of the FDE
         # Some kernels give the signal trampoline no rule, or one that skips a frame.
         self.signals_first = code.ref.kind is ObjectKind.VDSO
-        # For these architectures, some releases of clang give an epilogue the rule of the body.
-        self.epilogues_first = arch.has_link_register
+        # Wasmtime gives an epilogue the rule of the body, as some releases of clang do on these.
+        self.epilogues_first = arch.has_link_register or (binary is not None and binary.is_wasmtime)
         index = sections.eh_frame(code)
         self.eh_frame = CfiTable(index, rule_set) if index is not None else None
         self.other_tables: tuple[CfiTable | None, ExidxTable | None] | None = None
@@ -104,7 +104,9 @@ class ObjectRules:
             rule = self.signal_rule(offset, exact)
         if rule == NONE:
             return self.fallback_rule(offset, exact)
-        return self.checked(rule, offset, exact) if self.is_in_doubt(rule, exact) else rule
+        if self.is_overruled(rule, offset, exact):
+            return self.guess(self.check.search.found_shape())
+        return rule
 
     def quick_rule(self, offset: U64, exact: cython.bint) -> I32:
         """What `rule_at` would give, if that can be told without the GIL. Else NONE."""
@@ -285,14 +287,13 @@ class ObjectRules:
 
     def agrees_with_code(self, rule: I32, offset: U64, exact: cython.bint) -> cython.bint:
         """For a rule of the last FDE."""
-        position: U64 = offset if exact else offset + 1
-        return self.check.agrees_with_code(rule, position, self.fde_start, self.fde_end)
+        return self.check.agrees_with_code(rule, offset, exact, self.fde_start, self.fde_end)
 
-    def checked(self, rule: I32, offset: U64, exact: cython.bint) -> I32:
-        """The rule, unless the code shows another."""
-        if self.agrees_with_code(rule, offset, exact):
-            return rule
-        return self.guess(self.check.search.found_shape())
+    def is_overruled(self, rule: I32, offset: U64, exact: cython.bint) -> cython.bint:
+        """If so, `check.search` has found the code's own frame."""
+        if not self.is_in_doubt(rule, exact) or self.agrees_with_code(rule, offset, exact):
+            return False
+        return exact or not self.code.ends_function(offset + 1)
 
     def guess(self, shape: FrameShape | None) -> int:
         return self.rule_set.add_layout(*shape, guess=True) if shape else NONE
@@ -350,11 +351,15 @@ class ObjectRules:
 
     def second_rule(self, offset: int, exact: bool) -> int:
         """What to try when the first rule leads to no return address. It is always a guess."""
-        if self.table_rule(offset, exact) < 0:
+        rule: I32 = self.table_rule(offset, exact)
+        if rule < 0:
             is_omitted = self.guesses is not None and not self.guesses.by_pointer(offset)
             return NONE if is_omitted else self.pointer_guess
         if not self.reads_x86 or not self.fde_rows:
             return NONE
+        # In stripped code, a call that never returns may seem to go on in a leaf that follows it.
+        if not exact and self.check.is_framed(rule) and self.is_overruled(rule, offset, exact):
+            return self.pointer_guess
         bounds, past_calls = (self.fde_start, self.fde_end), self.check.follows_calls
         shape = self.check.search.shape_at(offset, exact, *bounds, past_calls, SEARCH_STEPS)
         return self.guess(shape)

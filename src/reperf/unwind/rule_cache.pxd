@@ -9,12 +9,12 @@ from reperf.unwind.object_rules cimport NONE, NOT_CODE, STOP, ObjectRules
 
 cdef I32 UNMAPPED, MISSING, ANONYMOUS, IN_CPYTHON, OTHER_WORD_SIZE, PROBE_TRAMPOLINE, NO_CALL
 cdef I32 IN_CLONE, EXAMINED, DESCRIBES_PROLOGUE, LAST_CALL, STARTS_THREAD, STARTS_FUNCTION
-cdef I32 FITS_ENTRY
+cdef I32 FITS_ENTRY, MAY_LACK_RECORD
 
 @cython.final
 cdef class RuleCache:
     cdef AddressSpaces spaces
-    cdef object open_object, arch, readers
+    cdef object open_object, arch, readers, running_code
     cdef RuleSet rule_set
     cdef list objects
     cdef Interner entries
@@ -28,4 +28,5 @@ cdef class RuleCache:
     cdef I32 open(self, I32 owner) except -1
     cdef I32 examine(self, I32 entry) except -1 nogil
     cdef I32 costly_flags(self, I32 entry) except -1
+    cdef I32 running_rule(self, I32 entry, U64 address) except -2
     cdef bint is_signal_rule(self, I32 rule) except -1 nogil

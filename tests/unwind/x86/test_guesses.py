@@ -8,6 +8,7 @@ from support.frame_builder import STACK, Process, assembled, def_cfa, saved, und
 from support.objects import JitDumpBuilder
 from support.programs import compile_program
 
+from reperf.objects.elf.file import ElfFile
 from reperf.objects.identity import ObjectKind, ObjectRef
 from reperf.objects.jitdump import JitDump
 from reperf.unwind.arch import I386, X86_64
@@ -117,7 +118,7 @@ def under_one_rule(folder, source):
     """As Dart's code is: its FDE says that the frame pointer is set up everywhere."""
     code, labels = assembled(folder, source, X86_64, BARE)
     framed = def_cfa(X86_64.frame_pointer, 16) + saved(X86_64.frame_pointer, -16)
-    functions = {BARE: framed, CALLER - 0x10: b"", FRAMED - 0x10: framed}
+    functions = {BARE: framed, LEAF - 0x10: b"", CALLER - 0x10: b"", FRAMED - 0x10: framed}
     functions[START - 0x10] = undefined(X86_64.entry_shape.return_column)
     return Process(folder, functions, {BARE: code}), labels["here"]
 
@@ -158,6 +159,30 @@ def test_a_function_that_calls_without_a_frame_keeps_its_caller_under_one_rule(t
     app, here = under_one_rule(tmp_path, "call *%rax; here: inc %eax; ret")
     found = callers(app, here + 2, [here, CALLER, FRAMED, 0, START], {RBP: STACK + 24})
     assert found == ([here, *WHOLE[0]], StopReason.ROOT)
+
+
+@pytest.mark.parametrize("stale", [STALE, 0])
+def test_a_call_that_never_returns_does_not_go_on_in_the_next_prologue(tmp_path, stale):
+    app, here = under_one_rule(tmp_path, "call *%rax; here: push %rbp; mov %rsp, %rbp; leave; ret")
+    found = callers(app, LEAF, [here, stale, 0, CALLER, START], {RBP: STACK + 16})
+    assert found == ([here, CALLER, START], StopReason.ROOT)
+
+
+def test_a_call_that_never_returns_does_not_go_on_in_the_next_leaf(tmp_path):
+    app, here = under_one_rule(tmp_path, "call *%rax; here: inc %eax; ret")
+    found = callers(app, LEAF, [here, 0, 0, CALLER, START], {RBP: STACK + 16})
+    assert found == ([here, CALLER, START], StopReason.ROOT)
+
+
+def test_a_function_that_follows_a_stripped_programs_entry_code_is_no_root(tmp_path):
+    entry = r'__asm__("_start: .globl _start; call after; hlt; after: nop; ret");'
+    program = compile_program(tmp_path / "other", entry, "-nostdlib", "-static", "-s")
+    binary = ElfFile.open(program)
+    after = 0x100000 + binary.file_offset(binary.entry) + 6
+    app, _ = process(tmp_path, "ud2")
+    app.refs.append(ObjectRef(ObjectKind.FILE, str(program), "other"))
+    app.space = app.spaces.add(app.space, 0x100000, 0x200000, 0, 2)
+    assert callers(app, after, [after - 1, STALE]) == ([after - 1], StopReason.ROOT)
 
 
 @pytest.mark.parametrize(
@@ -297,6 +322,11 @@ def test_jit_code_without_a_frame_pointer_is_read_from_its_dump(tmp_path, call):
     source = f"push %rbx; sub $16, %rsp; {call}; here: add $16, %rsp; pop %rbx; ret"
     app, at = jit_process(tmp_path, source)
     assert from_leaf(app, at["here"], [STALE] * 3) == WHOLE
+
+
+def test_jit_code_that_has_taken_its_frame_down_keeps_its_caller(tmp_path):
+    app, at = jit_process(tmp_path, "push %rbp; mov %rsp, %rbp; call *%rax; pop %rbp; here: ret")
+    assert callers(app, at["here"], [CALLER, FRAMED, 0, START], {RBP: STACK + 16}) == WHOLE
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,8 @@ if not cython.compiled:
     from reperf.unwind.x86.instructions import Decoder
     from reperf.unwind.x86.path import BP, LOST, SP, Path
 
+CHECK_STEPS = 400  # how many instructions to follow, where there is a rule to fall back on
+
 
 class ReturnSearch:
     """A call is not followed if `ends_function` holds for the offset that it would return to."""
@@ -36,7 +38,7 @@ class ReturnSearch:
         # DWARF gives these registers x86's numbers.
         self.callee_saved = sum(1 << each for each in arch.callee_saved)
         self.least_frame = 0
-        self.ends_at_record = False
+        self.ends_at_record = self.may_make_record = False
         self.instruction = Decoder(reader, arch.word_size)
         self.paths: list[Path] = []  # they are used again, since making one takes the GIL
         self.path_count = 0
@@ -89,11 +91,22 @@ class ReturnSearch:
         self.begin(position, self.word_size)
         return self.search(start, end, past_calls, steps)
 
-    def find_no_record(self, position: U64, start: U64, end: U64, steps: I64) -> cython.bint:
-        """Whether the code returns, or makes a frame record, before it takes one down."""
-        self.begin(position, 0)
+    def find_no_record(
+        self, offset: U64, exact: cython.bint, start: U64, end: U64, steps: I64
+    ) -> cython.bint:
+        """Whether the code returns, or makes a frame record, before it takes one down.
+
+        A record that is made after a call is the next function's: the call never returns.
+        """
+        self.begin(offset if exact else offset + 1, 0)
         self.ends_at_record = True
+        self.may_make_record = exact
         return self.search(start, end, False, steps) and self.uses_stack_pointer()
+
+    def shape_without_record(self, offset: U64, start: U64, end: U64) -> FrameShape | None:
+        """The frame at a sampled address in a prologue, an epilogue or a leaf."""
+        is_found = self.find_no_record(offset, True, start, end, CHECK_STEPS)
+        return self.found_shape() if is_found else None
 
     def begin(self, position: U64, least_frame: I64) -> I32:
         """A path that has a call must take at least `least_frame` bytes off the stack."""
@@ -151,8 +164,7 @@ class ReturnSearch:
                 if self.ends_at_record and path.bp_is_loaded:
                     break
                 if self.ends_at_record and path.bp_base == SP:
-                    path.leave()
-                    return self.take_return(path)
+                    return self.may_make_record and self.take_record(path)
             elif self.instruction.is_return():
                 return self.take_return(path)
             elif self.instruction.is_call():
@@ -169,6 +181,13 @@ class ReturnSearch:
                 if not self.instruction.is_conditional_jump():
                     break
         return False
+
+    def take_record(self, path: Path) -> cython.bint:
+        """For a path that has just set the frame pointer. HotSpot then adds to it."""
+        if self.instruction.decode(path.position) and self.instruction.adds_to(BP):
+            path.apply(self.instruction)
+        path.leave()
+        return self.take_return(path)
 
     def take_return(self, path: Path) -> cython.bint:
         self.found.branch_from(path, path.position)

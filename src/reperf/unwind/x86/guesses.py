@@ -52,9 +52,12 @@ class Guesses:
     def in_jitdump(self, offset: int, exact: bool) -> FrameShape | None:
         """A stub may build or drop a JIT's frames, so neither end of a function is enough."""
         function = self._code.function_at(offset) if self._past_calls else None
-        if function is None or self._entries.sets_up_frame(offset, function.offset):
-            return self._arch.guessed_shape
-        return self._from_both_ends(offset, exact, function) or self._arch.guessed_shape
+        shape = None
+        if function and not self._entries.sets_up_frame(offset, function.offset):
+            shape = self._from_both_ends(offset, exact, function)
+        elif function and exact:
+            shape = self._returns.shape_without_record(offset, *_bounds(function))
+        return shape or self._arch.guessed_shape
 
     def by_pointer(self, offset: int) -> FrameShape | None:
         """In i386 code that keeps none, the frame pointer is mostly that of `main`.

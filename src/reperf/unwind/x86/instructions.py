@@ -100,6 +100,10 @@ class Decoder:
             return self.immediate != 0  # a call of the next instruction is a push
         return self.opcode == INDIRECT and self.reg == CALL_INDIRECT
 
+    def adds_to(self, register: I32) -> cython.bint:
+        """Whether it adds a constant to that."""
+        return self.opcode in (WITH_WORD, WITH_BYTE) and self.reg == ADD and self.rm == register
+
     def is_return(self) -> cython.bint:
         return self.opcode in (RET, RET_AND_POP)
 

@@ -4,9 +4,8 @@ from reperf.base.types cimport *
 from reperf.dwarf.cfi.rules cimport RuleSet
 from reperf.dwarf.cfi.table cimport CfiTable
 from reperf.unwind.code_reader cimport CodeReader
-from reperf.unwind.x86.code cimport ReturnSearch
+from reperf.unwind.x86.code cimport CHECK_STEPS, ReturnSearch
 
-cdef I32 CHECK_STEPS
 cdef U64 LONGEST_TAIL
 
 @cython.final
@@ -20,5 +19,6 @@ cdef class RuleCheck:
     cdef bint follows_calls
     cdef bint may_jump(self, CfiTable table) except -1 nogil
     cdef bint may_switch_context(self, U64 offset) except -1 nogil
+    cdef bint is_framed(self, I32 rule) except -1 nogil
     cdef bint checks_callers(self, I32 rule) except -1 nogil
-    cdef bint agrees_with_code(self, I32 rule, U64 position, U64 start, U64 end) except -1 nogil
+    cdef bint agrees_with_code(self, I32 rule, U64 offset, bint exact, U64 start, U64 end) except -1 nogil

@@ -13,9 +13,8 @@ if not cython.compiled:
     from reperf.dwarf.cfi.rules import RuleSet
     from reperf.dwarf.cfi.table import CfiTable
     from reperf.unwind.code_reader import CodeReader
-    from reperf.unwind.x86.code import ReturnSearch
+    from reperf.unwind.x86.code import CHECK_STEPS, ReturnSearch
 
-CHECK_STEPS = 400  # how many instructions to follow
 LONGEST_TAIL = jumps.LONGEST_TAIL
 
 
@@ -48,10 +47,14 @@ class RuleCheck:
 
     def checks_callers(self, rule: I32) -> cython.bint:
         """Whether a rule that is its FDE's only one may be wrong at a return address too."""
-        is_framed: cython.bint = self.rule_set.column(rule) == self.frame_pointer
-        return rule == self.entry_rule or (is_framed and self.follows_calls)
+        return rule == self.entry_rule or (self.is_framed(rule) and self.follows_calls)
 
-    def agrees_with_code(self, rule: I32, position: U64, start: U64, end: U64) -> cython.bint:
+    def is_framed(self, rule: I32) -> cython.bint:
+        return self.rule_set.column(rule) == self.frame_pointer
+
+    def agrees_with_code(
+        self, rule: I32, offset: U64, exact: cython.bint, start: U64, end: U64
+    ) -> cython.bint:
         """By the code between `start` and `end`. Code that shows nothing agrees.
 
         Where it does not, `search` has found the code's own frame.
@@ -59,12 +62,13 @@ class RuleCheck:
         if self.rule_set.flags(rule) or self.rule_set.is_outermost(rule):
             return True
         # Dart gives all its code one such rule, prologues and leaves without a frame too.
-        if self.rule_set.column(rule) == self.frame_pointer:
-            return not self.search.find_no_record(position, start, end, CHECK_STEPS)
+        if self.is_framed(rule):
+            return not self.search.find_no_record(offset, exact, start, end, CHECK_STEPS)
         if self.rule_set.column(rule) != self.stack_pointer:
             return True
         is_entry: cython.bint = rule == self.entry_rule
         past_calls: cython.bint = is_entry and self.follows_calls
+        position: U64 = offset if exact else offset + 1
         if not self.search.find_return(position, start, end, past_calls, CHECK_STEPS):
             return True
         if self.search.uses_stack_pointer():
