@@ -1,18 +1,16 @@
 """What an earlier release wrote still opens whole."""
 
-import tarfile
 from pathlib import Path
 
 import pytest
 from support.recording import assert_whole, stacks
-from support.tools import reperf
+from support.tools import reperf, run
 
 RELEASED = Path(__file__).parent / "released"
 
 
 def test_a_recording_is_named_from_its_cache(tmp_path):
-    with tarfile.open(RELEASED / "recording-and-cache.tar.gz") as archive:
-        archive.extractall(tmp_path, filter="data")
+    run("tar", "-xf", RELEASED / "recording-and-cache.tar.gz", "-C", tmp_path)
     home = {"HOME": tmp_path}
     assert_whole(stacks(tmp_path / "perf.data", "reperf", env=home), ("leaf", "mid", "_start"))
     assert reperf("buildid-cache", "-l", env=home).stdout.endswith(" /srv/app\n")

@@ -49,7 +49,7 @@ def command_output(command, path, *flags):
     with tempfile.TemporaryFile("w+") as file, contextlib.redirect_stdout(file):
         status = main([*words, *flags, "-i", str(path)])
         sys.stdout.flush()
-        return status, os.pread(file.fileno(), 1 << 31, 0)
+        return status, os.pread(file.fileno(), os.fstat(file.fileno()).st_size, 0)
 
 
 def api_output(path):
