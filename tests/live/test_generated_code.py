@@ -11,6 +11,10 @@ from support.stacks import named_stacks
 from support.tools import reperf, run, tool
 from support.traced import x86_only
 
+from reperf.live.running_code import RunningCode
+from reperf.live.stream import live_stream
+from reperf.record.options import CallGraph, RecordOptions
+
 pytestmark = [pytest.mark.heavy, pytest.mark.usefixtures("can_record"), x86_only]
 
 # The functions are so short that many samples fall in a prologue or an epilogue. Each program
@@ -37,8 +41,9 @@ WASMTIME = """
 import sys, time, wasmtime
 text = '''(module
   (func $leaf (param i32) (result i32) (i32.mul (local.get 0) (i32.const 31)))
+  (func $tail (param i32) (result i32) (return_call $leaf (local.get 0)))
   (func $mid (param i32) (result i32)
-    (i32.add (call $leaf (local.get 0)) (call $leaf (local.get 0))))
+    (i32.add (call $leaf (local.get 0)) (call $tail (local.get 0))))
   (func $top (export "top") (param i32)
     (loop
       (drop (call $mid (local.get 0)))
@@ -56,8 +61,8 @@ CHAIN = ("leaf", "mid", "top")
 def assert_no_caller_is_skipped(data):
     chains = Counter()
     for stack, samples in named_stacks(data).items():
-        found = (re.search(r"\b(leaf|mid|top)\b", name) for name in stack.names[:3])
-        names = tuple(name and name[1] for name in found)
+        found = (re.search(r"\b(leaf|tail|mid|top)\b", name) for name in stack.names[:3])
+        names = tuple(name and name[1].replace("tail", "leaf") for name in found)
         if names[:1] in (("leaf",), ("mid",)):
             wanted = CHAIN[CHAIN.index(names[0]) :]
             chains[names[: len(wanted)] == wanted] += samples
@@ -89,3 +94,18 @@ def test_wasmtimes_precompiled_code_has_names_and_rules(data, tmp_path):
     record(data, "-g", *QUICK, sys.executable, "-c", WASMTIME, "run", module)
     assert_no_caller_is_skipped(data)
     assert not any("wasm[" in name for stack in named_stacks(data) for name in stack.guessed)
+
+
+@pytest.mark.parametrize(("mode", "reads"), [("dwarf", False), ("auto", True)])
+def test_only_stacks_that_are_kept_get_help_from_the_process(monkeypatch, mode, reads):
+    """The others are unwound for the summary, which must tell what a reader will find."""
+    asked = []
+    monkeypatch.setattr(RunningCode, "shape_at", lambda *place: asked.append(place))
+    options = RecordOptions(
+        command=(tool("node"), "--no-turbo-inlining", "-e", NODE),
+        modifiers="u",
+        frequency=999,
+        call_graph=CallGraph.parse(mode),
+    )
+    assert sum(map(len, live_stream(options)))
+    assert bool(asked) == reads

@@ -19,7 +19,7 @@ cdef I32 MAX_FRAMES, UNWIND, JUDGE
 
 @cython.final
 cdef class SampleConverter:
-    cdef object feed
+    cdef object feed, running_code
     cdef SampleLayouts layouts
     cdef IntList treatments, depths
     cdef AddressSpaces spaces

@@ -11,6 +11,7 @@ import cython
 from reperf.base.types import Buffer
 from reperf.kernel.syscall import BIG_ENDIAN
 from reperf.live.machine_feed import MachineFeed
+from reperf.live.running_code import RunningCode
 from reperf.perfdata.constants import MAX_RECORD_SIZE, RecordType
 from reperf.session.user_addresses import UserAddresses
 from reperf.unwind.arch import machine_of_uname
@@ -63,9 +64,11 @@ class SampleConverter:
         layouts: SampleLayouts,
         treatments: Iterable[Treatment],
         depths: Iterable[int],
+        running_code: RunningCode | None,
     ) -> None:
         """For each event, a treatment and the most frames to keep; 0 is no limit."""
         self.feed = feed
+        self.running_code = running_code
         self.layouts = layouts
         self.treatments = IntList(treatments)
         self.depths = IntList([depth or MAX_FRAMES for depth in depths])
@@ -85,7 +88,8 @@ class SampleConverter:
         self.guesses = Tally()
         own = machine_of_uname(os.uname().machine)
         self.unwinder: Unwinder = make_unwinder("native", own, machine.spaces, machine.code)
-        self.unwinder.readers.reads_memory = True
+        if self.running_code:
+            self.unwinder.readers.running_shape = self.running_code.shape_at
         self.execs = Execs(machine, UserAddresses(lambda: own))
 
     def convert(self, records: Buffer) -> bytes:
@@ -95,6 +99,8 @@ class SampleConverter:
         self.state = UserState(self.data)
         self.writer = ChainWriter(self.sample)
         self.too_small.count = 0
+        if self.running_code:
+            self.running_code.start_round()
         self.scan()
         order: IntList = sorted_order(self.times)
         next_change: U64 = 0

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from reperf.base.types import Buffer
 from reperf.live.converter import SampleConverter, Treatment
 from reperf.live.machine_feed import MachineFeed
+from reperf.live.running_code import RunningCode
 from reperf.live.stack_sizes import StackSizes
 from reperf.live.verdict import Verdict, share
 from reperf.machine.forgetting import burden, forget_dead
@@ -40,7 +41,8 @@ class LiveStacks:
         treatments = [_treatment(attr, self._only_tries) for attr in attrs]
         self._feed = MachineFeed(metadata, SymbolOptions(buildid_dir=cache_folder, download=False))
         depths = [attr.sample_max_stack if is_unwound_live(attr) else 0 for attr in attrs]
-        self._converter = SampleConverter(self._feed, metadata.layouts, treatments, depths)
+        running = None if self._only_tries else RunningCode()  # a try must do as a reader will
+        self._converter = SampleConverter(self._feed, metadata.layouts, treatments, depths, running)
         self._keeps_copies = any(map(keeps_stack_copies, attrs))
         self._sleepers: SleeperUnwinder | None = None
         self._sizes = StackSizes(metadata)

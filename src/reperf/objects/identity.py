@@ -76,6 +76,11 @@ class ObjectRef(NamedTuple):
         return self.kind in _KERNEL_KINDS
 
     @property
+    def is_injected(self) -> bool:
+        """Whether it is one function of a JIT's, in a file of `perf inject --jit`."""
+        return bool(self.mapped and self.mapped.is_injected)
+
+    @property
     def was_loaded(self) -> bool:
         """Whether a JIT's file placed it, and not a mapping."""
         return self.kind is ObjectKind.JITDUMP or self.layer > 0

@@ -18,6 +18,7 @@ _CALL_AND_HALT = rb"(\xe8|\xff\x15)....\xf4"  # as x86's entry code ends
 _WINDOW = 16
 _PAGE_SIZE = 4096
 _ENDBR64 = bytes.fromhex("f30f1efa")
+_LEAVING = bytes.fromhex("4889ec5d")  # mov %rbp, %rsp; pop %rbp
 _DATA_AREAS = ("/", "[stack", "[heap", "[anon", "[vvar")
 
 
@@ -78,6 +79,8 @@ class CodeAnalysis:
         if self._arch is ARM:
             return self.arm_outlook(offset, True, False, EPILOGUE_STEPS).shape
         returns = self._read(offset, _WINDOW).startswith(self._arch.returns)
+        if self._arch is X86_64:  # a tail call may follow
+            returns = self._read(offset - len(_LEAVING), len(_LEAVING)) == _LEAVING or returns
         return self._arch.entry_shape if returns else None
 
     def is_root(self, offset: int, exact: bool) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Protocol
 
@@ -11,6 +12,7 @@ import cython
 
 from reperf.errors import ReperfError
 from reperf.files import open_regular
+from reperf.unwind.arch import FrameShape
 from reperf.unwind.x86.jumps import LONGEST_TAIL
 
 if not cython.compiled:
@@ -41,7 +43,8 @@ class CodeReaders:
     """Those of one thread, of which only a few have their file open at a time."""
 
     def __init__(self) -> None:
-        self.reads_memory = False  # while recording, the processes are still there
+        # While recording: the frame at an address in a process, unless it has a frame record.
+        self.running_shape: Callable[[int, int, bool], FrameShape | None] | None = None
         self._readers: dict[CodeSource | None, CodeReader] = {}
         self._open: deque[CodeReader] = deque()
 

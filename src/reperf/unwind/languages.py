@@ -52,6 +52,9 @@ def language_of_files(names: Iterable[str]) -> Language:
 
 
 def language_of(code: CodeObject, threads: Iterable[Thread]) -> Language:
+    if code.ref.is_injected:  # it is named jitted-PID-NUMBER.so
+        own = (each for each in threads if code.ref.name.startswith(f"jitted-{each.pid}-"))
+        return _first_match(_THREADS, {each.comm for each in own})
     if life := code.ref.life:
         language = _first_match(_THREADS, {each.comm for each in threads if each.pid == life.pid})
         # Numba, wasmtime and others generate code in a Python process too.

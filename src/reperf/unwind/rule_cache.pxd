@@ -14,7 +14,7 @@ cdef I32 FITS_ENTRY, MAY_LACK_RECORD
 @cython.final
 cdef class RuleCache:
     cdef AddressSpaces spaces
-    cdef object open_object, arch, readers, running_code
+    cdef object open_object, arch, readers
     cdef RuleSet rule_set
     cdef list objects
     cdef Interner entries

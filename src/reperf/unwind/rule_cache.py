@@ -6,7 +6,6 @@ So what is learnt about an address holds in every process, wherever the object i
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import cython
 
@@ -15,9 +14,6 @@ from reperf.objects.identity import ObjectKind
 from reperf.unwind import runtimes
 from reperf.unwind.arch import X86_64, Architecture
 from reperf.unwind.code_reader import CodeReaders
-
-if TYPE_CHECKING:
-    from reperf.unwind.x86.running_code import RunningCode
 
 if not cython.compiled:
     from reperf.base.borrowed import borrowed
@@ -46,8 +42,7 @@ LAST_CALL = 512  # see CodeAnalysis.is_last_call
 STARTS_THREAD = 1024
 STARTS_FUNCTION = 2048  # of the return address itself
 FITS_ENTRY = 4096  # see ObjectRules.fits_entry
-# It lies in a JIT's memory, which can be read, and has yet to show a frame record.
-MAY_LACK_RECORD = 8192
+MAY_LACK_RECORD = 8192  # it lies in a JIT's memory, which can be read to tell
 
 
 class RuleCache:
@@ -66,7 +61,6 @@ class RuleCache:
         self.spaces = spaces
         self.open_object = open_object
         self.readers = readers
-        self.running_code: RunningCode | None = None
         self.objects: list[ObjectRules | None] = []  # by number
         self.object_flags = IntList()  # -1 until the object is opened
         self.entries = Interner()
@@ -142,7 +136,7 @@ class RuleCache:
         if code.ref.path == "[uprobes]":
             return PROBE_TRAMPOLINE
         if code.ref.kind is ObjectKind.ANONYMOUS:
-            can_be_read = self.readers.reads_memory and self.arch is X86_64 and code.ref.life
+            can_be_read = self.readers.running_shape and self.arch is X86_64 and code.ref.life
             return ANONYMOUS | MAY_LACK_RECORD if can_be_read else ANONYMOUS
         binary = code.binary()
         if binary is None:
@@ -178,16 +172,14 @@ class RuleCache:
 
     def running_rule(self, entry: I32, address: U64) -> I32:
         """For one that MAY_LACK_RECORD, or NONE. A JIT reuses memory, so no rule is kept."""
-        if self.running_code is None:
-            from reperf.unwind.x86.running_code import RunningCode
-
-            self.running_code = RunningCode()
         rules: ObjectRules = cython.cast(ObjectRules, self.rules_of(entry))
-        life = rules.code.ref.life
-        rule: I32 = rules.guess(life and self.running_code.shape_at(life.pid, address))
-        if rule == NONE:
+        life, running_shape = rules.code.ref.life, self.readers.running_shape
+        assert life and running_shape
+        shape = running_shape(life.pid, address, self.is_exact(entry))
+        # Callers are many, and nearly all have a record, so they are not asked about again.
+        if shape is None and not self.is_exact(entry):
             self.flags.items[entry] &= ~MAY_LACK_RECORD
-        return rule
+        return rules.guess(shape)
 
     def is_signal_rule(self, rule: I32) -> cython.bint:
         return rule >= 0 and self.rule_set.flags(rule) & SIGNAL_FRAME != 0

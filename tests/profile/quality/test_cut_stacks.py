@@ -1,18 +1,20 @@
 """Which early ends and guesses `report` warns of, and what it advises."""
 
+from types import SimpleNamespace
+
 import pytest
 from support.elf_builder import ElfBuilder
 from support.perfdata_builder import BASIC, KERNEL, KERNEL_START, USER, PerfDataBuilder
 from support.tools import reperf
 
 from reperf import COMPILED
-from reperf.objects.identity import ObjectKind, ObjectRef
+from reperf.objects.identity import MappedFile, ObjectKind, ObjectRef
 from reperf.perfdata.attr import EventAttr
 from reperf.perfdata.constants import CpuMode, EventType, SampleType
 from reperf.perfdata.fields.unwound_chains import STOP_SHIFT
 from reperf.profile.quality.remedies import Culprit, remedy
 from reperf.unwind.arch import X86_64
-from reperf.unwind.languages import Language
+from reperf.unwind.languages import Language, language_of
 from reperf.unwind.outcome import StopReason
 
 DWARF_FIELDS = BASIC | SampleType.CALLCHAIN | SampleType.REGS_USER | SampleType.STACK_USER
@@ -34,6 +36,17 @@ def test_unmapped_registers_are_warned_of_except_inside_the_kernel(tmp_path, in_
 )
 def test_a_withheld_file_is_told_from_a_lost_mapping(path, advice):
     culprit = Culprit(ObjectRef(ObjectKind.UNKNOWN, path, path), next(iter(Language)))
+    assert advice in remedy(StopReason.NO_RULE, [culprit], [EventAttr()])
+
+
+@pytest.mark.parametrize(
+    ("comm", "advice"), [("java", "+PreserveFramePointer"), ("app", "the JIT")]
+)
+def test_a_file_of_perfs_inject_jit_gets_the_advice_for_its_jit(comm, advice):
+    name = "jitted-7-1.so"
+    ref = ObjectRef(ObjectKind.FILE, f"/{name}", name, mapped=MappedFile(1, is_injected=True))
+    threads = [SimpleNamespace(pid=7, comm=comm), SimpleNamespace(pid=71, comm="node")]
+    culprit = Culprit(ref, language_of(SimpleNamespace(ref=ref), threads))
     assert advice in remedy(StopReason.NO_RULE, [culprit], [EventAttr()])
 
 

@@ -134,9 +134,10 @@ def _special_remedy(culprit: Culprit) -> str:
     """For code that the way of recording does not help."""
     if culprit.language is Language.HASKELL:
         return _NO_RULE_REMEDIES[culprit.language]
-    if culprit.language in _JIT_REMEDIES and (culprit.ref.life or _has_generated_code(culprit)):
+    is_jit_code = culprit.ref.life or culprit.ref.is_injected
+    if culprit.language in _JIT_REMEDIES and (is_jit_code or _has_generated_code(culprit)):
         return _JIT_REMEDIES[culprit.language]
-    if culprit.ref.life:
+    if is_jit_code:
         return (
             "have the JIT keep frame pointers, or have it write a jitdump (with unwinding data, "
             "except on x86-64) and record with --call-graph dwarf"

@@ -19,9 +19,9 @@ cdef class ReturnSearch:
     cdef Interner joins
     cdef IntList branches, after_calls
     cdef Path found
-    cdef bint ends_at_record, may_make_record
+    cdef bint ends_at_record
     cdef bint find_return(self, U64 position, U64 start, U64 end, bint past_calls, I64 steps) except -1 nogil
-    cdef bint find_no_record(self, U64 offset, bint exact, U64 start, U64 end, I64 steps) except -1 nogil
+    cdef bint find_no_record(self, U64 offset, bint exact, U64 start, U64 end, bint past_calls) except -1 nogil
     cdef I32 begin(self, U64 position, I64 least_frame) except -1 nogil
     cdef bint search(self, U64 start, U64 end, bint past_calls, I64 steps) except -1 nogil
     cdef bint never_returns(self, Path path) except -1 nogil

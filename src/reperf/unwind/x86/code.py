@@ -38,7 +38,7 @@ class ReturnSearch:
         # DWARF gives these registers x86's numbers.
         self.callee_saved = sum(1 << each for each in arch.callee_saved)
         self.least_frame = 0
-        self.ends_at_record = self.may_make_record = False
+        self.ends_at_record = False
         self.instruction = Decoder(reader, arch.word_size)
         self.paths: list[Path] = []  # they are used again, since making one takes the GIL
         self.path_count = 0
@@ -92,20 +92,19 @@ class ReturnSearch:
         return self.search(start, end, past_calls, steps)
 
     def find_no_record(
-        self, offset: U64, exact: cython.bint, start: U64, end: U64, steps: I64
+        self, offset: U64, exact: cython.bint, start: U64, end: U64, past_calls: cython.bint
     ) -> cython.bint:
-        """Whether the code returns, or makes a frame record, before it takes one down.
-
-        A record that is made after a call is the next function's: the call never returns.
-        """
-        self.begin(offset if exact else offset + 1, 0)
+        """Whether the code returns, or makes a frame record, before it takes one down."""
+        self.begin(offset if exact else offset + 1, self.word_size if past_calls else 0)
+        self.found.has_called = not exact
         self.ends_at_record = True
-        self.may_make_record = exact
-        return self.search(start, end, False, steps) and self.uses_stack_pointer()
+        return self.search(start, end, past_calls, CHECK_STEPS) and self.uses_stack_pointer()
 
-    def shape_without_record(self, offset: U64, start: U64, end: U64) -> FrameShape | None:
-        """The frame at a sampled address in a prologue, an epilogue or a leaf."""
-        is_found = self.find_no_record(offset, True, start, end, CHECK_STEPS)
+    def shape_without_record(
+        self, offset: U64, exact: bool, start: U64, end: U64, past_calls: bool
+    ) -> FrameShape | None:
+        """The frame in a prologue, in an epilogue, or in a function that makes no record."""
+        is_found = self.find_no_record(offset, exact, start, end, past_calls)
         return self.found_shape() if is_found else None
 
     def begin(self, position: U64, least_frame: I64) -> I32:
@@ -161,10 +160,11 @@ class ReturnSearch:
             path.position = self.instruction.end
             if not self.instruction.is_branch():
                 path.apply(self.instruction)
-                if self.ends_at_record and path.bp_is_loaded:
+                if self.ends_at_record and (path.bp_is_loaded or self.instruction.is_padding()):
+                    self.steps = 0  # no other path can show that there is no record
                     break
                 if self.ends_at_record and path.bp_base == SP:
-                    return self.may_make_record and self.take_record(path)
+                    return self.take_record(path)
             elif self.instruction.is_return():
                 return self.take_return(path)
             elif self.instruction.is_call():
@@ -183,9 +183,14 @@ class ReturnSearch:
         return False
 
     def take_record(self, path: Path) -> cython.bint:
-        """For a path that has just set the frame pointer. HotSpot then adds to it."""
+        """For a path that has just set the frame pointer. HotSpot then adds to it.
+
+        A record that is made after a call is the next function's: the call never returns.
+        """
         if self.instruction.decode(path.position) and self.instruction.adds_to(BP):
             path.apply(self.instruction)
+        if path.has_called or (path.has_saved and path.slot_offset != path.bp_offset):
+            return False
         path.leave()
         return self.take_return(path)
 

@@ -63,7 +63,7 @@ class RuleCheck:
             return True
         # Dart gives all its code one such rule, prologues and leaves without a frame too.
         if self.is_framed(rule):
-            return not self.search.find_no_record(offset, exact, start, end, CHECK_STEPS)
+            return not self.search.find_no_record(offset, exact, start, end, False)
         if self.rule_set.column(rule) != self.stack_pointer:
             return True
         is_entry: cython.bint = rule == self.entry_rule

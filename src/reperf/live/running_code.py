@@ -1,0 +1,136 @@
+"""Reads a JIT's code in its process, to tell whether a function has its frame record.
+
+Without one, the frame pointer is the caller's, and following it would skip that caller.
+"""
+
+import os
+from collections import deque
+
+from reperf.kernel.targets import threads_of
+from reperf.unwind.arch import X86_64, FrameShape
+from reperf.unwind.code_reader import CodeReader
+from reperf.unwind.x86.code import ReturnSearch
+
+_USER_SPACE = 1 << 56
+_PAGE_SIZE = 4096
+_MOST_PAGES = 4096
+_TRAPS = b"\xcc" * _PAGE_SIZE  # in place of a page that cannot be read
+_COMPARED = 4  # bytes at a sampled address
+_WARY_ROUNDS = 20  # for so long after a process replaces sampled code, its new code is in doubt
+# HotSpot's prologue: mov %rsp, %rbp, and then add $..., %rbp.
+_COPY, _ADDITION = bytes.fromhex("488bec"), bytes.fromhex("4883c5")
+
+
+class Page:
+    def __init__(self, data: bytes, round_number: int) -> None:
+        self.data = data
+        self.read_in = self.changed_in = round_number
+        self.shapes: dict[tuple[int, bool], FrameShape | None] = {}  # by address and exactness
+
+    def replaces_sampled_code(self, data: bytes) -> bool:
+        starts = (address % _PAGE_SIZE for address, _ in self.shapes)
+        return any(data[at : at + _COMPARED] != self.data[at : at + _COMPARED] for at in starts)
+
+
+class ProcessMemory:
+    """Stands in for a file whose offsets are addresses in `pid`. A page is read once in a round."""
+
+    path = ""
+    size = _USER_SPACE
+
+    def __init__(self) -> None:
+        self.pid = 0
+        self._round_number = 0
+        self._pages: dict[tuple[int, int], Page] = {}
+        self._refusing: set[int] = set()  # the kernel may log each refusal
+        self._wary_until: dict[int, int] = {}  # a round, by pid
+
+    def start_round(self) -> None:
+        self._round_number += 1
+        if len(self._pages) > _MOST_PAGES:
+            self._pages.clear()
+
+    def page_at(self, address: int) -> Page:
+        start = address - address % _PAGE_SIZE
+        page = self._pages.get((self.pid, start))
+        if page is None:
+            page = self._pages[self.pid, start] = Page(self._load(start), self._round_number)
+        elif page.read_in != self._round_number:
+            self._update(page, self._load(start))
+        return page
+
+    def is_in_doubt(self, page: Page) -> bool:
+        """A process that has lately replaced sampled code may have done so since this sample."""
+        is_wary = self._round_number < self._wary_until.get(self.pid, 0)
+        return is_wary and page.changed_in == self._round_number
+
+    def read(self, offset: int, size: int) -> bytes:
+        skipped = offset % _PAGE_SIZE
+        starts = range(offset - skipped, offset + size, _PAGE_SIZE)
+        return b"".join([self.page_at(start).data for start in starts])[skipped : skipped + size]
+
+    def _update(self, page: Page, data: bytes) -> None:
+        page.read_in = self._round_number
+        if data is _TRAPS or data == page.data:  # a process that has ended ran what was there
+            return
+        if page.replaces_sampled_code(data):
+            self._wary_until[self.pid] = self._round_number + _WARY_ROUNDS
+        page.data, page.changed_in = data, self._round_number
+        page.shapes.clear()
+
+    def _load(self, start: int) -> bytes:
+        """A process whose first thread has ended shows its memory only through the others."""
+        data = self._load_from(self.pid, start)
+        if data is None and (threads := threads_of(self.pid)):
+            data = self._load_from(threads[-1], start)
+        return data if data and len(data) == _PAGE_SIZE else _TRAPS
+
+    def _load_from(self, tid: int, start: int) -> bytes | None:
+        """None if that thread has ended."""
+        if self.pid in self._refusing:
+            return b""
+        try:
+            with open(f"/proc/{tid}/mem", "rb", buffering=0) as memory:
+                return os.pread(memory.fileno(), _PAGE_SIZE, start) or None
+        except PermissionError:
+            self._refusing.add(self.pid)
+        except ProcessLookupError:
+            return None
+        except OSError:
+            pass
+        return b""
+
+
+class RunningCode:
+    """For x86-64. A sample is up to a round older than what is read of its code."""
+
+    def __init__(self) -> None:
+        self._memory = ProcessMemory()
+        self._reader = CodeReader(self._memory, deque())
+        self._search = ReturnSearch(self._reader, X86_64)
+
+    def start_round(self) -> None:
+        self._memory.start_round()
+
+    def shape_at(self, pid: int, address: int, exact: bool) -> FrameShape | None:
+        """None if the function has its record, or if its code does not tell.
+
+        Code that may not be what ran has the shape of a guess by the frame pointer.
+        """
+        if address >= _USER_SPACE:
+            return None
+        self._memory.pid = pid
+        page = self._memory.page_at(address)
+        if (address, exact) not in page.shapes:
+            page.shapes[address, exact] = self._find(address, exact)
+        return (
+            X86_64.guessed_shape if self._memory.is_in_doubt(page) else page.shapes[address, exact]
+        )
+
+    def _find(self, address: int, exact: bool) -> FrameShape | None:
+        self._reader.forget()
+        # Between the two, the frame pointer is neither the old one nor the new.
+        around = self._reader.read(address - len(_COPY), len(_COPY + _ADDITION))
+        if exact and around == _COPY + _ADDITION:
+            address -= len(_COPY)
+        return self._search.shape_without_record(address, exact, 0, _USER_SPACE, True)

@@ -1,0 +1,134 @@
+"""What the recorder learns from a JIT's code in its process. Here that is the test's own."""
+
+import ctypes
+import mmap
+import os
+from pathlib import Path
+
+import pytest
+from support.frame_builder import assembled
+from support.programs import compile_program
+from support.recording import running, wait_until
+from support.tools import run, tool
+from support.traced import x86_only
+
+from reperf.live.running_code import RunningCode
+from reperf.unwind.arch import X86_64
+
+pytestmark = x86_only
+
+MAP_FIXED = 0x10
+LEAF = "inc %eax; here: inc %eax; ret"
+FRAMED = "push %rbp; mov %rsp, %rbp; here: dec %eax; pop %rbp; ret"
+
+
+class Jit:
+    def __init__(self, folder):
+        self.folder, self.code = folder, RunningCode()
+        self.memory = mmap.mmap(-1, 2 * mmap.PAGESIZE, mmap.MAP_PRIVATE)
+        self.start = ctypes.addressof(ctypes.c_char.from_buffer(self.memory))
+
+    def write(self, source, offset):
+        """Starts a round, with the label `here` at `offset`. Gives its address."""
+        code, labels = assembled(self.folder, source, at=0)
+        start = offset - labels["here"]
+        self.memory[start : start + len(code)] = code
+        self.code.start_round()
+        return self.start + offset
+
+    def frame_size(self, source, offset=0x100, exact=True):
+        """The CFA less the stack pointer, or None if the frame pointer is to be followed."""
+        return size_of(
+            self.code.shape_at(os.getpid(), self.write(source, offset) - (not exact), exact)
+        )
+
+
+def size_of(shape):
+    return shape.cfa_offset if shape and shape.cfa_register == X86_64.stack_pointer else None
+
+
+@pytest.fixture
+def jit(tmp_path):
+    return Jit(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("source", "size"),
+    [
+        (LEAF, 8),
+        (FRAMED, None),
+        ("push %rbp; here: mov %rsp, %rbp; leave; ret", 16),
+        ("push %rbp; mov %rsp, %rbp; pop %rbp; here: ret", 8),
+        ("sub $24, %rsp; here: call *%rax; add $24, %rsp; ret", 32),
+        ("here: push %rbp; lea 64(%rsp), %rbp; ud2", None),
+        ("here: jz 1f; pop %rbp; ud2; 1: ret", None),
+        ("here: inc %eax; .short 0; ret", None),
+    ],
+    ids=["leaf", "body", "prologue", "epilogue", "calls", "LuaJIT's exit", "paths differ", "zeros"],
+)
+def test_a_sampled_function_shows_whether_it_has_its_record(jit, source, size):
+    assert jit.frame_size(source) == size
+
+
+@pytest.mark.parametrize(
+    ("after", "size"),
+    [
+        ("add $24, %rsp; ret", 32),
+        ("pop %rbp; ret", None),
+        ("push %rbp; mov %rsp, %rbp; leave; ret", None),
+        ("inc %eax; ret", None),
+    ],
+    ids=["no record", "a record", "the next prologue", "the next leaf"],
+)
+def test_a_caller_shows_it_too(jit, after, size):
+    assert jit.frame_size(f"call *%rax; here: {after}", exact=False) == size
+
+
+def test_a_leaf_may_end_where_the_memory_does(jit):
+    """A page past the end of a file cannot be read, and unlike a gap it is not used again."""
+    with open(jit.folder / "empty", "wb+") as empty:
+        flags = mmap.MAP_SHARED | MAP_FIXED
+        hole = ctypes.c_void_p(jit.start + mmap.PAGESIZE)
+        ctypes.CDLL(None).mmap(
+            hole, mmap.PAGESIZE, mmap.PROT_READ, flags, empty.fileno(), ctypes.c_long(0)
+        )
+    assert jit.frame_size("here: inc %eax; ret", offset=mmap.PAGESIZE - 3) == 8
+
+
+def test_code_that_replaces_sampled_code_is_not_trusted_with_older_samples(jit):
+    assert jit.frame_size(FRAMED) is None
+    assert jit.frame_size(LEAF) is None
+    assert jit.frame_size(LEAF) == 8  # it has been there for a whole round
+
+
+def test_nor_is_the_next_new_code_of_that_process(jit):
+    jit.frame_size(FRAMED)
+    jit.frame_size(LEAF)
+    assert jit.frame_size(LEAF, offset=mmap.PAGESIZE + 0x100) is None
+
+
+def test_code_that_is_added_beside_sampled_code_is_trusted(jit):
+    jit.frame_size(FRAMED)
+    assert jit.frame_size(LEAF, offset=0x200) == 8
+
+
+LEAVES_A_THREAD = r"""
+#include <pthread.h>
+#include <unistd.h>
+void *idle(void *unused) { char byte; write(1, "\n", 1); _exit(read(0, &byte, 1)); }
+__asm__(".globl leaf; leaf: inc %eax; ret");
+int main(void) { pthread_t thread; pthread_create(&thread, 0, idle, 0); pthread_exit(0); }
+"""
+
+
+def test_a_process_is_read_after_its_first_thread_and_remembered_after_its_last(tmp_path):
+    program = compile_program(tmp_path / "app", LEAVES_A_THREAD, "-pthread", "-no-pie")
+    symbols = map(str.split, run(tool("nm"), program).stdout.splitlines())
+    address = next(int(words[0], 16) for words in symbols if words[-1] == "leaf")
+    code = RunningCode()
+    with running(program) as process:
+        wait_until(lambda: "zombie" in Path(f"/proc/{process.pid}/status").read_text())
+        assert size_of(code.shape_at(process.pid, address, True)) == 8
+    code.start_round()
+    assert size_of(code.shape_at(process.pid, address, True)) == 8
+    assert RunningCode().shape_at(process.pid, address, True) is None
