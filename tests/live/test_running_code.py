@@ -36,6 +36,15 @@ class Jit:
         self.code.start_round()
         return self.start + offset
 
+    def lose_second_page(self):
+        """A page past the end of a file cannot be read, and unlike a gap it is not used again."""
+        with open(self.folder / "empty", "wb+") as empty:
+            flags = mmap.MAP_SHARED | MAP_FIXED
+            hole = ctypes.c_void_p(self.start + mmap.PAGESIZE)
+            ctypes.CDLL(None).mmap(
+                hole, mmap.PAGESIZE, mmap.PROT_READ, flags, empty.fileno(), ctypes.c_long(0)
+            )
+
     def frame_size(self, source, offset=0x100, exact=True):
         """The CFA less the stack pointer, or None if the frame pointer is to be followed."""
         return size_of(
@@ -63,8 +72,19 @@ def jit(tmp_path):
         ("here: push %rbp; lea 64(%rsp), %rbp; ud2", None),
         ("here: jz 1f; pop %rbp; ud2; 1: ret", None),
         ("here: inc %eax; .short 0; ret", None),
+        ("here: mov (%rbp), %rbp; add $32, %rsp; push %rbp; mov %rsp, %rbp; ud2", None),
     ],
-    ids=["leaf", "body", "prologue", "epilogue", "calls", "LuaJIT's exit", "paths differ", "zeros"],
+    ids=[
+        "leaf",
+        "body",
+        "prologue",
+        "epilogue",
+        "calls",
+        "LuaJIT's exit",
+        "paths differ",
+        "zeros",
+        "tail call",
+    ],
 )
 def test_a_sampled_function_shows_whether_it_has_its_record(jit, source, size):
     assert jit.frame_size(source) == size
@@ -77,21 +97,16 @@ def test_a_sampled_function_shows_whether_it_has_its_record(jit, source, size):
         ("pop %rbp; ret", None),
         ("push %rbp; mov %rsp, %rbp; leave; ret", None),
         ("inc %eax; ret", None),
+        ("mov -64(%rbp), %r13; add $8, %rsp; ret", None),
     ],
-    ids=["no record", "a record", "the next prologue", "the next leaf"],
+    ids=["no record", "a record", "the next prologue", "the next leaf", "a local subroutine"],
 )
 def test_a_caller_shows_it_too(jit, after, size):
     assert jit.frame_size(f"call *%rax; here: {after}", exact=False) == size
 
 
 def test_a_leaf_may_end_where_the_memory_does(jit):
-    """A page past the end of a file cannot be read, and unlike a gap it is not used again."""
-    with open(jit.folder / "empty", "wb+") as empty:
-        flags = mmap.MAP_SHARED | MAP_FIXED
-        hole = ctypes.c_void_p(jit.start + mmap.PAGESIZE)
-        ctypes.CDLL(None).mmap(
-            hole, mmap.PAGESIZE, mmap.PROT_READ, flags, empty.fileno(), ctypes.c_long(0)
-        )
+    jit.lose_second_page()
     assert jit.frame_size("here: inc %eax; ret", offset=mmap.PAGESIZE - 3) == 8
 
 
@@ -105,6 +120,16 @@ def test_nor_is_the_next_new_code_of_that_process(jit):
     jit.frame_size(FRAMED)
     jit.frame_size(LEAF)
     assert jit.frame_size(LEAF, offset=mmap.PAGESIZE + 0x100) is None
+
+
+def test_nor_is_what_was_last_seen_of_code_that_is_gone(jit):
+    jit.frame_size(FRAMED)
+    jit.frame_size(LEAF)
+    address = jit.write(LEAF, mmap.PAGESIZE + 0x100)
+    jit.code.shape_at(os.getpid(), address, True)
+    jit.lose_second_page()
+    jit.code.start_round()
+    assert size_of(jit.code.shape_at(os.getpid(), address, True)) is None
 
 
 def test_code_that_is_added_beside_sampled_code_is_trusted(jit):

@@ -71,11 +71,14 @@ class ProcessMemory:
 
     def _update(self, page: Page, data: bytes) -> None:
         page.read_in = self._round_number
-        if data is _TRAPS or data == page.data:  # a process that has ended ran what was there
+        if data == page.data:
+            return
+        page.changed_in = self._round_number
+        if data is _TRAPS:  # a process that has ended ran what was there, unless it is in doubt
             return
         if page.replaces_sampled_code(data):
             self._wary_until[self.pid] = self._round_number + _WARY_ROUNDS
-        page.data, page.changed_in = data, self._round_number
+        page.data = data
         page.shapes.clear()
 
     def _load(self, start: int) -> bytes:

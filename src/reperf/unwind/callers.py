@@ -86,8 +86,7 @@ class CallerFinder:
             if stop != NO_RULE:
                 return stop
         if flags & MAY_LACK_RECORD:
-            with cython.gil:
-                running: I32 = self.cache.running_rule(entry, self.frame.address)
+            running: I32 = self.cache.running_rule(entry, self.frame.address)
             if running >= 0 and running != rule and self.try_rule(running) == DONE:
                 return self.take(running, failure)
         if self.rule_set.flags(rule) & GUESS and self.is_called_from_outside():

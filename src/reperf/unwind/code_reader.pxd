@@ -17,3 +17,9 @@ cdef class CodeReader:
     cdef bint has_any(self, U64 start, U64 end, WordList values, WordList masks) except -1 nogil
     cdef bint ends_with(self, U64 last, WordList values, WordList masks) except -1 nogil
     cdef I32 load(self, U64 start, U64 size) except -1 nogil
+
+@cython.final
+cdef class CodeReaders:
+    cdef public object running_shape
+    cdef public I64 round_number
+    cdef object _readers, _open

@@ -45,6 +45,7 @@ class CodeReaders:
     def __init__(self) -> None:
         # While recording: the frame at an address in a process, unless it has a frame record.
         self.running_shape: Callable[[int, int, bool], FrameShape | None] | None = None
+        self.round_number = 0  # its answers hold until this changes
         self._readers: dict[CodeSource | None, CodeReader] = {}
         self._open: deque[CodeReader] = deque()
 

@@ -5,6 +5,7 @@ from reperf.base.lists cimport IntList
 from reperf.base.types cimport *
 from reperf.dwarf.cfi.rules cimport SIGNAL_FRAME, RuleSet
 from reperf.machine.spaces cimport AddressSpaces
+from reperf.unwind.code_reader cimport CodeReaders
 from reperf.unwind.object_rules cimport NONE, NOT_CODE, STOP, ObjectRules
 
 cdef I32 UNMAPPED, MISSING, ANONYMOUS, IN_CPYTHON, OTHER_WORD_SIZE, PROBE_TRAMPOLINE, NO_CALL
@@ -14,11 +15,13 @@ cdef I32 FITS_ENTRY, MAY_LACK_RECORD
 @cython.final
 cdef class RuleCache:
     cdef AddressSpaces spaces
-    cdef object open_object, arch, readers
+    cdef object open_object, arch
+    cdef CodeReaders readers
+    cdef I64 round_number
     cdef RuleSet rule_set
     cdef list objects
-    cdef Interner entries
-    cdef IntList rules, second_rules, flags, object_flags
+    cdef Interner entries, running
+    cdef IntList rules, second_rules, running_rules, flags, object_flags
     cdef I32 find(self, I32 space, U64 address, bint exact) except -1 nogil
     cdef U64 offset_of(self, I32 entry) except? RARE nogil
     cdef bint is_exact(self, I32 entry) except -1 nogil
@@ -28,5 +31,6 @@ cdef class RuleCache:
     cdef I32 open(self, I32 owner) except -1
     cdef I32 examine(self, I32 entry) except -1 nogil
     cdef I32 costly_flags(self, I32 entry) except -1
-    cdef I32 running_rule(self, I32 entry, U64 address) except -2
+    cdef I32 running_rule(self, I32 entry, U64 address) except -2 nogil
+    cdef I32 read_running_rule(self, I32 entry, U64 address) except -2
     cdef bint is_signal_rule(self, I32 rule) except -1 nogil

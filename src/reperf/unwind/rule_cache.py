@@ -13,7 +13,6 @@ from reperf.objects.code import CodeObject
 from reperf.objects.identity import ObjectKind
 from reperf.unwind import runtimes
 from reperf.unwind.arch import X86_64, Architecture
-from reperf.unwind.code_reader import CodeReaders
 
 if not cython.compiled:
     from reperf.base.borrowed import borrowed
@@ -22,6 +21,7 @@ if not cython.compiled:
     from reperf.base.types import I32, U64
     from reperf.dwarf.cfi.rules import SIGNAL_FRAME, RuleSet
     from reperf.machine.spaces import AddressSpaces
+    from reperf.unwind.code_reader import CodeReaders
     from reperf.unwind.object_rules import NONE, NOT_CODE, STOP, ObjectRules
 
 UNMAPPED = 0  # the entry for every address that lies in no code
@@ -69,6 +69,9 @@ class RuleCache:
         self.rules = IntList([rule_set.add_layout(*pointer, guess=True) if pointer else NONE])
         self.second_rules = IntList([NONE])
         self.flags = IntList([NO_CALL | EXAMINED])
+        self.round_number = 0
+        self.running = Interner()  # of this round: an entry and its address
+        self.running_rules = IntList()
 
     def find(self, space: I32, address: U64, exact: cython.bint) -> I32:
         """`address` is a return address less one, unless it is `exact`."""
@@ -171,7 +174,18 @@ class RuleCache:
         return flags
 
     def running_rule(self, entry: I32, address: U64) -> I32:
-        """For one that MAY_LACK_RECORD, or NONE. A JIT reuses memory, so no rule is kept."""
+        """For one that MAY_LACK_RECORD, or NONE. A JIT reuses memory, so a rule lasts a round."""
+        if self.round_number != self.readers.round_number:
+            self.round_number = self.readers.round_number
+            self.running.clear()
+            self.running_rules.count = 0
+        number: I32 = self.running.intern(entry, address)
+        if number == self.running_rules.count:
+            with cython.gil:
+                self.running_rules.append(self.read_running_rule(entry, address))
+        return self.running_rules.items[number]
+
+    def read_running_rule(self, entry: I32, address: U64) -> I32:
         rules: ObjectRules = cython.cast(ObjectRules, self.rules_of(entry))
         life, running_shape = rules.code.ref.life, self.readers.running_shape
         assert life and running_shape

@@ -159,8 +159,11 @@ class ReturnSearch:
                 break
             path.position = self.instruction.end
             if not self.instruction.is_branch():
+                has_record: cython.bint = self.ends_at_record and self.uses_record(path)
                 path.apply(self.instruction)
-                if self.ends_at_record and (path.bp_is_loaded or self.instruction.is_padding()):
+                if has_record or (
+                    self.ends_at_record and (path.bp_is_loaded or self.instruction.is_padding())
+                ):
                     self.steps = 0  # no other path can show that there is no record
                     break
                 if self.ends_at_record and path.bp_base == SP:
@@ -181,6 +184,16 @@ class ReturnSearch:
                 if not self.instruction.is_conditional_jump():
                     break
         return False
+
+    def uses_record(self, path: Path) -> cython.bint:
+        """Whether the next instruction shows that the frame pointer is the function's own.
+
+        V8's tail calls load the caller's through it. HotSpot's interpreter reads through it in
+        local subroutines, which are no frames of their own.
+        """
+        if self.instruction.base != BP or path.bp_base != BP:
+            return False
+        return path.has_called or self.instruction.loads(BP)
 
     def take_record(self, path: Path) -> cython.bint:
         """For a path that has just set the frame pointer. HotSpot then adds to it.

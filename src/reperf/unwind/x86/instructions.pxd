@@ -24,6 +24,7 @@ cdef class Decoder:
     cdef bint is_branch(self) except -1 nogil
     cdef bint is_call(self) except -1 nogil
     cdef bint adds_to(self, I32 register) except -1 nogil
+    cdef bint loads(self, I32 register) except -1 nogil
     cdef bint is_padding(self) except -1 nogil
     cdef bint is_return(self) except -1 nogil
     cdef bint is_conditional_jump(self) except -1 nogil

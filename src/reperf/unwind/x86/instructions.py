@@ -104,6 +104,9 @@ class Decoder:
         """Whether it adds a constant to that."""
         return self.opcode in (WITH_WORD, WITH_BYTE) and self.reg == ADD and self.rm == register
 
+    def loads(self, register: I32) -> cython.bint:
+        return self.opcode == LOAD and self.reg == register
+
     def is_padding(self) -> cython.bint:
         """Whether it is two zero bytes, which no compiler means as an instruction."""
         return self.opcode == 0 and self.reader.byte(self.end - 1) == 0 and self.base == 0
