@@ -133,7 +133,7 @@ class RunningCode:
     def _find(self, address: int, exact: bool) -> FrameShape | None:
         self._reader.forget()
         # Between the two, the frame pointer is neither the old one nor the new.
-        around = self._reader.read(address - len(_COPY), len(_COPY + _ADDITION))
-        if exact and around == _COPY + _ADDITION:
+        both = _COPY + _ADDITION
+        if exact and self._reader.read(address - len(_COPY), len(both)) == both:
             address -= len(_COPY)
         return self._search.shape_without_record(address, exact, 0, _USER_SPACE, True)

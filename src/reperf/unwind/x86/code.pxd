@@ -28,6 +28,7 @@ cdef class ReturnSearch:
     cdef bint uses_stack_pointer(self) except -1 nogil
     cdef I64 cfa_offset(self) except -1 nogil
     cdef bint follow(self, Path path, I32 number, U64 start, U64 end, bint past_calls) except -1 nogil
+    cdef bint apply_without_record(self, Path path) except -1 nogil
     cdef bint uses_record(self, Path path) except -1 nogil
     cdef bint take_record(self, Path path) except -1 nogil
     cdef bint take_return(self, Path path) except -1 nogil

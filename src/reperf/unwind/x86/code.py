@@ -159,14 +159,11 @@ class ReturnSearch:
                 break
             path.position = self.instruction.end
             if not self.instruction.is_branch():
-                has_record: cython.bint = self.ends_at_record and self.uses_record(path)
-                path.apply(self.instruction)
-                if has_record or (
-                    self.ends_at_record and (path.bp_is_loaded or self.instruction.is_padding())
-                ):
+                if not self.ends_at_record:
+                    path.apply(self.instruction)
+                elif not self.apply_without_record(path):
                     self.steps = 0  # no other path can show that there is no record
-                    break
-                if self.ends_at_record and path.bp_base == SP:
+                elif path.bp_base == SP:
                     return self.take_record(path)
             elif self.instruction.is_return():
                 return self.take_return(path)
@@ -184,6 +181,13 @@ class ReturnSearch:
                 if not self.instruction.is_conditional_jump():
                     break
         return False
+
+    def apply_without_record(self, path: Path) -> cython.bint:
+        """False if the next instruction needs a record, takes one down, or is no code."""
+        if self.uses_record(path) or self.instruction.is_padding():
+            return False
+        path.apply(self.instruction)
+        return not path.bp_is_loaded
 
     def uses_record(self, path: Path) -> cython.bint:
         """Whether the next instruction shows that the frame pointer is the function's own.
