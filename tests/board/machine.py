@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import tarfile
 import tempfile
 from pathlib import Path
 
@@ -43,8 +42,7 @@ def run_guest(qemu, base, overlay, out, timeout):
         )
         out.mkdir(parents=True, exist_ok=True)
         (out / "status").unlink(missing_ok=True)
-        with tarfile.open(disk) as results:
-            results.extractall(out, filter="data")
+        call("tar", "--extract", "--no-same-owner", "--file", disk, "--directory", out)
     status = out / "status"
     if not status.exists() or int(status.read_text()):
         sys.exit(f"the script failed in {qemu[0]}")
