@@ -15,6 +15,7 @@ from reperf.files import atomic_output
 from reperf.tuples import NamedTuple
 
 _SHEBANG = b"#!/usr/bin/env python3\n"
+_INDENT = 4
 _PACKED_SUFFIXES = (".py", ".html", ".css", ".js", ".tcss")
 # Written so that any Python can parse it, and say that it is too old.
 _MAIN = """\
@@ -122,7 +123,7 @@ def _bare(source: bytes) -> bytes:
     lines, tree = source.split(b"\n"), ast.parse(source)
     _remove_docstrings(lines, tree)
     _shorten_signatures(lines, tree)
-    return _without_comments(b"\n".join(lines).decode()).encode()
+    return _narrowed(_without_comments(b"\n".join(lines).decode())).encode()
 
 
 def _without_comments(source: str) -> str:
@@ -131,6 +132,17 @@ def _without_comments(source: str) -> str:
         if token.type == tokenize.COMMENT:
             number, column = token.start
             lines[number - 1] = lines[number - 1][:column].rstrip()
+    return "\n".join(lines)
+
+
+def _narrowed(source: str) -> str:
+    """With a tab for each level of indentation. Lines within a string stay as they are."""
+    lines = source.split("\n")
+    for token in tokenize.generate_tokens(io.StringIO(source).readline):
+        if token.type in (tokenize.NEWLINE, tokenize.NL):
+            following = token.start[0]
+            text = lines[following].lstrip(" ")
+            lines[following] = "\t" * ((len(lines[following]) - len(text)) // _INDENT) + text
     return "\n".join(lines)
 
 
