@@ -13,10 +13,12 @@ from support.tools import run, tool
 from support.traced import x86_only
 
 from reperf.live.running_code import RunningCode
+from reperf.objects.identity import ProcessLife
 from reperf.unwind.arch import X86_64
 
 pytestmark = x86_only
 
+OWN = ProcessLife(os.getpid(), 0, 0.0)
 MAP_FIXED = 0x10
 LEAF = "inc %eax; here: inc %eax; ret"
 FRAMED = "push %rbp; mov %rsp, %rbp; here: dec %eax; pop %rbp; ret"
@@ -47,9 +49,7 @@ class Jit:
 
     def frame_size(self, source, offset=0x100, exact=True):
         """The CFA less the stack pointer, or None if the frame pointer is to be followed."""
-        return size_of(
-            self.code.shape_at(os.getpid(), self.write(source, offset) - (not exact), exact)
-        )
+        return size_of(self.code.shape_at(OWN, self.write(source, offset) - (not exact), exact))
 
 
 def size_of(shape):
@@ -126,10 +126,10 @@ def test_nor_is_what_was_last_seen_of_code_that_is_gone(jit):
     jit.frame_size(FRAMED)
     jit.frame_size(LEAF)
     address = jit.write(LEAF, mmap.PAGESIZE + 0x100)
-    jit.code.shape_at(os.getpid(), address, True)
+    jit.code.shape_at(OWN, address, True)
     jit.lose_second_page()
     jit.code.start_round()
-    assert size_of(jit.code.shape_at(os.getpid(), address, True)) is None
+    assert size_of(jit.code.shape_at(OWN, address, True)) is None
 
 
 def test_code_that_is_added_beside_sampled_code_is_trusted(jit):
@@ -153,7 +153,21 @@ def test_a_process_is_read_after_its_first_thread_and_remembered_after_its_last(
     code = RunningCode()
     with running(program) as process:
         wait_until(lambda: "zombie" in Path(f"/proc/{process.pid}/status").read_text())
-        assert size_of(code.shape_at(process.pid, address, True)) == 8
+        life = ProcessLife(process.pid, 0, 0.0)
+        assert size_of(code.shape_at(life, address, True)) == 8
     code.start_round()
-    assert size_of(code.shape_at(process.pid, address, True)) == 8
-    assert RunningCode().shape_at(process.pid, address, True) is None
+    assert size_of(code.shape_at(life, address, True)) == 8
+    assert code.shape_at(life._replace(since=1), address, True) is None
+
+
+def test_a_refusal_does_not_hold_for_the_next_process_with_that_pid(jit, monkeypatch):
+    def refuse(*_, **__):
+        raise PermissionError
+
+    address = jit.write(LEAF, 0x100)
+    with monkeypatch.context() as patch:
+        patch.setattr("builtins.open", refuse)
+        assert jit.code.shape_at(OWN, address, True) is None
+    jit.code.start_round()
+    assert jit.code.shape_at(OWN, address, True) is None
+    assert size_of(jit.code.shape_at(OWN._replace(since=1), address, True)) == 8

@@ -100,8 +100,7 @@ class SampleConverter:
         self.writer = ChainWriter(self.sample)
         self.too_small.count = 0
         if self.running_code:
-            self.running_code.start_round()
-            self.unwinder.readers.round_number += 1
+            self.unwinder.readers.round_number = self.running_code.start_round()
         self.scan()
         order: IntList = sorted_order(self.times)
         next_change: U64 = 0

@@ -7,6 +7,7 @@ import os
 from collections import deque
 
 from reperf.kernel.targets import threads_of
+from reperf.objects.identity import ProcessLife
 from reperf.unwind.arch import X86_64, FrameShape
 from reperf.unwind.code_reader import CodeReader
 from reperf.unwind.x86.code import ReturnSearch
@@ -33,35 +34,42 @@ class Page:
 
 
 class ProcessMemory:
-    """Stands in for a file whose offsets are addresses in `pid`. A page is read once in a round."""
+    """A file whose offsets are addresses in `life`. A page is read once in a round."""
 
     path = ""
     size = _USER_SPACE
 
     def __init__(self) -> None:
-        self.pid = 0
+        self.life = ProcessLife(0, 0, 0.0)
         self._round_number = 0
-        self._pages: dict[tuple[int, int], Page] = {}
-        self._refusing: set[int] = set()  # the kernel may log each refusal
-        self._wary_until: dict[int, int] = {}  # a round, by pid
+        self._pages: dict[tuple[ProcessLife, int], Page] = {}
+        self._refusing: set[ProcessLife] = set()  # the kernel may log each refusal
+        self._wary_until: dict[ProcessLife, int] = {}  # a round
 
-    def start_round(self) -> None:
+    def start_round(self) -> int:
         self._round_number += 1
         if len(self._pages) > _MOST_PAGES:
             self._pages.clear()
+            self._refusing.clear()
+            self._wary_until = {
+                life: until
+                for life, until in self._wary_until.items()
+                if until > self._round_number
+            }
+        return self._round_number
 
     def page_at(self, address: int) -> Page:
         start = address - address % _PAGE_SIZE
-        page = self._pages.get((self.pid, start))
+        page = self._pages.get((self.life, start))
         if page is None:
-            page = self._pages[self.pid, start] = Page(self._load(start), self._round_number)
+            page = self._pages[self.life, start] = Page(self._load(start), self._round_number)
         elif page.read_in != self._round_number:
             self._update(page, self._load(start))
         return page
 
     def is_in_doubt(self, page: Page) -> bool:
         """A process that has lately replaced sampled code may have done so since this sample."""
-        is_wary = self._round_number < self._wary_until.get(self.pid, 0)
+        is_wary = self._round_number < self._wary_until.get(self.life, 0)
         return is_wary and page.changed_in == self._round_number
 
     def read(self, offset: int, size: int) -> bytes:
@@ -77,26 +85,26 @@ class ProcessMemory:
         if data is _TRAPS:  # a process that has ended ran what was there, unless it is in doubt
             return
         if page.replaces_sampled_code(data):
-            self._wary_until[self.pid] = self._round_number + _WARY_ROUNDS
+            self._wary_until[self.life] = self._round_number + _WARY_ROUNDS
         page.data = data
         page.shapes.clear()
 
     def _load(self, start: int) -> bytes:
         """A process whose first thread has ended shows its memory only through the others."""
-        data = self._load_from(self.pid, start)
-        if data is None and (threads := threads_of(self.pid)):
+        data = self._load_from(self.life.pid, start)
+        if data is None and (threads := threads_of(self.life.pid)):
             data = self._load_from(threads[-1], start)
         return data if data and len(data) == _PAGE_SIZE else _TRAPS
 
     def _load_from(self, tid: int, start: int) -> bytes | None:
         """None if that thread has ended."""
-        if self.pid in self._refusing:
+        if self.life in self._refusing:
             return b""
         try:
             with open(f"/proc/{tid}/mem", "rb", buffering=0) as memory:
                 return os.pread(memory.fileno(), _PAGE_SIZE, start) or None
         except PermissionError:
-            self._refusing.add(self.pid)
+            self._refusing.add(self.life)
         except ProcessLookupError:
             return None
         except OSError:
@@ -112,17 +120,18 @@ class RunningCode:
         self._reader = CodeReader(self._memory, deque())
         self._search = ReturnSearch(self._reader, X86_64)
 
-    def start_round(self) -> None:
-        self._memory.start_round()
+    def start_round(self) -> int:
+        """Returns its number."""
+        return self._memory.start_round()
 
-    def shape_at(self, pid: int, address: int, exact: bool) -> FrameShape | None:
+    def shape_at(self, life: ProcessLife, address: int, exact: bool) -> FrameShape | None:
         """None if the function has its record, or if its code does not tell.
 
         Code that may not be what ran has the shape of a guess by the frame pointer.
         """
         if address >= _USER_SPACE:
             return None
-        self._memory.pid = pid
+        self._memory.life = life
         page = self._memory.page_at(address)
         if (address, exact) not in page.shapes:
             page.shapes[address, exact] = self._find(address, exact)

@@ -12,6 +12,7 @@ import cython
 
 from reperf.errors import ReperfError
 from reperf.files import open_regular
+from reperf.objects.identity import ProcessLife
 from reperf.unwind.arch import FrameShape
 from reperf.unwind.x86.jumps import LONGEST_TAIL
 
@@ -44,7 +45,7 @@ class CodeReaders:
 
     def __init__(self) -> None:
         # While recording: the frame at an address in a process, unless it has a frame record.
-        self.running_shape: Callable[[int, int, bool], FrameShape | None] | None = None
+        self.running_shape: Callable[[ProcessLife, int, bool], FrameShape | None] | None = None
         self.round_number = 0  # its answers hold until this changes
         self._readers: dict[CodeSource | None, CodeReader] = {}
         self._open: deque[CodeReader] = deque()

@@ -189,7 +189,7 @@ class RuleCache:
         rules: ObjectRules = cython.cast(ObjectRules, self.rules_of(entry))
         life, running_shape = rules.code.ref.life, self.readers.running_shape
         assert life and running_shape
-        shape = running_shape(life.pid, address, self.is_exact(entry))
+        shape = running_shape(life, address, self.is_exact(entry))
         # Callers are many, and nearly all have a record, so they are not asked about again.
         if shape is None and not self.is_exact(entry):
             self.flags.items[entry] &= ~MAY_LACK_RECORD
