@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 from support.memory_accesses import L1_HIT, RAM_HIT, accesses
+from support.namesakes import namesakes
 from support.perfdata_builder import KERNEL_START, PerfDataBuilder
 from support.programs import compile_program
 from support.tools import reperf, run, tool
@@ -81,6 +82,23 @@ def test_a_hierarchy_sums_its_levels_and_ends_in_trees(data, report):
         "30.00% [.] other",
         "30.00% other;mid;main",
     ]
+
+
+@pytest.mark.parametrize("key", ["sym", "symoff", "srcline"])
+def test_a_lower_level_does_not_join_functions_of_one_name(tmp_path, rows, key):
+    data, address = namesakes(tmp_path)
+    data.sample(7, address, period=3).sample(8, address, period=1)
+    upper = rows(data, f"-H -s {key},comm")[::2]
+    assert upper == rows(data, f"--no-children -s {key}")
+    assert [row.partition("+")[0] for row in upper] == ["75.00% main", "25.00% main"]
+
+
+@pytest.mark.parametrize("key", ["weight", "ins_lat"])
+def test_an_upper_level_has_the_total_of_all_its_samples(program, rows, key):
+    data = accesses(program)
+    for name in ("leaf", "leaf", "mid"):
+        data.sample(7, program.address(name), weight=5 | 5 << 32)
+    assert rows(data, f"-H -s {key},sym") == ["100.00% 15", "66.67% leaf", "33.33% mid"]
 
 
 def test_latency_counts_threads_that_run_together_once(program, rows):

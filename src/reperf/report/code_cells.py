@@ -40,7 +40,8 @@ def object_cells(rows: RowKeys) -> Cells:
 
 
 def symbol_cells(rows: RowKeys, with_offsets: bool = False) -> Cells:
-    return _shared_cells(rows, partial(_symbol_cells, with_offsets=with_offsets), with_offsets)
+    cells = _shared_cells(rows, partial(_symbol_cells, with_offsets=with_offsets), with_offsets)
+    return cells._replace(function_of=rows.function_of)
 
 
 def _shared_cells(rows: RowKeys, make: Callable[[RowKeys], Cells], by_frame: cython.bint) -> Cells:

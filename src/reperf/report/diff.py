@@ -33,6 +33,7 @@ def side_by_side(tables: Sequence[Table]) -> Table:
             texts=[tables[table].keys[name].texts[row] for table, row in firsts],
             ranks=[tables[table].keys[name].ranks[row] for table, row in firsts],
             width=max(table.keys[name].width for table in tables),
+            function_of=None,
         )
         for name, key in tables[0].keys.items()
     }

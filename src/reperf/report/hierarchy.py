@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from reperf.report.layout import KeyChoice, Layout
-from reperf.report.table import Table
+from reperf.report.table import KeyColumn, Table
 from reperf.tuples import NamedTuple
 
 
@@ -52,18 +52,22 @@ def _summed(
 ) -> tuple[Table, list[int], list[int]]:
     """Also returns the new row of each old one, and the first old row of each new one."""
     columns = [table.keys[name] for name in keys]
-    identities = zip(
-        above, *(each.texts for each in columns), *(each.ranks for each in columns), strict=True
+    identities = (
+        (parent, *((each.identity(row), each.ranks[row]) for each in columns))
+        for row, parent in enumerate(above)
     )
     numbers: dict[object, int] = {}
     rows = [numbers.setdefault(identity, len(numbers)) for identity in identities]
     firsts = [0] * len(numbers)
     for old in reversed(range(len(rows))):
         firsts[rows[old]] = old
-    summed = table._replace(
-        weights=[weights.moved(rows, len(firsts)) for weights in table.weights],
-        keys={name: table.keys[name].only(firsts) for name in keys},
-        tree=None,
-        call_ranks=None,
-    )
-    return summed, rows, firsts
+    weights = [each.moved(rows, len(firsts)) for each in table.weights]
+    kept = {name: _with_totals(table.keys[name].only(firsts), weights[0].samples) for name in keys}
+    return table._replace(weights=weights, keys=kept, tree=None, call_ranks=None), rows, firsts
+
+
+def _with_totals(column: KeyColumn, samples: Sequence[int]) -> KeyColumn:
+    if not column.is_total:
+        return column
+    totals = [str(value * count) for value, count in zip(column.ranks, samples, strict=True)]
+    return column._replace(texts=totals)

@@ -64,6 +64,12 @@ class RowKeys(NamedTuple):
     def functions(self) -> list[int]:
         return list(map(self.table.functions.to_array().__getitem__, self.locations))
 
+    def function_of(self, row: int) -> Hashable:
+        """It has no number of a table in it, so it outlasts a live session's forgetting."""
+        function = self.profile.names.functions[self.table.functions[self.locations[row]]]
+        ref = self.profile.objects[function.object]
+        return ref.path, ref.build_id, function.offset
+
     def values(self, column: Column) -> list[int | str]:
         return self.profile.values_in(column, self.value_sets)
 
@@ -135,7 +141,7 @@ def _weight_key(header: str, is_total: bool) -> SortKey:
     def cells(rows: RowKeys) -> Cells:
         weights = rows.numbers(WEIGHT)
         texts = mapped(str, map(mul, weights, rows.samples) if is_total else weights)
-        return Cells(texts, weights, _WEIGHT_WIDTH)
+        return Cells(texts, weights, _WEIGHT_WIDTH, is_total=is_total)
 
     return SortKey(header, cells, sample=lambda _: WEIGHT, unrecorded="weights: record with -W")
 
@@ -160,7 +166,7 @@ def _derived_key(
         values = rows.values(column)
         shown = map(mul, values, rows.samples) if is_total else values
         plain = plain_cells(mapped(str, shown), values)
-        return plain._replace(width=max(plain.width, width))
+        return plain._replace(width=max(plain.width, width), is_total=is_total)
 
     return SortKey(header, cells, unrecorded=unrecorded, derived=Derived(column, [source], derive))
 
@@ -239,8 +245,11 @@ def _srcline(rows: RowKeys) -> Cells:
         line = source_line(rows.profile, rows.table, location, rows.options.full_paths)
         return printable(function.name + line if line.startswith("+") else line)
 
+    def function_without_lines(row: int) -> Hashable:
+        return None if rows.table.files[rows.locations[row]] else rows.function_of(row)
+
     texts = list(map(text, rows.locations))
-    return plain_cells(texts, texts)._replace(ragged=True)
+    return plain_cells(texts, texts)._replace(ragged=True, function_of=function_without_lines)
 
 
 def _srcfile(rows: RowKeys) -> Cells:

@@ -40,6 +40,9 @@ class Cells(NamedTuple):
     ranks: Sequence[Any]  # rows of equal weight go in rising order of these
     width: int  # of the contents; a wider header widens the column
     ragged: bool = False  # as the last column, it is not padded
+    # For a row, what tells its function from others of that name.
+    function_of: Callable[[int], Hashable] | None = None
+    is_total: bool = False  # a text is the row's rank times its samples
 
 
 class KeyColumn(NamedTuple):
@@ -50,10 +53,21 @@ class KeyColumn(NamedTuple):
     ranks: Sequence[Any]
     width: int
     ragged: bool = False
+    function_of: Callable[[int], Hashable] | None = None
+    is_total: bool = False
+
+    def identity(self, row: int) -> Hashable:
+        """What the rows with one value of this key share, though other keys part them."""
+        if self.is_total:
+            return int(self.ranks[row])
+        return self.texts[row], self.function_of and self.function_of(row)
 
     def only(self, rows: Sequence[int]) -> "KeyColumn":
+        function_of = self.function_of
         return self._replace(
-            texts=[self.texts[row] for row in rows], ranks=[self.ranks[row] for row in rows]
+            texts=[self.texts[row] for row in rows],
+            ranks=[self.ranks[row] for row in rows],
+            function_of=function_of and (lambda row: function_of(rows[row])),
         )
 
 

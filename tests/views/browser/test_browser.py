@@ -8,6 +8,7 @@ import sys
 from contextlib import suppress
 
 import pytest
+from support.namesakes import namesakes
 from support.perfdata_builder import PerfDataBuilder
 from support.profiles import bare_profile
 from support.programs import DWARF, PRELUDE, compile_program, perf_record
@@ -115,6 +116,18 @@ def test_whole_trees_open_and_stay_open_through_a_search(tabs):
     assert opened[2].startswith("-")
     assert any(re.search(r"% hot$", line) for line in searched)
     assert all(line.startswith("+") for line in closed[2:-1])
+
+
+def test_functions_of_one_name_open_singly_and_keep_the_cursor(tmp_path):
+    data, address = namesakes(tmp_path)
+    for pid, period in ((7, 3), (8, 1)):
+        data.sample(pid, address, callers=[0x10], period=period)
+    with Session.open(str(data.write(tmp_path / "perf.data")), ReadOptions()) as session:
+        profile = session.profile()
+    options = RowOptions(keys=("symbol",), children=False)
+    tabs = profile_tabs(None, Tabulator(profile, options), measures(profile))
+    (screen,) = screens(tabs, "down " + search("main") + " enter", keys=options.keys)
+    assert [line[0] for line in screen if "[.] main" in line] == ["+", "-"]
 
 
 def test_zooming_into_a_thread_and_an_object_and_out_again(tabs):

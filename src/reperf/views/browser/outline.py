@@ -1,6 +1,6 @@
 """The lines of a page: its rows, and under each as much of its call tree as has been opened."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 from reperf.profile.names import Function
 from reperf.report.table import TreeNode
@@ -77,14 +77,13 @@ class Outline:
             if self._folds and self.identity(row) in self._folds:
                 self.lines += self._below(self._line(row))
 
-    def identity(self, row: int) -> tuple[str, ...]:
-        return tuple(column.texts[row] for column in self.page.table.keys.values())
+    def identity(self, row: int) -> tuple[Hashable, ...]:
+        return tuple(column.identity(row) for column in self.page.table.keys.values())
 
-    def find(self, identity: tuple[str, ...]) -> int | None:
+    def find(self, identity: tuple[Hashable, ...]) -> int | None:
         rows = self.rows
         for column, wanted in zip(self.page.table.keys.values(), identity, strict=True):
-            texts = column.texts
-            rows = [row for row in rows if texts[row] == wanted]
+            rows = [row for row in rows if column.identity(row) == wanted]
         return rows[0] if rows else None
 
     def line_at(self, index: int) -> Line:
