@@ -5,6 +5,8 @@ import re
 import shutil
 
 import pytest
+from support.namesakes import BUILD_ID
+from support.perfdata_builder import PerfDataBuilder
 from support.programs import compile_program, perf_record
 from support.symbolizers import system_debug_file
 from support.tools import newest_perf, perf, refusal, reperf, run, shared, tool
@@ -198,3 +200,20 @@ def test_other_architectures_show_the_loop_with_all_of_its_samples(name):
     assert sum(cells(text).values()) == round(percent * total / 100)
     assert re.search(FOREIGN[name] + r".*<signal_spin\+0x", text)
     assert ".byte" not in text
+
+
+def test_a_name_means_one_function_for_all_events(tmp_path):
+    source = 'extern "C" void f() {} template <class T> T f(T x) { return x; } template int f(int);'
+    flags = ("-g0", "-no-pie", f"-Wl,--build-id=0x{BUILD_ID.hex()}")
+    app = compile_program(
+        tmp_path / "app", source + "int main() {}", *flags, compiler="g++", suffix=".cc"
+    )
+    symbols = {
+        words[-1]: words[0] for words in map(str.split, run(tool("nm"), app).stdout.splitlines())
+    }
+    data = PerfDataBuilder().event("task-clock", config=1)
+    data.mmap(7, 0x400000, str(app), build_id=BUILD_ID)
+    data.sample(7, int(symbols["f"], 16)).sample(7, int(symbols["_Z1fIiET_S0_"], 16), event=1)
+    text = annotate(data.write(tmp_path / "perf.data"), "--stdio", "f")
+    assert min(cells(text)) == int(symbols["f"], 16)
+    assert "task-clock" not in text

@@ -160,8 +160,9 @@ class Annotator:
         return self._hits[measure]
 
     def _called(self, functions: list[Function], name: str) -> list[Function]:
-        if exact := [function for function in functions if function.name == name]:
-            return exact
+        """A name means the same for every event, whichever of them has its samples."""
+        if any(function.name == name for function in self._profile.names.functions):
+            return [function for function in functions if function.name == name]
         aliases = {
             (owner, symbol.offset)
             for owner in {function.object for function in functions}
