@@ -70,6 +70,10 @@ class Filters(NamedTuple):
             and (not self.tids or thread.tid in self.tids)
         )
 
+    def keeps_cpu(self, cpu: int) -> bool:
+        """For a record that is no sample. It is kept if it does not tell its CPU."""
+        return not self.cpus or cpu < 0 or cpu in self.cpus
+
     def keeps_object(self, ref: ObjectRef) -> bool:
         return not self.dsos or ref.name in self.dsos or ref.path in self.dsos
 

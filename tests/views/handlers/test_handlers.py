@@ -119,6 +119,12 @@ def test_a_tracepoints_handler_gets_its_fields_and_perfs_modules(traced, script,
     ]
 
 
+def test_the_switches_of_other_cpus_call_no_handler(traced, script, command):
+    path = script("def context_switch(time, cpu): print(cpu)")
+    outputs = [command("script", "-i", traced, "-s", path, "--cpu", cpu).out for cpu in (0, 1)]
+    assert outputs == ["0\n", ""]
+
+
 def test_a_tracepoint_without_a_handler_is_unhandled(traced, script, command):
     path = script(
         "def trace_unhandled(e, c, f, all): print(e, f['common_s'], f['state'], all['comm'])"

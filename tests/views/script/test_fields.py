@@ -57,6 +57,12 @@ def side_records(program):
     return program.add(data, "main again mid other", time=3 * 10**9)
 
 
+def on_two_cpus(_):
+    data = PerfDataBuilder(BASIC | S.CPU).comm(7, "app").sample(7, 0x10, cpu=0)
+    data.switch(7, out=True, cpu=0).switch(7, out=False, cpu=1).sample(7, 0x20, cpu=1)
+    return data.switch(7, out=True, cpu=1).switch(7, out=False, cpu=0).sample(7, 0x30, cpu=0)
+
+
 def every_source(program):
     choose, data = random.Random(1), accesses(program)
     for _ in range(2000):
@@ -69,6 +75,7 @@ RECORDINGS = {
     "memory": memory_recording,
     "big-endian": lambda program: memory_recording(program, big_endian=True),
     "sides": side_records,
+    "cpus": on_two_cpus,
     "branches": with_branches,
     "x86": lambda _: with_registers("x86_64", (1 << 24) - 1),
 }
@@ -92,6 +99,8 @@ def recording(program, tmp_path):
         "sides -F +misc,+tod --show-switch-events --show-task-events --show-mmap-events",
         "sides -F tod --ns --show-bpf-events",
         "sides --stop-bt mid,nothing",
+        "cpus --cpu 1 --show-switch-events --show-task-events",
+        "cpus --cpu 0 --show-switch-events --deltatime --ns",
         "x86 -F ip,uregs,iregs",
         "branches -F ip,insn,insnlen",
         "branches -F ip,brstackinsn",

@@ -136,6 +136,8 @@ class _Calls(Sink):
             self.tables.follow(record)
             return
         _, pid, tid, time, cpu = record.sample_id
+        if not self._sample.session.options.filters.keeps_cpu(cpu):
+            return
         name, order = _RECORD_HANDLERS[record.type], self._sample.session.recording.order
         data = record.data.ljust(32, b"\0")
         if name != "context_switch":

@@ -28,7 +28,8 @@ class BatchEdits:
         if self._options.times_since:
             first = 0
             for index, (following, record) in enumerate(batch.side_records):
-                if record.type in self._options.side_records:
+                is_wanted = record.type in self._options.side_records
+                if is_wanted and self._session.options.filters.keeps_cpu(record.sample_id.cpu):
                     self._shift_times(batch, first, following)
                     record_times[index] = self._shown(record.sample_id.time)
                     first = following

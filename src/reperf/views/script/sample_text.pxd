@@ -28,7 +28,7 @@ cdef class SampleText:
     cdef I64 next_sample, next_record
     cdef FrameText frames
     cdef BranchText branches
-    cdef bint nanoseconds
+    cdef bint nanoseconds, judges_cpus
     cdef I32 prepare_sample(self, SampleBatch batch, I64 sample) except -1
     cdef I32 who_text(self, I32 event, I32 thread) except -1
     cdef I32 add_sample(self, TextBuffer out, SampleBatch batch, I64 sample) except -1 nogil

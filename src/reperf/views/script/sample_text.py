@@ -76,6 +76,7 @@ class SampleText:
         self.switches = Interner()
         self.switch_texts = IntList()
         self.shows_type = IntList([kind in options.side_records for kind in range(RecordType.ATTR)])
+        self.judges_cpus = bool(session.options.filters.cpus)
         self.next_sample = self.next_record = 0  # of the batch
         self.own_texts: FieldText | None = None
         if [name for own in fields for name in own if FIELDS[name].form]:
@@ -230,6 +231,8 @@ class SampleText:
         if not self.shows_type.items[kind]:
             return 0
         ids: SampleDecoder = records.sample_id(index)
+        if self.judges_cpus and not self.session.options.filters.keeps_cpu(ids.cpu):
+            return 0
         thread: I32 = records.threads.items[index]
         shown: I32 = self.shown.items[ids.event]
         known = self.session.threads[thread]
