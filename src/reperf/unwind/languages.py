@@ -19,6 +19,7 @@ class Language(Enum):
     LUAJIT = auto()
     DART = auto()
     SBCL = auto()
+    ERLANG = auto()
     GO = auto()
     RUST = auto()
     OCAML = auto()
@@ -33,6 +34,7 @@ _FILES = {
     Language.JAVA: r"libjvm\.so",
     Language.DOTNET: r"libcoreclr\.so|.*\.dll",
     Language.LUAJIT: r"(lib)?luajit.*",
+    Language.SBCL: r"sbcl\.core",
     Language.HASKELL: r"libHS.*",
     Language.OPENSSL: r"libcrypto\.so.*",
 }
@@ -43,6 +45,7 @@ _THREADS = {
     Language.DOTNET: r"dotnet|\.NET .*",
     Language.LUAJIT: r"luajit.*",
     Language.SBCL: r"sbcl",
+    Language.ERLANG: r"beam\.smp|erts_sched_\d+|\d+_scheduler",
     Language.PYTHON: r"python[0-9.]*t?",
 }
 

@@ -1,6 +1,6 @@
 cimport cython
 from reperf.base.types cimport *
-from reperf.dwarf.cfi.rules cimport EXPRESSION, GUESS, OFFSET, SIGNAL_FRAME, RuleSet
+from reperf.dwarf.cfi.rules cimport EXPRESSION, GUESS, OFFSET, SIGNAL_FRAME, VAL_EXPRESSION, RuleSet
 from reperf.unwind.base cimport OTHER_STACK, ROOT
 from reperf.unwind.object_rules cimport NONE, STOP, ObjectRules
 from reperf.unwind.rule_cache cimport MISSING, NO_CALL, RuleCache

@@ -4,12 +4,20 @@ from __future__ import annotations
 
 import cython
 
+from reperf.unwind import runtimes
 from reperf.unwind.arch import Architecture
 from reperf.unwind.outcome import StopReason
 
 if not cython.compiled:
     from reperf.base.types import I32, U64
-    from reperf.dwarf.cfi.rules import EXPRESSION, GUESS, OFFSET, SIGNAL_FRAME, RuleSet
+    from reperf.dwarf.cfi.rules import (
+        EXPRESSION,
+        GUESS,
+        OFFSET,
+        SIGNAL_FRAME,
+        VAL_EXPRESSION,
+        RuleSet,
+    )
     from reperf.unwind.base import OTHER_STACK, ROOT
     from reperf.unwind.object_rules import NONE, STOP, ObjectRules
     from reperf.unwind.rule_cache import MISSING, NO_CALL, RuleCache
@@ -92,6 +100,10 @@ class PointerUse:
                 return JUMPS
             if rules.entry_search.keeps_pointer(offset, start, end):
                 return KEEPS
+        if self.rule_set.kind(rule) == VAL_EXPRESSION:
+            with cython.gil:
+                if runtimes.function_name(rules.code, offset) == runtimes.SBCL_ENTRY:
+                    return MAY_KEEP
         return LEAVES if saved < 0 else REUSES
 
     def has_frame_record(self, rule: I32, saved: I32) -> cython.bint:

@@ -23,6 +23,8 @@ GO_STOPS = {
 GO_INJECTED_CALLS = ("runtime.asyncPreempt", "runtime.sigpanic")
 # It moves from C's stack to OCaml's, and unlike the functions that move back, it makes no frame.
 OCAML_ENTRY = "caml_start_program"
+# SBCL 2.2's way from C to Lisp keeps the frame pointer, though its rule does not say so.
+SBCL_ENTRY = "call_into_lisp_"
 
 # These call `main`, or the first function of a thread or a fiber.
 _STARTS = (

@@ -81,6 +81,8 @@ def stack_notices(printed):
         ({"section": ".debug-ghc-link-info"}, 0x1000, "GHC keeps Haskell's callers"),
         ({"section": ".dynstr", "symbol": b"_kDartIsolateSnapshotData"}, 0x1000, "Dart was"),
         ({"section": ".dynstr", "symbol": b"lisp_sig_handlers"}, 0x1000, "SBCL was"),
+        ({"name": "sbcl.core"}, 0x1000, "SBCL was"),
+        ({"comm": "erts_sched_1"}, 0x9000, "+JPperf true"),
         ({"name": "libcrypto.so.3"}, 0x1000, "assembly in libcrypto.so.3 has no rules"),
         ({"comm": "java"}, 0x9000, "-XX:+PreserveFramePointer"),
         ({"comm": "node"}, 0x9000, "V8 was"),

@@ -25,6 +25,7 @@ _JIT_REMEDIES = {
     Language.DOTNET: ".NET was in a stub that keeps no frame; no flag changes that",
     Language.DART: "Dart was in a stub that keeps no frame; no flag changes that",
     Language.SBCL: "SBCL was between two frames, or where C calls Lisp; no flag changes that",
+    Language.ERLANG: "start erl with +JPperf true; a stack that ends in normal_exit is then whole",
     Language.LUAJIT: "LuaJIT's traces keep no frame pointer; 'luajit -joff' gives whole stacks",
 }
 _NO_RULE_REMEDIES = {
