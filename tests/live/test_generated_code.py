@@ -37,6 +37,22 @@ public class Calls {
     }
 }
 """
+# `leaf` is left to the interpreter, which makes room on the stack for its variables. `top` calls
+# `mid` through a dispatch stub.
+MIXED_JAVA = """
+public class Calls {
+    static int leaf(int x) { int a = x * 31, b = a + 7, c = b ^ x, d = c * a; return d + b; }
+    int mid(int x) { return leaf(x) + leaf(x + 1); }
+    static class B extends Calls { int mid(int x) { return leaf(x) + 1; } }
+    static class C extends Calls { int mid(int x) { return leaf(x) + 2; } }
+    static Calls[] all = {new Calls(), new B(), new C()};
+    static int top(int n) { int s = 0; while (n-- > 0) s = all[n % 3].mid(s); return s; }
+    public static void main(String[] words) throws Exception {
+        for (long end = System.nanoTime() + 1500000000; System.nanoTime() < end;) top(1000);
+        Thread.sleep(1000);
+    }
+}
+"""
 WASMTIME = """
 import sys, time, wasmtime
 text = '''(module
@@ -86,6 +102,21 @@ def test_jvm_code_keeps_its_caller_without_its_frame(data, tmp_path, compiler):
     run(tool("javac"), tmp_path / "Calls.java")
     record_jit(data, tool("java"), compiler, "-Xbatch", "-XX:-Inline", "-cp", tmp_path, "Calls")
     assert_no_caller_is_skipped(data)
+
+
+@pytest.mark.parametrize("pointers", "+-")
+def test_a_jvms_interpreter_and_stubs_keep_their_compiled_callers(data, tmp_path, pointers):
+    (tmp_path / "Calls.java").write_text(MIXED_JAVA)
+    run(tool("javac"), tmp_path / "Calls.java")
+    flags = ("-Xbatch", "-XX:-Inline", "-XX:CompileCommand=exclude,Calls::leaf", "-cp", tmp_path)
+    record_jit(data, tool("java"), f"-XX:{pointers}PreserveFramePointer", *flags, "Calls")
+    chains = Counter()
+    for stack, samples in named_stacks(data).items():
+        calls = re.findall(r"\.(mid|top)\(", " ".join(stack.names))
+        if calls and stack.names[0] in ("Interpreter", "vtable chunks"):
+            chains[stack.names[0], *calls] += samples
+    right = chains["Interpreter", "mid", "top"] + chains["vtable chunks", "top"]
+    assert right > max(500, 0.95 * chains.total()), chains
 
 
 def test_wasmtimes_precompiled_code_has_names_and_rules(data, tmp_path):

@@ -21,7 +21,7 @@ pytestmark = x86_only
 OWN = ProcessLife(os.getpid(), 0, 0.0)
 MAP_FIXED = 0x10
 LEAF = "inc %eax; here: inc %eax; ret"
-FRAMED = "push %rbp; mov %rsp, %rbp; here: dec %eax; pop %rbp; ret"
+FRAMED = "push %rbp; mov %rsp, %rbp; here: dec %eax; leave; ret"
 
 
 class Jit:
@@ -61,46 +61,45 @@ def jit(tmp_path):
     return Jit(tmp_path)
 
 
-@pytest.mark.parametrize(
-    ("source", "size"),
-    [
-        (LEAF, 8),
-        (FRAMED, None),
-        ("push %rbp; here: mov %rsp, %rbp; leave; ret", 16),
-        ("push %rbp; mov %rsp, %rbp; pop %rbp; here: ret", 8),
-        ("sub $24, %rsp; here: call *%rax; add $24, %rsp; ret", 32),
-        ("here: push %rbp; lea 64(%rsp), %rbp; ud2", None),
-        ("here: jz 1f; pop %rbp; ud2; 1: ret", None),
-        ("here: inc %eax; .short 0; ret", None),
-        ("here: mov (%rbp), %rbp; add $32, %rsp; push %rbp; mov %rsp, %rbp; ud2", None),
-    ],
-    ids=[
-        "leaf",
-        "body",
-        "prologue",
-        "epilogue",
-        "calls",
-        "LuaJIT's exit",
-        "paths differ",
-        "zeros",
-        "tail call",
-    ],
-)
-def test_a_sampled_function_shows_whether_it_has_its_record(jit, source, size):
+SAMPLED = {
+    "leaf": (LEAF, 8),
+    "body": (FRAMED, None),
+    "prologue": ("push %rbp; here: mov %rsp, %rbp; ud2", 16),
+    ".NET's prologue": ("push %rbp; push %r15; sub $8, %rsp; here: lea 16(%rsp), %rbp; ud2", 32),
+    "HotSpot's prologue": (
+        "mov %rbp, 32(%rsp); {load} mov %rsp, %rbp; here: add $32, %rbp; ud2",
+        48,
+    ),
+    "epilogue": ("push %rbp; mov %rsp, %rbp; pop %rbp; here: ret", 8),
+    "calls": ("sub $24, %rsp; here: call *%rax; add $24, %rsp; ret", 32),
+    "entry": ("here: sub $24, %rsp; call *%rax; add $24, %rsp; ret", 8),
+    "the next leaf": ("here: push %rax; call *%rax; pop %rax; call *%rax; ret", None),
+    "a buffer": ("here: lea 16(%rsp), %rbp; call *%rax; add $64, %rsp; pop %rbp; ret", 80),
+    "a buffer, and no return": ("nop; here: lea 16(%rsp), %rbp; ud2", None),
+    "LuaJIT's exit": ("here: push %rbp; lea 64(%rsp), %rbp; ud2", None),
+    "paths differ": ("here: jz 1f; leave; ud2; 1: ret", None),
+    "zeros": ("here: inc %eax; .short 0; ret", None),
+    "tail call": ("here: mov (%rbp), %rbp; add $32, %rsp; push %rbp; mov %rsp, %rbp; ud2", None),
+    ".NET's dispatch": ("here: mov 16(%rax), %rax; pop %rdx; jmp *%rax", 16),
+    "HotSpot's dispatch": ("here: mov 456(%rax), %rbx; jmp *64(%rbx)", 8),
+    "a jump table": ("here: mov (%rcx,%rdx,8), %rax; jmp *%rax", None),
+}
+AFTER_A_CALL = {
+    "no record": ("add $24, %rsp; ret", 32),
+    "a record": ("leave; ret", None),
+    "other data": ("mov 5(%rbp), %eax; pop %rbx; pop %rbp; ret", 24),
+    "the next prologue": ("push %rbp; mov %rsp, %rbp; leave; ret", None),
+    "the next leaf": ("inc %eax; ret", None),
+    "a local subroutine": ("mov -64(%rbp), %r13; add $8, %rsp; ret", None),
+}
+
+
+@pytest.mark.parametrize(("source", "size"), SAMPLED.values(), ids=SAMPLED)
+def test_a_sampled_function_shows_its_frame(jit, source, size):
     assert jit.frame_size(source) == size
 
 
-@pytest.mark.parametrize(
-    ("after", "size"),
-    [
-        ("add $24, %rsp; ret", 32),
-        ("pop %rbp; ret", None),
-        ("push %rbp; mov %rsp, %rbp; leave; ret", None),
-        ("inc %eax; ret", None),
-        ("mov -64(%rbp), %r13; add $8, %rsp; ret", None),
-    ],
-    ids=["no record", "a record", "the next prologue", "the next leaf", "a local subroutine"],
-)
+@pytest.mark.parametrize(("after", "size"), AFTER_A_CALL.values(), ids=AFTER_A_CALL)
 def test_a_caller_shows_it_too(jit, after, size):
     assert jit.frame_size(f"call *%rax; here: {after}", exact=False) == size
 
@@ -130,6 +129,27 @@ def test_nor_is_what_was_last_seen_of_code_that_is_gone(jit):
     jit.lose_second_page()
     jit.code.start_round()
     assert size_of(jit.code.shape_at(OWN, address, True)) is None
+
+
+def test_code_that_was_unmapped_names_no_frame_of_what_ran_there_next(jit):
+    address = jit.write(LEAF, mmap.PAGESIZE + 0x100)
+    assert size_of(jit.code.shape_at(OWN, address, True)) == 8
+    jit.lose_second_page()
+    jit.code.start_round()
+    assert size_of(jit.code.shape_at(OWN, address, True)) is None
+
+
+def test_code_that_stays_is_trusted_while_its_neighbour_is_replaced(jit):
+    address = jit.write(LEAF, 0x200)
+    jit.frame_size(FRAMED)
+    assert jit.frame_size(LEAF) is None
+    assert size_of(jit.code.shape_at(OWN, address, True)) == 8
+
+
+def test_a_patched_call_is_no_replacement(jit):
+    for target in (".+0x1000", ".-0x1000"):
+        assert jit.frame_size(f"call {target}; here: pop %rax; ret", exact=False) == 16
+    assert jit.frame_size(LEAF, offset=0x200) == 8
 
 
 def test_code_that_is_added_beside_sampled_code_is_trusted(jit):

@@ -80,7 +80,7 @@ def advise(pids: Iterable[int]) -> None:
             settings = read_setting(f"/proc/{pid}/cmdline") + read_setting(f"/proc/{pid}/environ")
             if _FRAME_POINTER_FLAG not in settings:
                 log.warning(
-                    "process %d: its stacks will be cut; start it with %s", pid, _FRAME_POINTER_FLAG
+                    "process %d: its stacks may be cut; start it with %s", pid, _FRAME_POINTER_FLAG
                 )
         elif (advice := _ADVICE.get(language_of_files(files))) and not _writes_names(pid, files):
             log.warning("process %d: its own functions will have no names; %s", pid, advice)

@@ -41,6 +41,8 @@ if not cython.compiled:
 
 FOLLOWS_NO_CALL = 3  # one more way for a rule to fail, besides those of an expression
 CALL_ALIGNMENT = 16  # of the stack pointer, on x86-64
+RECORD_SIZE = 16  # of a frame record there
+LARGEST_MOVE = 4096  # see stack_pointer_at_call
 RESULT_COLUMN = 0  # %rax, which is 0 in the child of a clone
 RED_ZONE = StopReason.RED_ZONE.value
 RED_ZONE_SIZE = 128
@@ -61,6 +63,7 @@ class CallerFinder:
         self.frame_record_rule = self.rule_for(arch.frame_pointer_shape)
         self.python_trampoline_rule = self.rule_for(arch.python_trampoline_shape)
         self.caller = 0
+        self.came_by_pointer = False  # whether the last rule that was taken goes by that register
         self.fiber_start = 0  # at a ROOT, the code that a fiber's first function returns to, or 0
 
     def rule_for(self, shape: FrameShape | None) -> int:
@@ -87,7 +90,7 @@ class CallerFinder:
                 return stop
         if flags & MAY_LACK_RECORD:
             running: I32 = self.cache.running_rule(entry, self.frame.address)
-            if running >= 0 and running != rule and self.try_rule(running) == DONE:
+            if running >= 0 and running != rule and self.try_running_rule(entry, callee, running):
                 return self.take(running, failure)
         if self.rule_set.flags(rule) & GUESS and self.is_called_from_outside():
             rule = self.entry_guess
@@ -105,6 +108,37 @@ class CallerFinder:
         if status == FOLLOWS_NO_CALL and self.returns.why_bad(self.caller) == RETURN_PROBE:
             return RETURN_PROBE
         return self.try_again(entry, rule, status, failure)
+
+    def try_running_rule(self, entry: I32, callee: I32, rule: I32) -> cython.bint:
+        """Like `try_rule`, for one that comes from a JIT's code in its process."""
+        is_in_call: cython.bint = self.frame.flags & IN_CALL != 0
+        if not is_in_call or self.rule_set.register_rule(rule, self.stepper.pointer_column) < 0:
+            return self.try_rule(rule) == DONE
+        if self.try_rule(rule) == DONE and self.has_record():
+            self.cache.trust_pointer(entry)
+            return True
+        if self.came_by_pointer and self.cache.flags.items[callee] & ANONYMOUS:
+            self.state.assign(self.stepper.stack_column, self.stack_pointer_at_call())
+        if self.try_rule(rule) == DONE:
+            return True
+        self.state.assign(self.stepper.stack_column, self.frame.stack_pointer)
+        return False
+
+    def has_record(self) -> cython.bint:
+        """Whether the frame pointer agrees with the rule that was just tried."""
+        return self.stepper.cfa - RECORD_SIZE == self.frame.frame_pointer
+
+    def stack_pointer_at_call(self) -> U64:
+        """HotSpot's interpreter moves its return address down, to make room for its variables.
+
+        It keeps the caller's stack pointer in the word below its frame record.
+        """
+        pointer: U64 = self.frame.stack_pointer
+        if self.state.load((pointer - RECORD_SIZE - 8) & ALL_BITS, 8) != DONE:
+            return pointer
+        kept: U64 = self.state.value
+        is_near: cython.bint = kept > pointer and kept - pointer <= LARGEST_MOVE
+        return kept if is_near and not kept % CALL_ALIGNMENT else pointer
 
     def why_out_of_reach(self, rule: I32) -> I32:
         """The StopReason, if a table's rule has read what no larger copy would hold. Else GO_ON.
@@ -140,6 +174,7 @@ class CallerFinder:
         """Follows `try_rule`."""
         if self.stepper.step(rule) != DONE:
             return failure
+        self.came_by_pointer = self.rule_set.column(rule) == self.stepper.pointer_column
         self.frame.address = self.caller
         self.frame.flags = GUESSED if self.stepper.rule_flags & GUESS else 0
         if not self.stepper.rule_flags & SIGNAL_FRAME:

@@ -105,7 +105,7 @@ class ObjectRules:
         if rule == NONE:
             return self.fallback_rule(offset, exact)
         if self.is_overruled(rule, offset, exact):
-            return self.guess(self.check.search.found_shape())
+            return self.guess(self.check.found_shape(rule))
         return rule
 
     def quick_rule(self, offset: U64, exact: cython.bint) -> I32:
@@ -290,7 +290,7 @@ class ObjectRules:
         return self.check.agrees_with_code(rule, offset, exact, self.fde_start, self.fde_end)
 
     def is_overruled(self, rule: I32, offset: U64, exact: cython.bint) -> cython.bint:
-        """If so, `check.search` has found the code's own frame."""
+        """If so, `check` has found the code's own frame."""
         if not self.is_in_doubt(rule, exact) or self.agrees_with_code(rule, offset, exact):
             return False
         return exact or not self.code.ends_function(offset + 1)

@@ -33,4 +33,5 @@ cdef class RuleCache:
     cdef I32 costly_flags(self, I32 entry) except -1
     cdef I32 running_rule(self, I32 entry, U64 address) except -2 nogil
     cdef I32 read_running_rule(self, I32 entry, U64 address) except -2
+    cdef I32 trust_pointer(self, I32 entry) except -1 nogil
     cdef bint is_signal_rule(self, I32 rule) except -1 nogil

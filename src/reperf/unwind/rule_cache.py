@@ -190,10 +190,15 @@ class RuleCache:
         life, running_shape = rules.code.ref.life, self.readers.running_shape
         assert life and running_shape
         shape = running_shape(life, address, self.is_exact(entry))
-        # Callers are many, and nearly all have a record, so they are not asked about again.
-        if shape is None and not self.is_exact(entry):
-            self.flags.items[entry] &= ~MAY_LACK_RECORD
+        if shape is None:
+            self.trust_pointer(entry)
         return rules.guess(shape)
+
+    def trust_pointer(self, entry: I32) -> I32:
+        """Callers are many, and most have a record, so such a one is not asked about again."""
+        if not self.is_exact(entry):
+            self.flags.items[entry] &= ~MAY_LACK_RECORD
+        return 0
 
     def is_signal_rule(self, rule: I32) -> cython.bint:
         return rule >= 0 and self.rule_set.flags(rule) & SIGNAL_FRAME != 0

@@ -38,7 +38,6 @@ class ReturnSearch:
         # DWARF gives these registers x86's numbers.
         self.callee_saved = sum(1 << each for each in arch.callee_saved)
         self.least_frame = 0
-        self.ends_at_record = False
         self.instruction = Decoder(reader, arch.word_size)
         self.paths: list[Path] = []  # they are used again, since making one takes the GIL
         self.path_count = 0
@@ -91,26 +90,9 @@ class ReturnSearch:
         self.begin(position, self.word_size)
         return self.search(start, end, past_calls, steps)
 
-    def find_no_record(
-        self, offset: U64, exact: cython.bint, start: U64, end: U64, past_calls: cython.bint
-    ) -> cython.bint:
-        """Whether the code returns, or makes a frame record, before it takes one down."""
-        self.begin(offset if exact else offset + 1, self.word_size if past_calls else 0)
-        self.found.has_called = not exact
-        self.ends_at_record = True
-        return self.search(start, end, past_calls, CHECK_STEPS) and self.uses_stack_pointer()
-
-    def shape_without_record(
-        self, offset: U64, exact: bool, start: U64, end: U64, past_calls: bool
-    ) -> FrameShape | None:
-        """The frame in a prologue, in an epilogue, or in a function that makes no record."""
-        is_found = self.find_no_record(offset, exact, start, end, past_calls)
-        return self.found_shape() if is_found else None
-
     def begin(self, position: U64, least_frame: I64) -> I32:
         """A path that has a call must take at least `least_frame` bytes off the stack."""
         self.least_frame = least_frame
-        self.ends_at_record = False
         self.path_count = self.branches.count = self.after_calls.count = 0
         self.joins.clear()
         return self.found.begin(position, self.callee_saved)
@@ -159,17 +141,13 @@ class ReturnSearch:
                 break
             path.position = self.instruction.end
             if not self.instruction.is_branch():
-                if not self.ends_at_record:
-                    path.apply(self.instruction)
-                elif not self.apply_without_record(path):
-                    self.steps = 0  # no other path can show that there is no record
-                elif path.bp_base == SP:
-                    return self.take_record(path)
+                if self.take_instruction(path):
+                    return self.take_return(path)
             elif self.instruction.is_return():
                 return self.take_return(path)
             elif self.instruction.is_call():
                 if past_calls:
-                    path.has_called = True
+                    path.call()
                     self.after_calls.append(number)
                 break
             else:
@@ -178,41 +156,26 @@ class ReturnSearch:
                     if self.joins.find(0, target) < 0:
                         self.joins.intern(0, target)
                         self.add_branch(path, target)
+                elif self.is_tail_call(path):
+                    return self.take_return(path)
                 if not self.instruction.is_conditional_jump():
                     break
         return False
 
-    def apply_without_record(self, path: Path) -> cython.bint:
-        """False if the next instruction needs a record, takes one down, or is no code."""
-        if self.uses_record(path) or self.instruction.is_padding():
-            return False
+    def take_instruction(self, path: Path) -> cython.bint:
+        """Follows one that is no branch. True if the path is then as it would be at its return."""
         path.apply(self.instruction)
-        return not path.bp_is_loaded
+        return False
 
-    def uses_record(self, path: Path) -> cython.bint:
-        """Whether the next instruction shows that the frame pointer is the function's own.
-
-        V8's tail calls load the caller's through it. HotSpot's interpreter reads through it in
-        local subroutines, which are no frames of their own.
-        """
-        if self.instruction.base != BP or path.bp_base != BP:
-            return False
-        return path.has_called or self.instruction.loads(BP)
-
-    def take_record(self, path: Path) -> cython.bint:
-        """For a path that has just set the frame pointer. HotSpot then adds to it.
-
-        A record that is made after a call is the next function's: the call never returns.
-        """
-        if self.instruction.decode(path.position) and self.instruction.adds_to(BP):
-            path.apply(self.instruction)
-        if path.has_called or (path.has_saved and path.slot_offset != path.bp_offset):
-            return False
-        path.leave()
-        return self.take_return(path)
+    def is_tail_call(self, path: Path) -> cython.bint:
+        """For an indirect jump: whether it is known to leave the function."""
+        return False
 
     def take_return(self, path: Path) -> cython.bint:
         self.found.branch_from(path, path.position)
+        return self.is_sound_return(path)
+
+    def is_sound_return(self, path: Path) -> cython.bint:
         least: I64 = self.least_frame if path.has_called else 0
         return path.sp_base != LOST and path.sp_offset >= least
 

@@ -9,6 +9,7 @@ from reperf.unwind.arch import X86_64, Architecture, FrameShape
 from reperf.unwind.code_reader import CodeReader
 from reperf.unwind.x86.code import ReturnSearch
 from reperf.unwind.x86.entry import EntrySearch
+from reperf.unwind.x86.records import RecordSearch
 
 SEARCH_STEPS = 16000  # how many instructions to follow
 _EVERYWHERE = 0, 2**64 - 1
@@ -34,6 +35,10 @@ class Guesses:
         return ReturnSearch(self._reader, self._arch, self._ends_function)
 
     @cached_property
+    def _records(self) -> RecordSearch:
+        return RecordSearch(self._reader, self._arch)
+
+    @cached_property
     def _entries(self) -> EntrySearch:
         return EntrySearch(self._reader, self._arch)
 
@@ -56,7 +61,7 @@ class Guesses:
         if function and not self._entries.sets_up_frame(offset, function.offset):
             shape = self._from_both_ends(offset, exact, function)
         elif function and exact:
-            shape = self._returns.shape_without_record(offset, exact, *_bounds(function), False)
+            shape = self._records.shape_without_record(offset, exact, *_bounds(function))
         return shape or self._arch.guessed_shape
 
     def by_pointer(self, offset: int) -> FrameShape | None:

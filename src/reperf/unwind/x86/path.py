@@ -56,7 +56,8 @@ class Path:
         self.pushed = 0  # a bit for each register
         # The last run of pops: a byte of register + 1 for each, and the offset that it led to.
         self.pops = self.popped_to = 0
-        self.lowest_call = 0  # the stack pointer's least offset at a call
+        self.lowest_call = self.highest_call = 0  # the stack pointer's offsets at calls
+        self.needs_pointer = False  # whether it has read through the frame pointer that it found
         return 0
 
     def branch_from(self, other: Path, position: U64) -> I32:
@@ -68,7 +69,8 @@ class Path:
         self.slot_base, self.slot_offset = other.slot_base, other.slot_offset
         self.saved_base, self.saved_offset = other.saved_base, other.saved_offset
         self.pushed, self.pops, self.popped_to = other.pushed, other.pops, other.popped_to
-        self.lowest_call = other.lowest_call
+        self.lowest_call, self.highest_call = other.lowest_call, other.highest_call
+        self.needs_pointer = other.needs_pointer
         return self.set_bp(other.bp_base, other.bp_offset, other.bp_is_loaded)
 
     def apply(self, instruction: Decoder) -> I32:
@@ -113,6 +115,16 @@ class Path:
         elif opcode < COMPARE and opcode & 1:  # arithmetic on whole registers
             self.point(reg if opcode & 2 else rm, LOST, 0)
         return 0
+
+    def call(self) -> I32:
+        if not self.has_called or self.sp_offset > self.highest_call:
+            self.highest_call = self.sp_offset
+        self.has_called = True
+        return 0
+
+    def points_at_stack(self) -> cython.bint:
+        """Whether the path has set the frame pointer from the stack pointer."""
+        return self.bp_base == SP and not self.bp_is_loaded
 
     def leave(self) -> I32:
         self.point(SP, BP, 0)

@@ -5,6 +5,7 @@ from reperf.dwarf.cfi.rules cimport RuleSet
 from reperf.dwarf.cfi.table cimport CfiTable
 from reperf.unwind.code_reader cimport CodeReader
 from reperf.unwind.x86.code cimport CHECK_STEPS, ReturnSearch
+from reperf.unwind.x86.records cimport RecordSearch
 
 cdef U64 LONGEST_TAIL
 
@@ -13,6 +14,7 @@ cdef class RuleCheck:
     cdef CodeReader reader
     cdef RuleSet rule_set
     cdef ReturnSearch search
+    cdef RecordSearch records
     cdef U64 scratch_registers
     cdef WordList context_loads, context_masks
     cdef I32 entry_rule, stack_pointer, frame_pointer

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import cython
 
-from reperf.unwind.arch import X86_64, Architecture
+from reperf.unwind.arch import X86_64, Architecture, FrameShape
 from reperf.unwind.x86 import jumps
 
 if not cython.compiled:
@@ -14,6 +14,7 @@ if not cython.compiled:
     from reperf.dwarf.cfi.table import CfiTable
     from reperf.unwind.code_reader import CodeReader
     from reperf.unwind.x86.code import CHECK_STEPS, ReturnSearch
+    from reperf.unwind.x86.records import RecordSearch
 
 LONGEST_TAIL = jumps.LONGEST_TAIL
 
@@ -28,6 +29,7 @@ class RuleCheck:
         self.rule_set = rule_set
         self.entry_rule = entry_rule
         self.search = ReturnSearch(reader, arch)
+        self.records = RecordSearch(reader, arch)
         self.stack_pointer = arch.stack_pointer
         self.frame_pointer = arch.frame_pointer
         self.scratch_registers = ALL_BITS & ~(1 << arch.stack_pointer | 1 << arch.frame_pointer)
@@ -55,15 +57,12 @@ class RuleCheck:
     def agrees_with_code(
         self, rule: I32, offset: U64, exact: cython.bint, start: U64, end: U64
     ) -> cython.bint:
-        """By the code between `start` and `end`. Code that shows nothing agrees.
-
-        Where it does not, `search` has found the code's own frame.
-        """
+        """By the code between `start` and `end`. Code that shows nothing agrees."""
         if self.rule_set.flags(rule) or self.rule_set.is_outermost(rule):
             return True
         # Dart gives all its code one such rule, prologues and leaves without a frame too.
         if self.is_framed(rule):
-            return not self.search.find_no_record(offset, exact, start, end, False)
+            return not self.records.find_no_record(offset, exact, start, end)
         if self.rule_set.column(rule) != self.stack_pointer:
             return True
         is_entry: cython.bint = rule == self.entry_rule
@@ -74,3 +73,7 @@ class RuleCheck:
         if self.search.uses_stack_pointer():
             return self.search.cfa_offset() == self.rule_set.operand(rule)
         return not is_entry
+
+    def found_shape(self, rule: I32) -> FrameShape:
+        """The code's own frame, where that has just disagreed with this rule."""
+        return self.records.found_shape() if self.is_framed(rule) else self.search.found_shape()
