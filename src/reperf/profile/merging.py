@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 import cython
 
 from reperf.machine.threads import Thread
-from reperf.objects.identity import ObjectKind, ObjectRef
 from reperf.profile.model import EventCounts, MergedRecording, Profile
 from reperf.profile.names import FrameNames, Function
+from reperf.profile.object_matches import ObjectMatcher, slide
 from reperf.profile.sinks.needs import Column, Needs
 from reperf.profile.sinks.stack_totals import Numbers, StackTotals
 
@@ -18,19 +18,6 @@ if not cython.compiled:
     from reperf.base.lists import IntList, WordList
     from reperf.base.types import ALL_BITS, I32, U64
     from reperf.profile.frames import FrameTable
-
-
-def _identity(ref: ObjectRef) -> tuple[object, ...]:
-    if ref.build_id:
-        return ref.kind, str(ref.build_id), ref.anchor_symbol
-    return ref.kind, ref.path, ref.anchor_symbol, ref.layer, ref.lines
-
-
-def _slide(ref: ObjectRef, target: ObjectRef) -> int:
-    """A kernel's offsets are its addresses, which change with each boot."""
-    if ref.kind is ObjectKind.KERNEL and ref.anchor_address and target.anchor_address:
-        return (target.anchor_address - ref.anchor_address) % 2**64
-    return 0
 
 
 class Merger:
@@ -60,14 +47,15 @@ class Merger:
             self._values,
         )
         self._events: dict[tuple[str, int], int] = {}
-        self._objects: dict[tuple[tuple[object, ...], int], int] = {}
+        self._objects = ObjectMatcher(self.profile, is_live)
         self._functions: dict[Function, int] = {}
         self._files = {"": 0}
 
     def add(self, part: Profile) -> None:
         used = _used_frames(part)
-        objects = self._add_objects(part, used)
-        slides = self._slides(part, objects)
+        objects = self._objects.add(part, self._kept_objects(part, used), used)
+        targets = map(self.profile.objects.__getitem__, objects)
+        slides = WordList(map(slide, part.objects, targets))
         frames = self._add_frames(part, used, objects, slides)
         events = self._add_events(part)
         threads = self._match_threads(part) if self._is_live else self._add_threads(part)
@@ -140,36 +128,13 @@ class Merger:
                 threads.append(thread)
         return numbers
 
-    def _add_objects(self, part: Profile, used_frames: IntList) -> IntList:
-        """Two objects that look alike stay apart if they give one offset different names.
-
-        That happens to JIT code, and to a file without a build id that was rebuilt.
-        """
-        refusals = [0] * len(part.objects)
-        while True:
-            keys = [(_identity(ref), refusals[index]) for index, ref in enumerate(part.objects)]
-            known = IntList([self._objects.get(key, -1) for key in keys])
-            conflicts = _conflicts(self.profile, part, known, self._slides(part, known))
-            if not conflicts:
-                break
-            for index in conflicts:
-                refusals[index] += 1
-        kept = set(range(len(part.objects)))
-        if self._is_live:
-            kept = {0, *map(part.frames.object_of, used_frames)}
-            kept.update([each.object for each in part.quality.stops])
-            kept.update([each.object for each in part.quality.missing_names])
-        objects = self.profile.objects
-        for index in sorted(kept):
-            if self._objects.setdefault(keys[index], len(objects)) == len(objects):
-                objects.append(part.objects[index])
-        return IntList([self._objects.get(key, 0) for key in keys])
-
-    def _slides(self, part: Profile, objects: IntList) -> WordList:
-        return WordList(
-            _slide(ref, self.profile.objects[number]) if number >= 0 else 0
-            for ref, number in zip(part.objects, objects, strict=True)
-        )
+    def _kept_objects(self, part: Profile, used_frames: IntList) -> Iterable[int]:
+        if not self._is_live:
+            return range(len(part.objects))
+        kept = {0, *map(part.frames.object_of, used_frames)}
+        kept.update([each.object for each in part.quality.stops])
+        kept.update([each.object for each in part.quality.missing_names])
+        return sorted(kept)
 
     def _add_frames(
         self, part: Profile, used: IntList, objects: IntList, slides: WordList
@@ -218,20 +183,3 @@ class Merger:
 
 def _used_frames(part: Profile) -> IntList:
     return IntList(sorted({*part.stacks.columns()[1].to_array()[1:], *part.totals.leaves}))
-
-
-def _conflicts(whole: Profile, part: Profile, objects: IntList, slides: WordList) -> set[int]:
-    """The part's objects that have a frame which the whole knows under another name."""
-    known: FrameTable = whole.frames
-    frames: FrameTable = part.frames
-    conflicts = set()
-    frame: I32
-    for frame in range(len(frames)):
-        owner: I32 = frames.object_of(frame)
-        if objects.items[owner] < 0:
-            continue
-        offset: U64 = (frames.offset_of(frame) + slides.items[owner]) & ALL_BITS
-        twin: I32 = known.find(objects.items[owner], offset, frames.flags_of(frame))
-        if twin >= 0 and whole.names.symbol(twin).name != part.names.symbol(frame).name:
-            conflicts.add(owner)
-    return conflicts
