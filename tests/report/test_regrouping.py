@@ -93,6 +93,12 @@ def test_a_lower_level_does_not_join_functions_of_one_name(tmp_path, rows, key):
     assert [row.partition("+")[0] for row in upper] == ["75.00% main", "25.00% main"]
 
 
+def test_nor_does_it_join_functions_of_one_size(tmp_path, rows):
+    data, address = namesakes(tmp_path)
+    data.sample(7, address, period=3).sample(8, address, period=1)
+    assert rows(data, "-H -s symbol_size,comm")[::2] == rows(data, "--no-children -s symbol_size")
+
+
 @pytest.mark.parametrize("key", ["weight", "ins_lat"])
 def test_an_upper_level_has_the_total_of_all_its_samples(program, rows, key):
     data = accesses(program)
@@ -238,6 +244,18 @@ def test_variables_of_a_real_program_are_named_wherever_they_lie(tmp_path, comma
         return found
 
     assert samples_by_object("dso_daddr") == samples_by_object("dso_daddr,symbol_daddr")
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("key", ["symbol_daddr", "dcacheline"])
+def test_static_variables_of_one_name_have_their_own_rows(tmp_path, command, key):
+    variable = "static volatile char twin[8192] __attribute__((aligned(4096)));"
+    (other := tmp_path / "other.c").write_text(variable + "void other(void) { twin[4096] = 1; }")
+    source = variable + "void other(void); int main(void) { twin[4096] = 1; other(); }"
+    path, app = tmp_path / "perf.data", compile_program(tmp_path / "app", source, other)
+    reperf("record", "-e", "page-faults:u", "-c", 1, "-d", "-o", path, app)
+    text = command("report", "--mem-mode", "-n", "-i", path, "-s", key).out
+    assert re.findall(r"(\d+) +\[\.\] twin\+0x1000 *$", text, re.M) == ["1", "1"]
 
 
 LIBRARY = """

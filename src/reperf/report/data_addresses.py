@@ -79,7 +79,8 @@ class DataAddresses:
         functions: IntList = session.names.symbols()
         shown, zeroed, code_of = cache(printable), cache(self.zeroed), cache(session.code)
         object_names = [printable(ref.name) for ref in self.objects]
-        objects, symbols, distances = [], [], []
+        objects, symbols, distances, namesakes = [], [], [], []
+        variables: dict[str, dict[tuple[str, int], int]] = {}
         number: I64
         for number in range(len(self.found)):
             place: I32 = self.found.owners.items[number]
@@ -87,7 +88,7 @@ class DataAddresses:
             mapping: I32 = self.places.keys.items[place]
             owner: I32 = self.frames.object_of(frame)
             symbol = known[functions.items[frame]]
-            text, distance = symbol.name, 0
+            text, start, distance = symbol.name, symbol.offset, 0
             if text:
                 distance = self.frames.offset_of(frame) - symbol.offset
             elif mapping:
@@ -96,12 +97,19 @@ class DataAddresses:
                 if offset in offsets:
                     holder: I32 = self.spaces.objects.items[mapping]
                     text, distance = code_of(holder).variable_at(offset + to_link_address)
-                    owner = holder if text else owner
+                    owner, start = holder if text else owner, offset - distance
             objects.append(object_names[owner])
             symbols.append(text and shown(text))
             distances.append(distance)
+            if text:
+                alike = variables.setdefault(text, {})
+                namesakes.append(alike.setdefault((self.objects[owner].path, start), len(alike)))
+            else:
+                namesakes.append(0)
         line_size = machine_features.cache_line_size(session.recording) or _USUAL_LINE_SIZE
-        return DataNames(self.found.keys.to_array(), objects, symbols, distances, line_size)
+        return DataNames(
+            self.found.keys.to_array(), objects, symbols, distances, namesakes, line_size
+        )
 
     def zeroed(self, mapping: I32) -> tuple[range, int]:
         end = self.spaces.offset_of(mapping, self.spaces.ends[mapping])

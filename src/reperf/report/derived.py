@@ -27,6 +27,7 @@ PARALLELISM = Column(SampleType.TIME, is_computed=True)  # how many threads ran
 DATA_ADDRESS = Column(SampleType.ADDR, is_computed=True)  # an index into `DataNames`
 
 _KERNEL = int(FrameFlag.KERNEL)
+_HIDDEN = "\0"  # what follows it tells values apart, and is not shown
 
 
 class DataNames(NamedTuple):
@@ -36,6 +37,7 @@ class DataNames(NamedTuple):
     objects: Sequence[str] = ()
     symbols: Sequence[str] = ()
     distances: Sequence[int] = ()  # into the symbol
+    namesakes: Sequence[int] = ()  # how many other variables of that name came first
     line_size: int = 0  # of the caches
 
 
@@ -90,14 +92,17 @@ class Sampled:
 
     def data_texts(self, whole_line: bool) -> list[str]:
         """A cache line that starts before the variable is named by its address."""
-        addresses, _, symbols, distances, line_size = self._data
+        addresses, _, symbols, distances, namesakes, line_size = self._data
         unit: U64 = line_size if whole_line else 1
         address: U64
         texts = []
-        for address, symbol, distance in zip(addresses, symbols, distances, strict=True):
+        for address, symbol, distance, rank in zip(
+            addresses, symbols, distances, namesakes, strict=True
+        ):
             back: U64 = address % unit
             if symbol and distance >= back:
-                texts.append(f"{symbol}+{hex(distance - back)}")
+                text = f"{symbol}+{hex(distance - back)}"
+                texts.append(f"{text}{_HIDDEN}{rank}" if rank else text)
             else:
                 texts.append(_address_text(address - back))
         return self._with_modes(picked(texts, self._data_numbers))
@@ -109,6 +114,10 @@ class Sampled:
     def _with_modes(self, texts: list[str]) -> list[str]:
         pairs = zip(self.in_kernel, texts, strict=True)
         return [("[k] " if in_kernel else "[.] ") + text for in_kernel, text in pairs]
+
+
+def shown_part(value: str) -> str:
+    return value.partition(_HIDDEN)[0]
 
 
 def _address_text(address: U64) -> str:

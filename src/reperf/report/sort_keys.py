@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import cache
 from itertools import count
 from operator import attrgetter, mul
+from typing import Any
 
 from reperf.base.object_lists import mapped
 from reperf.base.types import ALL_BITS
@@ -35,6 +36,7 @@ from reperf.report.derived import (
     WEIGHT,
     Derived,
     Sampled,
+    shown_part,
 )
 from reperf.report.labels import source_line
 from reperf.report.options import RowOptions
@@ -158,6 +160,7 @@ def _derived_key(
     unrecorded: str = _NO_DATA,
     width: int = 0,
     is_total: bool = False,
+    text: Callable[[Any], str] = str,
 ) -> SortKey:
     """With `is_total`, a row shows its value times its samples."""
     column = Column(SampleType(0), next(_DERIVED_NUMBERS))
@@ -165,7 +168,7 @@ def _derived_key(
     def cells(rows: RowKeys) -> Cells:
         values = rows.values(column)
         shown = map(mul, values, rows.samples) if is_total else values
-        plain = plain_cells(mapped(str, shown), values)
+        plain = plain_cells(mapped(text, shown), values)
         return plain._replace(width=max(plain.width, width), is_total=is_total)
 
     return SortKey(header, cells, unrecorded=unrecorded, derived=Derived(column, [source], derive))
@@ -176,6 +179,12 @@ def _source_key(header: str, part: Callable[[int], str], width: int) -> SortKey:
     text = cache(part)
     return _derived_key(
         header, source, lambda rows: mapped(text, rows.numbers(source)), width=width
+    )
+
+
+def _variable_key(header: str, whole_line: bool) -> SortKey:
+    return _derived_key(
+        header, DATA_ADDRESS, lambda rows: rows.data_texts(whole_line), text=shown_part
     )
 
 
@@ -206,7 +215,7 @@ def _address(rows: RowKeys) -> Cells:
 def _symbol_size(rows: RowKeys) -> Cells:
     sizes = [rows.profile.names.symbol(frame).size for frame in rows.frames()]
     texts = [f"{size or 'unknown':>11}" for size in sizes]
-    return plain_cells(texts, [-size for size in sizes])
+    return plain_cells(texts, [-size for size in sizes])._replace(function_of=rows.function_of)
 
 
 def _without_digits(thread: Thread) -> str:
@@ -331,11 +340,11 @@ SORT_KEYS = {
     "tlb": _source_key("TLB access", data_source.tlb, 22),
     "locked": _source_key("Locked", data_source.locked, 6),
     "blocked": _source_key("Blocked", data_source.blocked, 10),
-    "symbol_daddr": _derived_key("Data Symbol", DATA_ADDRESS, lambda rows: rows.data_texts(False)),
+    "symbol_daddr": _variable_key("Data Symbol", whole_line=False),
     "dso_daddr": _derived_key("Data Object", DATA_ADDRESS, Sampled.data_objects),
-    "dcacheline": _derived_key(
-        "Data Cacheline", DATA_ADDRESS, lambda rows: rows.data_texts(True)
-    )._replace(thread=attrgetter("process_task")),
+    "dcacheline": _variable_key("Data Cacheline", whole_line=True)._replace(
+        thread=attrgetter("process_task")
+    ),
     "phys_daddr": _derived_key(
         "Data Physical Address",
         _PHYSICAL,
