@@ -15,9 +15,11 @@ static __attribute__((noinline)) void work(void) { for (long i = 0; i < 50000000
 """
 
 
-def test_firefox_gives_each_its_own_file_and_lines(tmp_path):
-    (other := tmp_path / "other.c").write_text(f"\n\n{WORK} void other(void) {{ work(); }}")
-    source = f"{WORK} void other(void); int main(void) {{ work(); other(); }}"
+@pytest.mark.parametrize("kind", ["noinline", "always_inline"])
+def test_firefox_gives_each_its_own_file_and_lines(tmp_path, kind):
+    work = WORK.replace("noinline", kind)
+    (other := tmp_path / "other.c").write_text(f"\n\n{work} void other(void) {{ work(); }}")
+    source = f"{work} void other(void); int main(void) {{ work(); other(); }}"
     data = tmp_path / "perf.data"
     reperf("record", "-g", "-o", data, compile_program(tmp_path / "app", source, other))
     (thread,) = json.loads(reperf("export", "--format", "firefox", "-i", data).stdout)["threads"]

@@ -35,7 +35,7 @@ def write_firefox(samples: Samples, event: int, output: BinaryIO) -> None:
     pids = _unique_ids((thread.process_task, thread.pid) for thread in profile.threads)
     tids = _unique_ids((thread.task, thread.tid) for thread in profile.threads)
     tables = ThreadTables(profile, log)
-    functions = FunctionTables(profile, tables.calls, tables.files)
+    functions = FunctionTables(profile, tables.calls, tables.files, tables.objects)
 
     units = _CPU_UNITS if is_cpu_time(profile.events[event]) else {}
     stream = Stream(output)

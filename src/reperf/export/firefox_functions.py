@@ -31,15 +31,16 @@ def renumbered(values: IntList, numbers: Interner) -> IntList:
 
 
 class FunctionTables:
-    """`files` has the source file of each of `calls`, or 0."""
+    """`files` has the source file of each of `calls`, or 0; `owners` has its object, or -1."""
 
-    def __init__(self, profile: Profile, calls: Sequence[Call], files: IntList) -> None:
+    def __init__(
+        self, profile: Profile, calls: Sequence[Call], files: IntList, owners: IntList
+    ) -> None:
         texts: dict[str, int] = {}
         objects = [printable(ref.name) for ref in profile.objects]
-        libraries = {name: index for index, name in enumerate(objects) if name}
         paths = [printable(path) for path in profile.names.files]
         self._names = IntList([texts.setdefault(call.name, len(texts)) for call in calls])
-        self._libraries = IntList([libraries.get(call.object, -1) for call in calls])
+        self._libraries = owners
         self._library_names = IntList([texts.setdefault(name, len(texts)) for name in objects])
         known_paths = [texts.setdefault(path, len(texts)) if path else -1 for path in paths]
         self._paths = IntList(known_paths).picked(files)

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Sequence
+
 import cython
 
+from reperf.objects.identity import ObjectRef
 from reperf.perfdata.events import OFF_CPU_NAME, WALL_CLOCK_NAME, Event
 from reperf.profile.calls import Calls, by_name_and_object, function_calls
 from reperf.profile.model import Profile
+from reperf.profile.names import FrameNames
 from reperf.unwind.outcome import FrameFlag
 
 if not cython.compiled:
@@ -68,22 +72,29 @@ class _Frames:
 
 
 class ThreadTables:
-    """`calls` are the profiler's functions, and `files` has the source file of each, or 0."""
+    """`calls` are the profiler's functions. Each has a source file or 0, and an object or -1."""
 
     def __init__(self, profile: Profile, log: SampleLog) -> None:
-        calls, names = Calls(by_name_and_object), profile.names
-        files = _usual_files(names.level_functions, names.level_files, len(names.functions))
-        # Static functions of one name may be in several files.
-        numbers: dict[tuple[int, int], int] = {}
-        keys = zip(map(calls.number, function_calls(profile)), files, strict=True)
+        calls = Calls(by_name_and_object)
+        function_numbers = list(map(calls.number, function_calls(profile)))
+        owners = _first_alike(profile.objects)
+        # Static functions of one name may be in several files, and in objects of one name.
+        sources: Interner = Interner()
+        level_sources = _level_sources(profile.names, sources)
+        keys = (
+            (function_numbers[function], file, owners[profile.names.functions[function].object])
+            for function, file in zip(sources.owners, sources.keys, strict=True)
+        )
+        numbers: dict[tuple[int, int, int], int] = {}
         functions = IntList([numbers.setdefault(key, len(numbers)) for key in keys])
-        level_calls = functions.picked(names.level_functions)
+        level_calls = functions.picked(level_sources)
         stop_calls = [
-            numbers.setdefault((call, 0), len(numbers)) if call >= 0 else -1
+            numbers.setdefault((call, 0, -1), len(numbers)) if call >= 0 else -1
             for call in calls.of_stops()
         ]
-        self.calls = [calls.items[call] for call, _ in numbers]
-        self.files = IntList([file for _, file in numbers])
+        self.calls = [calls.items[call] for call, _, _ in numbers]
+        self.files = IntList([file for _, file, _ in numbers])
+        self.objects = IntList([owner for _, _, owner in numbers])
         known: _Frames = _Frames()
         self._frames = known
         level_frames = _level_frames(profile, known, level_calls, self.files)
@@ -163,6 +174,27 @@ class ThreadTables:
             stream.add_repeated(key, b"null", numbers.count)
         stream.add(b"}")
         return IntList(functions.keys)
+
+
+def _first_alike(objects: Sequence[ObjectRef]) -> list[int]:
+    """A perf map may be many objects."""
+    firsts: dict[Hashable, int] = {}
+    return [firsts.setdefault((ref.path, ref.build_id), index) for index, ref in enumerate(objects)]
+
+
+def _level_sources(names: FrameNames, sources: Interner) -> IntList:
+    """Numbers each level's function and file. All that is inlined under one name is a function."""
+    functions: IntList = names.level_functions
+    files: IntList = names.level_files
+    usual: IntList = _usual_files(functions, files, len(names.functions))
+    is_inlined: IntList = IntList([each.inlined for each in names.functions])
+    numbers: IntList = filled_ints(functions.count, 0)
+    level: I64
+    for level in range(functions.count):
+        function: I32 = functions.items[level]
+        file: I32 = files.items[level] if is_inlined.items[function] else 0
+        numbers.items[level] = sources.intern(function, file or usual.items[function])
+    return numbers
 
 
 def _usual_files(level_functions: IntList, level_files: IntList, count: int) -> IntList:

@@ -15,15 +15,27 @@ from reperf.profile.names import Function
 def comparable(profiles: Sequence[Profile]) -> list[Profile]:
     """An offset tells nothing across builds, so a rebuilt file's nameless code is one function."""
     profiles = with_one_jit_object(profiles)
-    files: dict[str, list[ObjectRef]] = defaultdict(list)
-    for profile in profiles:
+    files: dict[str, list[list[ObjectRef]]] = defaultdict(lambda: [[] for _ in profiles])
+    for side, profile in enumerate(profiles):
         for number in {function.object for function in profile.names.functions}:
             if (ref := profile.objects[number]).kind in (ObjectKind.FILE, ObjectKind.VDSO):
-                files[ref.name].append(ref)
-    rebuilt = {name for name, refs in files.items() if not _is_one_build(refs)}
+                files[ref.name][side].append(ref)
+    rebuilt = {name for name, sides in files.items() if _was_rebuilt(sides)}
     rebuilt.add(JIT_OBJECT)
     profiles = with_common_names(profiles, rebuilt)
     return [_without_offsets(profile, rebuilt) for profile in profiles]
+
+
+def _was_rebuilt(sides: list[list[ObjectRef]]) -> bool:
+    """For the files of one base name. Every side may have run several, from the same folders."""
+    refs = [ref for side in sides for ref in side]
+    paths, *others = {frozenset(ref.path for ref in side) for side in sides if side}
+    if others:
+        return not _is_one_build(refs)
+    by_path: dict[str, list[ObjectRef]] = {path: [] for path in paths}
+    for ref in refs:
+        by_path[ref.path].append(ref)
+    return not all(map(_is_one_build, by_path.values()))
 
 
 def _is_one_build(refs: list[ObjectRef]) -> bool:

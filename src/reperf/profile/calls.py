@@ -102,11 +102,18 @@ class Calls:
 
 
 def calls_by_name(profiles: Sequence[Profile]) -> Calls:
-    """For builds that may differ. A function is inlined only if it has no symbol in any of them."""
+    """For builds that may differ. A function is inlined only if it has no symbol in any of them.
+
+    A call has no object if one profile has its name in several.
+    """
     calls = Calls(by_name)
     for inlined in (False, True):
-        for profile in profiles:
+        objects: dict[tuple[int, int], str] = {}
+        for side, profile in enumerate(profiles):
             for function in profile.names.functions:
                 if function.inlined == inlined:
-                    calls.number(function_call(profile, function))
+                    call = function_call(profile, function)
+                    number = calls.number(call)
+                    if objects.setdefault((side, number), call.object) != call.object:
+                        calls.items[number] = calls.items[number]._replace(object="")
     return calls

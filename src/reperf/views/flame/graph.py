@@ -85,7 +85,7 @@ def flame_graph(
         printable(title),
         [profile.events[index] for index in shown],
         shown.index(event),
-        list(builder.threads),
+        [(name, tid) for name, tid, _ in builder.threads],
         builder.calls.items,
         None if lines is None else list(builder.leaves),
         builder.table,
@@ -111,9 +111,10 @@ class _Builder:
     def __init__(self, profiles: list[Profile], has_lines: bool) -> None:
         self.calls = calls_by_name(profiles) if len(profiles) > 1 else Calls()
         self.table = StackTable()
-        self.threads: dict[tuple[str, int], int] = {}
+        self.threads: dict[tuple[str, int, int], int] = {}  # by name, id and task
         self.leaves: dict[tuple[int, Line], int] = {}
         self._has_lines = has_lines
+        self._has_baseline = len(profiles) > 1
         self._by_process = any(len(_sampled_processes(each)) > 1 for each in profiles)
 
     def folder(self, profile: Profile, events: list[int], lines: Mapping[int, Line]) -> RowFolder:
@@ -121,7 +122,7 @@ class _Builder:
         stacks = CallStacks(profile, levels, self.calls.of_stops(), self.table)
         groups, roots = IntList(), IntList()
         for thread in profile.threads:
-            key = (printable(thread.comm), thread.tid)
+            key = (printable(thread.comm), thread.tid, 0 if self._has_baseline else thread.task)
             groups.append(self.threads.setdefault(key, len(self.threads)))
             process = Call(printable(profile.task_names[thread.process_task]), "", CallKind.PROCESS)
             roots.append(self.table.push(0, self.calls.number(process)) if self._by_process else 0)
