@@ -12,7 +12,7 @@ from support.recording import running, wait_until
 from support.tools import run, tool
 from support.traced import x86_only
 
-from reperf.live.running_code import RunningCode
+from reperf.live.running_code import MOST_SEARCHES, RunningCode
 from reperf.objects.identity import ProcessLife
 from reperf.unwind.arch import X86_64
 
@@ -152,6 +152,29 @@ def test_a_patched_call_is_no_replacement(jit):
     assert jit.frame_size(LEAF, offset=0x200) == 8
 
 
+def test_changed_code_is_trusted_if_its_frame_is_as_before(jit):
+    assert jit.frame_size(LEAF) == 8
+    assert jit.frame_size("here: dec %eax; ret") == 8
+
+
+def test_a_frame_changes_with_an_epilogue_far_from_the_sample(jit):
+    for size in (8, 24):
+        assert jit.frame_size(f"here: .fill 500, 1, 0x90; add ${size}, %rsp; ret") == size + 8
+
+
+def test_a_return_address_that_follows_no_call_shows_nothing(jit):
+    assert jit.frame_size("add $32, %rsp; here: pop %rbp; ret", exact=False) is None
+
+
+def test_addresses_past_a_rounds_limit_wait_for_the_next(jit):
+    first = jit.write(f"here: .fill {MOST_SEARCHES + 1}, 1, 0x90; ret", 0x100)
+    addresses = range(first, first + MOST_SEARCHES + 1)
+    for last in (None, 8):
+        sizes = [size_of(jit.code.shape_at(OWN, address, True)) for address in addresses]
+        assert sizes == [8] * MOST_SEARCHES + [last]
+        jit.code.start_round()
+
+
 def test_code_that_is_added_beside_sampled_code_is_trusted(jit):
     jit.frame_size(FRAMED)
     assert jit.frame_size(LEAF, offset=0x200) == 8
@@ -186,7 +209,7 @@ def test_a_refusal_does_not_hold_for_the_next_process_with_that_pid(jit, monkeyp
 
     address = jit.write(LEAF, 0x100)
     with monkeypatch.context() as patch:
-        patch.setattr("builtins.open", refuse)
+        patch.setattr(os, "open", refuse)
         assert jit.code.shape_at(OWN, address, True) is None
     jit.code.start_round()
     assert jit.code.shape_at(OWN, address, True) is None

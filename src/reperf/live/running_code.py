@@ -1,45 +1,55 @@
-"""Reads a JIT's code in its process, to tell whether a function has its frame record.
+"""Reads a JIT's code in its process, to find the frames that its frame pointer does not lead to.
 
-Without one, the frame pointer is the caller's, and following it would skip that caller.
+A sample is up to a round older than what is read of its code, which may have been replaced since.
 """
 
-import errno
-import os
 from collections import deque
 
-from reperf.kernel.targets import threads_of
+from reperf.live.process_memory import PAGE_SIZE, TRAPS, ProcessMemory
 from reperf.objects.identity import ProcessLife
 from reperf.unwind.arch import X86_64, FrameShape
 from reperf.unwind.code_reader import CodeReader
 from reperf.unwind.x86.records import RecordSearch
 
+MOST_SEARCHES = 200  # in a round, so that a JIT that warms up cannot swamp the recorder
 _USER_SPACE = 1 << 56
-_PAGE_SIZE = 4096
 _MOST_PAGES = 4096
-_TRAPS = b"\xcc" * _PAGE_SIZE  # in place of a page that cannot be read
 _COMPARED = 4  # bytes at a sampled address
 _ALIKE = 64  # code is the same as before if so many bytes are
 _WARY_ROUNDS = 20  # for so long after a process replaces sampled code, its new code is in doubt
+
+# By the offset of a sampled address or a return address, and whether it is the former.
+Shapes = dict[tuple[int, bool], FrameShape | None]
 
 
 class Page:
     def __init__(self, data: bytes, round_number: int) -> None:
         self.data = data
-        self.earlier = _TRAPS  # what the read before gave
+        self.earlier = TRAPS  # what the read before gave
         self.read_in = round_number
         self.sampled: set[int] = set()  # offsets
-        self.shapes: dict[tuple[int, bool], FrameShape | None] = {}  # by address and exactness
+        self.shapes: Shapes = {}
+        self.sources: dict[tuple[int, bool], slice] = {}  # the bytes from which each shape follows
+        self.earlier_shapes: Shapes = {}  # of the code that has changed since that read
 
-    def is_new_at(self, offset: int) -> bool:
-        return self.data[offset : offset + _ALIKE] != self.earlier[offset : offset + _ALIKE]
+    def is_new_at(self, offset: int, size: int = _ALIKE) -> bool:
+        return self.data[offset : offset + size] != self.earlier[offset : offset + size]
 
-    def replaces_sampled_code(self, data: bytes) -> bool:
-        return any(
-            data[at : at + _COMPARED] != self.data[at : at + _COMPARED] for at in self.sampled
-        )
+    def update(self, data: bytes | None) -> bool:
+        """Whether sampled code was replaced. A process that has ended keeps what it had."""
+        self.earlier, self.earlier_shapes = TRAPS if data is None else self.data, {}
+        if data is None or data == self.data:
+            return False
+        self.data = data
+        for key in [key for key, part in self.sources.items() if data[part] != self.earlier[part]]:
+            self.earlier_shapes[key] = self.shapes.pop(key)
+            del self.sources[key]
+        replaced = {offset for offset in self.sampled if self.is_new_at(offset, _COMPARED)}
+        self.sampled -= replaced
+        return bool(replaced)
 
 
-class ProcessMemory:
+class Pages:
     """A file whose offsets are addresses in `life`. A page is read once in a round."""
 
     path = ""
@@ -47,16 +57,18 @@ class ProcessMemory:
 
     def __init__(self) -> None:
         self.life = ProcessLife(0, 0, 0.0)
+        self.reads: list[tuple[int, int]] = []  # the start and end of each, until it is cleared
+        self._memory = ProcessMemory()
         self._round_number = 0
         self._pages: dict[tuple[ProcessLife, int], Page] = {}
-        self._refusing: set[ProcessLife] = set()  # the kernel may log each refusal
         self._wary_until: dict[ProcessLife, int] = {}  # a round
 
     def start_round(self) -> int:
         self._round_number += 1
+        self._memory.close()
         if len(self._pages) > _MOST_PAGES:
             self._pages.clear()
-            self._refusing.clear()
+            self._memory.refusing.clear()
             self._wary_until = {
                 life: until
                 for life, until in self._wary_until.items()
@@ -64,87 +76,73 @@ class ProcessMemory:
             }
         return self._round_number
 
+    def is_wary(self) -> bool:
+        """A process that has lately replaced sampled code may have done so since a sample."""
+        return self._round_number < self._wary_until.get(self.life, 0)
+
     def page_at(self, address: int) -> Page:
-        start = address - address % _PAGE_SIZE
+        start = address - address % PAGE_SIZE
         page = self._pages.get((self.life, start))
         if page is None:
-            page = self._pages[self.life, start] = Page(
-                self._load(start) or _TRAPS, self._round_number
-            )
+            data = self._memory.page(self.life, start) or TRAPS
+            page = self._pages[self.life, start] = Page(data, self._round_number)
         elif page.read_in != self._round_number:
-            self._update(page, self._load(start))
+            page.read_in = self._round_number
+            if page.update(self._memory.page(self.life, start)):
+                self._wary_until[self.life] = self._round_number + _WARY_ROUNDS
         return page
 
-    def is_in_doubt(self, page: Page, offset: int) -> bool:
-        """A process that has lately replaced sampled code may have done so since this sample."""
-        is_wary = self._round_number < self._wary_until.get(self.life, 0)
-        return is_wary and page.is_new_at(offset)
-
     def read(self, offset: int, size: int) -> bytes:
-        skipped = offset % _PAGE_SIZE
-        starts = range(offset - skipped, offset + size, _PAGE_SIZE)
+        self.reads.append((offset, offset + size))
+        skipped = offset % PAGE_SIZE
+        if skipped + size <= PAGE_SIZE:
+            return self.page_at(offset).data[skipped : skipped + size]
+        starts = range(offset - skipped, offset + size, PAGE_SIZE)
         return b"".join([self.page_at(start).data for start in starts])[skipped : skipped + size]
-
-    def _update(self, page: Page, data: bytes | None) -> None:
-        page.read_in = self._round_number
-        # A process that has ended ran what was there, unless it is in doubt.
-        page.earlier = _TRAPS if data is None else page.data
-        if data is None or data == page.data:
-            return
-        if page.replaces_sampled_code(data):
-            self._wary_until[self.life] = self._round_number + _WARY_ROUNDS
-        page.data = data
-        page.sampled.clear()
-        page.shapes.clear()
-
-    def _load(self, start: int) -> bytes | None:
-        """A process whose first thread has ended shows its memory only through the others."""
-        data = self._load_from(self.life.pid, start)
-        if data is None and (threads := threads_of(self.life.pid)):
-            return self._load_from(threads[-1], start)
-        return data
-
-    def _load_from(self, tid: int, start: int) -> bytes | None:
-        """None if that thread has ended."""
-        if self.life in self._refusing:
-            return _TRAPS
-        try:
-            with open(f"/proc/{tid}/mem", "rb", buffering=0) as memory:
-                return os.pread(memory.fileno(), _PAGE_SIZE, start) or None
-        except PermissionError:
-            self._refusing.add(self.life)
-        except OSError as error:
-            if error.errno in (errno.ESRCH, errno.ENOENT):
-                return None
-        return _TRAPS
 
 
 class RunningCode:
-    """For x86-64. A sample is up to a round older than what is read of its code."""
+    """For x86-64."""
 
     def __init__(self) -> None:
-        self._memory = ProcessMemory()
-        self._reader = CodeReader(self._memory, deque())
+        self._pages = Pages()
+        self._reader = CodeReader(self._pages, deque())
         self._search = RecordSearch(self._reader, X86_64)
+        self._searches = 0  # in this round
 
     def start_round(self) -> int:
         """Returns its number."""
-        return self._memory.start_round()
+        self._searches = 0
+        return self._pages.start_round()
 
     def shape_at(self, life: ProcessLife, address: int, exact: bool) -> FrameShape | None:
         """None if the code does not tell, or if it takes its frame down by the frame pointer.
 
-        Code that may not be what ran has the shape of a guess by the frame pointer.
+        Where the answer must wait for a later round, it is the shape of a guess by that register.
         """
-        if address >= _USER_SPACE:
+        position = address + (not exact)  # past a call, since that may be patched
+        if position >= _USER_SPACE:
             return None
-        self._memory.life = life
-        page = self._memory.page_at(address)
-        offset = address % _PAGE_SIZE + (not exact)  # past a call, since that may be patched
+        self._pages.life = life
+        page, offset = self._pages.page_at(position), position % PAGE_SIZE
         page.sampled.add(offset)
-        if self._memory.is_in_doubt(page, offset):
+        key, is_in_doubt = (offset, exact), self._pages.is_wary() and page.is_new_at(offset)
+        if is_in_doubt and key not in page.earlier_shapes:
             return X86_64.guessed_shape
-        if (address, exact) not in page.shapes:
-            self._reader.forget()
-            page.shapes[address, exact] = self._search.generated_shape(address, exact, _USER_SPACE)
-        return page.shapes[address, exact]
+        if key not in page.shapes:
+            if self._searches == MOST_SEARCHES:
+                return X86_64.guessed_shape
+            page.shapes[key], page.sources[key] = self._find(address, exact, position - offset)
+        # If the old code and the new agree, it does not matter which of them ran.
+        if is_in_doubt and page.shapes[key] != page.earlier_shapes[key]:
+            return X86_64.guessed_shape
+        return page.shapes[key]
+
+    def _find(self, address: int, exact: bool, page_start: int) -> tuple[FrameShape | None, slice]:
+        """Also gives the part of that page which was read."""
+        self._searches += 1
+        self._reader.forget()
+        self._pages.reads.clear()
+        shape = self._search.generated_shape(address, exact, _USER_SPACE)
+        starts, ends = zip((address, address), *self._pages.reads, strict=True)
+        return shape, slice(max(min(starts) - page_start, 0), max(max(ends) - page_start, 0))

@@ -6,6 +6,7 @@ from reperf.unwind.base cimport (
     BINARY_MISSING, GUESSED, IN_CALL, NO_RULE, OTHER_STACK, RETURN_PROBE, ROOT, STACK_TOO_SMALL,
 )
 from reperf.unwind.fast_path cimport GO_ON, Frame
+from reperf.unwind.hotspot cimport RECORD_SIZE, callers_stack_pointer
 from reperf.unwind.object_rules cimport NONE, STOP
 from reperf.unwind.return_addresses cimport ReturnAddresses
 from reperf.unwind.rule_cache cimport (
@@ -15,7 +16,7 @@ from reperf.unwind.rule_cache cimport (
 from reperf.unwind.stepper cimport FARTHEST_FRAME, Stepper
 
 cdef I32 FOLLOWS_NO_CALL, RESULT_COLUMN, RED_ZONE
-cdef U64 CALL_ALIGNMENT, RECORD_SIZE, LARGEST_MOVE, RED_ZONE_SIZE
+cdef U64 CALL_ALIGNMENT, RED_ZONE_SIZE
 
 @cython.final
 cdef class CallerFinder:
@@ -29,9 +30,9 @@ cdef class CallerFinder:
     cdef U64 caller, fiber_start
     cdef bint came_by_pointer
     cdef I32 step(self, I32 entry, I32 callee) except -1 nogil
-    cdef bint try_running_rule(self, I32 entry, I32 callee, I32 rule) except -1 nogil
+    cdef I32 follow_running_code(self, I32 entry, I32 callee) except -1 nogil
     cdef bint has_record(self) except -1 nogil
-    cdef U64 stack_pointer_at_call(self) except? RARE nogil
+    cdef I32 try_above_interpreter(self, I32 rule, I32 callee, I32 status) except -1 nogil
     cdef I32 why_out_of_reach(self, I32 rule) except -1 nogil
     cdef I32 try_rule(self, I32 rule) except -1 nogil
     cdef I32 take(self, I32 rule, I32 failure) except -1 nogil

@@ -22,6 +22,7 @@ if not cython.compiled:
         STACK_TOO_SMALL,
     )
     from reperf.unwind.fast_path import GO_ON, Frame
+    from reperf.unwind.hotspot import RECORD_SIZE, callers_stack_pointer
     from reperf.unwind.object_rules import NONE, STOP
     from reperf.unwind.return_addresses import ReturnAddresses
     from reperf.unwind.rule_cache import (
@@ -41,8 +42,6 @@ if not cython.compiled:
 
 FOLLOWS_NO_CALL = 3  # one more way for a rule to fail, besides those of an expression
 CALL_ALIGNMENT = 16  # of the stack pointer, on x86-64
-RECORD_SIZE = 16  # of a frame record there
-LARGEST_MOVE = 4096  # see stack_pointer_at_call
 RESULT_COLUMN = 0  # %rax, which is 0 in the child of a clone
 RED_ZONE = StopReason.RED_ZONE.value
 RED_ZONE_SIZE = 128
@@ -89,9 +88,9 @@ class CallerFinder:
             if stop != NO_RULE:
                 return stop
         if flags & MAY_LACK_RECORD:
-            running: I32 = self.cache.running_rule(entry, self.frame.address)
-            if running >= 0 and running != rule and self.try_running_rule(entry, callee, running):
-                return self.take(running, failure)
+            stop = self.follow_running_code(entry, callee)
+            if stop != NO_RULE:
+                return stop
         if self.rule_set.flags(rule) & GUESS and self.is_called_from_outside():
             rule = self.entry_guess
         self.state.missed = self.frame.stack_pointer
@@ -109,36 +108,39 @@ class CallerFinder:
             return RETURN_PROBE
         return self.try_again(entry, rule, status, failure)
 
-    def try_running_rule(self, entry: I32, callee: I32, rule: I32) -> cython.bint:
-        """Like `try_rule`, for one that comes from a JIT's code in its process."""
+    def follow_running_code(self, entry: I32, callee: I32) -> I32:
+        """Like `step`, by a JIT's code in its process. NO_RULE leaves it to the frame pointer."""
+        rule: I32 = self.cache.running_rule(entry, self.frame.address)
+        if rule < 0 or rule == self.cache.rules.items[entry]:
+            return NO_RULE
         is_in_call: cython.bint = self.frame.flags & IN_CALL != 0
-        if not is_in_call or self.rule_set.register_rule(rule, self.stepper.pointer_column) < 0:
-            return self.try_rule(rule) == DONE
-        if self.try_rule(rule) == DONE and self.has_record():
-            self.cache.trust_pointer(entry)
-            return True
-        if self.came_by_pointer and self.cache.flags.items[callee] & ANONYMOUS:
-            self.state.assign(self.stepper.stack_column, self.stack_pointer_at_call())
-        if self.try_rule(rule) == DONE:
-            return True
+        status: I32 = self.try_rule(rule)
+        if is_in_call and self.rule_set.register_rule(rule, self.stepper.pointer_column) >= 0:
+            if not self.has_record() and self.came_by_pointer:
+                status = self.try_above_interpreter(rule, callee, status)
+            if self.has_record():
+                self.cache.count_record(entry)
+            elif self.cache.is_rare_lack(entry):
+                status = FAILED
+        if status == DONE:
+            return self.take(rule, NO_RULE)
         self.state.assign(self.stepper.stack_column, self.frame.stack_pointer)
-        return False
+        if status == PAST_STACK_COPY and is_in_call and not self.has_record():
+            self.frame.has_frame_pointer = False  # it would lead past the callers that follow
+            return STACK_TOO_SMALL
+        return NO_RULE
 
     def has_record(self) -> cython.bint:
         """Whether the frame pointer agrees with the rule that was just tried."""
         return self.stepper.cfa - RECORD_SIZE == self.frame.frame_pointer
 
-    def stack_pointer_at_call(self) -> U64:
-        """HotSpot's interpreter moves its return address down, to make room for its variables.
-
-        It keeps the caller's stack pointer in the word below its frame record.
-        """
-        pointer: U64 = self.frame.stack_pointer
-        if self.state.load((pointer - RECORD_SIZE - 8) & ALL_BITS, 8) != DONE:
-            return pointer
-        kept: U64 = self.state.value
-        is_near: cython.bint = kept > pointer and kept - pointer <= LARGEST_MOVE
-        return kept if is_near and not kept % CALL_ALIGNMENT else pointer
+    def try_above_interpreter(self, rule: I32, callee: I32, status: I32) -> I32:
+        """Tries it again with the true stack pointer, if the callee may be HotSpot's."""
+        if not self.cache.flags.items[callee] & ANONYMOUS:
+            return status
+        pointer: U64 = callers_stack_pointer(self.state, self.frame.stack_pointer)
+        self.state.assign(self.stepper.stack_column, pointer)
+        return self.try_rule(rule)
 
     def why_out_of_reach(self, rule: I32) -> I32:
         """The StopReason, if a table's rule has read what no larger copy would hold. Else GO_ON.

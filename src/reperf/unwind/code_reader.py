@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Protocol
 
@@ -13,7 +13,7 @@ import cython
 from reperf.errors import ReperfError
 from reperf.files import open_regular
 from reperf.objects.identity import ProcessLife
-from reperf.unwind.arch import FrameShape
+from reperf.unwind.arch import FrameShape, Instruction
 from reperf.unwind.x86.jumps import LONGEST_TAIL
 
 if not cython.compiled:
@@ -40,11 +40,17 @@ class CodeSource(Protocol):
     def read(self, offset: int, size: int) -> bytes: ...
 
 
+def as_numbers(instructions: Sequence[Instruction]) -> tuple[WordList, WordList]:
+    """Their values and masks, as `CodeReader.ends_with` takes them."""
+    values = WordList([int.from_bytes(each.value, "big") for each in instructions])
+    return values, WordList([int.from_bytes(each.mask, "big") for each in instructions])
+
+
 class CodeReaders:
     """Those of one thread, of which only a few have their file open at a time."""
 
     def __init__(self) -> None:
-        # While recording: the frame at an address in a process, unless it has a frame record.
+        # While recording: the frame at an address in a process, if its code shows that.
         self.running_shape: Callable[[ProcessLife, int, bool], FrameShape | None] | None = None
         self.round_number = 0  # its answers hold until this changes
         self._readers: dict[CodeSource | None, CodeReader] = {}

@@ -13,13 +13,12 @@ from reperf.objects.identity import ObjectKind
 from reperf.unwind import runtimes, sections
 from reperf.unwind.arch import ARM, ARM64, I386, X86_64, Architecture, FrameShape
 from reperf.unwind.code_analysis import CodeAnalysis
-from reperf.unwind.code_reader import CodeReaders
+from reperf.unwind.code_reader import CodeReaders, as_numbers
 from reperf.unwind.outcome import StopReason
 from reperf.unwind.x86 import jumps
 from reperf.unwind.x86.guesses import SEARCH_STEPS, Guesses
 
 if not cython.compiled:
-    from reperf.base.lists import WordList
     from reperf.base.types import ALL_BITS, I32, I64, U64
     from reperf.dwarf.cfi.rules import OFFSET, SIGNAL_FRAME, VAL_EXPRESSION, RuleSet
     from reperf.dwarf.cfi.table import CfiTable
@@ -68,9 +67,7 @@ class ObjectRules:
         # Without a binary or a jitdump file, every address has the same rule.
         self.is_opaque = binary is None and code.ref.kind is not ObjectKind.JITDUMP
         self.is_data = self.is_opaque and self.code_analysis.is_data(0)
-        # Each kind of call instruction, as a number whose lowest byte is its last.
-        self.call_values = WordList(int.from_bytes(call.value, "big") for call in arch.calls)
-        self.call_masks = WordList(int.from_bytes(call.mask, "big") for call in arch.calls)
+        self.call_values, self.call_masks = as_numbers(arch.calls)
         self.check = RuleCheck(arch, self.reader, rule_set, self.entry_rule)
         self.entry_search = EntrySearch(self.reader, arch)
         self.guesses: Guesses | None = None

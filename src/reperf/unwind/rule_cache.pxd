@@ -21,10 +21,11 @@ cdef class RuleCache:
     cdef RuleSet rule_set
     cdef list objects
     cdef Interner entries, running
-    cdef IntList rules, second_rules, running_rules, flags, object_flags
+    cdef IntList rules, second_rules, running_rules, flags, object_flags, spare_records
     cdef I32 find(self, I32 space, U64 address, bint exact) except -1 nogil
     cdef U64 offset_of(self, I32 entry) except? RARE nogil
     cdef bint is_exact(self, I32 entry) except -1 nogil
+    cdef I32 owner_of(self, I32 entry) except -2 nogil
     cdef void *rules_of(self, I32 entry) except NULL nogil
     cdef I32 learn(self, I32 owner, U64 offset, bint exact) except -1 nogil
     cdef I32 add_rule(self, ObjectRules rules, U64 offset, bint exact, I32 flags) except -1 nogil
@@ -34,4 +35,6 @@ cdef class RuleCache:
     cdef I32 running_rule(self, I32 entry, U64 address) except -2 nogil
     cdef I32 read_running_rule(self, I32 entry, U64 address) except -2
     cdef I32 trust_pointer(self, I32 entry) except -1 nogil
+    cdef I32 count_record(self, I32 entry) except -1 nogil
+    cdef bint is_rare_lack(self, I32 entry) except -1 nogil
     cdef bint is_signal_rule(self, I32 rule) except -1 nogil

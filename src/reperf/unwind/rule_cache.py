@@ -63,6 +63,7 @@ class RuleCache:
         self.readers = readers
         self.objects: list[ObjectRules | None] = []  # by number
         self.object_flags = IntList()  # -1 until the object is opened
+        self.spare_records = IntList()  # how many more callers had a record than lacked one
         self.entries = Interner()
         self.entries.intern(-1, 0)
         pointer = arch.guessed_shape
@@ -91,9 +92,12 @@ class RuleCache:
     def is_exact(self, entry: I32) -> cython.bint:
         return self.entries.owners.items[entry] & 1 != 0
 
+    def owner_of(self, entry: I32) -> I32:
+        return self.entries.owners.items[entry] >> 1
+
     def rules_of(self, entry: I32) -> object:
         """Its ObjectRules, as from `borrowed`. The entry is not UNMAPPED."""
-        return borrowed(self.objects, self.entries.owners.items[entry] >> 1)
+        return borrowed(self.objects, self.owner_of(entry))
 
     def learn(self, owner: I32, offset: U64, exact: cython.bint) -> I32:
         if owner >= self.object_flags.count or self.object_flags.items[owner] < 0:
@@ -128,6 +132,7 @@ class RuleCache:
     def open(self, owner: I32) -> I32:
         if owner >= self.object_flags.count:
             self.object_flags.resize(owner + 1, -1)
+            self.spare_records.resize(owner + 1, 0)
             self.objects += [None] * (owner + 1 - len(self.objects))
         if self.objects[owner] is None:
             code = self.open_object(owner)
@@ -195,10 +200,23 @@ class RuleCache:
         return rules.guess(shape)
 
     def trust_pointer(self, entry: I32) -> I32:
-        """Callers are many, and most have a record, so such a one is not asked about again."""
+        """Callers are many, so one that shows a record, or nothing, is not asked about again."""
         if not self.is_exact(entry):
             self.flags.items[entry] &= ~MAY_LACK_RECORD
         return 0
+
+    def count_record(self, entry: I32) -> I32:
+        """For a caller whose code and frame pointer agree."""
+        self.spare_records.items[self.owner_of(entry)] += 1
+        return self.trust_pointer(entry)
+
+    def is_rare_lack(self, entry: I32) -> cython.bint:
+        """For one in which they do not. A JIT that mostly makes records is rewriting its stack."""
+        owner: I32 = self.owner_of(entry)
+        if not self.spare_records.items[owner]:
+            return False
+        self.spare_records.items[owner] -= 1
+        return True
 
     def is_signal_rule(self, rule: I32) -> cython.bint:
         return rule >= 0 and self.rule_set.flags(rule) & SIGNAL_FRAME != 0

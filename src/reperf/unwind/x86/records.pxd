@@ -1,3 +1,4 @@
+from reperf.base.lists cimport WordList
 from reperf.base.types cimport *
 from reperf.unwind.code_reader cimport CodeReader
 from reperf.unwind.x86.code cimport CHECK_STEPS, ReturnSearch
@@ -5,6 +6,7 @@ from reperf.unwind.x86.path cimport BP, LOST, Path
 
 cdef class RecordSearch(ReturnSearch):
     cdef CodeReader reader
+    cdef WordList call_values, call_masks
     cdef bint is_generated
     cdef U64 prologue_start, prologue_end
     cdef bint find_no_record(self, U64 offset, bint exact, U64 start, U64 end) except -1 nogil

@@ -10,6 +10,7 @@ import re
 import cython
 
 from reperf.unwind.arch import Architecture, FrameShape
+from reperf.unwind.code_reader import as_numbers
 
 if not cython.compiled:
     from reperf.base.types import ALL_BITS, I64, U64
@@ -46,6 +47,7 @@ class RecordSearch(ReturnSearch):
     def __init__(self, reader: CodeReader, arch: Architecture) -> None:
         super().__init__(reader, arch)
         self.reader = reader
+        self.call_values, self.call_masks = as_numbers(arch.calls)
         self.is_generated = False
         # Between these, the frame pointer may have been saved before the path began.
         self.prologue_start = self.prologue_end = 0
@@ -71,6 +73,8 @@ class RecordSearch(ReturnSearch):
         # Between HotSpot's two instructions, the register is neither the old one nor the new.
         if exact and self.reader.read(address - _COPY_SIZE, len(_SETS_POINTER)) == _SETS_POINTER:
             address -= _COPY_SIZE
+        if not exact and not self.reader.ends_with(address, self.call_values, self.call_masks):
+            return None  # other code has taken the place of the call
         self.is_generated = True
         self.prologue_start = self.prologue_end = address
         if exact and self.follows(_SAVES_POINTER, address):
