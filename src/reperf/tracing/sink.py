@@ -23,6 +23,7 @@ if not cython.compiled:
     from reperf.base.types import I32, I64
     from reperf.profile.sinks.batch import SampleBatch
     from reperf.profile.sinks.sink import Sink
+    from reperf.tracing.copies import Copies
     from reperf.tracing.threads import TracedThreads
 
 MAX_CPUS = 8192  # the kernel's own ceiling
@@ -60,6 +61,7 @@ class TraceSink(Sink):
         for kind, events in kinds.items():
             for event in events:
                 self.kinds[event] = kind
+        self.copies = Copies(session.events, [each for each, kind in enumerate(self.kinds) if kind])
 
     def add(self, batch: SampleBatch) -> None:
         first: I64 = 0
@@ -85,7 +87,7 @@ class TraceSink(Sink):
             kind: I32 = self.kinds.items[event] if event >= 0 else event
             if batch.cpus.items[sample] >= MAX_CPUS:
                 self.refuse_cpu(batch.cpus.items[sample])
-            if kind:
+            if kind and not self.copies.is_copy(batch, sample):
                 self.add_sample(batch, sample, kind)
         return 0
 
