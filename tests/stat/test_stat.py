@@ -170,6 +170,12 @@ def test_a_multiplexed_count_is_scaled_and_says_how_long_it_ran():
     assert list(StatText(StatStyle()).summary(result, ""))[3].endswith(" (25.00%)")
 
 
+def test_a_thread_that_changes_its_name_has_one_mean():
+    count = Count(Event("x", EventAttr()), True, 0, 1, 1, thread=7)
+    runs = [Counts([count._replace(value=n, label=f"job{n}-7")], 1, 1) for n in (10, 30)]
+    assert [(each.label, each.value) for each in mean_of(runs).counts] == [("job10-7", 20)]
+
+
 def test_the_spread_is_the_standard_error_of_the_mean():
     values = [90, 100, 125]
     runs = [

@@ -44,6 +44,18 @@ def test_perfs_intervals_are_read_as_perf_printed_them(tmp_path):
     assert rows(reperf("stat", "report", "-i", path).stderr) == rows(counted.stderr) != []
 
 
+@pytest.mark.parametrize("is_pipe", [False, True])
+def test_perfs_own_times_take_no_other_events_count(tmp_path, is_pipe):
+    path, events = tmp_path / "data", ("-e", "faults,duration_time,user_time")
+    command = [tool("perf-new"), "stat", "record", *events, "-o", "-" if is_pipe else path, "true"]
+    recorded = subprocess.run(command, capture_output=True, check=True)
+    if is_pipe:
+        path.write_bytes(recorded.stdout)
+    (line,) = reperf("stat", "-x,", "report", "-i", path).stderr.splitlines()
+    count, _, name, *_ = line.split(",")
+    assert name.startswith("faults") and 20 < int(count) < 200
+
+
 def test_a_pipe_holds_nothing_that_the_command_prints():
     command = [*REPERF, "stat", "record", *EVENTS, "-o", "-", "echo", "hello"]
     piped = subprocess.run(command, capture_output=True, check=True)

@@ -160,7 +160,7 @@ class Metadata:
                     if self._keeps_map_notes or not is_map_note(record, self.order):
                         self.tool_records.append(record)
                 return
-            if update == _UPDATE_NAME:
+            if update == _UPDATE_NAME and (event_id or len(self.events) == 1):
                 self._rename(self.layouts.event_of(event_id), decode_name(record[24:]))
         elif kind in _STAT_RECORDS:
             self.stat_records.append(record)

@@ -115,7 +115,8 @@ class StoredCounts:
         if kind == RecordType.STAT:
             number, cpu, thread, *counts = struct.unpack_from(order + _READING, body)
             reading = StoredReading(event_of(number), cpu, self._threads[thread], *counts)
-            self._readings.append(reading)
+            if number:  # perf gives its own times no id, and stores zeros for them
+                self._readings.append(reading)
         elif kind == RecordType.STAT_ROUND:
             is_final, time = struct.unpack_from(order + "QQ", body)
             self.rounds.append(StoredRound(self._readings, time, bool(is_final)))
@@ -131,9 +132,9 @@ class StoredCounts:
             self.config = StatConfig(mode, tags.get(_INTERVAL, 0), bool(tags.get(_SCALES, True)))
         elif kind == RecordType.EVENT_UPDATE:
             update, number = struct.unpack_from(order + "QQ", body)
-            if update == _UNIT:
+            if number and update == _UNIT:
                 self.units[event_of(number)] = decode_name(body[16:])
-            elif update == _SCALE:
+            elif number and update == _SCALE:
                 (self.scales[event_of(number)],) = struct.unpack_from(order + "d", body, 16)
 
     def _entries(self, layout: str, body: bytes) -> Iterator[tuple[Any, ...]]:

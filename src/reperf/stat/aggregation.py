@@ -92,6 +92,8 @@ class Aggregator:
             )
         if self._options.mode != "thread":
             return counts
+        threads = {self._labels[place]: place.thread for place in by_place}
+        counts = [count._replace(thread=threads[count.label]) for count in counts]
         shown = (count for count in counts if count.value or not self._options.skips_idle)
         return sorted(shown, key=lambda count: -count.value)
 

@@ -17,6 +17,7 @@ class Count(NamedTuple):
     spread: float | None = None  # the mean's standard error, as a percentage of the mean
     label: str = ""  # the CPU, core or thread that it is of, such as S0-D0-C1; empty for all
     counters: int = 1  # how many it adds up
+    thread: int = 0  # if it is of one, whose name in `label` may change
 
 
 class Counts(NamedTuple):
@@ -38,7 +39,7 @@ def mean_of(runs: Sequence[Counts]) -> Counts:
     for run in runs:
         namesakes: Counter[Hashable] = Counter()
         for count in run.counts:
-            key = count.event.name, count.event.cgroup, count.label
+            key = count.event.name, count.event.cgroup, count.thread or count.label
             namesakes[key] += 1
             alike.setdefault((key, namesakes[key]), []).append(count)
     times = tuple(run.elapsed for run in runs)

@@ -131,5 +131,9 @@ def recorded_rounds(recording: Recording, stored: StoredCounts) -> Iterator[Roun
             added[event][place] = total.since(totals.get((event, place), Reading()))
             totals[event, place] = total
         pairs = zip(events, added, strict=True)
-        readings = [Readings(event, bool(by_place), by_place) for event, by_place in pairs]
+        readings = [
+            Readings(event, bool(by_place), by_place)
+            for event, by_place in pairs
+            if by_place or event.attr.type != _TOOL_TYPE
+        ]
         yield Round(readings, stored.thread_names, each.time / 1e9)
