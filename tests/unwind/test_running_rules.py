@@ -49,6 +49,13 @@ def test_a_frame_past_the_copy_is_not_skipped_by_the_chain(callers):
     assert found == ([FIXED], StopReason.STACK_TOO_SMALL)
 
 
+def test_a_caller_that_always_lacks_a_record_is_soon_believed(callers):
+    for framed in range(FIXED + 0x100, FIXED + 0x200):
+        callers([STACK + 32, framed, 0, 0, 0, FIRST])
+    stack = [STACK + 48, FIXED, 0, 0, 0, STALE, 0, FIRST]
+    assert [callers(stack)[0][-1] for _ in range(20)] == [FIRST] * 16 + [STALE] * 4
+
+
 def test_where_callers_have_records_one_that_seems_not_to_goes_by_the_pointer(callers):
     assert callers([STACK + 32, FIXED, 0, 0, 0, FIRST])[0] == [FIXED, FIRST]
     stack = [STACK + 48, OTHER_FIXED, 0, 0, 0, STALE, 0, FIRST]

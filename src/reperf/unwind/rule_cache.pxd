@@ -10,7 +10,7 @@ from reperf.unwind.object_rules cimport NONE, NOT_CODE, STOP, ObjectRules
 
 cdef I32 UNMAPPED, MISSING, ANONYMOUS, IN_CPYTHON, OTHER_WORD_SIZE, PROBE_TRAMPOLINE, NO_CALL
 cdef I32 IN_CLONE, EXAMINED, DESCRIBES_PROLOGUE, LAST_CALL, STARTS_THREAD, STARTS_FUNCTION
-cdef I32 FITS_ENTRY, MAY_LACK_RECORD
+cdef I32 FITS_ENTRY, MAY_LACK_RECORD, RARE_LACKS
 
 @cython.final
 cdef class RuleCache:
@@ -21,7 +21,7 @@ cdef class RuleCache:
     cdef RuleSet rule_set
     cdef list objects
     cdef Interner entries, running
-    cdef IntList rules, second_rules, running_rules, flags, object_flags, spare_records
+    cdef IntList rules, second_rules, running_rules, flags, object_flags, spare_records, lacks
     cdef I32 find(self, I32 space, U64 address, bint exact) except -1 nogil
     cdef U64 offset_of(self, I32 entry) except? RARE nogil
     cdef bint is_exact(self, I32 entry) except -1 nogil

@@ -25,6 +25,7 @@ if not cython.compiled:
     from reperf.unwind.object_rules import NONE, NOT_CODE, STOP, ObjectRules
 
 UNMAPPED = 0  # the entry for every address that lies in no code
+RARE_LACKS = 16  # a caller that has lacked a frame record so often has none
 
 # An entry's flags. These say what kind of object it lies in.
 MISSING = 1  # its binary was not found
@@ -67,6 +68,7 @@ class RuleCache:
         self.entries = Interner()
         self.entries.intern(-1, 0)
         pointer = arch.guessed_shape
+        self.lacks = IntList()  # by entry: how often a lack of a record was not believed
         self.rules = IntList([rule_set.add_layout(*pointer, guess=True) if pointer else NONE])
         self.second_rules = IntList([NONE])
         self.flags = IntList([NO_CALL | EXAMINED])
@@ -213,8 +215,10 @@ class RuleCache:
     def is_rare_lack(self, entry: I32) -> cython.bint:
         """For one in which they do not. A JIT that mostly makes records is rewriting its stack."""
         owner: I32 = self.owner_of(entry)
-        if not self.spare_records.items[owner]:
+        self.lacks.resize(self.rules.count, 0)
+        if not self.spare_records.items[owner] or self.lacks.items[entry] == RARE_LACKS:
             return False
+        self.lacks.items[entry] += 1
         self.spare_records.items[owner] -= 1
         return True
 
