@@ -1,6 +1,7 @@
 """Objects and threads that look alike keep their own samples, in sums and in every view."""
 
 import json
+import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -77,6 +78,24 @@ def test_a_copy_joins_its_original_unless_the_profile_is_live(tmp_path):
     ]
     assert summed(*profiles) == {("one", "f"): 2}
     assert summed(*profiles, is_live=True) == {("one", "f"): 1, ("two", "f"): 1}
+
+
+def test_a_copy_does_not_take_the_place_of_its_original(tmp_path):
+    foo, bar = ((name, b"x" * 20, "f") for name in ("foo", "bar"))
+    paths = recording(tmp_path / "1.data", foo), recording(tmp_path / "2.data", bar, foo)
+    assert summed(*map(read, paths)) == {("foo", "f"): 3, ("bar", "f"): 1}
+
+
+@pytest.mark.heavy
+@pytest.mark.usefixtures("can_record")
+def test_a_file_that_is_touched_between_runs_has_one_row(tmp_path):
+    app, data = compile_program(tmp_path / "app"), tmp_path / "perf.data"
+    reperf("record", "-o", data, "sh", "-c", '"$0"; touch "$0"; "$0"', app)
+    for inputs in (["-i", data], ["-i", data, "-i", shutil.copy(data, tmp_path / "copy")]):
+        assert reperf("report", *inputs).stdout.count("[.] leaf") == 1
+    merger = Merger(is_live=True)
+    merger.add(read(data))
+    assert [ref.name for ref in merger.profile.objects].count("app") == 1
 
 
 INLINING = """

@@ -1,6 +1,7 @@
 """What a recording says about the code that ran: enough to find each file, and to judge it."""
 
 import math
+from collections.abc import Hashable, Iterable
 from enum import Enum, auto
 
 from reperf.objects.build_id import BuildId
@@ -84,6 +85,17 @@ class ObjectRef(NamedTuple):
     def was_loaded(self) -> bool:
         """Whether a JIT's file placed it, and not a mapping."""
         return self.kind is ObjectKind.JITDUMP or self.layer > 0
+
+
+def first_copies(refs: Iterable[ObjectRef]) -> list[int]:
+    """For each, the first that is the same file but for its inode or times, as after `touch`."""
+    firsts: dict[Hashable, int] = {}
+    return [
+        firsts.setdefault((ref.kind, ref.path, ref.build_id, ref.fingerprint.digest), index)
+        if ref.fingerprint
+        else index
+        for index, ref in enumerate(refs)
+    ]
 
 
 UNKNOWN_OBJECT = ObjectRef(ObjectKind.UNKNOWN, "[unknown]", "[unknown]")

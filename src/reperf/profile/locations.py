@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable
 import cython
 
 from reperf.base.interrupts import allow_interrupt
-from reperf.objects.identity import ObjectKind
+from reperf.objects.identity import ObjectKind, first_copies
 from reperf.profile.model import Profile
 
 if not cython.compiled:
@@ -136,16 +136,19 @@ class Locations:
 
 
 def _as_first_listed(profile: Profile, functions: IntList) -> IntList:
-    """One index for each function of a streamed perf map, which may lie in several objects."""
-    if not any([ref.lines for ref in profile.objects]):  # noqa: C419
+    """One index for a function in several objects: a streamed perf map's, or a file's copies."""
+    owners = first_copies(profile.objects)
+    is_streamed = any([ref.lines for ref in profile.objects])  # noqa: C419
+    if not is_streamed and len(set(owners)) == len(owners):
         return functions
     known: dict[Hashable, int] = {}
     firsts: IntList = IntList()
     for index, function in enumerate(profile.names.functions):
         ref = profile.objects[function.object]
-        is_listed = function.name and ref.kind is ObjectKind.ANONYMOUS
-        key = ref.path, function.name, function.offset, function.size
-        firsts.append(known.setdefault(key, index) if is_listed else index)
+        is_listed = is_streamed and function.name and ref.kind is ObjectKind.ANONYMOUS
+        owner = ref.path if is_listed else owners[function.object]
+        key = owner, function.name, function.inlined, function.offset, function.size
+        firsts.append(known.setdefault(key, index))
     return firsts.picked(functions)
 
 

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from itertools import chain
 
 import cython
 
-from reperf.objects.identity import ObjectKind, ObjectRef
+from reperf.objects.identity import ObjectKind, ObjectRef, first_copies
 from reperf.profile.model import Profile
 
 if not cython.compiled:
@@ -25,7 +24,7 @@ def slide(ref: ObjectRef, target: ObjectRef) -> int:
 
 
 class ObjectMatcher:
-    """Objects that look alike stay apart if they are of one part, or name an offset differently.
+    """Objects that look alike stay apart if one part has both, or their names for an offset differ.
 
     That happens to JIT code, to a rebuilt file, and to programs whose build id is a constant.
     """
@@ -37,44 +36,49 @@ class ObjectMatcher:
 
     def add(self, part: Profile, kept: Iterable[int], used_frames: IntList) -> IntList:
         """The number in the whole of each of the part's objects; 0 for one that is not kept."""
-        objects = self._whole.objects
+        firsts = first_copies(part.objects)
         frames: FrameTable = part.frames
         own_frames = defaultdict(list)
         for frame in used_frames:
-            own_frames[frames.object_of(frame)].append(frame)
-        free: dict[Hashable, list[int]] = {}
-        numbers = IntList([0] * len(part.objects))
-        for index in kept:
-            identity = self._identity(part.objects[index])
-            if identity not in free:
-                free[identity] = list(self._alike[identity])
-            number = self._match(part, index, own_frames[index], free[identity])
-            if number is None:
-                number = len(objects)
-                objects.append(part.objects[index])
-                self._alike[identity].append(number)
-            else:
-                free[identity].remove(number)
-            numbers[index] = number
-        return numbers
+            own_frames[firsts[frames.object_of(frame)]].append(frame)
+        identities = {firsts[each]: self._identity(part.objects[each]) for each in kept}
+        free = {identity: list(self._alike[identity]) for identity in set(identities.values())}
+        numbers: dict[int, int] = {}
+        for at_its_path in (True, False):  # so that a copy does not take its original's place
+            for index, identity in identities.items():
+                if index not in numbers:
+                    ref, candidates = part.objects[index], free[identity]
+                    number = self._take(candidates, at_its_path, part, ref, own_frames[index])
+                    if number >= 0:
+                        numbers[index] = number
+        for index, identity in identities.items():
+            if index not in numbers:
+                numbers[index] = len(self._whole.objects)
+                self._whole.objects.append(part.objects[index])
+                self._alike[identity].append(numbers[index])
+        return IntList([numbers.get(first, 0) for first in firsts])
 
     def _identity(self, ref: ObjectRef) -> Hashable:
         if ref.build_id:  # on one machine, a copy keeps its own name
             return ref.kind, str(ref.build_id), ref.anchor_symbol, self._is_live and ref.path
         return ref.kind, ref.path, ref.anchor_symbol, ref.layer, ref.lines
 
-    def _match(
-        self, part: Profile, index: int, frames: Sequence[int], candidates: Sequence[int]
-    ) -> int | None:
-        ref, objects = part.objects[index], self._whole.objects
-        at_its_path = (each for each in candidates if objects[each].path == ref.path)
-        elsewhere = (each for each in candidates if objects[each].path != ref.path)
-        for number in chain(at_its_path, elsewhere):
-            if not _are_two_builds(ref, objects[number]) and self._agrees(
-                part, ref, frames, number
-            ):
+    def _take(
+        self,
+        candidates: list[int],
+        at_its_path: bool,
+        part: Profile,
+        ref: ObjectRef,
+        frames: Sequence[int],
+    ) -> int:
+        """Removes and returns the first that fits, or gives -1."""
+        for number in candidates:
+            other = self._whole.objects[number]
+            may_fit = (other.path == ref.path) == at_its_path and not _are_two_builds(ref, other)
+            if may_fit and self._agrees(part, ref, frames, number):
+                candidates.remove(number)
                 return number
-        return None
+        return -1
 
     def _agrees(self, part: Profile, ref: ObjectRef, own: Sequence[int], number: I32) -> bool:
         """With a build id only symbols count, since a part may lack its debug information."""

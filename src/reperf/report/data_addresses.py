@@ -79,6 +79,7 @@ class DataAddresses:
         functions: IntList = session.names.symbols()
         shown, zeroed, code_of = cache(printable), cache(self.zeroed), cache(session.code)
         object_names = [printable(ref.name) for ref in self.objects]
+        builds = [f"{ref.name} {ref.build_id or ref.path}" for ref in self.objects]
         objects, symbols, distances, namesakes = [], [], [], []
         variables: dict[str, dict[tuple[str, int], int]] = {}
         number: I64
@@ -103,7 +104,7 @@ class DataAddresses:
             distances.append(distance)
             if text:
                 alike = variables.setdefault(text, {})
-                namesakes.append(alike.setdefault((self.objects[owner].path, start), len(alike)))
+                namesakes.append(alike.setdefault((builds[owner], start), len(alike)))
             else:
                 namesakes.append(0)
         line_size = machine_features.cache_line_size(session.recording) or _USUAL_LINE_SIZE
