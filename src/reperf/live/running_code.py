@@ -11,7 +11,7 @@ from reperf.unwind.arch import X86_64, FrameShape
 from reperf.unwind.code_reader import CodeReader
 from reperf.unwind.x86.records import RecordSearch
 
-MOST_SEARCHES = 200  # in a round, so that a JIT that warms up cannot swamp the recorder
+MOST_SEARCHES = 100  # in a round, so that a JIT that warms up cannot swamp the recorder
 _USER_SPACE = 1 << 56
 _MOST_PAGES = 4096
 _COMPARED = 4  # bytes at a sampled address
