@@ -123,26 +123,21 @@ def _bare(source: bytes) -> bytes:
     lines, tree = source.split(b"\n"), ast.parse(source)
     _remove_docstrings(lines, tree)
     _shorten_signatures(lines, tree)
-    return _narrowed(_without_comments(b"\n".join(lines).decode())).encode()
+    return _tightened(b"\n".join(lines).decode()).encode()
 
 
-def _without_comments(source: str) -> str:
+def _tightened(source: str) -> str:
+    """Without comments, and with a tab for each level of indentation. Strings stay as they are."""
     lines = source.split("\n")
-    for token in tokenize.generate_tokens(io.StringIO(source).readline):
+    # From the end, so that a line loses its comment before its columns move.
+    for token in reversed(list(tokenize.generate_tokens(io.StringIO(source).readline))):
+        number, column = token.start
         if token.type == tokenize.COMMENT:
-            number, column = token.start
             lines[number - 1] = lines[number - 1][:column].rstrip()
-    return "\n".join(lines)
-
-
-def _narrowed(source: str) -> str:
-    """With a tab for each level of indentation. Lines within a string stay as they are."""
-    lines = source.split("\n")
-    for token in tokenize.generate_tokens(io.StringIO(source).readline):
-        if token.type in (tokenize.NEWLINE, tokenize.NL):
-            following = token.start[0]
-            text = lines[following].lstrip(" ")
-            lines[following] = "\t" * ((len(lines[following]) - len(text)) // _INDENT) + text
+        elif token.type in (tokenize.NEWLINE, tokenize.NL):
+            following = lines[number]
+            text = following.lstrip(" ")
+            lines[number] = "\t" * ((len(following) - len(text)) // _INDENT) + text
     return "\n".join(lines)
 
 
