@@ -42,6 +42,9 @@ class Fingerprint(NamedTuple):
         """The same for equal files, wherever they lie."""
         return f"{self.layout:08x}{self.code:08x}{self.names:08x}"
 
+    def has_other_code(self, other: "Fingerprint") -> bool:
+        return _differ(self.layout, other.layout) or _differ(self.code, other.code)
+
     def is_stamp_of(self, status: os.stat_result) -> bool:
         return (self.size, self.modified_ns) == (status.st_size, status.st_mtime_ns)
 

@@ -108,12 +108,12 @@ def calls_by_name(profiles: Sequence[Profile]) -> Calls:
     """
     calls = Calls(by_name)
     for inlined in (False, True):
-        objects: dict[tuple[int, int], str] = {}
-        for side, profile in enumerate(profiles):
+        for profile in profiles:
+            objects: dict[int, str] = {}
             for function in profile.names.functions:
                 if function.inlined == inlined:
                     call = function_call(profile, function)
                     number = calls.number(call)
-                    if objects.setdefault((side, number), call.object) != call.object:
+                    if objects.setdefault(number, call.object) != call.object:
                         calls.items[number] = calls.items[number]._replace(object="")
     return calls

@@ -97,12 +97,9 @@ class ObjectMatcher:
 
 
 def _are_two_builds(ref: ObjectRef, other: ObjectRef) -> bool:
-    """For files with one build id, which may be a constant. A checksum of 0 is unknown."""
-    if not (ref.build_id and ref.fingerprint and other.fingerprint):
-        return False
+    """For files with one build id, which may be a constant."""
     ours, theirs = ref.fingerprint, other.fingerprint
-    pairs = (ours.layout, theirs.layout), (ours.code, theirs.code)
-    return any(first and second and first != second for first, second in pairs)
+    return bool(ref.build_id and ours and theirs and ours.has_other_code(theirs))
 
 
 def _symbol(profile: Profile, frame: int) -> object:

@@ -6,17 +6,17 @@ from reperf.unwind.base cimport (
     BINARY_MISSING, GUESSED, IN_CALL, NO_RULE, OTHER_STACK, RETURN_PROBE, ROOT, STACK_TOO_SMALL,
 )
 from reperf.unwind.fast_path cimport GO_ON, Frame
-from reperf.unwind.hotspot cimport RECORD_SIZE, callers_stack_pointer
+from reperf.unwind.hotspot cimport callers_stack_pointer
 from reperf.unwind.object_rules cimport NONE, STOP
 from reperf.unwind.return_addresses cimport ReturnAddresses
 from reperf.unwind.rule_cache cimport (
     ANONYMOUS, DESCRIBES_PROLOGUE, FITS_ENTRY, IN_CLONE, IN_CPYTHON, LAST_CALL, MAY_LACK_RECORD,
     MISSING, STARTS_FUNCTION, STARTS_THREAD, RuleCache,
 )
-from reperf.unwind.stepper cimport FARTHEST_FRAME, Stepper
+from reperf.unwind.stepper cimport CALL_ALIGNMENT, FARTHEST_FRAME, RECORD_SIZE, Stepper
 
 cdef I32 FOLLOWS_NO_CALL, RESULT_COLUMN, RED_ZONE
-cdef U64 CALL_ALIGNMENT, RED_ZONE_SIZE
+cdef U64 RED_ZONE_SIZE
 
 @cython.final
 cdef class CallerFinder:

@@ -22,7 +22,7 @@ if not cython.compiled:
         STACK_TOO_SMALL,
     )
     from reperf.unwind.fast_path import GO_ON, Frame
-    from reperf.unwind.hotspot import RECORD_SIZE, callers_stack_pointer
+    from reperf.unwind.hotspot import callers_stack_pointer
     from reperf.unwind.object_rules import NONE, STOP
     from reperf.unwind.return_addresses import ReturnAddresses
     from reperf.unwind.rule_cache import (
@@ -38,10 +38,9 @@ if not cython.compiled:
         STARTS_THREAD,
         RuleCache,
     )
-    from reperf.unwind.stepper import FARTHEST_FRAME, Stepper
+    from reperf.unwind.stepper import CALL_ALIGNMENT, FARTHEST_FRAME, RECORD_SIZE, Stepper
 
 FOLLOWS_NO_CALL = 3  # one more way for a rule to fail, besides those of an expression
-CALL_ALIGNMENT = 16  # of the stack pointer, on x86-64
 RESULT_COLUMN = 0  # %rax, which is 0 in the child of a clone
 RED_ZONE = StopReason.RED_ZONE.value
 RED_ZONE_SIZE = 128

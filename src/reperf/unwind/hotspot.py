@@ -11,9 +11,8 @@ import cython
 if not cython.compiled:
     from reperf.base.types import ALL_BITS, U64
     from reperf.dwarf.cfi.expression import DONE, FrameState
+    from reperf.unwind.stepper import CALL_ALIGNMENT, RECORD_SIZE
 
-RECORD_SIZE = 16
-CALL_ALIGNMENT = 16  # of the stack pointer in compiled code
 NEAR = 4096  # more than its variables, or its monitors, take up
 # How far below the record a word points at the last monitor. Java 8 has the first.
 OLD_MONITORS, MONITORS = 64, 72

@@ -7,7 +7,7 @@ from reperf.dwarf.cfi.rules cimport (
 from reperf.base.lists cimport IntList, WordList
 from reperf.base.types cimport *
 
-cdef U64 FARTHEST_FRAME
+cdef U64 FARTHEST_FRAME, CALL_ALIGNMENT, RECORD_SIZE
 
 @cython.final
 cdef class Stepper:

@@ -23,6 +23,8 @@ if not cython.compiled:
     )
 
 FARTHEST_FRAME = 1 << 17  # an address this far up from the stack pointer is not on that stack
+CALL_ALIGNMENT = 16  # of the stack pointer, on x86-64
+RECORD_SIZE = 16  # of a frame record there
 
 
 class Stepper:

@@ -8,12 +8,12 @@ import cython
 
 from reperf.objects.code import CodeObject
 from reperf.unwind.arch import architecture
-from reperf.unwind.code_reader import CodeReaders
+from reperf.unwind.code_reader import CodeReaders, as_numbers
 
 if not cython.compiled:
     from reperf.base.borrowed import borrowed
     from reperf.base.interner import Interner
-    from reperf.base.lists import IntList, WordList
+    from reperf.base.lists import IntList
     from reperf.base.types import I32, U64
     from reperf.machine.spaces import AddressSpaces
     from reperf.unwind.code_reader import UNREADABLE, CodeReader
@@ -66,8 +66,7 @@ class _Code:
         arch = architecture(binary.machine) if binary else None
         calls = arch.system_calls if arch else ()
         self.reader: CodeReader = readers.of(binary if arch else None)
-        self.values = WordList([int.from_bytes(call.value, "big") for call in calls])
-        self.masks = WordList([int.from_bytes(call.mask, "big") for call in calls])
+        self.values, self.masks = as_numbers(calls)
 
     def before(self, offset: U64) -> I32:
         if not offset or self.reader.byte(offset - 1) == UNREADABLE:

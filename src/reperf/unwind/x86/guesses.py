@@ -61,7 +61,7 @@ class Guesses:
         if function and not self._entries.sets_up_frame(offset, function.offset):
             shape = self._from_both_ends(offset, exact, function)
         elif function and exact:
-            shape = self._records.shape_without_record(offset, exact, *_bounds(function))
+            shape = self._records.shape_without_record(offset, *_bounds(function))
         return shape or self._arch.guessed_shape
 
     def by_pointer(self, offset: int) -> FrameShape | None:

@@ -60,10 +60,9 @@ class RecordSearch(ReturnSearch):
         self.found.has_called = not exact
         return self.search(start, end, False, CHECK_STEPS) and self.uses_stack_pointer()
 
-    def shape_without_record(
-        self, offset: U64, exact: bool, start: U64, end: U64
-    ) -> FrameShape | None:
-        return self.found_shape() if self.find_no_record(offset, exact, start, end) else None
+    def shape_without_record(self, offset: U64, start: U64, end: U64) -> FrameShape | None:
+        """At a sampled address."""
+        return self.found_shape() if self.find_no_record(offset, True, start, end) else None
 
     def generated_shape(self, address: U64, exact: bool, end: U64) -> FrameShape | None:
         """For x86-64 code of which nothing is known. It may keep other data in the frame pointer.
