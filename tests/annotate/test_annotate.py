@@ -7,7 +7,7 @@ import shutil
 import pytest
 from support.namesakes import BUILD_ID
 from support.perfdata_builder import PerfDataBuilder
-from support.programs import compile_program, perf_record
+from support.programs import compile_program, perf_record, symbol_addresses
 from support.symbolizers import system_debug_file
 from support.tools import newest_perf, perf, refusal, reperf, run, shared, tool
 
@@ -208,12 +208,10 @@ def test_a_name_means_one_function_for_all_events(tmp_path):
     app = compile_program(
         tmp_path / "app", source + "int main() {}", *flags, compiler="g++", suffix=".cc"
     )
-    symbols = {
-        words[-1]: words[0] for words in map(str.split, run(tool("nm"), app).stdout.splitlines())
-    }
+    symbols = symbol_addresses(app)
     data = PerfDataBuilder().event("task-clock", config=1)
     data.mmap(7, 0x400000, str(app), build_id=BUILD_ID)
-    data.sample(7, int(symbols["f"], 16)).sample(7, int(symbols["_Z1fIiET_S0_"], 16), event=1)
+    data.sample(7, symbols["f"]).sample(7, symbols["_Z1fIiET_S0_"], event=1)
     text = annotate(data.write(tmp_path / "perf.data"), "--stdio", "f")
-    assert min(cells(text)) == int(symbols["f"], 16)
+    assert min(cells(text)) == symbols["f"]
     assert "task-clock" not in text

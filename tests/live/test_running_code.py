@@ -7,9 +7,8 @@ from pathlib import Path
 
 import pytest
 from support.frame_builder import assembled
-from support.programs import compile_program
+from support.programs import compile_program, symbol_addresses
 from support.recording import running, wait_until
-from support.tools import run, tool
 from support.traced import x86_only
 
 from reperf.live.running_code import MOST_SEARCHES, RunningCode
@@ -191,8 +190,7 @@ int main(void) { pthread_t thread; pthread_create(&thread, 0, idle, 0); pthread_
 
 def test_a_process_is_read_after_its_first_thread_and_remembered_after_its_last(tmp_path):
     program = compile_program(tmp_path / "app", LEAVES_A_THREAD, "-pthread", "-no-pie")
-    symbols = map(str.split, run(tool("nm"), program).stdout.splitlines())
-    address = next(int(words[0], 16) for words in symbols if words[-1] == "leaf")
+    address = symbol_addresses(program)["leaf"]
     code = RunningCode()
     with running(program) as process:
         wait_until(lambda: "zombie" in Path(f"/proc/{process.pid}/status").read_text())

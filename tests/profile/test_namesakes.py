@@ -9,20 +9,14 @@ import pytest
 from support.elf_builder import ElfBuilder
 from support.frame_builder import FRAMES_AT, eh_frame
 from support.perfdata_builder import PerfDataBuilder
+from support.profiles import read
 from support.programs import compile_program
 from support.tools import reperf
 
 from reperf.profile.merging import Merger
-from reperf.session.options import ReadOptions
-from reperf.session.session import Session
 from reperf.views.flame.graph import flame_graph
 
 START = 0x40_0000
-
-
-def read(path):
-    with Session.open(str(path), ReadOptions()) as session:
-        return session.profile()
 
 
 def recording(path, *programs):

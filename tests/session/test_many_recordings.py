@@ -9,6 +9,7 @@ import psutil
 import pytest
 from support.known_profile import CLOCK_TOTAL, FUNCTIONS, known_recording
 from support.perfdata_builder import KERNEL_START, PerfDataBuilder
+from support.profiles import read
 from support.tools import REPERF, refusal, reperf, run
 
 from reperf.errors import ReperfError
@@ -17,7 +18,6 @@ from reperf.profile.sinks.needs import Needs
 from reperf.session import multi
 from reperf.session.inputs import find_recordings
 from reperf.session.options import ReadOptions
-from reperf.session.session import Session
 
 FOLDED = ("export", "--format", "folded", "-e", "cpu-clock")
 
@@ -29,11 +29,6 @@ def fleet(tmp_path_factory):
     for number in (1, 2, 3):
         known_recording(folder / f"host{number}.data", load_address=number << 24)
     return folder
-
-
-def read(path):
-    with Session.open(str(path), ReadOptions()) as session:
-        return session.profile()
 
 
 def merged(*paths):

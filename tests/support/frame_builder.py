@@ -12,6 +12,7 @@ from reperf.unwind.arch import X86_64
 from reperf.unwind.base import UserState
 from reperf.unwind.styles import make_unwinder
 from support.elf_builder import ElfBuilder
+from support.programs import symbol_addresses
 from support.tools import run, tool
 
 TEXT_AT, FRAMES_AT, EXIDX_AT = 0x1000, 0x3000, 0x4000
@@ -67,8 +68,7 @@ def assembled(folder, source, arch=X86_64, at=TEXT_AT):
     """The machine code of some x86 assembly, and the address of each label if it lies at `at`."""
     (folder / "code.s").write_text(source + "\n")
     run(tool("as"), f"--{8 * arch.word_size}", folder / "code.s", "-o", folder / "code.o")
-    symbols = map(str.split, run(tool("nm"), folder / "code.o").stdout.splitlines())
-    labels = {name: at + int(value, 16) for value, _, name in symbols}
+    labels = {name: at + value for name, value in symbol_addresses(folder / "code.o").items()}
     return bytes(ElfFile.open(folder / "code.o").section_data(".text")), labels
 
 

@@ -3,8 +3,7 @@
 import shutil
 
 from support.perfdata_builder import BASIC, PerfDataBuilder, S
-from support.programs import compile_program
-from support.tools import run, tool
+from support.programs import compile_program, symbol_addresses
 
 BUILD_ID = bytes(range(20))
 
@@ -14,8 +13,7 @@ def namesakes(folder):
     flags = ("-g0", "-no-pie", f"-Wl,--build-id=0x{BUILD_ID.hex()}")
     first = compile_program(folder / "first", "int main(void) { return 0; }", *flags)
     second = shutil.copy(first, folder / "second")
-    symbols = map(str.split, run(tool("nm"), first).stdout.splitlines())
-    address = next(int(words[0], 16) for words in symbols if words[-1] == "main")
+    address = symbol_addresses(first)["main"]
     data = (
         PerfDataBuilder(BASIC | S.CALLCHAIN)
         .comm(7, "one")

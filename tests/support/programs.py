@@ -43,3 +43,8 @@ def perf_record(output, command, *flags, recorder="perf", event="cpu-clock:u", *
     flags = ("-q", "--no-bpf-event", "-e", event, "-F", "999", *flags, "-o", output)
     run(tool(recorder), "record", *flags, "--", *words, **options)
     return Path(output)
+
+
+def symbol_addresses(path):
+    listing = run(tool("nm"), "--defined-only", path).stdout
+    return {name: int(value, 16) for value, _, name in map(str.split, listing.splitlines())}
