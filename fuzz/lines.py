@@ -38,8 +38,8 @@ class Itself:
     def __init__(self, file):
         self.file = file
 
-    def shared_file(self, path, identity):
-        return self.file if len(path) % 2 else None
+    def shared_files(self, path, identity):
+        return [self.file] if len(path) % 2 else []
 
     def split_files(self, path):
         return [self.file]

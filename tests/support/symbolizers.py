@@ -32,8 +32,8 @@ class FilesBeside:
     def __init__(self, binary):
         self.binary = Path(binary)
 
-    def shared_file(self, path, identity):
-        return next(self._existing(self.binary.parent / path), None)
+    def shared_files(self, path, identity):
+        return self._existing(self.binary.parent / path)
 
     def split_files(self, path):
         return self._existing(self.binary.parent / path)

@@ -5,7 +5,7 @@ import struct
 
 from reperf.objects import host
 from reperf.objects.build_id import RECORDED_SIZE, BuildId
-from reperf.objects.identity import KINDS_WITH_IDS, ObjectRef
+from reperf.objects.identity import KINDS_WITH_IDS, MappedFile, ObjectKind, ObjectRef
 from reperf.objects.locate.cache import KERNEL_NAME
 from reperf.perfdata.constants import AttrFlag, CpuMode, Misc, RecordType
 from reperf.perfdata.features import BuildIdEntry
@@ -29,7 +29,9 @@ class BuildIdFinder:
         self._frames_seen = 0
         self._objects_seen: set[int] = set()
         self._unknown: list[str] = []
-        self._files: dict[tuple[str, int], int] = {}  # the object of each path and inode
+        self._files: dict[tuple[str, int, int], int] = {}  # by path, inode and generation
+        # Paths that also stood for a file which is gone. An id in the header would go for it too.
+        self._unsettled: set[str] = set()
 
     def entries(self, batch: SampleBatch) -> list[BuildIdEntry]:
         """For the objects that this batch is the first to reach."""
@@ -44,13 +46,17 @@ class BuildIdFinder:
         for number in sorted(reached - self._objects_seen):
             self._objects_seen.add(number)
             ref = session.objects[number]
-            self._files[ref.path, ref.mapped.inode if ref.mapped else 0] = number
-            if ref.kind in KINDS_WITH_IDS and ref.build_id is None:
-                if build_id := self._find(number, ref):
+            mapped = ref.mapped or MappedFile()
+            self._files[ref.path, mapped.inode, mapped.generation] = number
+            if ref.kind is ObjectKind.UNKNOWN:
+                self._unsettled.add(ref.path)
+            elif ref.kind in KINDS_WITH_IDS and ref.build_id is None:
+                if ref.path not in self._unsettled and (build_id := self._find(number, ref)):
                     mode = CpuMode.KERNEL if ref.in_kernel else CpuMode.USER
                     entries.append(BuildIdEntry(ref.path, build_id, mode))
                 else:
                     self._unknown.append(ref.name)
+                    self._unsettled.add(ref.path)
         return entries
 
     def stamped(self, record: Record) -> bytes:
@@ -58,7 +64,12 @@ class BuildIdFinder:
         mapping = record.body
         if record.type != RecordType.MMAP2 or not isinstance(mapping, Mmap) or mapping.build_id:
             return record.data
-        number = self._files.get((mapping.path, mapping.inode.number), 0)
+        # Beside a listed id, only the later file's inode shows that the earlier one was replaced.
+        if mapping.path in self._unsettled and mapping.path in self._session.recording.build_ids:
+            return record.data
+        if self._session.machine.misfits.cause(mapping, record.sample_id.time):
+            return record.data
+        number = self._files.get((mapping.path, mapping.inode.number, mapping.inode.generation), 0)
         binary = self._session.code(number).binary()
         if binary is None or binary.build_id is None:
             return record.data
@@ -69,8 +80,8 @@ class BuildIdFinder:
         return bytes(data)
 
     def warn(self) -> None:
-        if self._unknown:
-            names = ", ".join(self._unknown[:5]) + (", ..." if len(self._unknown) > 5 else "")
+        if unknown := list(dict.fromkeys(self._unknown)):
+            names = ", ".join(unknown[:5]) + (", ..." if len(unknown) > 5 else "")
             log.warning("no build id for %s: it has none, or is missing, or has changed", names)
 
     def _find(self, number: int, ref: ObjectRef) -> BuildId | None:

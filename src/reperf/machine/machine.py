@@ -53,6 +53,7 @@ class Machine:
         self._code_loads = CodeLoads(metadata)
         self.store = ObjectStore(symbols, self.host, metadata.notes.jit_files)
         self._files = MappedFiles(metadata, self._table, self.store, self._clock, self.tasks.exited)
+        self.misfits = self._files.misfits
         self._jits = JitProcesses(self._table, self._clock, metadata.notes.jit_files, self.store)
         self._streamed = StreamedLines(
             metadata.notes.jit_files, self.tasks, self.spaces, self._table, self.store, self._jits

@@ -13,6 +13,7 @@ from posixpath import basename
 from typing import TYPE_CHECKING
 
 from reperf.files import open_regular
+from reperf.machine.misfits import OTHER_BUILD, REPLACED, Misfits
 from reperf.machine.namesakes import has_build_id, other_builds
 from reperf.machine.object_table import ObjectTable
 from reperf.machine.versions import Version
@@ -45,7 +46,7 @@ class Placement(NamedTuple):
     is_lasting: bool = False  # it holds for any later mapping that says the same
 
 
-class _Misfits(NamedTuple):
+class _Foreseen(NamedTuple):
     """The files that ran under a path, and cannot take the names that go with it."""
 
     other_builds: set[Inode]
@@ -68,10 +69,12 @@ class MappedFiles:
         self._exited = exited
         self._versions: dict[tuple[str, BuildId | None], list[Version]] = {}  # the current first
         self._history: PathHistory | None = None
-        self._misfits: dict[str, _Misfits] = {}  # by path
+        self._foreseen: dict[str, _Foreseen] = {}  # by path
         self._rewrite_times: dict[str, float | None] = {}
         self._zip_files: dict[str, list[zip_members.Member]] = {}
         self._warnings: set[str] = set()
+        manifest = store.search_paths.manifest
+        self.misfits = Misfits(manifest.misfits if manifest else {})
 
     def is_binary(self, mapping: Mmap, time: int) -> bool:
         """Whether the recorder found an ELF file there."""
@@ -94,18 +97,25 @@ class MappedFiles:
         if member := self._zip_member(mapping):
             path = mapping.path + zip_members.SEPARATOR + member.name
             ref, offset = ref._replace(path=path, name=basename(member.name)), offset - member.start
+        if self._store.search_paths.manifest and (cause := self.misfits.cause(mapping, time)):
+            return self._place_misfit(ref, mapping, offset, time, cause)
         if (
             mapping.protection & PROT_EXEC
             and not ref.build_id
             and self._was_rewritten_later(ref, time)
         ):
-            self._warn_once(_REPLACED, ref.path)
-            return Placement(self._table.nameless(ref), offset)
+            return self._place_misfit(ref, mapping, offset, time, REPLACED)
         placement = self._place_version(ref, mapping, offset, time, process)
-        misfits = None if ref.build_id else self._misfits.get(mapping.path)
+        misfits = None if ref.build_id else self._foreseen.get(mapping.path)
         if misfits is None or mapping.inode not in misfits.other_builds:
             return placement
-        self._warn_once(_OTHER_BUILD, ref.path)
+        return self._place_misfit(ref, mapping, offset, time, OTHER_BUILD)
+
+    def _place_misfit(
+        self, ref: ObjectRef, mapping: Mmap, offset: int, time: int, cause: str
+    ) -> Placement:
+        self.misfits.add(mapping, time, cause)
+        self._warn_once(_REPLACED if cause == REPLACED else _OTHER_BUILD, ref.path)
         return Placement(self._table.nameless(ref), offset)
 
     def _injected(self, ref: ObjectRef, mapping: Mmap) -> ObjectRef:
@@ -130,8 +140,7 @@ class MappedFiles:
             ref = ref._replace(mapped=mapped)
         replaced = self._misfits_of(ref, mapping.path).replaced
         if any(time < until and version.has(inode) for version, until in replaced):
-            self._warn_once(_REPLACED, ref.path)
-            return Placement(self._table.nameless(ref), offset)
+            return self._place_misfit(ref, mapping, offset, time, REPLACED)
         return Placement(self._add_version(versions, ref, mapping, time, process), offset)
 
     def forget(self, dead: Set[int]) -> None:
@@ -158,19 +167,19 @@ class MappedFiles:
         versions.insert(0 if is_replaced else len(versions), Version(inode, number, {process}))
         return number
 
-    def _misfits_of(self, ref: ObjectRef, path: str) -> _Misfits:
+    def _misfits_of(self, ref: ObjectRef, path: str) -> _Foreseen:
         if not isinstance(self._metadata, Recording) or not self._may_be_mistaken(ref):
-            return _Misfits(set(), [])
+            return _Foreseen(set(), [])
         if self._history is None:
             from reperf.machine.replacements import read_history
 
             is_local = self._store.search_paths.checks_own_files
             started_at = self._clock.start if is_local else math.inf
             self._history = read_history(self._metadata, started_at)
-        if path not in self._misfits:
+        if path not in self._foreseen:
             others = self._other_builds(self._history, ref)
-            self._misfits[path] = _Misfits(others, self._history.replaced(path))
-        return self._misfits[path]
+            self._foreseen[path] = _Foreseen(others, self._history.replaced(path))
+        return self._foreseen[path]
 
     def _other_builds(self, history: "PathHistory", ref: ObjectRef) -> set[Inode]:
         """A path's only file is in doubt if perf may have read the id from our file instead."""

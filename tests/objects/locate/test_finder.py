@@ -64,7 +64,7 @@ def test_file_without_an_id_serves_only_a_recording_from_here(tmp_path, host):
 
 def test_file_without_an_id_that_a_bundle_lacks_is_not_taken_from_here(tmp_path):
     (tmp_path / "bundle/.reperf").mkdir(parents=True)
-    (tmp_path / "bundle/.reperf/manifest.json").touch()
+    (tmp_path / "bundle/.reperf/manifest.json").write_text('{"version": 1}')
     path = app(tmp_path / "app", "wrong", build_id=None)
     assert names_at(open_object(path, bundle=tmp_path / "bundle"), 0x1000) == [None]
 

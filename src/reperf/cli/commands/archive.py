@@ -45,7 +45,9 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError(f"-o {output}: that is an input")
     with Session.open(source, read_options(args)) as session:
         objects = touched_objects(session, with_lines=True)
-        packed = write_bundle(output, session.recording.name, objects)
+        packed = write_bundle(
+            output, session.recording.name, objects, session.machine.misfits.last_times
+        )
     for gap in packed.gaps:
         level = logging.WARNING if gap.is_missing else logging.INFO
         log.log(level, "%s: %s", gap.path, gap.cause)

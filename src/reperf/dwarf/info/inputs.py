@@ -57,8 +57,8 @@ class DwarfFile(Protocol):
 class SplitFiles(Protocol):
     """Opens the other files that hold parts of one object's debug information."""
 
-    def shared_file(self, path: str, identity: bytes) -> DwarfFile | None:
-        """The file into which dwz moved what several objects have in common.
+    def shared_files(self, path: str, identity: bytes) -> Iterable[DwarfFile]:
+        """Candidates for the file into which dwz moved what several objects have in common.
 
         `path` is as the debug file spells it, so it may be relative to that file's folder.
         `identity` is the build id that the file must have, if it has one at all: a file named by

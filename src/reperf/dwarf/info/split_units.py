@@ -94,16 +94,14 @@ class OutsideUnits:
         path, identity = supplement or (decode_name(link), link.partition(b"\0")[2])
         if not path:
             raise CorruptInput(f"{self._file.path}: refers to a shared debug file, but names none")
-        file = self._split_files.shared_file(path, identity)
-        if file is not None and supplement and (_supplement(file) or ("", b""))[1] != identity:
+        for file in self._split_files.shared_files(path, identity):
+            if not supplement or (_supplement(file) or ("", b""))[1] == identity:
+                return UnitList(DebugSections(file, self._cache, self._root))
             log.debug("%s rejected: its checksum differs", printable(file.path))
-            file = None
-        if file is None:
-            self._warn(
-                f"its shared debug file {path} was not found", "install the package that holds it"
-            )
-            return None
-        return UnitList(DebugSections(file, self._cache, self._root))
+        self._warn(
+            f"its shared debug file {path} was not found", "install the package that holds it"
+        )
+        return None
 
     def split(self, skeleton: Unit) -> Unit | None:
         for package in self._packages:

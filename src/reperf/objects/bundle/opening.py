@@ -7,14 +7,14 @@ from importlib import import_module
 
 from reperf.errors import CorruptInput
 from reperf.files import is_recording, open_regular, read_head
-from reperf.objects.bundle.layout import MANIFEST, RECORDING, VERSION
+from reperf.objects.bundle.layout import RECORDING
+from reperf.objects.bundle.manifest import read_manifest
 from reperf.tuples import NamedTuple
 
 _CODECS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ\0": "lzma"}
 _TAR_MAGIC_AT = 257
 _TAR_HEADER_SIZE = 512
 _PERF_SYMBOLS = "perf.symbols.tar.bz2"  # inside what `perf archive --all` packs
-_MAX_MANIFEST_SIZE = 16 << 20
 
 
 class Input(NamedTuple):
@@ -51,9 +51,7 @@ def opened(path: str) -> Iterator[Input]:
     """Opens a bundle into a folder that lasts as long as the block. A recording stays as it is."""
     if path == "-" or codec_of(path) is None:
         folder, name = os.path.split(os.path.abspath(path))
-        is_unpacked = name == RECORDING and os.path.isfile(os.path.join(folder, MANIFEST))
-        if is_unpacked:
-            _check_version(folder, path)
+        is_unpacked = name == RECORDING and read_manifest(folder, path) is not None
         yield Input(path, folder if is_unpacked else None)
         return
     from tempfile import TemporaryDirectory
@@ -63,28 +61,13 @@ def opened(path: str) -> Iterator[Input]:
     with TemporaryDirectory(prefix="reperf-") as top:
         folder = os.path.join(top, "bundle")
         unpack(path, codec_of(path) or "", folder, path)
-        if os.path.isfile(os.path.join(folder, MANIFEST)):
-            _check_version(folder, path)
+        read_manifest(folder, path)  # so that its faults are told under the bundle's name
         recording = _recording_of(path, folder)
         inner = os.path.join(folder, _PERF_SYMBOLS)
         if os.path.isfile(inner):
             folder = os.path.join(top, "symbols")
             unpack(inner, "bz2", folder, path)
         yield Input(recording, folder)
-
-
-def _check_version(folder: str, origin: str) -> None:
-    import json
-
-    try:
-        with open_regular(os.path.join(folder, MANIFEST)) as file:
-            version = json.loads(file.read(_MAX_MANIFEST_SIZE))["version"]
-    except (ValueError, LookupError, TypeError, RecursionError) as error:
-        raise CorruptInput(f"{origin}: the bundle's manifest is damaged") from error
-    if version != VERSION:
-        raise CorruptInput(
-            f"{origin}: a bundle of version {version!s:.20}; this reperf reads version {VERSION}"
-        )
 
 
 def _recording_of(path: str, folder: str) -> str:

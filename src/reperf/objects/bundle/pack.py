@@ -1,22 +1,23 @@
 """Writes a bundle."""
 
-import json
 import math
 import os
 import tarfile
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
+from itertools import count
 from typing import BinaryIO
 
-from reperf import __version__
 from reperf.errors import MissingLibrary, ReperfError
 from reperf.files import atomic_output
-from reperf.objects.bundle.layout import FILES, MANIFEST, RECORDING, VERSION
+from reperf.objects.bundle.layout import FILES, MANIFEST, RECORDING, files_folder
+from reperf.objects.bundle.manifest import Gap, Misfit, encode_manifest
 from reperf.objects.code import CodeObject
 from reperf.objects.identity import ObjectKind, ObjectRef
 from reperf.objects.locate.cache import (
     BINARY,
+    DEBUG,
     Part,
     confined,
     copies_folder,
@@ -29,21 +30,15 @@ from reperf.tuples import NamedTuple
 _QUICKEST = 1  # gzip's level: a recording is large, and higher levels gain little on it
 
 
-class Gap(NamedTuple):
-    """An object whose files are not all in the bundle."""
-
-    path: str
-    cause: str
-    is_missing: bool  # a program or library itself, rather than what names its code
-
-
 class Packed(NamedTuple):
     files: int
     size: int
     gaps: list[Gap]
 
 
-def write_bundle(output: str, recording: str, objects: Iterable[CodeObject]) -> Packed:
+def write_bundle(
+    output: str, recording: str, objects: Iterable[CodeObject], misfits: Mapping[Misfit, int]
+) -> Packed:
     """The name of `output` chooses between .tar and, for any other, .tar.gz."""
     members: dict[str, Part] = {}
     links: dict[str, str] = {}
@@ -53,15 +48,11 @@ def write_bundle(output: str, recording: str, objects: Iterable[CodeObject]) -> 
             _place(part, code.ref, members, links)
         if gap := _gap(code):
             gaps.append(gap)
-    manifest = {
-        "version": VERSION,
-        "writer": f"reperf {__version__}",
-        "missing": [gap._asdict() for gap in gaps],
-    }
-    text = json.dumps(manifest, indent=2).encode() + b"\n"
+    # Files are judged by when the recording ended, which its time tells.
+    ended_ns = os.stat(recording).st_mtime_ns
     members = {
-        MANIFEST: Part.of_bytes(MANIFEST, None, "", text),
-        RECORDING: Part.of_path(recording, None, "", recording),
+        MANIFEST: Part.of_bytes(MANIFEST, None, "", encode_manifest(gaps, misfits)),
+        RECORDING: Part.of_path(recording, None, "", recording)._replace(modified_ns=ended_ns),
         **members,
     }
     # The recording holds stack memory, and kallsyms gives away the kernel's addresses.
@@ -93,14 +84,19 @@ def _place(part: Part, ref: ObjectRef, members: dict[str, Part], links: dict[str
             folder = links.setdefault(link, target).removeprefix("../../")
         name = os.path.join(folder, part.role)
     first = members.setdefault(name, part)
-    if part.role != BINARY or _is_same(first, part):
+    if part.role not in (BINARY, DEBUG) or _is_same(first, part):
         return
     # Another build has taken the usual place, since it has the same id or path.
-    if ref.fingerprint:
+    if part.role == DEBUG and part.build_id is None:
+        for copy in count(2):
+            name = os.path.join(files_folder(copy), confined(part.path))
+            if _is_same(members.setdefault(name, part), part):
+                break
+    elif ref.fingerprint:
         folder = os.path.dirname(name) if part.build_id else copies_folder(ref.fingerprint)
-        members.setdefault(os.path.join(folder, exact_name(ref.fingerprint)), part)
+        members.setdefault(os.path.join(folder, exact_name(ref.fingerprint, part.role)), part)
     elif part.build_id:
-        members.setdefault(os.path.join(entry_folder(part.path, part.build_id), BINARY), part)
+        members.setdefault(os.path.join(entry_folder(part.path, part.build_id), part.role), part)
 
 
 def _is_same(one: Part, other: Part) -> bool:

@@ -82,8 +82,8 @@ def entry_folder(path: str, build_id: BuildId) -> str:
     return os.path.join(confined(path), build_id.data.hex())
 
 
-def exact_name(fingerprint: Fingerprint) -> str:
-    return f"{BINARY}.{fingerprint.key:016x}"
+def exact_name(fingerprint: Fingerprint, role: str = BINARY) -> str:
+    return f"{role}.{fingerprint.key:016x}"
 
 
 def copies_folder(fingerprint: Fingerprint) -> str:

@@ -175,6 +175,7 @@ class Search:
             yield binary
         if wanted:
             paths = chain(
+                self._search_paths.own_debug_files(self._ref, wanted),
                 self._search_paths.cached(wanted, DEBUG),
                 self._search_paths.by_id(wanted),
                 self._binary_paths(),
@@ -195,7 +196,7 @@ class Search:
     def _is_newer(self, file: ElfFile) -> bool:
         """Whether it was written after the recording, as by a later build with the same id."""
         ended_at = self._finder.host.ended_at
-        if ended_at is None or not self._search_paths.checks_own_files:
+        if ended_at is None or not self._search_paths.is_own_machine:
             return False
         return os.path.getmtime(file.path) > ended_at
 
@@ -242,10 +243,13 @@ class Search:
         return self._is_same_build(file, None)
 
     def _is_known_by_id(self, file: ElfFile) -> bool:
-        """Whether we came by it on this machine, and nothing but its id says that it ran."""
+        """Whether nothing but its id says that it ran, though more should."""
         ref, search_paths, ended_at = self._ref, self._search_paths, self._finder.host.ended_at
-        is_ours_to_judge = search_paths.checks_own_files and not search_paths.has_bundle
-        if ref.fingerprint or not (ref.build_id and ref.mapped and is_ours_to_judge):
+        if ref.fingerprint or not (ref.build_id and ref.mapped):
+            return False
+        if search_paths.is_bundled(file.path):
+            return search_paths.was_missing(ref)
+        if not search_paths.is_own_machine:
             return False
         if file.path == ref.path.removesuffix(" (deleted)"):
             return change_of(ref, ended_at) is not None

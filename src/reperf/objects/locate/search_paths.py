@@ -3,15 +3,25 @@
 import os
 from codecs import BOM_UTF8
 from collections.abc import Iterator
+from itertools import count, takewhile
 from typing import BinaryIO
 
 from reperf.errors import LimitExceeded, UsageError
 from reperf.files import open_regular
 from reperf.objects.build_id import BuildId
-from reperf.objects.bundle.layout import FILES, MANIFEST
+from reperf.objects.bundle.layout import files_folder
+from reperf.objects.bundle.manifest import read_manifest
 from reperf.objects.host import is_another_machine
 from reperf.objects.identity import ObjectRef, RecordedHost
-from reperf.objects.locate.cache import BuildIdCache, confined, id_path
+from reperf.objects.locate.cache import (
+    BINARY,
+    DEBUG,
+    BuildIdCache,
+    confined,
+    entry_folder,
+    exact_name,
+    id_path,
+)
 from reperf.objects.options import SymbolOptions
 
 DEBUG_ROOT = "/usr/lib/debug"
@@ -23,10 +33,10 @@ class SearchPaths:
     def __init__(self, options: SymbolOptions, host: RecordedHost) -> None:
         self.ended_at = host.ended_at  # the recording, by the wall clock
         self._bundle = options.bundle
-        # Our own bundles hold every file that could be trusted when they were packed.
-        is_packed = options.bundle and os.path.isfile(os.path.join(options.bundle, MANIFEST))
-        self._is_foreign = is_packed or is_another_machine(host)
+        self.manifest = read_manifest(options.bundle, options.bundle) if options.bundle else None
         self.symfs, self._is_flat = _split_symfs(options.symfs)
+        # Whether the inodes and times of this machine's files can speak against them.
+        self.is_own_machine = not (is_another_machine(host) or self.symfs)
         self._caches = [BuildIdCache(options.buildid_dir)]
         if options.bundle:
             self._caches.insert(0, BuildIdCache(options.bundle))
@@ -36,16 +46,32 @@ class SearchPaths:
     @property
     def trusts_own_paths(self) -> bool:
         """Whether a file that we cannot verify may be taken from where the recording saw it."""
-        return self.symfs is not None or not self._is_foreign
+        return self.symfs is not None or self.checks_own_files
 
     @property
     def checks_own_files(self) -> bool:
         """Whether the inodes and times of this machine's files can speak for them."""
-        return self.trusts_own_paths and not self.symfs
+        # Our own bundles hold every file that could be trusted when they were packed.
+        return self.is_own_machine and self.manifest is None
 
-    @property
-    def has_bundle(self) -> bool:
-        return self._bundle is not None
+    def is_bundled(self, path: str) -> bool:
+        return self._bundle is not None and path.startswith(os.path.join(self._bundle, ""))
+
+    def was_missing(self, ref: ObjectRef) -> bool:
+        """Whether the bundle was packed without any binary of this path."""
+        if not (self._bundle and self.manifest and ref.build_id):
+            return False
+        own = os.path.join(self._bundle, entry_folder(ref.path, ref.build_id))
+        return ref.path in self.manifest.missing and not os.path.isfile(f"{own}/{BINARY}")
+
+    def own_debug_files(self, ref: ObjectRef, build_id: BuildId) -> Iterator[str]:
+        """Where a bundle has this object's, if another build with the id took the usual place."""
+        if self._bundle:
+            if ref.fingerprint:
+                name = os.path.join(id_path(build_id), exact_name(ref.fingerprint, DEBUG))
+            else:
+                name = os.path.join(entry_folder(ref.path, build_id), DEBUG)
+            yield from filter(os.path.isfile, [os.path.join(self._bundle, name)])
 
     def exact_copies(self, ref: ObjectRef) -> Iterator[str]:
         """What was kept of the very file that the recording has a fingerprint of."""
@@ -64,8 +90,9 @@ class SearchPaths:
                 yield from cache.find(build_id, role)
 
     def bundled(self, path: str) -> Iterator[str]:
-        if self._bundle:
-            yield os.path.join(self._bundle, FILES, confined(path))
+        if bundle := self._bundle:
+            copies = (os.path.join(bundle, files_folder(n), confined(path)) for n in count(1))
+            yield from takewhile(os.path.lexists, copies)
 
     def recorded(self, path: str, verifiable: bool = True) -> Iterator[str]:
         """For a path of the recorded machine. With --symfs, nothing outside that folder."""

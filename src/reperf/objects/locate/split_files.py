@@ -26,7 +26,7 @@ class SplitFileFinder:
         self._debug_folder = os.path.dirname(os.path.realpath(debug_file.path))
         self.opened: dict[str, Part] = {}
 
-    def shared_file(self, path: str, identity: bytes) -> ElfFile | None:
+    def shared_files(self, path: str, identity: bytes) -> Iterator[ElfFile]:
         wanted = BuildId(identity) if identity else None
         paths = chain(
             self._search_paths.cached(wanted, DEBUG),
@@ -37,9 +37,9 @@ class SplitFileFinder:
         for file in self._open(paths):
             if file.build_id in (None, wanted):
                 self.opened[path] = Part.of_elf(path, file.build_id, DEBUG, file)
-                return file
-            log.debug("%s: skipped %s: its build id is not %s", self._ref.name, file.path, wanted)
-        return None
+                yield file
+            else:
+                log.debug("%s: skipped %s: its id is not %s", self._ref.name, file.path, wanted)
 
     def split_files(self, path: str) -> Iterator[ElfFile]:
         return self._remembered(path, self._near(path))
