@@ -47,3 +47,10 @@ def test_purge_leaves_only_what_is_no_entry(cache):
         path.write_text("x")
     manage(cache, "-P")
     assert os.listdir(cache) == ["notes.txt"]
+
+
+@pytest.mark.parametrize("flag", ["-r", "-p"])
+def test_binary_without_an_id_can_be_removed(cache, tmp_path, flag):
+    assert "plain" in manage(cache, "-l")
+    listed = manage(cache, flag, tmp_path / "plain", "-l")
+    assert "plain" not in listed and len(listed.splitlines()) == 2

@@ -4,14 +4,16 @@ import argparse
 import logging
 import os
 import re
+from contextlib import suppress
 
 from reperf.cli.flags.numbers import positive
 from reperf.errors import ReperfError, UsageError
 from reperf.objects.build_id import BuildId
 from reperf.objects.elf.file import ElfFile
+from reperf.objects.fingerprint import take_fingerprint
 from reperf.objects.identity import ObjectKind, ObjectRef, RecordedHost
 from reperf.objects.locate.cache import DEBUG, BuildIdCache
-from reperf.objects.locate.cache_entries import CacheEntries
+from reperf.objects.locate.cache_entries import CacheEntries, Entry
 from reperf.objects.options import SymbolOptions
 from reperf.text import printable
 from reperf.tuples import NamedTuple
@@ -153,14 +155,23 @@ def _update(cache: BuildIdCache, file: _File, args: argparse.Namespace) -> None:
 
 def _remove(cache: BuildIdCache, file: _File, args: argparse.Namespace) -> None:
     build_id = ElfFile.open(file.here).build_id
-    if build_id and CacheEntries(cache.root).remove(build_id):
+    if CacheEntries(cache.root).remove(build_id) if build_id else _remove_copy(cache, file):
         log.debug("removed %s %s", build_id, file.here)
     else:
         log.warning("%s was not in the cache", file.here)
 
 
+def _remove_copy(cache: BuildIdCache, file: _File) -> list[Entry]:
+    binary = ElfFile.open(file.here)
+    if binary.build_id:
+        return []
+    return CacheEntries(cache.root).remove_copy(take_fingerprint(binary, os.stat(file.here)))
+
+
 def _purge(cache: BuildIdCache, file: _File, args: argparse.Namespace) -> None:
     entries = CacheEntries(cache.root).purge(file.recorded)
+    with suppress(OSError, ReperfError):  # the path need not lead to a binary any more
+        entries += _remove_copy(cache, file)
     for entry in entries:
         log.debug("removed %s %s", entry.build_id, entry.path)
     if not entries:

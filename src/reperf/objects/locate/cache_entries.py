@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from reperf.objects.build_id import BuildId
+from reperf.objects.fingerprint import Fingerprint
 from reperf.objects.locate.cache import (
     BINARY,
     COPIES,
@@ -18,6 +19,7 @@ from reperf.objects.locate.cache import (
     SYMBOLS_STAMP,
     VDSO,
     confined,
+    copies_folder,
 )
 from reperf.tuples import NamedTuple
 
@@ -60,6 +62,11 @@ class CacheEntries:
         return bool(
             self._remove(lambda entry: bool(entry.build_id and build_id.matches(entry.build_id)))
         )
+
+    def remove_copy(self, fingerprint: Fingerprint) -> list[Entry]:
+        """Of a binary without a build id, which is kept by its content and not by its path."""
+        folder = os.path.join(self.root, copies_folder(fingerprint))
+        return self._remove(lambda entry: entry.folder == folder)
 
     def purge(self, path: str) -> list[Entry]:
         """Removes every version of `path`."""
