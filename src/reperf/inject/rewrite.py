@@ -154,6 +154,8 @@ class _Copy:
     def finish(self, jit_files: Iterable[CapturedFile]) -> None:
         """A stream takes no `jit_files`: its reader would need them first."""
         self.catch_up([])
+        if self._recording.is_cut_short and not self._recording.notes.was_cut_short:
+            self._writer.write(notes.encode_cut_short(self._encoder))
         self._writer.write(self._encoder.record(RecordType.FINISHED_ROUND))
         if isinstance(self._writer, FileWriter):
             for file in jit_files:

@@ -26,10 +26,11 @@ from reperf.perfdata.records import Mmap
 from reperf.text import decode_name
 from reperf.tuples import NamedTuple
 
-NOTE_KINDS = range(0x7270_0001, 0x7270_000A)
+NOTE_KINDS = range(0x7270_0001, 0x7270_000B)
 _FILE, _JIT_FILE, _JIT_BYTES, _TRAILER, _SHARED_RINGS = NOTE_KINDS[:5]
-_MAP_NOTES = NOTE_KINDS[5:]  # what a stream says of perf maps while they grow
+_MAP_NOTES = NOTE_KINDS[5:9]  # what a stream says of perf maps while they grow
 _NEW_LINES, _STREAMS_MAPS, _WITHHELD_MAP, _SKIPPED_LINES = _MAP_NOTES
+_CUT_SHORT = NOTE_KINDS[9]
 JIT_NOTES = (_JIT_FILE, _JIT_BYTES, _TRAILER, *_MAP_NOTES)
 TRAILER_SIZE = 32
 _BODY_AT = 24  # after the header, the kind of update, and an event id of 0
@@ -116,6 +117,11 @@ def encode_shared_rings(encoder: Encoder) -> bytes:
     return _note(encoder, _SHARED_RINGS, b"")
 
 
+def encode_cut_short(encoder: Encoder) -> bytes:
+    """Says that this is a copy of a recording that lacks its end."""
+    return _note(encoder, _CUT_SHORT, b"")
+
+
 def size_before_trailer(last_bytes: bytes, order: str) -> int:
     """0 if they are no trailer."""
     kind, update, size = struct.unpack(order + "I4xQ8xQ", last_bytes.ljust(TRAILER_SIZE))
@@ -149,6 +155,7 @@ class Notes:
         self.jit_files = JitFiles()
         self.file_count = 0
         self.shares_rings = False
+        self.was_cut_short = False
 
     def differs_by_place(self, mapping: Mmap) -> bool:
         return not self._files.get((mapping.path, mapping.build_id), {}).keys() <= {EVERY_PLACE}
@@ -185,6 +192,8 @@ class Notes:
             self._pieces.append(memoryview(record)[_BODY_AT + 8 :][:size])
         elif kind == _SHARED_RINGS:
             self.shares_rings = True
+        elif kind == _CUT_SHORT:
+            self.was_cut_short = True
         elif kind == _NEW_LINES:
             self._add_lines(record)
         elif kind == _STREAMS_MAPS:

@@ -214,7 +214,7 @@ class Recording(Metadata):
             self._check_end(source, framer)
             is_whole = is_whole and not framer.ends_mid_record
             framer.close()
-        self.is_cut_short = not is_whole and bool(self.events)
+        self.is_cut_short = (not is_whole and bool(self.events)) or self.notes.was_cut_short
         if not self.is_quiet:
             self._warn()
 

@@ -64,9 +64,8 @@ class Merger:
         quality = self.profile.quality.merged(part.quality, objects.to_array())
         self.profile = self.profile._replace(quality=quality)
         if not self._is_live:
-            sampled = [events[index] for index, each in enumerate(part.counts) if each.samples]
-            recording = MergedRecording(len(part.threads), frozenset(sampled))
-            self.profile = self.profile._replace(merged=[*self.profile.merged, recording])
+            merged = [*self.profile.merged, _recording_of(part, events)]
+            self.profile = self.profile._replace(merged=merged)
 
     def _add_value_sets(self, part: Profile) -> IntList:
         """All parts have the same columns."""
@@ -179,6 +178,16 @@ class Merger:
         if self._files.setdefault(path, len(files)) == len(files):
             files.append(path)
         return self._files[path]
+
+
+def _recording_of(part: Profile, events: IntList) -> MergedRecording:
+    sampled = [index for index, each in enumerate(part.counts) if each.samples]
+    chainless = [index for index in sampled if not part.events[index].has_callchains]
+    return MergedRecording(
+        len(part.threads),
+        frozenset([events[index] for index in sampled]),
+        frozenset([events[index] for index in chainless]),
+    )
 
 
 def _used_frames(part: Profile) -> IntList:

@@ -27,6 +27,7 @@ class EventCounts(NamedTuple):
 class MergedRecording(NamedTuple):
     thread_count: int  # its threads follow those of the recordings before it
     sampled_events: frozenset[int]
+    chainless_events: frozenset[int]  # those of them that have no callchains in this recording
 
 
 class Profile(NamedTuple):

@@ -13,6 +13,7 @@ log = logging.getLogger(__name__)
 
 # A file with such a name is meant as an input, so it is reported if it turns out to be damaged.
 _INPUT_NAME = r"(?i)\.(data(\.\d+)?|tar(\.\w+)?|tgz)$"
+_BUNDLE_NAME = r"\.tar(\.\w+)?$"
 
 
 def find_recordings(inputs: Iterable[str]) -> list[str]:
@@ -30,14 +31,25 @@ def find_recordings(inputs: Iterable[str]) -> list[str]:
 def _recordings_in(folder: str) -> list[str]:
     names = [name for name in sorted(os.listdir(folder)) if not name.startswith(".")]
     paths = []
-    for path in filter(_is_input, (os.path.join(folder, name) for name in names)):
+    found = list(filter(_is_input, (os.path.join(folder, name) for name in names)))
+    bundles = {path.rpartition(".tar")[0]: path for path in found if re.search(_BUNDLE_NAME, path)}
+    for path in found:
         if path.endswith(".old"):
             log.info("%s is left out, since a newer recording replaced it; -i adds it", path)
+        elif path in bundles and _is_packed_since(path, bundles[path]):
+            log.info("%s is left out, since %s holds it; -i adds it", path, bundles[path])
         else:
             paths.append(path)
     if not paths:
         raise ReperfError(f"{folder}: no recording or bundle in this folder")
     return paths
+
+
+def _is_packed_since(recording: str, bundle: str) -> bool:
+    try:
+        return os.path.getmtime(recording) <= os.path.getmtime(bundle)
+    except OSError:
+        return False
 
 
 def _is_input(path: str) -> bool:

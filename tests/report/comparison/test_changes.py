@@ -1,6 +1,7 @@
 """`diff --children`, on recordings whose every sample is chosen."""
 
 import json
+import os
 import random
 from collections import Counter
 
@@ -200,3 +201,34 @@ def test_both_sides_need_call_chains_or_neither(program, refused, tmp_path):
     old = program.add(program.recording(chains=False), "leaf").write(tmp_path / "old")
     new = program.add(program.recording(), "main leaf").write(tmp_path / "new")
     assert "only one side has call chains" in refused("diff", "--children", old, new)
+
+
+def test_so_do_all_the_recordings_of_a_side(program, refused, tmp_path):
+    (tmp_path / "old").mkdir()
+    program.add(program.recording(chains=False), "leaf").write(tmp_path / "old/1.data")
+    new = program.add(program.recording(), "main leaf").write(tmp_path / "old/2.data")
+    assert "only some of the old" in refused("diff", "--children", tmp_path / "old", new)
+
+
+def test_a_filter_that_keeps_nothing_of_the_new_side_fails_the_gate(diff):
+    renamed = {"main serve planning": 900}
+    status, printed = diff(STEADY, renamed, "--fail-above", "5", "--focus", "^plan$")
+    assert status == 1 and "new: the filters keep no samples" in printed.err
+    assert diff(STEADY, renamed, "--children", "--focus", "^plan$")[0] == 0
+
+
+def test_a_copy_of_part_of_a_side_does_not_pass_either(tmp_path, capsys):
+    old, cut = (counted_recording(tmp_path / name, STEADY) for name in ("old", "cut"))
+    cut.write_bytes(cut.read_bytes()[: cut.stat().st_size // 2])
+    assert main(["inject", "-i", str(cut), "-o", str(tmp_path / "new")]) == 0
+    capsys.readouterr()
+    assert main(["diff", "--fail-above", "5", str(old), str(tmp_path / "new")]) == 1
+    assert "cut short" in capsys.readouterr().err
+
+
+def test_a_bundle_beside_its_recording_is_no_second_run(changes, tmp_path):
+    changes([STEADY], [STEADY])
+    main(["archive", str(tmp_path / "new/0.data")])
+    assert changes([], [])["recordings"] == {"old": 1, "new": 1}
+    os.utime(tmp_path / "new/0.data.tar.gz", (0, 0))  # so it is of an earlier run
+    assert changes([], [])["recordings"] == {"old": 1, "new": 2}

@@ -5,6 +5,7 @@ import logging
 import os
 import re
 import sys
+from collections.abc import Iterable
 
 from reperf.cli.flags.comparing import add_noise_argument, run_noise
 from reperf.cli.flags.merged import add_merging_arguments, read_profile
@@ -135,7 +136,7 @@ def _compare_costs(args: argparse.Namespace, files: list[str]) -> int:
         [*(f"old: {text}" for text in warnings(old)), *(f"new: {text}" for text in notices(new))],
         limit,
         args.quiet,
-        [*_gaps("old", old, old_status), *_gaps("new", new, new_status)],
+        [*_gaps("old", old, old_status), *_gaps("new", new, new_status), *_emptied(new, twins)],
     )
     for failure in (failures := outcome.failures()):
         log.error("%s", failure)
@@ -152,7 +153,16 @@ def _compare_costs(args: argparse.Namespace, files: list[str]) -> int:
 
 def _gaps(side: str, profile: Profile, status: int) -> list[str]:
     unread = ["a recording could not be read"] if status else []
-    return [f"{side}: {text}" for text in (*unread, *cut_short_notices(profile))]
+    found = (*unread, *cut_short_notices(profile))
+    return [f"{side}: {text}; the gate needs whole recordings" for text in found]
+
+
+def _emptied(new: Profile, events: Iterable[int]) -> list[str]:
+    """A program or function that was renamed would pass, whatever it costs now."""
+    is_empty = set(events).isdisjoint(sampled_events(new))
+    return (
+        ["new: the filters keep no samples, so the gate has nothing to judge"] if is_empty else []
+    )
 
 
 def _limit(text: str) -> float:

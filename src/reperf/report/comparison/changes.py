@@ -103,6 +103,13 @@ def compare(
             "only one side has call chains, so every caller would seem to change;"
             " record both in the same way"
         )
+    for side, profile, event in zip(("old", "new"), profiles, events, strict=True):
+        lack_chains = any(event in each.chainless_events for each in profile.merged)
+        if lack_chains and profile.events[event].has_callchains:
+            raise ReperfError(
+                f"only some of the {side} recordings have call chains, so every caller would seem"
+                " to change; record all in the same way"
+            )
     calls = calls_by_name([new, old])
     levels = [calls.of_levels(profile) for profile in profiles]
     count = len(calls.items)

@@ -28,8 +28,7 @@ class Outcome(NamedTuple):
 
     def failures(self, quote: Callable[[str], str] = str) -> list[str]:
         """A sentence for each event that fails the gate, and for each gap, which may hide one."""
-        gaps = () if self.limit is None else self.gaps
-        sentences = [f"{gap}; the gate needs whole recordings" for gap in gaps]
+        sentences = [] if self.limit is None else list(self.gaps)
         for comparison in self.comparisons:
             if found := self.regressions(comparison):
                 worst = found[0]
