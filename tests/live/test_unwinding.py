@@ -27,7 +27,7 @@ from support.recording import (
     wait_until,
 )
 from support.stacks import in_function, named_stacks
-from support.tools import REPERF, newest_perf, perf, reperf, run, tool
+from support.tools import REPERF, newest_perf, perf, refusal, reperf, run, tool
 from support.traced import x86_only
 
 from reperf.kernel import refusals, syscall
@@ -119,6 +119,16 @@ def test_a_stack_past_the_largest_copy_is_marked_as_cut(data, tmp_path):
     assert stop_reasons(data)[StopReason.STACK_TOO_SMALL] > 0.8 * sample_count(data)
     assert "are cut (stack copy too small)" in errors.splitlines()[-1]
     assert not any("main" in stack for stack in stacks(data) if stack[0] == "leaf")
+
+
+def test_a_stack_size_leaves_the_call_graph_as_it_is(data, three_calls):
+    record(data, "-g", "-e", "cpu-clock/stack-size=16384/u", three_calls)
+    assert "STACK_USER" not in reperf("evlist", "-v", "-i", data).stdout
+    assert_whole(stacks(data))
+    record(data, "-e", "cpu-clock/stack-size=4096,call-graph=dwarf/u", "true")
+    assert "sample_stack_user: 4096" in reperf("evlist", "-v", "-i", data).stdout
+    flags = ("--call-graph", "fp", "-e", "cpu-clock/stack-size=4096/u")
+    assert "fp takes no stack-size" in refusal("record", "-o", data, *flags, "true")
 
 
 def test_the_stacks_equal_those_unwound_afterwards(data, tmp_path):

@@ -38,6 +38,7 @@ class Event(NamedTuple):
     most_precise: bool = False  # :P, which lets `precise_ip` fall to what the PMU has
     weak: bool = False  # :W, which lets its group fall apart if it cannot open whole
     call_graph: str = ""  # its own --call-graph
+    stack_size: int | None = None  # its own size of a stack copy
     tracepoint: Tracepoint | None = None
     filter: str = ""
     unit: str = ""
@@ -197,7 +198,7 @@ def _with_terms(event: Event, terms: str, pmu: Pmu | None = None) -> Event:
         elif key == "call-graph" and value:
             event = event._replace(call_graph=value)
         elif key == "stack-size":
-            event = event._replace(call_graph=f"dwarf,{_number(term, value)}")
+            event = event._replace(stack_size=_number(term, value))
         else:
             number = _number(term, value) if equals else 1
             event = event._replace(attr=_with_number(attr, key, number, pmu))

@@ -257,7 +257,7 @@ def _configured(event: Event, options: RecordOptions) -> Event:
     )
     if options.branches and event.name not in (OFF_CPU_NAME, WAKE_UP_NAME):
         attr = with_branches(attr, options.branches)
-    call_graph = CallGraph.parse(event.call_graph) if event.call_graph else options.call_graph
+    call_graph = _call_graph_of(event, options.call_graph)
     if call_graph.mode == "auto" and (obstacle := _obstacle_to_unwinding(options)):
         raise UsageError(f"{event.name}: {obstacle}")
     attr = with_registers(with_call_graph(attr, call_graph), options)
@@ -293,3 +293,15 @@ def with_lost_counts(group: EventGroup) -> EventGroup:
 
 def each_event(group: EventGroup, change: Callable[[Event], Event]) -> EventGroup:
     return group._replace(events=tuple(map(change, group.events)))
+
+
+def _call_graph_of(event: Event, usual: CallGraph) -> CallGraph:
+    call_graph = CallGraph.parse(event.call_graph) if event.call_graph else usual
+    if event.stack_size is None:
+        return call_graph
+    copying = CallGraph.parse(f"dwarf,{event.stack_size}")
+    if call_graph.stack_size:
+        return call_graph._replace(stack_size=copying.stack_size)
+    if event.call_graph or call_graph.mode != "no":
+        raise UsageError(f"{event.name}: the call graph {call_graph.mode} takes no stack-size")
+    return copying
