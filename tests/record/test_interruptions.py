@@ -97,6 +97,13 @@ def test_a_recording_that_somebody_unlinks_is_saved(endless, data):
     assert_whole(stacks(saved.decode()))
 
 
+def test_so_is_one_whose_folder_is_removed(data, tmp_path):
+    (folder := tmp_path / "build/out").mkdir(parents=True)
+    errors = reperf("record", *QUICK, "-o", folder / "perf.data", "rm", "-r", folder.parent).stderr
+    (saved,) = tmp_path.glob("perf.data.*")
+    assert f"the recording is in {saved}" in errors and reperf("evlist", "-i", saved).stdout
+
+
 def test_a_full_disk_leaves_a_finished_file(endless, data, tmp_path):
     disk = tmp_path / "disk"
     disk.mkdir()

@@ -161,7 +161,7 @@ def _parser(name: str, description: str, examples: str) -> Parser:
 
 
 def _fail(message: str, status: int = 1) -> int:
-    with suppress(BrokenPipeError):
+    with suppress(OSError):
         print(f"reperf: {printable(message)}", file=sys.stderr)
     return status
 

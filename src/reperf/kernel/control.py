@@ -127,7 +127,7 @@ class Control:
         if command in ("enable", "disable"):
             _switch(events, argument, command == "enable")
         elif command == "evlist":
-            with suppress(BrokenPipeError):
+            with suppress(OSError):
                 for line in self._event_lines(events.groups, argument):
                     print(printable(line), file=sys.stderr)
         elif command == "snapshot":

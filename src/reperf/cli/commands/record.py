@@ -118,5 +118,5 @@ def _summarize(outcome: Outcome, args: argparse.Namespace) -> None:
 
 def _say(text: str, args: argparse.Namespace) -> None:
     if not args.quiet:
-        with suppress(BrokenPipeError):  # the recording is whole, whoever listens
+        with suppress(OSError):  # the recording is whole, whoever listens
             print(f"[ reperf record: {printable(text)} ]", file=sys.stderr)

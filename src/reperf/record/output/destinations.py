@@ -154,7 +154,10 @@ class Files(Destination):
     def _add_timestamp(self) -> None:
         """The local time to a hundredth of a second, or the next that is free."""
         self._last_stamp = max(time.time_ns() // 10**7, self._last_stamp + 1)
-        while os.path.lexists(stamped := _stamped(self._given_path, self._last_stamp)):
+        path = self._given_path
+        if not os.path.isdir(os.path.dirname(path) or "."):
+            path = os.path.join(os.path.dirname(self.path), os.path.basename(path))
+        while os.path.lexists(stamped := _stamped(path, self._last_stamp)):
             self._last_stamp += 1
         os.rename(self.path, stamped)
         self.path = stamped

@@ -62,6 +62,9 @@ class OutputFile:
             path = os.readlink(f"/proc/self/fd/{self._file.fileno()}")
         else:
             path = f"{self.path}.{os.urandom(3).hex()}"
+            while not os.path.isdir(os.path.dirname(path) or "."):  # as after `make clean`
+                folder, name = os.path.split(path)
+                path = os.path.join(os.path.dirname(folder), name)
             self._file.seek(0)
             with atomic_output(path, 0o600) as copy:
                 copy.writelines(iter(lambda: self._file.read(_COPY_SIZE), b""))
