@@ -44,6 +44,7 @@ class MachineFeed:
                 body = parse_body(kind, misc, data[RECORD_HEADER_SIZE:], metadata.order)
                 sample_id = SampleId(ids.event, ids.pid, ids.tid, ids.time, ids.cpu)
                 self._hold(Record(kind, misc, sample_id, body, data))
+        metadata.tool_records.clear()  # nobody is going to copy them
         self.machine.learn_build_ids()
 
     def advance(self, time: int) -> int:
@@ -52,6 +53,8 @@ class MachineFeed:
             record = heapq.heappop(self._waiting)[2]
             if record.type != RecordType.LOST:
                 self.machine.apply(record)
+                if isinstance(record.body, Mmap):
+                    self._metadata.notes.forget_place(record.body, record.sample_id.time)
             elif record.misc & Misc.LOST_SIDE_BAND:
                 self.machine.doubt_mappings(record)
         return self._waiting[0][0] if self._waiting else NEVER

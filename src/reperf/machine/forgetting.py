@@ -1,5 +1,7 @@
 """Frees what a machine knows of dead processes, for a reader that may run for days."""
 
+import gc
+
 from reperf.machine.machine import Machine
 
 # What these take up, in nodes of address spaces.
@@ -19,6 +21,7 @@ def forget_dead(machine: Machine) -> None:
     Address spaces and threads get new numbers. Those of dead tasks, and of their JIT code, will
     be used again.
     """
+    gc.collect()  # what was forgotten last time lies in cycles, and holds files open
     tasks = machine.tasks
     dead = tasks.forget_dead()
     kept = [machine.kernel.space, *tasks.spaces, *tasks.spaces_before_exec]

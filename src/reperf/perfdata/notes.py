@@ -137,6 +137,14 @@ def is_map_note(record: bytes, order: str) -> bool:
     return _kind_of(record, order) in _MAP_NOTES
 
 
+def place_of(record: bytes, order: str) -> Place | None:
+    """If it is a note for one mapping record."""
+    if _kind_of(record, order) != _FILE:
+        return None
+    place = Place(*struct.unpack_from(order + _FILE_FIELDS, record, _BODY_AT)[:3])
+    return None if place == EVERY_PLACE else place
+
+
 def _kind_of(record: bytes, order: str) -> int:
     kind, update = struct.unpack_from(order + "I4xQ", record.ljust(_BODY_AT))
     return int(update) if kind == RecordType.EVENT_UPDATE else 0
@@ -165,6 +173,11 @@ class Notes:
         if notes is None:
             return None
         return notes.get(Place(mapping.pid, time, mapping.start)) or notes.get(EVERY_PLACE)
+
+    def forget_place(self, mapping: Mmap, time: int) -> None:
+        """For a reader that has applied this mapping, and may run for days."""
+        if time and (notes := self._files.get((mapping.path, mapping.build_id))):
+            notes.pop(Place(mapping.pid, time, mapping.start), None)
 
     def add(self, kind: int, record: bytes) -> None:
         """Raises struct.error if the record is short."""

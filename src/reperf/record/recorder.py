@@ -258,7 +258,8 @@ class Recorder:
         # A LOST record waits for the next sample, so only the events know of a loss at the end.
         events = self.event_set
         for event, ids, count in zip(events.events, events.ids, events.new_losses(), strict=False):
-            if count and not self._options.flight.overwrite:
+            # Even a 0 says that a LOST record here is about what an earlier file has counted.
+            if (count or self.lost) and not self._options.flight.overwrite:
                 write(RecordMaker(event.attr.sample_type, ids[0]).lost_samples(count))
         self.lost = max(self.tally.lost, sum(events.losses))
         if self._options.jit:

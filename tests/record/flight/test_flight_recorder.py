@@ -330,3 +330,61 @@ def test_each_file_has_the_jit_names_of_a_process_that_still_runs(data):
         assert "py::busy" in reperf("script", "-i", path, "-F", "ip,sym").stdout
     both = reperf("report", "--stdio", "-n", "-i", files[1], "-i", files[2]).stdout
     assert "py::busy" in both
+
+
+# It stops its recorder for more faults than a ring holds, has it save a file, and makes a few more.
+OVERFLOW = r"""
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+static void fault(int count) {
+    for (volatile char *page; count--; munmap((void *)page, 1))
+        *(page = mmap(0, 1, 3, 34, -1, 0)) = 1;
+}
+int main(void) {
+    kill(getppid(), SIGSTOP);
+    fault(60000);
+    kill(getppid(), SIGCONT);
+    dprintf(1, "0\n");
+    getchar();
+    fault(10);
+    return 0;
+}
+"""
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("flags", [(), ("--overwrite",)])
+def test_a_loss_counts_once_in_the_file_that_lacks_the_samples(flags, data, tmp_path):
+    program = compile_program(tmp_path / "overflow", OVERFLOW)
+    pinned = (tool("taskset"), "-c", min(os.sched_getaffinity(0)), program)
+    line = ("-e", "page-faults/period=1/u", "--switch-output", *flags, *pinned)
+    with flying(data, *line) as (_, _, save):
+        save()
+    texts = [
+        reperf("report", "-i", path, "--stdio").stdout for path in sorted(tmp_path.glob("*.data.*"))
+    ]
+    first, second = (int(re.search(r"Lost Samples: (\d+)", text)[1]) for text in texts)
+    assert first > 1000 and second == 0
+
+
+@pytest.mark.heavy
+def test_a_round_that_is_larger_than_the_window_is_saved(family, data):
+    flags = ("--call-graph", "dwarf", "--overwrite", "--switch-output", "-m", "32K")
+    with flying(data, *flags, *family) as (_, heir, save):
+        for _ in range(3):
+            work(heir, 0.1)
+            os.kill(heir, signal.SIGSTOP)
+            time.sleep(0.2)  # for some empty rounds
+            path = save()
+            os.kill(heir, signal.SIGCONT)
+            assert len(sample_times(path)) >= 3
+
+
+@pytest.mark.heavy
+def test_it_goes_on_when_its_messages_cannot_be_written(three_calls, data):
+    line = [*REPERF, "record", "-o", data, *QUICK, "-m", 1, "--switch-output=1K", three_calls]
+    with open("/dev/full", "w") as full:
+        assert subprocess.run(list(map(str, line)), stderr=full, check=False).returncode == 0
+    assert len(list(data.parent.glob("perf.data.*"))) > 1

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from reperf.perfdata.constants import Misc, RecordType, SampleType
+from reperf.perfdata.notes import FileNote, Place
 from reperf.record.flight import history
 from reperf.record.flight.history import SideBandHistory
 from reperf.record.side_band import ENCODER, Mapping, RecordMaker
@@ -83,3 +84,33 @@ def test_processes_that_ended_and_mappings_that_were_replaced_take_no_room():
         kept.add(time, record_of(step, time))
         kept.settle(time)
     assert len(kept.records()) < 70 * len(record_of(steps[-1], 4000))
+
+
+def settled(*records):
+    kept = SideBandHistory(MAKER)
+    for time, record in enumerate(records):
+        kept.add(time, record)
+    kept.settle(len(records))
+    return kept.records()
+
+
+def test_the_note_of_one_mapping_lasts_as_long_as_that_does():
+    def noted(pid):
+        mapping = record_of(("map", pid, 4096, 1, True), pid)
+        return FileNote(f"/file{pid}", None, None, "", Place(pid, pid, 4096)).encode(
+            ENCODER
+        ), mapping
+
+    for_all = FileNote("/file1", None, None).encode(ENCODER)
+    kept = settled(for_all, *noted(1), *noted(2), record_of(("exit", 2, 1), 3))
+    assert kept == b"".join([noted(1)[0], for_all, noted(1)[1]])
+
+
+def test_a_living_thread_keeps_its_fork():
+    """Or perf would give it the mappings of an earlier process with its id."""
+    fork, end = (
+        ENCODER.record(kind, ENCODER.pack("iiiiQ", 1, 1, 2, 1, 1) + MAKER.sample_id(1, 2, 1))
+        for kind in (RecordType.FORK, RecordType.EXIT)
+    )
+    start = record_of(("exec", 1), 0)
+    assert fork in settled(start, fork) and settled(start, fork, end) == start

@@ -43,6 +43,7 @@ class _Round(NamedTuple):
     records: bytearray
     ended_at: float
     side_band: bytes  # only if waits are followed
+    lost_before: int  # as the LOST records of earlier rounds tell
 
 
 class FlightRecorder:
@@ -70,6 +71,7 @@ class FlightRecorder:
         self._round = bytearray()
         self._window: deque[_Round] = deque()
         self._window_size = self._fresh_size = 0
+        self._lost_before_round = self._lost_before_file = 0
         self._most_size = min(_window_size(events, options), options.max_size)
         self._most_seconds = _SECONDS_BEFORE_A_WAIT + switch.wait / 1e9 if switch.wait else math.inf
         self._newest_times = deque([0], maxlen=_ROUNDS_OF_DISORDER)
@@ -113,6 +115,7 @@ class FlightRecorder:
         self._end_round()
         if self._overwrites:
             self._write_beginning()
+            self._write_losses()
             while self._window:
                 self._output.write(memoryview(self._window[0].records))
                 self._output.write(FINISHED_ROUND)
@@ -124,7 +127,9 @@ class FlightRecorder:
     def _end_round(self) -> None:
         records, self._round, now = self._round, bytearray(), time.monotonic()
         side_band = self._present.scan(records) if self._switch.wait else []
-        self._window.append(_Round(records, now, b"".join(record for _, record in side_band)))
+        described = b"".join(record for _, record in side_band)
+        self._window.append(_Round(records, now, described, self._lost_before_round))
+        self._lost_before_round = self._recorder.tally.lost
         waits = self._present.long_waits
         if self._idle_filter:
             waits = self._idle_filter.stalls(waits, self._side_band)
@@ -145,8 +150,10 @@ class FlightRecorder:
     def _holds_too_much(self, now: float) -> bool:
         if self._long_waits:  # it is about to be saved, with all that led up to them
             return False
-        age = now - self._window[0].ended_at
-        return self._window_size > self._most_size or age > self._most_seconds
+        # One round may be larger than the window, so the oldest goes only if the rest fills it.
+        oldest = self._window[0]
+        is_spare = self._window_size - len(oldest.records) >= self._most_size
+        return is_spare or now - oldest.ended_at > self._most_seconds
 
     def _drop_round(self) -> None:
         records = self._window.popleft().records
@@ -169,6 +176,14 @@ class FlightRecorder:
     def _write_beginning(self) -> None:
         self._past.samples = self._past.first_time = self._past.last_time = 0
         self._output.write(self._history.records(), b"".join(self._open_waits()))
+
+    def _write_losses(self) -> None:
+        """A LOST record waits for the next sample, so it may come a file too late."""
+        before, total = self._window[0].lost_before, self._recorder.lost
+        count = total - max(before, self._lost_before_file)
+        if count != self._recorder.tally.lost - before:
+            self._output.write(self._recorder.maker.lost_samples(count))
+        self._lost_before_file = total
 
     def _open_waits(self) -> Iterator[bytes]:
         """A wait counts from the file's start, unless it is one that the file is saved for."""

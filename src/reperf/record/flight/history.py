@@ -12,6 +12,7 @@ from itertools import chain, count
 from reperf.base.ranges import RangeSet
 from reperf.objects.jit_files import is_jitdump
 from reperf.perfdata.constants import Misc, RecordType
+from reperf.perfdata.notes import Place, place_of
 from reperf.record.side_band import ENCODER, Mapping, RecordMaker
 from reperf.tuples import NamedTuple
 
@@ -31,6 +32,7 @@ class _Entry(NamedTuple):
     time: int
     arrival: int
     record: bytes
+    note: bytes = b""  # for this mapping alone
 
 
 class _Process:
@@ -41,9 +43,13 @@ class _Process:
         self.threads = {pid}
         self.names: dict[int, _Entry] = {}
         self.namespaces: dict[int, _Entry] = {}
+        self.births: dict[
+            int, _Entry
+        ] = {}  # without one, perf takes a thread for its id's last user
 
     def entries(self) -> Iterable[_Entry]:
-        return chain(self.origins, self.mappings, self.names.values(), self.namespaces.values())
+        by_thread = (each.values() for each in (self.names, self.namespaces, self.births))
+        return chain(self.origins, self.mappings, *by_thread)
 
 
 class SideBandHistory:
@@ -53,12 +59,19 @@ class SideBandHistory:
         self._lasting: list[_Entry] = []  # our notes, the kernel's code, cgroups, and gaps
         self._recent: list[_Entry] = []  # a heap
         self._processes: dict[int, _Process] = {}
+        self._notes: dict[Place, bytes] = {}  # until their mappings come
 
     def add(self, time: int, record: bytes) -> None:
         entry = _Entry(time, next(self._arrivals), record)
         kind = _HEADER.unpack_from(record)[0]
+        if kind == RecordType.MMAP2 and self._notes:
+            mapping = Mapping.parse(record)
+            place = Place(mapping.pid, mapping.time, mapping.start)
+            entry = entry._replace(note=self._notes.pop(place, b""))
         if kind in _OF_ONE_PROCESS:
             heapq.heappush(self._recent, entry)
+        elif noted := place_of(record, "="):
+            self._notes[noted] = record
         elif kind in _LASTING or kind >= RecordType.ATTR:
             self._lasting.append(entry)
 
@@ -71,7 +84,8 @@ class SideBandHistory:
         entries = {*self._lasting, *self._recent}
         for process in self._processes.values():
             entries.update(process.entries())
-        return b"".join(entry.record for entry in sorted(entries))
+        ordered = sorted(entries)
+        return b"".join([*(each.note for each in ordered), *(each.record for each in ordered)])
 
     def pids(self) -> set[int]:
         """Of the processes that live, and of those whose code they inherited."""
@@ -131,6 +145,8 @@ class SideBandHistory:
             child.prune_at = parent.prune_at
         process = self._process(pid)
         process.threads.add(tid)
+        if pid != tid:
+            process.births[tid] = entry
         # The parent may be renamed or gone by the time that we are asked.
         if named := parent.names.get(parent_tid):
             name = named.record[_NAME_OFFSET:].partition(b"\0")[0]
@@ -144,6 +160,7 @@ class SideBandHistory:
         if process := self._processes.get(pid):
             process.threads.discard(tid)
             process.namespaces.pop(tid, None)
+            process.births.pop(tid, None)
             if tid != pid:  # a process keeps its name for as long as any thread runs
                 process.names.pop(tid, None)
             if not process.threads:
