@@ -165,6 +165,17 @@ def test_bad_download_is_neither_used_nor_kept(monkeypatch, cache, caplog, body,
     assert [path for path in cache.rglob("*") if path.is_file()] == []
 
 
+def test_stripped_file_does_not_pass_for_debug_information(monkeypatch, tmp_path):
+    whole, program = compile_program(tmp_path / "whole", THREE_CALLS), tmp_path / "app"
+    run(tool("strip"), "-o", program, whole)
+    with (
+        serving(lambda query: program.read_bytes()) as (useless, _),
+        serving(lambda query: whole.read_bytes()) as (sound, _),
+    ):
+        monkeypatch.setenv("DEBUGINFOD_URLS", f"{useless} {sound}")
+        assert open_object(program, build_id_of(program)).find_symbols("leaf")
+
+
 def test_download_has_no_name_until_it_is_whole(monkeypatch, cache):
     """So that nothing is left when the process ends in mid-download."""
     seen = []

@@ -87,7 +87,7 @@ class Debuginfod:
             if os.path.getsize(path) == 0 and self._is_fresh(path):
                 log.debug("%s: debuginfod had no %s a short while ago", label, kind)
                 return None
-            _verify(ElfFile.open(path), build_id)  # a damaged file is downloaded again
+            _verify(ElfFile.open(path), build_id, kind)  # a damaged file is downloaded again
             return path
         misses = 0
         for server in self._servers:
@@ -115,7 +115,7 @@ class Debuginfod:
                     self._copy(response, download, title)
                     download.flush()
                     file = ElfFile.from_file(download, server.url + query)
-                    _verify(file, build_id)
+                    _verify(file, build_id, os.path.basename(path))
                     with atomic_output(path, 0o600) as output:
                         output.writelines(file.chunks())
             return True
@@ -183,7 +183,7 @@ class Debuginfod:
             server.is_dead = True
 
 
-def _verify(file: ElfFile, wanted: BuildId) -> None:
+def _verify(file: ElfFile, wanted: BuildId, kind: str) -> None:
     if not (file.build_id and wanted.matches(file.build_id)):
         raise CorruptInput(f"{file.path}: has build id {file.build_id}, not {wanted}")
     is_cut = any(
@@ -191,6 +191,9 @@ def _verify(file: ElfFile, wanted: BuildId) -> None:
     )
     if is_cut or not file.sections:
         raise CorruptInput(f"{file.path}: is cut short")
+    has_names = file.has_data(".symtab") or file.has_data(".debug_info")
+    if not (file.has_code if kind == "executable" else has_names):
+        raise CorruptInput(f"{file.path}: has the build id, but is no {kind} file")
 
 
 def _number(text: str | bytes | None) -> float | None:
