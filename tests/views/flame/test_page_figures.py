@@ -166,6 +166,23 @@ def test_a_wait_is_cut_at_the_range_and_leads_to_its_waker(show, command, waitin
     assert (page.row(1), page.text("summary")) == ({"work": 100}, "710 ms in 71 samples")
 
 
+def test_a_wait_is_the_own_time_of_the_function_that_stopped(show, tmp_path):
+    data = WaitBuilder(tmp_path, "lock", "work")
+    data.run(7, 0, 10, "work")
+    data.sleep(7, 10, 90, "futex_wait lock")
+    data.run(7, 90, 100, "work")
+    page = show(data.save(), *data.symbol_flags, "--event", "wall-clock")
+    page.tab.press("i")
+    assert list(page.row(1)) == ["lock", "work"]
+
+
+def test_inlined_matches_count_in_an_inverted_zoom(show, threaded):
+    page = show(threaded)
+    page.tab.press("i")
+    page.tab.click(*page.middle("leaf"))
+    assert not page.search("outer").endswith(" 0.00% of the zoom")
+
+
 def test_a_wait_without_a_waker_says_why(show, tmp_path):
     data = WaitBuilder(tmp_path, "lock", "work", wake_ups=False)
     data.thread(7, "reader")

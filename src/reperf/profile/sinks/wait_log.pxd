@@ -10,7 +10,7 @@ from reperf.profile.sinks.sink cimport Sink
 cdef class WaitLog(Sink):
     cdef readonly I32 waiting_event, wake_up_event
     cdef FieldColumn woken, flags
-    cdef readonly IntList samples, threads, kinds, wakers, waker_flags
+    cdef readonly IntList samples, leaves, threads, kinds, wakers, waker_flags
     cdef readonly WordList starts, wake_times, ends
     cdef list misc_words
     cdef IntList value_sets, wake_up_samples, wake_up_tids, wake_up_flags

@@ -42,6 +42,7 @@ class WaitLog(Sink):
         self.woken, self.flags = fields
         self.samples = IntList()
         self.threads = IntList()
+        self.leaves = IntList()  # where the program stopped, which is not its stack's last frame
         self.kinds = IntList()
         self.starts = WordList()
         self.wake_times = WordList()
@@ -75,6 +76,7 @@ class WaitLog(Sink):
             if batch.events.items[sample] == self.waiting_event:
                 self.samples.append(self.sample_count + sample)
                 self.threads.append(batch.threads.items[sample])
+                self.leaves.append(batch.leaves.items[sample])
                 self.value_sets.append(batch.value_sets.items[sample])
                 self.starts.append(time - batch.periods.items[sample])
                 self.ends.append(time)

@@ -3,7 +3,6 @@ from reperf.base.lists cimport IntList, WordList
 from reperf.base.sorting cimport sorted_order
 from reperf.base.types cimport *
 from reperf.profile.sinks.sample_log cimport SampleLog
-from reperf.profile.stacks cimport StackTable
 from reperf.profile.totals cimport Totals
 from reperf.views.flame.rows cimport RowFolder, span_number
 
@@ -13,7 +12,7 @@ cdef U64 WHOLE_SLICE
 cdef class WaitSlicer:
     cdef RowFolder folder
     cdef SampleLog log
-    cdef IntList samples
+    cdef IntList samples, leaves
     cdef WordList starts, wake_times, ends
     cdef U64 start, length
     cdef I32 total

@@ -16,7 +16,6 @@ if not cython.compiled:
     from reperf.base.sorting import sorted_order
     from reperf.base.types import ALL_BITS, I32, I64, U64
     from reperf.profile.sinks.sample_log import SampleLog
-    from reperf.profile.stacks import StackTable
     from reperf.profile.totals import Totals
     from reperf.views.flame.rows import RowFolder, span_number
 
@@ -28,7 +27,7 @@ class WaitSlicer:
     def __init__(self, folder: RowFolder, log: SampleLog, waits: WaitLog, slicing: Slicing) -> None:
         self.folder = folder
         self.log = log
-        self.samples = waits.samples
+        self.samples, self.leaves = waits.samples, waits.leaves
         self.starts, self.wake_times, self.ends = waits.starts, waits.wake_times, waits.ends
         self.start, self.length, self.total = slicing
 
@@ -37,7 +36,6 @@ class WaitSlicer:
 
     def add_rows(self, rows: Totals, event: I32) -> None:
         """A wait has a row for its first slice, one for its last, and one for all those between."""
-        stacks: StackTable = self.folder.profile.stacks
         wait: I64
         for wait in range(self.samples.count):
             sample: I32 = self.samples.items[wait]
@@ -45,7 +43,7 @@ class WaitSlicer:
             stack: I32 = self.log.stacks.items[sample]
             group: I32 = self.folder.groups.items[thread]
             node: I32 = self.folder.node_of(thread, stack, self.log.stops.items[sample])
-            leaf: I32 = self.folder.leaves.items[stacks.frame(stack)]
+            leaf: I32 = self.folder.leaves.items[self.leaves.items[wait]]
             time: U64 = self.starts.items[wait]
             end: U64 = self.ends.items[wait]
             while time < end:

@@ -212,7 +212,9 @@ class InvertedTree {
       nextNodes[end] = graph.shown(node ? graph.callers[node] : graph.endCallers[end], this.inlined);
       box.count++;
       box.add(weights, end);
-      if (matches[call] || covered[nextNodes[end]]) box.marked += weights.width[end];
+      // What is inlined into a sampled symbol has no box of its own here.
+      const rest = node ? nextNodes[end] : graph.endNodes[end];
+      if (matches[call] || covered[rest]) box.marked += weights.width[end];
       if (graph.guessed[node]) box.guessed = true;
     }
     let taken = parent.first;
