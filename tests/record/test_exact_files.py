@@ -9,7 +9,16 @@ from functools import partial
 import pytest
 from support.objects import split_debug, with_code_moved
 from support.programs import DWARF, PRELUDE, THREE_CALLS, compile_program, perf_record
-from support.recording import ENDLESS, QUICK, assert_whole, record, record_attached, running, stacks
+from support.recording import (
+    ENDLESS,
+    QUICK,
+    assert_whole,
+    record,
+    record_attached,
+    running,
+    stacks,
+    wait_until,
+)
 from support.tools import REPERF, reperf, run, tool, unavailable
 
 from reperf.objects.elf.file import ElfFile
@@ -326,3 +335,18 @@ def test_a_source_that_was_edited_since_is_not_shown(data, tmp_path):
         result = reperf("annotate", "-i", path, "main")
         assert "another version" not in result.stdout
         assert "app.c is newer than its binary" in result.stderr
+
+
+def test_a_program_that_is_upgraded_before_its_first_sample_keeps_its_stacks(data, tmp_path):
+    idle = 'if (write(1, "\\n", 1) != 1 || getchar() != EOF) return 1;'
+    source = "#include <stdio.h>\n#include <unistd.h>\n" + BRIEF.replace(
+        "main(void) {", f"main(void) {{ {idle}"
+    )
+    app = compile_program(tmp_path / "app", source)
+    with running(app) as server:
+        line = [*REPERF, "record", "-g", "-o", data, *QUICK, "-p", server.pid]
+        with subprocess.Popen(list(map(str, line))):
+            wait_until(lambda: data.exists() and str(app).encode() in data.read_bytes())
+            os.replace(compile_program(tmp_path / "next", BRIEF), app)
+            server.stdin.close()
+    assert_whole(stacks(data, "reperf"))

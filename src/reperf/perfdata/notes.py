@@ -58,7 +58,7 @@ class FileNote(NamedTuple):
     path: str
     build_id: BuildId | None
     fingerprint: Fingerprint | None  # None if the file got away
-    route: str = ""  # leads to the file while the recorder runs, where the path does not
+    route: str = ""  # leads to the file while the recorder runs
     place: Place = EVERY_PLACE
 
     def encode(self, encoder: Encoder) -> bytes:

@@ -194,7 +194,8 @@ class Binaries:
             mapping = mapping._replace(path=self._path_of_copy(mapping.path, fingerprint))
         else:
             self._first_ids.setdefault(mapping.path, None)
-        self._note(mapping, fingerprint, "" if is_in_place else self._files.route_to(binary))
+        # A file that is in place now may be replaced before its first sample is unwound.
+        self._note(mapping, fingerprint, self._files.route_to(binary))
         binary = binary._replace(fingerprint=fingerprint)
         if mapping.executable and self._filler and fingerprint not in self._kept:
             self._keep_once_sampled(mapping.path, binary, original)

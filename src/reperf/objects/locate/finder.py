@@ -19,7 +19,7 @@ from reperf.objects.host import is_running_kernel, running_vdso
 from reperf.objects.identity import ObjectKind, ObjectRef, RecordedHost
 from reperf.objects.locate.cache import BINARY, COPIES, DEBUG, VDSO, is_exact_copy
 from reperf.objects.locate.fixed_addresses import FixedAddresses
-from reperf.objects.locate.originals import change_of, was_cached_then
+from reperf.objects.locate.originals import change_of, open_route, was_cached_then
 from reperf.objects.locate.search_paths import DEBUG_ROOT, SearchPaths, read_whole
 from reperf.objects.locate.stamped_ids import is_stamped
 from reperf.objects.symbols.named import symbol_section
@@ -156,10 +156,11 @@ class Search:
             copy for copy in copies if ref.fingerprint and is_exact_copy(copy, ref.fingerprint)
         )
         if search_paths.checks_own_files and (ref.fingerprint or (ref.build_id and ref.mapped)):
+            # The recorder's descriptor goes first, since it outlasts the name.
+            if route := open_route(ref):
+                yield route
             if os.path.isabs(ref.path) and not change_of(ref, self._finder.host.ended_at):
                 yield ref.path
-            if ref.mapped and ref.mapped.route and os.path.exists(ref.mapped.route):
-                yield ref.mapped.route
         yield from copies
 
     def _running_vdso(self) -> Iterator[ElfFile]:

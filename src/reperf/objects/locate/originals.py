@@ -3,6 +3,7 @@
 import fcntl
 import os
 import struct
+from contextlib import suppress
 
 from reperf.files import open_regular
 from reperf.objects.identity import MappedFile, ObjectRef
@@ -44,6 +45,15 @@ def change_of(
         ended_at and written_at > ended_at and not mapped.is_injected
     ):
         return "has changed since the recording"
+    return None
+
+
+def open_route(ref: ObjectRef) -> str | None:
+    """The recorder's descriptor, unless its number or the recorder's has been used again."""
+    if ref.fingerprint and ref.mapped and ref.mapped.route:
+        with suppress(OSError):
+            if ref.fingerprint.is_stamp_of(os.stat(ref.mapped.route)):
+                return ref.mapped.route
     return None
 
 

@@ -21,7 +21,7 @@ from reperf.objects.zip_members import Member
 from reperf.record.side_band import DELETED, Mapping
 from reperf.tuples import NamedTuple
 
-_MAX_HELD = 128  # open files
+_MAX_HELD = 1024  # open files, and at most an eighth of those that we may have
 
 _Version = tuple[int, int, int, int]  # a file's inode, size and times
 
@@ -119,7 +119,7 @@ class RunningFiles:
 
     def _hold(self, binary: Binary, file: BinaryIO) -> None:
         self._held[binary] = file
-        if len(self._held) > _MAX_HELD:
+        if len(self._held) > min(_MAX_HELD, max(os.sysconf("SC_OPEN_MAX") // 8, 1)):
             self._held.pop(next(iter(self._held))).close()
 
 
