@@ -71,8 +71,23 @@ class PerfDataBuilder:
         body = self.pack("ii", pid, tid or pid) + self._name(name)
         return self.record(RecordType.COMM, body, Misc.COMM_EXEC * is_exec, pid, tid, **sample_id)
 
-    def mmap(self, pid, start, path, *, size=0x10000, offset=0, build_id=None, prot=5, **sample_id):
-        identity = self.pack("B3x20s", len(build_id), build_id) if build_id else bytes(24)
+    def mmap(
+        self,
+        pid,
+        start,
+        path,
+        *,
+        size=0x10000,
+        offset=0,
+        build_id=None,
+        prot=5,
+        inode=(0, 0),
+        **sample_id,
+    ):
+        """`inode` is a number and a generation."""
+        identity = (
+            self.pack("B3x20s", len(build_id), build_id) if build_id else self.pack("8xQQ", *inode)
+        )
         body = self.pack("iiQQQ24sII", pid, pid, start, size, offset, identity, prot, 2)
         misc = CpuMode.USER | Misc.MMAP_BUILD_ID * bool(build_id)
         return self.record(RecordType.MMAP2, body + self._name(path), misc, pid, **sample_id)

@@ -29,7 +29,8 @@ class BuildIdFinder:
         self._frames_seen = 0
         self._objects_seen: set[int] = set()
         self._unknown: list[str] = []
-        self._files: dict[tuple[str, int, int], int] = {}  # by path, inode and generation
+        self._files: dict[tuple[str, int], dict[int, int]] = {}  # by path and inode, and generation
+        self._listed: set[str] = set()
         # Paths that also stood for a file which is gone. An id in the header would go for it too.
         self._unsettled: set[str] = set()
 
@@ -47,13 +48,14 @@ class BuildIdFinder:
             self._objects_seen.add(number)
             ref = session.objects[number]
             mapped = ref.mapped or MappedFile()
-            self._files[ref.path, mapped.inode, mapped.generation] = number
+            self._files.setdefault((ref.path, mapped.inode), {})[mapped.generation] = number
             if ref.kind is ObjectKind.UNKNOWN:
                 self._unsettled.add(ref.path)
             elif ref.kind in KINDS_WITH_IDS and ref.build_id is None:
                 if ref.path not in self._unsettled and (build_id := self._find(number, ref)):
                     mode = CpuMode.KERNEL if ref.in_kernel else CpuMode.USER
                     entries.append(BuildIdEntry(ref.path, build_id, mode))
+                    self._listed.add(ref.path)
                 else:
                     self._unknown.append(ref.name)
                     self._unsettled.add(ref.path)
@@ -69,8 +71,7 @@ class BuildIdFinder:
             return record.data
         if self._session.machine.misfits.cause(mapping, record.sample_id.time):
             return record.data
-        number = self._files.get((mapping.path, mapping.inode.number, mapping.inode.generation), 0)
-        binary = self._session.code(number).binary()
+        binary = self._session.code(self._object_of(mapping)).binary()
         if binary is None or binary.build_id is None:
             return record.data
         data, digits = bytearray(record.data), binary.build_id.data[:RECORDED_SIZE]
@@ -79,10 +80,21 @@ class BuildIdFinder:
         struct.pack_into(f"B3x{RECORDED_SIZE}s", data, _INODE_AT, len(digits), digits)
         return bytes(data)
 
+    def withdrawn(self) -> set[str]:
+        """The paths of those `entries` that have since turned out to stand for other files too."""
+        return self._listed & self._unsettled
+
     def warn(self) -> None:
         if unknown := list(dict.fromkeys(self._unknown)):
             names = ", ".join(unknown[:5]) + (", ..." if len(unknown) > 5 else "")
             log.warning("no build id for %s: it has none, or is missing, or has changed", names)
+
+    def _object_of(self, mapping: Mmap) -> int:
+        """/proc does not tell a file's generation."""
+        numbers = self._files.get((mapping.path, mapping.inode.number), {})
+        if generation := mapping.inode.generation:
+            return numbers.get(generation) or numbers.get(0, 0)
+        return next(iter(numbers.values()), 0)
 
     def _find(self, number: int, ref: ObjectRef) -> BuildId | None:
         if ref.in_kernel:

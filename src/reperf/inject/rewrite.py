@@ -1,7 +1,7 @@
 """Copies a recording in time order, adding build ids or turning stack copies into callchains."""
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import partial
 from typing import BinaryIO
 
@@ -85,7 +85,7 @@ class _Rewriter(Sink):
         return zip(records.following, map(records.bytes_of, range(len(records))), strict=True)
 
     def finish(self, profile: Profile) -> Profile:
-        self._copy.finish(self._jitdumps)
+        self._copy.finish(self._jitdumps, self._finder.withdrawn() if self._finder else ())
         if self._finder:
             self._finder.warn()
         return profile
@@ -151,9 +151,12 @@ class _Copy:
             records.append(record)
         self._writer.write(b"".join(records + samples[written:]))
 
-    def finish(self, jit_files: Iterable[CapturedFile]) -> None:
-        """A stream takes no `jit_files`: its reader would need them first."""
+    def finish(self, jit_files: Iterable[CapturedFile], unlisted: Container[str]) -> None:
+        """It is too late for a stream to take `jit_files`, or to lose the `unlisted` paths' ids."""
         self.catch_up([])
+        self._build_ids = {
+            key: each for key, each in self._build_ids.items() if each.path not in unlisted
+        }
         if self._recording.is_cut_short and not self._recording.notes.was_cut_short:
             self._writer.write(notes.encode_cut_short(self._encoder))
         self._writer.write(self._encoder.record(RecordType.FINISHED_ROUND))

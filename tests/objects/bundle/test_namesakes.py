@@ -5,20 +5,28 @@ import shutil
 import time
 
 import pytest
-from support.objects import script, split_debug
+from support.objects import build_id_of, script, split_debug
+from support.perfdata_builder import PerfDataBuilder
 from support.programs import compile_program, perf_record
-from support.tools import reperf, run, tool
+from support.tools import perf, reperf, run, tool
+
+from reperf.perfdata.reader import Recording
 
 pytestmark = pytest.mark.heavy
 
 STAMP = "-Wl,--build-id=0x1122334455667788"
 SOURCE = """
 #include <time.h>
+#include <unistd.h>
 static inline __attribute__((always_inline)) void NAME_inlined(void) {
     for (volatile int i = 0; i < 100000; i++);
 }
 __attribute__((noinline)) void NAME_leaf(void) { NAME_inlined(); }
-int main(void) { while (clock() < 40000) NAME_leaf(); return 0; }
+int main(int count, char **arguments) {
+    if (count > 1) sleep(1);
+    while (clock() < 40000) NAME_leaf();
+    return 0;
+}
 """
 
 
@@ -114,3 +122,25 @@ def test_later_debug_file_with_the_id_lends_no_names(work, tmp_path):
     split_debug(build(work / "next", "new", STAMP), work / "app.debug")
     os.utime(work / "app.debug", (time.time() + 2,) * 2)
     assert "new_leaf" not in names(data) + names(bundled(data))
+
+
+@pytest.mark.parametrize("flag", ["-b", "-B"])
+def test_inject_takes_back_an_id_once_another_file_turns_up(work, tmp_path, flag):
+    build(work / "app", "old"), build(work / "next", "new")
+    data = by_perf(tmp_path / "data", "./app late & sleep 0.3; mv next app; ./app; wait", "-B")
+    reperf("inject", flag, "-i", data, "-o", tmp_path / "copy")
+    with Recording.open(str(tmp_path / "copy")) as copy:
+        assert str(work / "app") not in copy.build_ids
+    assert names(tmp_path / "copy") == names(data)
+
+
+def test_inject_knows_a_file_from_proc_when_it_is_mapped_again(work, tmp_path):
+    app = build(work / "app", "its")
+    data = PerfDataBuilder()
+    for pid, generation in ((7, 0), (8, 5)):
+        data.mmap(pid, 0x5000, str(app), inode=(app.stat().st_ino, generation)).sample(pid, 0x5000)
+    reperf(
+        "inject", "-B", "--symfs", "/", "-i", data.write(tmp_path / "data"), "-o", tmp_path / "copy"
+    )
+    shown = perf("script", "-i", tmp_path / "copy", "--show-mmap-events").stdout
+    assert shown.count(build_id_of(app).hex()) == 2
