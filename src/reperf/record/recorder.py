@@ -61,6 +61,7 @@ class Recorder:
         self._sampled_pids: set[int] = set()
         self._pause_side_band = False
         self.lost = 0
+        self._new_losses: list[int] = []
         with ExitStack() as cleanup:
             # First, since a client may wait for its FIFO to be opened even if we fail.
             self.control = cleanup.enter_context(Control(options.control))
@@ -244,6 +245,17 @@ class Recorder:
         """After `stop` or `flush`. They must be the very last of a file, and not compressed."""
         return self._binaries.last_records() if self._binaries else []
 
+    def loss_totals(self, count: int) -> bytes:
+        """After `stop` or `flush`. Shares `count` out as the events lost since the last file."""
+        events, left = self.event_set, sum(self._new_losses)
+        records: list[bytes] = []
+        for event, ids, lost in zip(events.events, events.ids, self._new_losses, strict=False):
+            share = count * lost // left if left else count
+            count, left = count - share, left - lost
+            if share or not records:
+                records.append(RecordMaker(event.attr.sample_type, ids[0]).lost_samples(share))
+        return b"".join(records)
+
     def forget_processes(self, ended_before: int, needed: Collection[int]) -> None:
         """Leaves their JIT files out of `last_records`, but for those of the `needed` ids."""
         if self._binaries:
@@ -256,12 +268,11 @@ class Recorder:
 
     def _end_file(self, write: Write) -> None:
         # A LOST record waits for the next sample, so only the events know of a loss at the end.
-        events = self.event_set
-        for event, ids, count in zip(events.events, events.ids, events.new_losses(), strict=False):
-            # Even a 0 says that a LOST record here is about what an earlier file has counted.
-            if (count or self.lost) and not self._options.flight.overwrite:
-                write(RecordMaker(event.attr.sample_type, ids[0]).lost_samples(count))
-        self.lost = max(self.tally.lost, sum(events.losses))
+        self._new_losses = self.event_set.new_losses()
+        # Even a 0 says that a LOST record here is about what an earlier file has counted.
+        if any(self.event_set.losses) and not self._options.flight.overwrite:
+            write(self.loss_totals(sum(self._new_losses)))
+        self.lost = max(self.tally.lost, sum(self.event_set.losses))
         if self._options.jit:
             from reperf.record.runtimes import ask_for_perf_maps
 

@@ -182,7 +182,7 @@ class FlightRecorder:
         before, total = self._window[0].lost_before, self._recorder.lost
         count = total - max(before, self._lost_before_file)
         if count != self._recorder.tally.lost - before:
-            self._output.write(self._recorder.maker.lost_samples(count))
+            self._output.write(self._recorder.loss_totals(count))
         self._lost_before_file = total
 
     def _open_waits(self) -> Iterator[bytes]:
