@@ -31,8 +31,10 @@ class WallClock:
             self._early_error, self._late_error = 0.0, FILE_TIME_STEP
         else:
             uptime = min(time.monotonic(), time.clock_gettime(time.CLOCK_MONOTONIC_RAW))
-            self._offset = min(time.time() - uptime, self._written_at - self._last / 1e9)
-            self._early_error = _EARLY_ERROR + _CLOCK_DRIFT * uptime
+            by_boot, by_end = time.time() - uptime, self._written_at - self._last / 1e9
+            self._offset = min(by_boot, by_end)
+            # However far the clocks have drifted, the last sample came before the file's end.
+            self._early_error = _EARLY_ERROR + min(_CLOCK_DRIFT * uptime, by_end - self._offset)
             self._late_error = _LATE_ERROR
 
     @property
