@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 # A file with such a name is meant as an input, so it is reported if it turns out to be damaged.
 _INPUT_NAME = r"(?i)\.(data(\.\d+)?|tar(\.\w+)?|tgz)$"
-_BUNDLE_NAME = r"\.tar(\.\w+)?$"
+_BUNDLE_NAME = r"\.tar(\.gz|\.bz2|\.xz)?$"
 
 
 def find_recordings(inputs: Iterable[str]) -> list[str]:

@@ -228,7 +228,8 @@ def test_a_copy_of_part_of_a_side_does_not_pass_either(tmp_path, capsys):
 
 def test_a_bundle_beside_its_recording_is_no_second_run(changes, tmp_path):
     changes([STEADY], [STEADY])
-    main(["archive", str(tmp_path / "new/0.data")])
+    for _ in range(2):  # the first becomes .old
+        main(["archive", str(tmp_path / "new/0.data"), "-o", str(tmp_path / "new/0.data.tar")])
     assert changes([], [])["recordings"] == {"old": 1, "new": 1}
-    os.utime(tmp_path / "new/0.data.tar.gz", (0, 0))  # so it is of an earlier run
+    os.utime(tmp_path / "new/0.data.tar", (0, 0))  # so it is of an earlier run
     assert changes([], [])["recordings"] == {"old": 1, "new": 2}
