@@ -164,6 +164,26 @@ def test_a_loss_overstates_no_wait_and_spares_a_thread_that_never_ran(tmp_path):
     assert waits(opened(data)) == [(7, 0, 99, "futex_wait lock"), (8, 50, 60, "[unknown]")]
 
 
+@pytest.mark.parametrize("like_perf", [False, True])
+def test_the_record_that_follows_a_loss_ends_no_wait(tmp_path, like_perf):
+    """The kernel stamps that record first, and the LOST record a moment later."""
+    data = WaitBuilder(tmp_path, *FUNCTIONS, like_perf=like_perf)
+    data.sleep(7, 0, 1, "ep_poll").leave(7, 2, "pipe_read main")
+    data.lose(200.001).back(7, 200).back(8, 400).lose(400.001).sleep(7, 401, 431, "ep_poll")
+    assert [wait[:3] for wait in waits(opened(data))] == [(7, 0, 1), (7, 401, 431)]
+
+
+def test_no_wait_ends_while_another_ring_loses_records(tmp_path):
+    data = WaitBuilder(tmp_path, *FUNCTIONS).sleep(7, 0, 5, "ep_poll").run(9, 7, 10, "spin")
+    data.sleep(7, 20, 120, "ep_poll").round().lose(200, event=data.clock)
+    assert [wait[:3] for wait in waits(opened(data))] == [(7, 0, 5)]
+
+
+def test_an_exit_does_not_stand_for_a_return_that_was_missed(tmp_path):
+    data = WaitBuilder(tmp_path, *FUNCTIONS).sleep(7, 0, 5, "ep_poll").leave(7, 6, "ep_poll")
+    assert [wait[:3] for wait in waits(opened(data.exit(7, time=moment(900))))] == [(7, 0, 5)]
+
+
 def test_an_idle_cpu_and_a_thread_that_has_exited_wait_for_nothing(tmp_path):
     data = WaitBuilder(tmp_path, *FUNCTIONS).sleep(0, 0, 40, "ep_poll").sleep(7, 1, 2, "ep_poll")
     data.exit(7, time=moment(3)).leave(7, 4, "ep_poll").run(9, 50, 51, "spin")

@@ -8,6 +8,7 @@ from reperf.perfdata.layouts cimport HEAD_END, TIME_WORD, SampleLayouts
 from reperf.perfdata.samples cimport SampleDecoder
 
 cdef U32 SAMPLE, FIRST_TOOL_TYPE, FINISHED_ROUND, COUNTED_TYPES
+cdef U32 LOST, SWITCH, SWITCH_CPU_WIDE, SNAPSHOT_BITS, LOST_SIDE_BAND
 cdef U64 NO_TIME
 cdef I64 KNOWN_IDS, ID, TIME_OFFSET, HEAD_SIZE, KNOWN_WORDS, SMALL_RECORD, READ_AHEAD
 
@@ -17,7 +18,8 @@ cdef class RecordQueue:
     cdef Cursor data
     cdef SampleLayouts layouts
     cdef SampleDecoder decoder
-    cdef WordList times, places, due_times, due_places, known
+    cdef WordList times, places, due_times, due_places, known, last_times
+    cdef readonly list gaps
     cdef I64 known_events
     cdef readonly WordList ready, type_counts
     cdef readonly U64 newest
@@ -29,4 +31,6 @@ cdef class RecordQueue:
     cdef I32 remember(self, I64 position) except -1 nogil
     cpdef I32 end_round(self) except -1 nogil
     cdef I32 enqueue(self, I64 chunk, I64 position, U32 kind) except -1 nogil
+    cdef inline I32 note_time(self, U64 event_id, U64 time) except -1 nogil
+    cdef I32 add_gap(self, U64 event_id, U64 end) except -1 nogil
     cpdef I32 count(self, U32 kind) except -1 nogil

@@ -6,9 +6,12 @@ to release if it is no later than the newest one seen before the previous round.
 
 from __future__ import annotations
 
+from heapq import heappush
+
 import cython
 
-from reperf.perfdata.constants import RecordType
+from reperf.perfdata.constants import Misc, RecordType
+from reperf.perfdata.fields.waits import KIND_MASK, KIND_SHIFT
 
 if not cython.compiled:
     from reperf.base.cursor import u16_at, u32_at, u64_at
@@ -19,7 +22,9 @@ if not cython.compiled:
     from reperf.perfdata.samples import SampleDecoder
     from reperf.perfdata.stream.arena import SLOT_BITS, SLOT_SIZE, Arena
 
-SAMPLE = int(RecordType.SAMPLE)
+SAMPLE, LOST = int(RecordType.SAMPLE), int(RecordType.LOST)
+SWITCH, SWITCH_CPU_WIDE = int(RecordType.SWITCH), int(RecordType.SWITCH_CPU_WIDE)
+SNAPSHOT_BITS, LOST_SIDE_BAND = KIND_MASK << KIND_SHIFT, int(Misc.LOST_SIDE_BAND)
 FIRST_TOOL_TYPE = int(RecordType.ATTR)
 FINISHED_ROUND = int(RecordType.FINISHED_ROUND)
 COUNTED_TYPES = 256  # higher ones count as type 0
@@ -48,6 +53,8 @@ class RecordQueue:
         self.unknown_ids = 0
         self.known = filled_words(KNOWN_IDS * KNOWN_WORDS, 0)
         self.known_events = 0  # a pipe may declare more, and an id then means another
+        self.last_times = filled_words(2 * KNOWN_IDS, 0)  # two for each id, which has one ring
+        self.gaps: list[tuple[int, int]] = []  # a heap of the times in which a ring lost records
 
     def __len__(self) -> int:
         return self.times.count
@@ -114,6 +121,8 @@ class RecordQueue:
             ahead: I64 = position + max(16 * size if size > SMALL_RECORD else 0, READ_AHEAD)
             self.data.prefetch(ahead, size if size <= SMALL_RECORD else 65)
             earliest, newest = min(earliest, time), max(newest, time)
+            if not u16_at(self.data, position + 4) & SNAPSHOT_BITS:  # those pass no ring
+                self.note_time(event_id, time)
             self.times.items[count] = time
             self.places.items[count] = first_place + (position - start)
             count += 1
@@ -155,10 +164,28 @@ class RecordQueue:
         time: U64 = self.decoder.time if self.layouts.has_sample_ids else 0
         if time == NO_TIME:
             time = 0
+        if kind in (SWITCH, SWITCH_CPU_WIDE) and self.layouts.id_word_from_end > 0:
+            id_at: I64 = max(self.decoder.end - 8 * self.layouts.id_word_from_end, position)
+            self.note_time(u64_at(self.data, id_at), time)
+        elif kind == LOST and time and not u16_at(self.data, position + 4) & LOST_SIDE_BAND:
+            self.add_gap(u64_at(self.data, position + 8), time)
         self.newest = max(self.newest, time)
         self.earliest = min(self.earliest, time)
         self.times.append(time)
         self.places.append(self.arena.hold(chunk, position))
+        return 0
+
+    def note_time(self, event_id: U64, time: U64) -> I32:
+        slot: I64 = 2 * (event_id & (KNOWN_IDS - 1))
+        self.last_times.items[slot] = self.last_times.items[slot + 1]
+        self.last_times.items[slot + 1] = time
+        return 0
+
+    def add_gap(self, event_id: U64, end: U64) -> I32:
+        """A LOST record is stamped after the first record past the loss, and may lie after it."""
+        start: U64 = max(self.last_times.items[2 * (event_id & (KNOWN_IDS - 1))], self.limit)
+        with cython.gil:
+            heappush(self.gaps, (min(start, end - 1), end))
         return 0
 
     def count(self, kind: U32) -> I32:

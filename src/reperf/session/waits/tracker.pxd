@@ -28,9 +28,11 @@ cdef class WaitTracker:
     cdef readonly bint in_pid_namespace
     cdef dict open_waits, doubted
     cdef set seen
+    cdef list gaps
     cdef U64 watched_since, stopped_at
     cdef bint take_sample(self, SampleDecoder sample) except -1
     cdef I32 take_switch(self, SampleDecoder record) except -1
+    cdef I32 pass_gaps(self, U64 time) except -1
     cdef I32 watch(self, U64 time) except -1
     cdef I32 take_snapshot(self, SampleDecoder sample, U32 misc) except -1
     cdef bint take_wake_up(self, SampleDecoder sample) except -1

@@ -7,6 +7,7 @@ blank one: its time is known, and its stack is not.
 from __future__ import annotations
 
 from collections import deque
+from heapq import heappop
 
 import cython
 
@@ -71,6 +72,7 @@ class WaitTracker:
         self.has_only_switches = AttrFlag.EXCLUDE_KERNEL in flags
         self.open_waits: dict[int, OpenWait] = {}  # by thread id
         self.doubted: dict[int, OpenWait] = {}  # those that were open when records were lost
+        self.gaps = recording.queue.gaps
         self.watched_since = 0  # no record has been missed from then on
         self.seen: set[int] = set()  # the threads that have had one in that time
         self.stopped_at = 0
@@ -114,20 +116,30 @@ class WaitTracker:
 
     def take_record(self, record: Record) -> None:
         body, time = record.body, record.sample_id.time
-        if record.type == RecordType.LOST and not record.misc & Misc.LOST_SIDE_BAND:
-            self.doubt_all(time)
-        elif record.type == RecordType.EXIT and isinstance(body, Task):
-            self.end(body.tid, self.stopped_at or time)
-        elif isinstance(body, Task) and time:  # a new thread was not asleep before
+        self.pass_gaps(time)
+        if record.type == RecordType.EXIT and isinstance(body, Task) and self.stopped_at:
+            self.end(body.tid, self.stopped_at)
+        elif isinstance(body, Task) and time:
+            # A new thread was not asleep before, and one that exits came back at an unknown time.
             self.open_waits.pop(body.tid, None)
             self.seen.add(body.tid)
+
+    def pass_gaps(self, time: U64) -> I32:
+        """While one ring loses records, a thread may come and go there between those of others."""
+        while self.gaps and self.gaps[0][0] < time:
+            end: U64 = self.gaps[0][1]
+            self.doubt_all(min(end, time))
+            if time <= end:
+                break
+            heappop(self.gaps)
+        return 0
 
     def doubt_all(self, time: U64) -> None:
         """A thread's return may have been missed, and the next would overstate its wait."""
         self.doubted.update(self.open_waits)
         self.open_waits.clear()
         self.seen.clear()
-        self.watched_since = time
+        self.watched_since = max(self.watched_since, time)
 
     def end_all(self, time: U64) -> None:
         wait: OpenWait
@@ -143,13 +155,13 @@ class WaitTracker:
             self.doubted.clear()
             self.stopped_at = 0
         self.watched_since = self.watched_since or time
-        return 0
+        return self.pass_gaps(time)
 
     def take_snapshot(self, sample: SampleDecoder, misc: U32) -> I32:
+        if not (misc & AT_END and sample.time == self.stopped_at):
+            self.watch(sample.time)
         if misc & AT_END:
             self.stopped_at = sample.time
-        else:
-            self.watch(sample.time)
         wait: OpenWait | None = self.open_waits.get(sample.tid)
         kind: I32 = (misc >> KIND_SHIFT) & KIND_MASK
         if wait is not None:
@@ -158,7 +170,7 @@ class WaitTracker:
             return 0
         start: U64 = sample.time
         if misc & AT_END and sample.tid not in self.seen:
-            start = self.watched_since or start
+            start = self.watched_since
             wait = self.doubted.get(sample.tid)
             if wait is not None and misc & UNDISTURBED:
                 start = wait.start
