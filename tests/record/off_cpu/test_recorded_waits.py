@@ -163,6 +163,16 @@ def test_a_sleepers_unknown_frame_pointer_is_not_a_missing_rule(tmp_path, data):
     assert re.search(r" sleeper\n.*\[stack cut: already asleep\]", text), text
 
 
+def test_the_file_tells_of_a_stop_at_which_no_thread_sleeps(data):
+    with running("sh", "-c", "echo; while :; do :; done") as process:
+        try:
+            reperf("record", "--off-cpu", "-o", data, "-p", process.pid, "true")
+        finally:
+            process.kill()
+    text = newest_perf("script", "-i", data, "-G", "-F", "tid,event").stdout
+    assert text.split()[-2:] == ["0", "offcpu-time:"]
+
+
 def test_without_tracefs_it_records_and_says_what_is_missing(data):
     errors = without_tracefs(*REPERF, "record", "--off-cpu", "-o", data, "sleep", "0.05").stderr
     assert "will name no wakers: tracefs is not mounted; run: sudo mount" in errors

@@ -157,6 +157,15 @@ def test_time_in_which_the_events_were_stopped_does_not_count(tmp_path):
     assert [wait[:3] for wait in waits(opened(data))] == [(7, 0, 10), (7, 90, 95), (8, 5, 10)]
 
 
+def test_a_stop_ends_waits_for_a_cpu_whatever_else_goes_on(tmp_path):
+    data = WaitBuilder(tmp_path, *FUNCTIONS).leave(7, 9, "spin", state="R+").leave(9, 9, "ep_poll")
+    data.snapshot(0, 10, "main", SLEEPING | ON_DISK | AT_END).wakes(8, 9, 20, "futex_wake")
+    data.run(8, 30, 31, "spin").back(7, 600).leave(7, 609, "spin", state="R+")
+    for time in (610, 900):
+        data.snapshot(0, time, "main", SLEEPING | ON_DISK | AT_END)
+    assert report(data, "-s", "wait") == {"waiting for a CPU": 2, "sleeping": 1}
+
+
 def test_a_loss_overstates_no_wait_and_spares_a_thread_that_never_ran(tmp_path):
     data = WaitBuilder(tmp_path, *FUNCTIONS).snapshot(7, 0, "futex_wait lock")
     data.leave(8, 1, "do_nanosleep nap").lose(50).back(8, 60)

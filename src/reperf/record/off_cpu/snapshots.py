@@ -15,7 +15,7 @@ from reperf.perfdata.attr import EventAttr
 from reperf.perfdata.constants import MAX_RECORD_SIZE, AttrFlag, ChainMarker, CpuMode, SampleType
 from reperf.perfdata.events import OFF_CPU_NAME
 from reperf.perfdata.fields import unwound_chains
-from reperf.perfdata.fields.waits import AT_END, KIND_SHIFT, UNDISTURBED, MadeSample
+from reperf.perfdata.fields.waits import AT_END, KIND_SHIFT, UNDISTURBED, MadeSample, WaitKind
 from reperf.record.events.attributes import keeps_stack_copies
 from reperf.record.events.event_set import EventSet
 from reperf.record.off_cpu.events import USUAL_THRESHOLD
@@ -117,7 +117,7 @@ class Snapshots:
 
     def _take_all(self, marks: int) -> None:
         now = time.clock_gettime_ns(self._clock)
-        before, threads = dict(self._known), list(self._threads)
+        before, threads, count = dict(self._known), list(self._threads), len(self._made)
         for pid, tid in threads:
             if not (sample := self._sample(pid, tid, sleep_of(pid, tid))):
                 continue
@@ -125,6 +125,8 @@ class Snapshots:
                 self._write(sample._replace(time=now), marks | UNDISTURBED)
             else:  # it may have been in another sleep until now
                 self._write(sample._replace(time=now) if marks else sample, marks)
+        if marks and threads and len(self._made) == count:  # one may be waiting for a CPU
+            self._write(MadeSample(0, 0, now), marks | (WaitKind.CPU << KIND_SHIFT))
         self._known = {tid: self._known[tid] for _, tid in threads if tid in self._known}
 
     def _look_for_long_sleeps(self) -> None:

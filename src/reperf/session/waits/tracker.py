@@ -88,7 +88,8 @@ class WaitTracker:
                 self.watch(sample.time)
                 self.begin(sample, sample.time, self.kind_by_state(sample), self.copy(sample))
             return self.switch_event != self.waiting_event
-        self.watch(sample.time)
+        if not self.stopped_at:  # the other events may go on alone
+            self.watch(sample.time)
         if sample.event != self.wake_up_event:
             return True
         return (self.take_wake_up(sample) and self.keeps_wakers) or self.keeps_all_wake_ups
@@ -188,7 +189,7 @@ class WaitTracker:
         wait: OpenWait | None = self.open_waits.get(
             self.data.u32_at(sample.raw_at + self.woken_offset)
         )
-        if wait is None or wait.woken or wait.kind == CPU:
+        if wait is None or wait.woken or wait.kind == CPU or self.stopped_at:
             return False
         wait.woken = sample.time
         return True
