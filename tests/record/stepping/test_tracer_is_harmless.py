@@ -3,11 +3,13 @@
 import os
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 import pytest
 from support.programs import compile_program
+from support.recording import wait_until
 from support.tools import REPERF, perf
 from support.traced import UNTIL_TRACED, trace, x86_only
 
@@ -183,11 +185,25 @@ int main(void) {
     while (wants_steps(300)) spin(100000);
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, 0);
-    usleep(100000); /* a signal that was chosen before this may still come */
-    sigtimedwait(&all, 0, &(struct timespec){0});
     while (wants_steps(600)) spin(100000);
     sigpending(&pending);
     assert(sigisemptyset(&pending));
+}
+"""
+
+CHANGING_MASKS = r"""
+static void on_signal(int number) { abort(); }
+int main(void) {
+    sigset_t all, before;
+    sigfillset(&all);
+    signal(SIGCONT, on_signal);
+    while (wants_steps(2000)) {
+        spin(20000);
+        sigprocmask(SIG_BLOCK, &all, &before);
+        spin(20000);
+        assert(sigtimedwait(&all, 0, &(struct timespec){0}) < 0);
+        sigprocmask(SIG_SETMASK, &before, 0);
+    }
 }
 """
 
@@ -219,6 +235,7 @@ def build(folder, source):
         pytest.param(OWN_TRAPS, id="SIGTRAP keeps its handler and mask"),
         pytest.param(IGNORES_TRAPS, id="SIGTRAP stays ignored"),
         pytest.param(SPARE_SIGNALS, id="our signals are never seen"),
+        pytest.param(CHANGING_MASKS, id="a mask that changes holds none back"),
         pytest.param(THREADS_FORKS_AND_EXECS, id="threads come and go"),
         pytest.param(JOB_CONTROL, id="only real stops are seen"),
     ],
@@ -264,6 +281,30 @@ def test_the_program_outlives_a_killed_recorder(tmp_path, kill_tracer):
         finally:
             os.kill(program, signal.SIGUSR1)
         assert recorder.stdout.read() == "finished\n"
+
+
+DIES_AT_THE_FIRST_STOP = """
+import os, sys
+from reperf.kernel.syscall import ANY, open_event
+from reperf.record.stepping import brake, held_thread, threads
+def die(*_):
+    os.waitid(os.P_PID, pid, os.WSTOPPED | os.WNOWAIT)
+    os.kill(os.getpid(), 9)
+pid, brake.Brake._await_stop = int(sys.argv[1]), die
+held_thread.hold(threads.Thread(pid, pid), lambda *where: open_event(*where, ANY)).__enter__()
+"""
+
+
+def test_a_tracer_that_dies_before_it_swallows_sigstop_leaves_nothing_stopped():
+    with subprocess.Popen(["sh", "-c", "while :; do :; done"]) as target:
+        try:
+            command = [sys.executable, "-c", DIES_AT_THE_FIRST_STOP, str(target.pid)]
+            assert subprocess.run(command, check=False, timeout=120).returncode == -signal.SIGKILL
+            thread = Thread(target.pid, target.pid)
+            later = thread.cpu_nanoseconds() + 20_000_000
+            wait_until(lambda: thread.cpu_nanoseconds() > later)
+        finally:
+            target.kill()
 
 
 def test_a_running_process_is_traced_for_as_long_as_asked(tmp_path):

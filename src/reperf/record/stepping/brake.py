@@ -5,6 +5,9 @@ rules out PTRACE_SINGLESTEP, whose trap flag stays set, and `int3`, which stays 
 PTRACE_INTERRUPT breaks into system calls, so that `epoll_wait` fails with EINTR. Instead, perf
 events stop the thread: first a timer that fires only in user mode, then a hardware breakpoint that
 we move along. They end with our descriptors, and send a signal that we swallow.
+
+The timer sends SIGSTOP, since the thread may yet block any other signal, and then find it pending.
+A held thread makes no system call, so the breakpoint can use one that it does not block.
 """
 
 import errno
@@ -12,6 +15,7 @@ import fcntl
 import os
 import random
 import signal
+import socket
 import struct
 import time
 from collections.abc import Callable
@@ -45,20 +49,24 @@ class Brake:
         self.thread = thread
         self.tracee = tracee
         self._open_event = open_event
-        self._signal = _harmless_signal(thread)
+        self._signal = signal.SIGSTOP
+        self._sockets: tuple[socket.socket, ...] = ()
         self._breakpoint: int | None = None
         self.stop: Stop | None = None  # None while the thread runs
         self.is_holding = False  # whether that stop is ours, and in user mode
 
     def catch(self) -> bool:
         """Whether the thread now waits for us in user mode."""
-        uses_sigstop = self._signal == signal.SIGSTOP
-        if uses_sigstop and self.thread.has_signal(signal.SIGCONT, "SigPnd", "ShdPnd"):
-            return False  # SIGSTOP would discard it
+        # If we die, the first of these to close has the other send SIGCONT, which undoes SIGSTOP.
+        self._sockets = socket.socketpair()
+        for end in self._sockets:
+            self._signal_from(end.fileno(), signal.SIGCONT)
         period = random.randrange(50_000, 150_000)
         flags = USER_ONLY | AttrFlag.DISABLED
         timer = self._open(EventAttr(EventType.SOFTWARE, sample_period=period, flags=flags))
         try:
+            if self.thread.has_signal(signal.SIGCONT, "SigPnd", "ShdPnd"):
+                return False  # SIGSTOP would discard it
             fcntl.ioctl(timer, _ENABLE_FOR_OVERFLOWS, 1)
             deadline = time.monotonic() + _TIMER_WAIT_SECONDS
             self._await_stop(deadline)
@@ -67,6 +75,8 @@ class Brake:
                 self._await_stop(deadline)
         finally:
             os.close(timer)
+        if self.is_holding:
+            self._signal = _harmless_signal(self.thread)
         return self.is_holding
 
     def run_to(self, address: int) -> None:
@@ -90,25 +100,34 @@ class Brake:
         """Leaves no signal of ours behind. A thread that sleeps is let go when our thread ends."""
         if self._breakpoint is not None:
             os.close(self._breakpoint)
-        while self._has_pending_signal():
+        try:
+            while self._has_pending_signal():
+                if self.stop:
+                    self._resume()
+                self._note(self.tracee.wait())
+            if self.stop is None:  # our signal leaves the pending set only as the thread stops
+                self._note(self.tracee.poll(0))
             if self.stop:
-                self._resume()
-            self._note(self.tracee.wait())
-        if self.stop is None:  # our signal leaves the pending set only as the thread stops
-            self._note(self.tracee.poll(0))
-        if self.stop:
-            self.tracee.detach(self._signal_to_deliver())
+                self.tracee.detach(self._signal_to_deliver())
+        finally:
+            for end in self._sockets:
+                fcntl.fcntl(end, fcntl.F_SETFL, 0)
+            for end in self._sockets:
+                end.close()
 
     def _open(self, attr: EventAttr) -> int:
         event = self._open_event(attr, self.thread.tid)
         try:
-            fcntl.fcntl(event, _SET_OWNING_THREAD, struct.pack("ii", 0, self.thread.tid))
-            fcntl.fcntl(event, fcntl.F_SETSIG, self._signal)
-            fcntl.fcntl(event, fcntl.F_SETFL, os.O_ASYNC)
+            self._signal_from(event, self._signal)
         except OSError:
             os.close(event)
             raise
         return event
+
+    def _signal_from(self, descriptor: int, number: int) -> None:
+        fcntl.fcntl(descriptor, _SET_OWNING_THREAD, struct.pack("ii", 0, self.thread.tid))
+        fcntl.fcntl(descriptor, fcntl.F_SETSIG, number)
+        fcntl.fcntl(descriptor, fcntl.F_SETFL, os.O_ASYNC)
 
     def _await_stop(self, deadline: float) -> None:
         """Gives up sooner if the thread sleeps."""
@@ -130,7 +149,7 @@ class Brake:
         self.tracee.resume(number)
 
     def _is_ours(self, stop: Stop) -> bool:
-        return stop.signal == self._signal and stop.code in _POLL_CODES
+        return stop.signal in (signal.SIGSTOP, self._signal) and stop.code in _POLL_CODES
 
     def _signal_to_deliver(self) -> int:
         return self.stop.signal if self.stop and not self._is_ours(self.stop) else 0
@@ -140,8 +159,8 @@ class Brake:
         return is_pending and not self.thread.has_signal(self._signal, "SigBlk")
 
 
-def _harmless_signal(thread: Thread) -> int:
-    """One that does the least if we die before we swallow it. These two are ignored by default."""
+def _harmless_signal(thread: Thread) -> signal.Signals:
+    """These two are ignored by default, and unlike SIGSTOP they discard no SIGCONT."""
     if not thread.has_signal(signal.SIGURG, "SigBlk", "SigCgt"):
         return signal.SIGURG
     if not thread.has_signal(signal.SIGWINCH, "SigBlk"):
