@@ -2,12 +2,14 @@
 
 import re
 import shlex
+from contextlib import suppress
 
 from reperf.base.types import ALL_BITS
-from reperf.errors import UsageError
+from reperf.errors import ReperfError, UsageError
 from reperf.machine.threads import Thread
 from reperf.objects.identity import ObjectRef
-from reperf.perfdata.metadata import Metadata
+from reperf.perfdata.constants import AttrFlag
+from reperf.perfdata.reader import Recording
 from reperf.perfdata.run_features import sample_times
 from reperf.profile.function_names import NamePatterns
 from reperf.tuples import NamedTuple
@@ -78,10 +80,10 @@ class Filters(NamedTuple):
         return not self.dsos or ref.name in self.dsos or ref.path in self.dsos
 
 
-def time_ranges(text: str, recording: Metadata) -> list[tuple[int, int]]:
+def time_ranges(text: str, recording: Recording) -> list[tuple[int, int]]:
     """The first and last nanosecond of each range: "START,STOP ...", "10%-20%,..." or "10%/2"."""
     if "%" in text:
-        return [_share_of_time(part, recording) for part in text.split(",")]
+        return _shares_of_time(list(map(_percentages, text.split(","))), recording)
     ranges = []
     # A space may follow the comma, unless what comes next is a range of its own.
     for part in re.sub(r",\s+(?=[^,\s]+(?:\s|$))", ",", text).split():
@@ -110,7 +112,7 @@ def _nanoseconds(text: str) -> int:
     return int(match[1]) * 10**9 + int((match[2] or "").ljust(9, "0"))
 
 
-def _share_of_time(text: str, recording: Metadata) -> tuple[int, int]:
+def _percentages(text: str) -> tuple[float, float]:
     if match := re.fullmatch(rf"{_PERCENT}-{_PERCENT}", text.strip()):
         low, high = float(match[1]), float(match[2])
     elif match := re.fullmatch(rf"{_PERCENT}(?:/([1-9]\d*))?", text.strip()):
@@ -118,9 +120,33 @@ def _share_of_time(text: str, recording: Metadata) -> tuple[int, int]:
         low = high - float(match[1])
     if not match or not low <= high <= 100:
         raise UsageError(f"--time: '{text}' is not a share such as 10%/2 or 10%-20%")
+    return low, high
+
+
+def _shares_of_time(
+    shares: list[tuple[float, float]], recording: Recording
+) -> list[tuple[int, int]]:
     first, last = sample_times(recording)
+    end = last
+    if _may_have_waits(recording) and not recording.is_live:
+        # The header knows only when waits began. One that never ends outlasts every switch.
+        with recording.reopened() as again, suppress(ReperfError):  # replay reports the damage
+            for _ in again.windows():
+                again.queue.discard_ready()
+        again.arena.release()
+        first = min(first or ALL_BITS, again.queue.first_switch)
+        last, end = max(last, again.queue.last_switch), ALL_BITS
     if last <= first:
         raise UsageError(f"--time: {recording.name} does not state its first and last times")
+
+    def moment(percent: float) -> int:
+        return first + round((last - first) * percent / 100)
+
     # Neighbouring shares must not both hold the moment between them.
-    stop = first + round((last - first) * high / 100) - (high < 100)
-    return first + round((last - first) * low / 100), max(stop, 0)
+    return [(moment(low), max(moment(high) - 1, 0) if high < 100 else end) for low, high in shares]
+
+
+def _may_have_waits(recording: Recording) -> bool:
+    attrs = [event.attr for event in recording.events]
+    has_switches = any(AttrFlag.CONTEXT_SWITCH in attr.flags for attr in attrs)
+    return has_switches and any(attr.sample_period == 1 for attr in attrs)

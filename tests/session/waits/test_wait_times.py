@@ -16,7 +16,7 @@ from support.wait_builder import (
 )
 
 import reperf as api
-from reperf.perfdata.constants import AttrFlag, ChainMarker, RecordType
+from reperf.perfdata.constants import AttrFlag, ChainMarker, Feature, RecordType
 
 FUNCTIONS = ("lock", "sync_all", "nap", "spin", "main")
 
@@ -81,6 +81,15 @@ def test_a_range_of_time_holds_its_part_of_each_wait(tmp_path, like_perf):
 def test_ranges_that_overlap_count_once(tmp_path):
     ranges = time_flag((10, 30), (20, 40), (100, 110))
     assert report(two_blocked(tmp_path), "-s", "sym", "--time", ranges) == {"[.] lock": 80}
+
+
+@pytest.mark.parametrize("like_perf", [False, True])
+def test_shares_of_time_reach_the_end_of_the_last_wait(tmp_path, like_perf):
+    data = WaitBuilder(tmp_path, *FUNCTIONS, like_perf=like_perf).thread(7, "app").back(7, 0)
+    data.sleep(7, 200, 1000, "do_nanosleep nap")
+    data.features[Feature.SAMPLE_TIME] = data.words(moment(200), moment(200))
+    for share, total in [("0%-100%", 800), ("50%/1", 300), ("50%/2", 500)]:
+        assert report(data, "-s", "sym", "--time", share) == pytest.approx({"[.] nap": total})
 
 
 def test_an_export_is_clipped_too(tmp_path):

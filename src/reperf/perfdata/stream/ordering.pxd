@@ -22,7 +22,7 @@ cdef class RecordQueue:
     cdef readonly list gaps
     cdef I64 known_events
     cdef readonly WordList ready, type_counts
-    cdef readonly U64 newest
+    cdef readonly U64 newest, first_switch, last_switch
     cdef U64 newest_at_round, limit, earliest
     cdef public bint trusts_rounds
     cdef readonly I64 unknown_ids

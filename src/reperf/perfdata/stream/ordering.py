@@ -48,7 +48,8 @@ class RecordQueue:
         self.ready = WordList()
         self.type_counts = WordList([0] * COUNTED_TYPES)
         self.newest = self.newest_at_round = self.limit = 0
-        self.earliest = NO_TIME
+        self.earliest = self.first_switch = NO_TIME
+        self.last_switch = 0
         self.trusts_rounds = True
         self.unknown_ids = 0
         self.known = filled_words(KNOWN_IDS * KNOWN_WORDS, 0)
@@ -164,8 +165,10 @@ class RecordQueue:
         time: U64 = self.decoder.time if self.layouts.has_sample_ids else 0
         if time == NO_TIME:
             time = 0
-        if kind in (SWITCH, SWITCH_CPU_WIDE) and self.layouts.id_word_from_end > 0:
-            id_at: I64 = max(self.decoder.end - 8 * self.layouts.id_word_from_end, position)
+        if kind in (SWITCH, SWITCH_CPU_WIDE):
+            self.first_switch = min(self.first_switch, time)
+            self.last_switch = max(self.last_switch, time)
+            id_at: I64 = max(self.decoder.end - 8 * max(self.layouts.id_word_from_end, 1), position)
             self.note_time(u64_at(self.data, id_at), time)
         elif kind == LOST and time and not u16_at(self.data, position + 4) & LOST_SIDE_BAND:
             self.add_gap(u64_at(self.data, position + 8), time)
@@ -191,6 +194,12 @@ class RecordQueue:
     def count(self, kind: U32) -> I32:
         self.type_counts.items[kind if kind < COUNTED_TYPES else 0] += 1
         return 0
+
+    def discard_ready(self) -> None:
+        """In place of claiming them, so that the arena can use their memory again."""
+        index: I64
+        for index in range(self.ready.count):
+            self.arena.waiting.items[self.ready.items[index] >> SLOT_BITS] -= 1
 
     def release(self, everything: cython.bint) -> bool:
         """Fills `ready` with the places of the records safe to release. True if there are any."""
