@@ -16,7 +16,7 @@ KERNEL = (
     *("_text", "__schedule", "schedule", "io_schedule", "futex_wait", "folio_wait_bit"),
     *("do_nanosleep", "pipe_read", "ep_poll", "try_to_wake_up", "futex_wake", "hrtimer_wakeup"),
     *("net_rx_action", "__local_bh_enable_ip", "irqentry_exit", "complete_signal"),
-    *("do_signal_stop", "_etext"),
+    *("do_signal_stop", "zap_other_threads", "kernel_clone", "_etext"),
 )
 SLEEPING, ON_DISK, AT_END, UNDISTURBED = 1 << 9, 2 << 9, 1 << 11, 1 << 3
 HARD_IRQ, SOFT_IRQ = 0x08, 0x10

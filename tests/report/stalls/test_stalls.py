@@ -161,6 +161,23 @@ def test_a_signal_does_not_end_a_wait_for_a_lock(data):
     assert (stall.duration, stall.cause.thread.tid) == (200 * MS, 8)
 
 
+@pytest.mark.parametrize("waiting", [LOCKING, "pipe_read get main"])
+@pytest.mark.parametrize("killing", ["complete_signal", "zap_other_threads"])
+def test_a_killer_is_no_cause(data, waiting, killing):
+    data.sleep(9, 0, 99, "do_nanosleep nap main").wakes(9, 7, 100, f"{killing} main")
+    data.sleep(7, 2, 101, waiting).sleep(7, 101.1, 110, "irqentry_exit", state="R+")
+    stall = opened(data.exit(7, time=moment(110.1))).stalls()[0]
+    assert (stall.cause, stall.ended, stall.wakers[0].meanwhile) == (None, False, ())
+    assert ("it never got the lock" in text(data).stdout) == (waiting == LOCKING)
+
+
+@pytest.mark.parametrize(("waking", "exit_at"), [(UNLOCKING, 101.1), ("complete_signal main", 150)])
+def test_a_thread_that_exits_later_or_unsignalled_was_not_killed(data, waking, exit_at):
+    data.run(9, 0, 100, "pack main").wakes(9, 7, 100, waking).sleep(7, 2, 101, LOCKING)
+    (stall,) = opened(data.exit(7, time=moment(exit_at))).stalls()
+    assert (stall.cause.thread.tid, stall.ended) == (9, True)
+
+
 def test_a_cause_has_the_name_that_it_had_then(data):
     data.thread(8, "guilty").run(8, 0, 198, "pack main")
     data.sleep(7, 2, 202, LOCKING).wakes(8, 7, 198, UNLOCKING)

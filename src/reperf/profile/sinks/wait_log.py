@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import cython
 
+from reperf.perfdata.constants import RecordType
 from reperf.perfdata.fields.waits import AT_END, BEGAN_UNSEEN, WaitKind
 from reperf.profile.model import Profile
 from reperf.profile.sinks.needs import WAIT_KIND, Needs
@@ -36,7 +37,8 @@ class WaitLog(Sink):
     """
 
     def __init__(self, waiting_event: I32, wake_up_event: I32, fields: WakeUpFields) -> None:
-        Sink.__init__(self, Needs(columns=frozenset({WAIT_KIND}), waits=True, wakers=True))
+        needs = Needs(columns=frozenset({WAIT_KIND}), waits=True, wakers=True)
+        Sink.__init__(self, needs._replace(side_records=frozenset({RecordType.EXIT})))
         self.waiting_event = waiting_event
         self.wake_up_event = wake_up_event  # -1 if none was recorded
         self.woken, self.flags = fields
@@ -48,6 +50,7 @@ class WaitLog(Sink):
         self.ends = WordList()
         self.wakers = IntList()
         self.waker_flags = IntList()  # IN_INTERRUPT and IN_SOFTIRQ
+        self.exits: dict[int, int] = {}  # the time of each, by thread
         # Every wake-up, until `finish` has matched them.
         self.wake_up_samples = IntList()
         self.wake_up_tids = IntList()
@@ -69,6 +72,10 @@ class WaitLog(Sink):
         return bool(self.misc_words[self.value_sets[wait]] & AT_END)
 
     def add(self, batch: SampleBatch) -> None:
+        records = batch.side_records
+        for thread, (_, record) in zip(records.threads, records, strict=True):
+            if record.type == RecordType.EXIT:
+                self.exits[thread] = record.sample_id.time
         sample: I64
         for sample in range(batch.count):
             time: U64 = batch.times.items[sample]

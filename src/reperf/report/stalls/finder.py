@@ -66,7 +66,7 @@ class StallFinder:
             longest.kind.label,
             self._stacks.reason(longest.first, longest.kind).text,
             group.rank is Rank.IDLE,
-            not self._waits.is_unfinished(longest.last),
+            not self._timelines.is_unfinished(longest.last),
             self._stacks.frames(self._waits.samples[longest.first]),
             tuple(self._wakers(longest)),
             self._activity(along_chain, along_chain.ranked()[0]) if along_chain else None,
@@ -115,7 +115,7 @@ class StallFinder:
             return (comm, reason, place, cause, rank), rank
         waker = timelines.calls_of(waits.wakers[span.last]) if has_waker else None
         calls = timelines.calls_of_wait(span.first)
-        return (comm, reason, calls, waker, waits.is_unfinished(span.last)), rank
+        return (comm, reason, calls, waker, timelines.is_unfinished(span.last)), rank
 
     def _along_chain(self, span: _Span) -> Spent | None:
         waker = self._timelines.waker_task(span.last)
@@ -177,7 +177,7 @@ class StallFinder:
     def _wait(self, span: _Span) -> Wait:
         waits = self._waits
         is_clipped = (span.start, span.end) != (waits.starts[span.first], waits.ends[span.last])
-        is_open = waits.began_unseen(span.first) or waits.is_unfinished(span.last)
+        is_open = waits.began_unseen(span.first) or self._timelines.is_unfinished(span.last)
         thread, duration = self._task(waits.threads[span.first]), span.end - span.start
         return Wait(
             thread, span.start, duration, span.end - span.woken, not (is_clipped or is_open)

@@ -52,7 +52,7 @@ class Stall(NamedTuple):
     state: str  # "sleeping", "disk wait" or "waiting for a CPU"
     reason: str  # what it waited for, as its stack tells: "a lock", "a timer", and so on
     idle: bool  # the thread seems to have had nothing to do
-    ended: bool  # False if it was still waiting when the recording stopped
+    ended: bool  # False if it was still waiting when the recording stopped, or it was killed
     frames: tuple[Frame, ...]
     wakers: tuple[Waker, ...]  # who woke it; who woke that one, if it mostly waited too; and so on
     cause: Activity | None  # what took most of the time along that chain

@@ -17,6 +17,7 @@ _OFFSET = re.compile(r"\+0x[0-9a-f]+(?=\]$)")
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z0-9]+")
 _ARGUMENTS = re.compile(r"<[^<>]*>|\([^()]*\)")
 _SIGNALLING = re.compile(r"signal_wake_up|complete_signal|send_signal")
+_KILLING = re.compile(r"complete_signal|zap_other_threads|zap_process|coredump_wait")
 _SYSTEM_LIBRARY = re.compile(r"(lib(c|pthread|rt|stdc\+\+|c\+\+|gcc_s)|ld)([-.].*)?\.so.*|\[vdso\]")
 
 
@@ -130,6 +131,11 @@ def is_system(frame: Frame) -> bool:
 
 def sends_signal(frames: Sequence[Frame]) -> bool:
     return any(frame.kernel and _SIGNALLING.search(frame.name) for frame in frames)
+
+
+def may_kill(frames: Sequence[Frame]) -> bool:
+    """Not SIGCONT, nor a signal for a signalfd: those wake from elsewhere."""
+    return any(frame.kernel and _KILLING.search(frame.name) for frame in frames)
 
 
 def sends_to_itself(frames: Sequence[Frame]) -> bool:

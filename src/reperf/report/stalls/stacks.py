@@ -16,7 +16,9 @@ from reperf.profile.sinks.sample_log import SampleLog
 from reperf.profile.sinks.wait_log import IN_INTERRUPT, WaitLog
 from reperf.report.stalls.reasons import (
     LOCK,
+    Rank,
     Reason,
+    may_kill,
     place_of,
     reason_for,
     sends_signal,
@@ -40,7 +42,14 @@ class Stacks:
         in_kernel = IntList(profile.frames.flags_of(n) & kernel for n in range(len(profile.names)))
         signals = cache(lambda stack: sends_signal(self._frames(stack)))
         self.timelines = Timelines(
-            profile, log, waits, in_kernel, self._is_lock, self.is_thread, signals
+            profile,
+            log,
+            waits,
+            in_kernel,
+            self._is_lock,
+            self.is_thread,
+            signals,
+            self._may_be_killed,
         )
 
     def frames(self, sample: int) -> tuple[Frame, ...]:
@@ -99,6 +108,11 @@ class Stacks:
 
     def _is_lock(self, wait: int) -> bool:
         return self.reason(wait, self._waits.kinds[wait]) is LOCK
+
+    def _may_be_killed(self, wait: int) -> bool:
+        """A signal is the usual end of an idle sleep, such as one for a child."""
+        waker, reason = self._waits.wakers[wait], self.reason(wait, self._waits.kinds[wait])
+        return waker >= 0 and reason.ranks[-1] is not Rank.IDLE and may_kill(self.frames(waker))
 
     def _between(self, samples: IntList, start: int, end: int) -> Sequence[int]:
         def time_of(index: int) -> int:

@@ -26,6 +26,7 @@ cdef class Timelines:
     cdef object is_thread, sends_signal
     cdef readonly StackTable calls
     cdef readonly IntList last_tries
+    cdef set killed
     cdef Projection user_part, whole
     cdef IntList thread_tasks, firsts, order
     cdef WordList first_times, stretches

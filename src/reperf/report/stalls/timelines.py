@@ -78,10 +78,11 @@ class Timelines:
         is_lock: Callable[[int], bool],
         is_thread: Callable[[int], bool],
         sends_signal: Callable[[int], bool],
+        may_be_killed: Callable[[int], bool],
     ) -> None:
         """`is_lock` takes a wait, and so does `is_thread`, which holds if no interrupt ended it.
 
-        `sends_signal` takes a waker's stack.
+        `sends_signal` takes a waker's stack, and `may_be_killed` a wait.
         """
         self.log = log
         self.waits = waits
@@ -93,7 +94,9 @@ class Timelines:
         self.sort_waits(len(profile.task_names))
         self.find_first_times(len(profile.task_names))
         self.last_tries = IntList(range(waits.samples.count))
+        self.killed: set[int] = set()  # the waits that ended only with their threads
         if waits.wake_up_event >= 0 and not profile.quality.in_pid_namespace:
+            self.find_killed(may_be_killed)
             self.join_tries(is_lock)
 
     def project(self, profile: Profile, kernel_frames: IntList) -> None:
@@ -138,6 +141,23 @@ class Timelines:
                 self.first_times.items[task] = min(self.first_times.items[task], time)
         return 0
 
+    def find_killed(self, may_be_killed: Callable[[int], bool]) -> None:
+        """A signal woke the thread from its last sleep, and it exited at once."""
+        waits: WaitLog = self.waits
+        rank: I64
+        for thread, time in waits.exits.items():
+            task: I32 = self.thread_tasks.items[thread]
+            for rank in range(self.firsts.items[task + 1] - 1, self.firsts.items[task] - 1, -1):
+                wait: I32 = self.order.items[rank]
+                if waits.kinds.items[wait] != CPU:
+                    if time <= waits.ends.items[wait] + LONGEST_RETRY and may_be_killed(wait):
+                        self.killed.add(wait)
+                    break
+                time -= waits.ends.items[wait] - waits.starts.items[wait]
+
+    def is_unfinished(self, wait: int) -> bool:
+        return wait in self.killed or self.waits.is_unfinished(wait)
+
     def join_tries(self, is_lock: Callable[[int], bool]) -> None:
         waits: WaitLog = self.waits
         task: I64
@@ -178,6 +198,8 @@ class Timelines:
     def waker_task(self, wait: I64) -> I32:
         """The thread that ended this sleep, or -1. Whoever ends a disk wait is but a messenger."""
         if self.waits.wakers.items[wait] < 0 or self.waits.kinds.items[wait] != SLEEP:
+            return -1
+        if wait in self.killed:
             return -1
         if self.waits.waker_flags.items[wait] and not self.is_thread(wait):
             return -1
