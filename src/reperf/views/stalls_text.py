@@ -87,7 +87,7 @@ def _cause(stall: Stall, style: StallStyle) -> str:
     if not stall.wakers:
         return "no wake-up was recorded: a timeout, a device, another process or an exit woke it"
     waker = stall.wakers[0].thread
-    return f"the recording does not show what {_name(waker)} did" if waker else ""
+    return f"the recording does not show what delayed {_name(waker)}" if waker else ""
 
 
 def _when(wait: Wait, stall: Stall) -> str:

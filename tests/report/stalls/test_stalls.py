@@ -218,6 +218,24 @@ def test_nothing_is_claimed_of_a_waker_that_was_not_watched(data):
     assert stall.wakers[0].time == moment(50)
 
 
+@pytest.mark.parametrize("is_sampled", [False, True])
+def test_a_parent_stands_for_a_waker_that_was_not_yet_born(data, is_sampled):
+    data.sleep(8, 0, 297, "do_nanosleep nap main").thread(6, "other").fork(6, 10, time=moment(0.5))
+    data.exit(10, time=moment(0.6)).fork(8, 9, time=moment(297.5)).fork(9, 10, time=moment(298))
+    data.known.add(10)
+    data.run(10, 298, 298 + 2 * is_sampled, "pack main").wakes(10, 7, 300, "put main")
+    stall = opened(data.sleep(7, 1, 301, "pipe_read get main")).stalls()[0]
+    assert (stall.cause.thread.tid, stall.cause.duration) == (8, 296 * MS)
+    assert stall.wakers[0].thread.tid == 10
+
+
+def test_the_little_that_is_known_of_a_waker_is_no_cause(data):
+    data.run(8, 270, 300, "pack main").wakes(8, 7, 300, "put main")
+    (stall,) = opened(data.sleep(7, 1, 301, "pipe_read get main")).stalls()
+    assert stall.cause is None
+    assert "the recording does not show what delayed t8 8" in text(data).stdout
+
+
 def test_a_wait_for_a_cpu_names_who_ran(data):
     data.sleep(7, 1, 41, "irqentry_exit sort", state="R+").run(8, 0, 41, "pack main")
     (stall,) = opened(data).stalls()

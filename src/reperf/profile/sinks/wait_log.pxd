@@ -12,7 +12,7 @@ cdef class WaitLog(Sink):
     cdef FieldColumn woken, flags
     cdef readonly IntList samples, threads, kinds, wakers, waker_flags
     cdef readonly WordList starts, wake_times, ends
-    cdef readonly dict exits
+    cdef readonly dict exits, forks
     cdef list misc_words
     cdef IntList value_sets, wake_up_samples, wake_up_tids, wake_up_flags
     cdef WordList wake_up_times

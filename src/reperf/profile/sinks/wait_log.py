@@ -6,6 +6,7 @@ import cython
 
 from reperf.perfdata.constants import RecordType
 from reperf.perfdata.fields.waits import AT_END, BEGAN_UNSEEN, WaitKind
+from reperf.perfdata.records import Task
 from reperf.profile.model import Profile
 from reperf.profile.sinks.needs import WAIT_KIND, Needs
 from reperf.tuples import NamedTuple
@@ -20,6 +21,7 @@ if not cython.compiled:
 
 IN_INTERRUPT = 0x08  # bits of a tracepoint's common_flags
 IN_SOFTIRQ = 0x10
+_TASK_RECORDS = frozenset({RecordType.FORK, RecordType.EXIT})
 
 
 class WakeUpFields(NamedTuple):
@@ -38,7 +40,7 @@ class WaitLog(Sink):
 
     def __init__(self, waiting_event: I32, wake_up_event: I32, fields: WakeUpFields) -> None:
         needs = Needs(columns=frozenset({WAIT_KIND}), waits=True, wakers=True)
-        Sink.__init__(self, needs._replace(side_records=frozenset({RecordType.EXIT})))
+        Sink.__init__(self, needs._replace(side_records=_TASK_RECORDS))
         self.waiting_event = waiting_event
         self.wake_up_event = wake_up_event  # -1 if none was recorded
         self.woken, self.flags = fields
@@ -51,6 +53,7 @@ class WaitLog(Sink):
         self.wakers = IntList()
         self.waker_flags = IntList()  # IN_INTERRUPT and IN_SOFTIRQ
         self.exits: dict[int, int] = {}  # the time of each, by thread
+        self.forks: dict[int, tuple[int, int]] = {}  # by new thread: its parent's id, and the time
         # Every wake-up, until `finish` has matched them.
         self.wake_up_samples = IntList()
         self.wake_up_tids = IntList()
@@ -76,6 +79,8 @@ class WaitLog(Sink):
         for thread, (_, record) in zip(records.threads, records, strict=True):
             if record.type == RecordType.EXIT:
                 self.exits[thread] = record.sample_id.time
+            elif isinstance(record.body, Task):
+                self.forks[thread] = record.body.parent_tid, record.sample_id.time
         sample: I64
         for sample in range(batch.count):
             time: U64 = batch.times.items[sample]

@@ -118,11 +118,12 @@ class StallFinder:
         return (comm, reason, calls, waker, timelines.is_unfinished(span.last)), rank
 
     def _along_chain(self, span: _Span) -> Spent | None:
-        waker = self._timelines.waker_task(span.last)
-        if span.kind is WaitKind.CPU or not self._timelines.is_watched(waker):
+        """None unless an activity is worth naming, and outweighs the time that is not known."""
+        if span.kind is WaitKind.CPU:
             return None
         spent = self._timelines.along_chain(span.last, span.start, span.woken)
-        return spent if len(spent.times) else None
+        length, most = span.woken - span.start, max(spent.times, default=0)
+        return spent if most > max(length - sum(spent.times), _LEAST_SHARE * length) else None
 
     def _wakers(self, span: _Span) -> Iterator[Waker]:
         timelines, waits = self._timelines, self._waits

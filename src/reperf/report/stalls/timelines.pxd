@@ -28,8 +28,8 @@ cdef class Timelines:
     cdef readonly IntList last_tries
     cdef set killed
     cdef Projection user_part, whole
-    cdef IntList thread_tasks, firsts, order
-    cdef WordList first_times, stretches
+    cdef IntList thread_tasks, firsts, order, parents
+    cdef WordList first_times, births, stretches
     cdef I32 sort_waits(self, I64 task_count) except -1
     cdef I32 find_first_times(self, I64 task_count) except -1
     cdef bint is_signalled(self, I64 wait) except -1
@@ -37,6 +37,6 @@ cdef class Timelines:
     cpdef I32 calls_of(self, I64 sample) except -1
     cpdef I32 calls_of_wait(self, I64 wait) except -1
     cpdef I32 waker_task(self, I64 wait) except -2
-    cpdef bint is_watched(self, I32 task) except -1
+    cdef bint is_known(self, I32 task, U64 since) except -1
     cdef I32 add_stretch(self, Spent found, I32 task, U64 start, U64 end, I32 ended) except -1
     cdef I64 first_ending_after(self, I32 task, U64 time) except -1

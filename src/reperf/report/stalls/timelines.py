@@ -93,6 +93,7 @@ class Timelines:
         self.project(profile, kernel_frames)
         self.sort_waits(len(profile.task_names))
         self.find_first_times(len(profile.task_names))
+        self.find_parents(profile)
         self.last_tries = IntList(range(waits.samples.count))
         self.killed: set[int] = set()  # the waits that ended only with their threads
         if waits.wake_up_event >= 0 and not profile.quality.in_pid_namespace:
@@ -140,6 +141,16 @@ class Timelines:
                 task: I32 = self.task_of(sample)
                 self.first_times.items[task] = min(self.first_times.items[task], time)
         return 0
+
+    def find_parents(self, profile: Profile) -> None:
+        self.parents = IntList([-1] * len(profile.task_names))
+        self.births = WordList([0] * len(profile.task_names))
+        tasks: dict[int, int] = {}  # the latest to have each id
+        for number, thread in enumerate(profile.threads):
+            parent_tid, time = self.waits.forks.get(number, (0, 0))
+            if time and tasks.get(parent_tid, thread.task) < thread.task:  # so there is no cycle
+                self.parents[thread.task], self.births[thread.task] = tasks[parent_tid], time
+            tasks[thread.tid] = thread.task
 
     def find_killed(self, may_be_killed: Callable[[int], bool]) -> None:
         """A signal woke the thread from its last sleep, and it exited at once."""
@@ -205,8 +216,11 @@ class Timelines:
             return -1
         return self.task_of(self.waits.wakers.items[wait])
 
-    def is_watched(self, task: I32) -> cython.bint:
-        return task >= 0 and self.first_times.items[task] != ALL_BITS
+    def is_known(self, task: I32, since: U64) -> cython.bint:
+        """Whether the recording watched it, or its parent can stand for it at that time."""
+        return task >= 0 and (
+            self.first_times.items[task] != ALL_BITS or self.births.items[task] > since
+        )
 
     def long_waits(self, least: U64) -> IntList:
         """The first try of each that lasts so long, with all its tries."""
@@ -227,7 +241,10 @@ class Timelines:
         return found
 
     def along_chain(self, wait: I32, start: U64, end: U64) -> Spent:
-        """What its waker did in this time, where a sleep counts as what its own waker did."""
+        """What its waker did in this time, where a sleep counts as what its own waker did.
+
+        The time before a thread was born counts as what its parent did.
+        """
         found: Spent = Spent()
         self.stretches = WordList([wait, start, end])
         while self.stretches.count:
@@ -235,7 +252,10 @@ class Timelines:
             top: I64 = self.stretches.count
             wait, start = self.stretches.items[top], self.stretches.items[top + 1]
             end = self.stretches.items[top + 2]
-            self.add_stretch(found, self.waker_task(wait), start, end, wait)
+            task: I32 = self.waker_task(wait)
+            while task >= 0 and start < end:
+                self.add_stretch(found, task, start, end, wait)
+                end, task = min(end, self.births.items[task]), self.parents.items[task]
         return found
 
     def add_stretch(self, found: Spent, task: I32, start: U64, end: U64, ended: I32) -> I32:
@@ -255,7 +275,7 @@ class Timelines:
             woken: U64 = max(now, min(waits.wake_times.items[wait], end))
             last: I32 = self.last_tries.items[wait]
             waker: I32 = self.waker_task(last) if waits.wake_times.items[last] < woke_at else -1
-            if now < woken and self.is_watched(waker):
+            if now < woken and self.is_known(waker, now):
                 self.stretches.append(last)
                 self.stretches.append(now)
                 self.stretches.append(woken)
