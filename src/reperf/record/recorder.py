@@ -215,6 +215,8 @@ class Recorder:
         return goes_on and not (self.workload and self.workload.poll() is not None)
 
     def stop(self, write: Write) -> None:
+        if self._snapshots:  # they need the latest forks and mappings
+            self._read_side_band(write)
         for group in (*self.event_set.sampling, self.event_set.side_band):
             group.disable()
         if self._snapshots:
@@ -301,7 +303,14 @@ class Recorder:
         from reperf.record.off_cpu.snapshots import Snapshots
 
         symbols = self._binaries.kallsyms if self._binaries else existing.read_kallsyms
-        return Snapshots(self.event_set, self._options, self.command_pid, self.stacks, symbols)
+        return Snapshots(
+            self.event_set,
+            self._options,
+            self.command_pid,
+            self._side_band.born,
+            self.stacks,
+            symbols,
+        )
 
     def _start_tracer(self, depth: int, cleanup: ExitStack) -> None:
         from reperf.record.stepping.tracer import BranchTracer

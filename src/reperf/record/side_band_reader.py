@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 
 _HEADER = struct.Struct("=IHH")
 _LOST_COUNT = struct.Struct("=16xQ")
+_TASK = struct.Struct("=8xi")
 _WORD = struct.Struct("=Q")
 _LARGEST_RECORD_SIZE = 4400  # a mapping with the longest path, and a LOST record before it
 _RECORDS_IN_A_SLICE = 64
@@ -43,6 +44,8 @@ class SideBandReader:
         self._backlog_size = 0
         self._lost = 0
         self.forks = 0  # of threads and processes
+        # By process, its threads born less those ended. A count holds in whatever order they come.
+        self.born: dict[int, int] = {}
 
     @property
     def is_behind(self) -> bool:
@@ -79,6 +82,7 @@ class SideBandReader:
                 if size + ring.unread_size() > ring.size - _LARGEST_RECORD_SIZE:
                     gaps.append(self._time_of_last(data))
         if gaps:
+            self.born.clear()  # an exit may be lost, and its id be used again
             self._add_to_backlog(self._gap_record(min(gaps)) + self._current_state())
 
     def _time_of_last(self, records: bytes) -> int:
@@ -113,6 +117,10 @@ class SideBandReader:
                 continue  # a reader would take it for samples
             if kind == RecordType.FORK:
                 self.forks += 1
+            if kind in (RecordType.FORK, RecordType.EXIT):
+                (pid,) = _TASK.unpack_from(record)
+                if count := self.born.pop(pid, 0) + (1 if kind == RecordType.FORK else -1):
+                    self.born[pid] = count
             if binaries and kind == RecordType.MMAP2 and not is_anonymous(record):
                 record = binaries.describe_record(record)
             elif binaries:

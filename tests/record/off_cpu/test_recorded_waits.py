@@ -173,6 +173,35 @@ def test_the_file_tells_of_a_stop_at_which_no_thread_sleeps(data):
     assert text.split()[-2:] == ["0", "offcpu-time:"]
 
 
+ORPHAN = r"""
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+int main(void) {
+    char byte;
+    if (!fork()) {
+        pid_t parent = getpid();
+        if (fork()) return 0;
+        while (getppid() == parent) {}
+        dprintf(1, "%d\n", getpid());
+    }
+    return read(0, &byte, 1);
+}
+"""
+
+
+def test_an_orphan_is_still_watched(tmp_path, data):
+    app = compile_program(tmp_path / "app", ORPHAN)
+    command = map(str, (*REPERF, "record", "--off-cpu-thresh", "20", "-o", data, app))
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as recorder:
+        orphan = int(recorder.stdout.readline())
+        wait_until(lambda: "\nState:\tS" in Path(f"/proc/{orphan}/status").read_text())
+        recorder.send_signal(signal.SIGINT)
+        recorder.wait(120)
+    stalls = api.open(data).filter(tid=orphan).stalls(over=0)
+    assert "input or output" in [each.reason for each in stalls]
+
+
 def test_without_tracefs_it_records_and_says_what_is_missing(data):
     errors = without_tracefs(*REPERF, "record", "--off-cpu", "-o", data, "sleep", "0.05").stderr
     assert "will name no wakers: tracefs is not mounted; run: sudo mount" in errors

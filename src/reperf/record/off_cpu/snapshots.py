@@ -7,7 +7,7 @@ long sleeps all along. `perfdata/fields/waits.py` says how a reader knows these 
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Protocol
 
 from reperf.kernel.syscall import BIG_ENDIAN
@@ -56,6 +56,7 @@ class Snapshots:
         events: EventSet,
         options: RecordOptions,
         command_pid: int | None,
+        born: Mapping[int, int],
         unwinder: UnwindsSleepers | None,
         read_kallsyms: Callable[[], bytes],
     ) -> None:
@@ -67,7 +68,7 @@ class Snapshots:
         self._clock = options.clock
         self._unwinder = unwinder
         inherit = AttrFlag.INHERIT in event.attr.flags
-        self._threads = WatchedThreads(events.target, command_pid, inherit, event.cgroup)
+        self._threads = WatchedThreads(events.target, command_pid, inherit, event.cgroup, born)
         self._kernel_stacks = KernelStacks(read_kallsyms)
         self._has_kernel = AttrFlag.EXCLUDE_KERNEL not in self._attr.flags
         threshold = options.off_cpu_threshold or USUAL_THRESHOLD

@@ -1,7 +1,7 @@
 """Which threads the events of a recording watch at this moment."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from reperf.kernel.cgroups import cgroup_descriptor
@@ -13,7 +13,15 @@ from reperf.kernel.targets import Target, all_processes, threads_of, with_descen
 class WatchedThreads:
     """Make it just after the events are opened. It yields each thread as (pid, tid)."""
 
-    def __init__(self, target: Target, command_pid: int | None, inherit: bool, cgroup: str) -> None:
+    def __init__(
+        self,
+        target: Target,
+        command_pid: int | None,
+        inherit: bool,
+        cgroup: str,
+        born: Mapping[int, int],
+    ) -> None:
+        """`born` counts the threads of each process by the records of forks and exits so far."""
         self._is_whole_machine = target.whole_machine
         self._cgroup = cgroup
         roots = [command_pid] if command_pid and target.is_command else list(target.pids)
@@ -21,6 +29,8 @@ class WatchedThreads:
         if not inherit:
             self._fixed += _threads(roots)
         self._roots = roots if inherit else []
+        # A thread's siblings have those records too, but no events to pass on.
+        self._born = born if inherit and not target.tids else {}
         # Only the children that are born from now on inherit the events.
         self._outsiders = set(with_descendants(self._roots)) - set(self._roots)
 
@@ -29,7 +39,8 @@ class WatchedThreads:
             threads = _threads(all_processes())
             members = _members(self._cgroup) if self._cgroup else None
             return (each for each in threads if members is None or each[1] in members)
-        pids = set(with_descendants(self._roots)) - set(with_descendants(self._outsiders))
+        born = [pid for pid, count in self._born.items() if count > 0]  # an orphan is among them
+        pids = set(with_descendants(self._roots + born)) - set(with_descendants(self._outsiders))
         return iter(dict.fromkeys([*self._fixed, *_threads(sorted(pids.union(self._roots)))]))
 
 
