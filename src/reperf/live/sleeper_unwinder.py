@@ -78,15 +78,23 @@ class SleeperUnwinder:
         }
         first = walk(known)
         frames, stop = first.stack
-        if not frames or not stop.is_early or not arch.frame_pointer_shape:
+        guesses = [index for index, (_, flags) in enumerate(frames) if flags & FrameFlag.GUESSED]
+        if not frames or not (stop.is_early or guesses) or not arch.frame_pointer_shape:
+            return first
+        # If just any values of the other registers change the outcome, they are what it lacks.
+        past_copy = found.stack_pointer + len(found.memory)
+        if (
+            walk(dict.fromkeys(arch.perf_registers.values(), past_copy) | known).stack
+            != first.stack
+        ):
+            for index in guesses[:1]:
+                frames[index] = frames[index][0], frames[index][1] | FrameFlag.SEARCHED
+            first = first._replace(
+                stack=Stack(frames, StopReason.ASLEEP if stop.is_early else stop)
+            )
+        if arch.has_link_register or not stop.is_early:
             return first
         pointer_register = arch.perf_registers[arch.frame_pointer]
-        # If just any frame pointer changes the outcome, it is what the last frame lacks.
-        past_copy = found.stack_pointer + len(found.memory)
-        if walk(known | {pointer_register: past_copy}).stack != first.stack:
-            first = first._replace(stack=Stack(frames, StopReason.ASLEEP))
-        if arch.has_link_register:
-            return first
         candidates = _best_first(self._frame_pointers(arch, space, found, frames[-1][0]))
         for pointer, _, evidence in candidates:
             tried = walk(known | {pointer_register: pointer})

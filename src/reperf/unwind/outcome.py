@@ -23,7 +23,7 @@ class StopReason(IntEnum):
     NON_LOCAL_JUMP = 12  # an exception, longjmp or swapcontext was replacing the callers
     PAGE_ABSENT = 13  # the kernel's copy ended early, at a page that was not in memory
     SEVERAL_CALLERS = 14  # a sleeping thread's frame pointer is not known, and several would fit
-    ASLEEP = 15  # a rule needs a sleeping thread's frame pointer, which /proc does not show
+    ASLEEP = 15  # a rule needs a register of a sleeping thread that /proc does not show
     RED_ZONE = 16  # a rule reads below the stack pointer, where the copy begins
 
     @property

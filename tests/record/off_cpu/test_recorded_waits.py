@@ -173,6 +173,23 @@ def test_the_file_tells_of_a_stop_at_which_no_thread_sleeps(data):
     assert text.split()[-2:] == ["0", "offcpu-time:"]
 
 
+VFORK = r"""
+#include <unistd.h>
+__attribute__((noipa)) void nap(void) { usleep(300000); __asm__(""); }
+int main(void) { nap(); if (!vfork()) { usleep(300000); _exit(0); } }
+"""
+
+
+@on_x86
+@pytest.mark.parametrize("mode", ["auto", "dwarf"])
+def test_registers_that_proc_lacks_are_no_missing_rules(tmp_path, data, mode):
+    app = compile_program(tmp_path / "app", VFORK, "-fno-omit-frame-pointer")
+    reperf("record", "--off-cpu-thresh", "20", "--call-graph", mode, "-o", data, app)
+    result = reperf("stalls", "-i", data)
+    assert "no rule" not in result.stderr
+    assert "already asleep" in result.stderr
+
+
 ORPHAN = r"""
 #include <stdio.h>
 #include <sys/wait.h>
