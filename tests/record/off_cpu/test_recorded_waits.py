@@ -188,6 +188,8 @@ def test_registers_that_proc_lacks_are_no_missing_rules(tmp_path, data, mode):
     result = reperf("stalls", "-i", data)
     assert "no rule" not in result.stderr
     assert "already asleep" in result.stderr
+    assert "a child" in result.stdout
+    assert "the disk" not in result.stdout
 
 
 ORPHAN = r"""

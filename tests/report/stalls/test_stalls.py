@@ -268,6 +268,9 @@ def test_it_says_what_a_recording_lacks(tmp_path):
     [
         ("clock_nanosleep@GLIBC_2.2.5", "hold_lock", "a timer"),
         ("read", "copy_under_lock", "input or output"),
+        ("__vfork", "main", "a child"),
+        ("clone3 __spawnix posix_spawn", "main", "a child"),
+        ("read start_thread clone3", "", "input or output"),
         ("__libc_recv", "query", "a socket"),
         ("epoll_wait", "WaitLatch ProcSleep LockAcquireExtended", "a lock"),
         ("epoll_wait", "WaitLatch unblock read", "events"),

@@ -132,8 +132,10 @@ def test_the_api_gives_a_function_one_row_for_all_kinds_of_wait(tmp_path):
 def test_the_state_that_perf_recorded_tells_a_disk_wait(tmp_path):
     data = WaitBuilder(tmp_path, *FUNCTIONS, like_perf=True)
     data.sleep(7, 0, 30, "futex_wait lock", state="D").sleep(8, 0, 10, "ep_poll", state="I")
+    data.sleep(9, 0, 20, "kernel_clone main", state="D")
     assert report(data, "-s", "wait,sym") == {
         "disk wait, [.] lock": 30,
+        "sleeping, [.] main": 20,
         "sleeping, [k] ep_poll": 10,
     }
 

@@ -19,6 +19,8 @@ AT_END = 1 << 11  # the events stopped at this moment
 BEGAN_UNSEEN = 1 << 12  # only as a wait is read; AT_END then says that it did not end
 UNDISTURBED = 1 << 3  # the thread has not run since its last snapshot
 
+FORKING = "^(kernel_clone|_do_fork|wait_for_vfork_done)"  # there, state D is no wait for the disk
+
 _ZERO_WORDS_FOR_COUNTS = 5  # the most that a READ field without members takes
 
 

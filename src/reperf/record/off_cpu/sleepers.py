@@ -10,7 +10,7 @@ from reperf.errors import ReperfError
 from reperf.kernel.pmus import read_setting
 from reperf.objects.host import KALLSYMS
 from reperf.objects.symbols.kallsyms_text import Kallsyms
-from reperf.perfdata.fields.waits import WaitKind
+from reperf.perfdata.fields.waits import FORKING, WaitKind
 from reperf.record.options import MAX_STACK_SIZE
 from reperf.tuples import NamedTuple
 
@@ -42,7 +42,10 @@ def sleep_of(pid: int, tid: int) -> Sleep | None:
     found = _STATUS.search(read_setting(f"/proc/{pid}/task/{tid}/status"))
     if found is None or found[1] not in _KINDS:
         return None
-    return Sleep(_KINDS[found[1]], int(found[2]) + int(found[3]))
+    kind = _KINDS[found[1]]
+    if kind is WaitKind.DISK and re.search(FORKING, read_setting(f"/proc/{pid}/task/{tid}/wchan")):
+        kind = WaitKind.SLEEP
+    return Sleep(kind, int(found[2]) + int(found[3]))
 
 
 def last_cpu_of(pid: int, tid: int) -> int:

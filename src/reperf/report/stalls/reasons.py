@@ -50,7 +50,8 @@ _OTHER = Reason("the kernel", _INPUT)
 _BY_NAME = [
     (Reason("a stop to end", _STALL), r"do signal stop|ptrace stop"),  # inside any other call
     (Reason("a timer", _IDLE), r"nanosleep"),
-    (Reason("a child", _IDLE), r"do wait$|wait[34]$|waitp?id$|kernel clone$"),
+    # Every thread has `clone` at its root, so that counts only as the innermost call.
+    (Reason("a child", _IDLE), r"do wait$|wait[34]$|waitp?id$|(kernel|\A(gi )?) ?clone3?$|vfork$"),
     (Reason("a thread to end", _IDLE), r"pthread (clock|timed)?join"),
     (Reason("a signal", _IDLE), r"(^|(sys|libc) )pause$|sigsuspend$|sig(timed)?wait$"),
     (Reason("a page fault", _STALL), r"handle mm fault|do user addr fault"),

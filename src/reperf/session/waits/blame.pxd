@@ -10,7 +10,7 @@ from reperf.session.user_addresses cimport UserAddresses
 
 cdef U64 KERNEL_MARKER, LOWEST_MARKER
 cdef U32 USER_MODE, MODE_MASK, KIND_SHIFT, BELOW_KIND
-cdef I32 KIND_MASK, SLEEP, DISK, SCHEDULES, WAITS_FOR_DISK
+cdef I32 KIND_MASK, SLEEP, DISK, SCHEDULES, WAITS_FOR_DISK, FORKS
 
 @cython.final
 cdef class Blame:

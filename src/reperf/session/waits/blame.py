@@ -32,7 +32,7 @@ USER_MODE, MODE_MASK = int(CpuMode.USER), int(Misc.CPU_MODE_MASK)
 SLEEP, DISK = int(WaitKind.SLEEP), int(WaitKind.DISK)
 KIND_SHIFT, KIND_MASK = waits.KIND_SHIFT, waits.KIND_MASK
 BELOW_KIND = (1 << waits.KIND_SHIFT) - 1
-SCHEDULES, WAITS_FOR_DISK = 1, 2  # what a kernel function does
+SCHEDULES, WAITS_FOR_DISK, FORKS = 1, 2, 4  # what a kernel function does
 
 _SCHEDULER = re.compile(r"(^|_)schedule(_|\.|$)|sched_switch|cond_resched|finish_task_switch")
 # Besides the block layer's waits, those for a file system's journal, which are not marked as I/O.
@@ -55,8 +55,9 @@ class Blame:
     def rewrite(self, sample: SampleDecoder, deferred_position: I64, space: I32, kind: I32) -> I32:
         """`sample` has been read to its end, and is again. `kind` is a HeldSample's."""
         address: U64 = self.user_addresses.of(sample, deferred_position)
-        if self.cut_scheduler(sample) & WAITS_FOR_DISK and kind & KIND_MASK == SLEEP:
-            kind += DISK - SLEEP
+        roles: I32 = self.cut_scheduler(sample)
+        if roles & (WAITS_FOR_DISK | FORKS) and kind & KIND_MASK in (SLEEP, DISK):
+            kind = (kind & ~KIND_MASK) | (DISK if roles & WAITS_FOR_DISK else SLEEP)
         misc: U32 = self.data.u16_at(sample.start + 4) & BELOW_KIND
         if self.spaces.find(space, address):  # a kernel thread has none, nor has one in execve
             misc = (misc & ~MODE_MASK) | USER_MODE
@@ -98,6 +99,7 @@ class Blame:
             self.machine.learn_build_ids()
             name, _ = self.machine.kernel_symbol(address) or ("", 0)
             role: I32 = SCHEDULES if _SCHEDULER.search(name) else 0
+            role |= FORKS if re.search(waits.FORKING, name) else 0
             self.roles.append(role | WAITS_FOR_DISK if _DISK.search(name) else role)
         return self.roles.items[number]
 
