@@ -112,8 +112,8 @@ class WaitBuilder(TraceBuilder):
         self.records[-1] = record[:4] + self.pack("H", misc | marks) + record[6:]
         return self
 
-    def lose(self, time, event=0):
-        return self.record(RecordType.LOST, self.words(100 + event, 5), time=moment(time))
+    def lose(self, time, event=0, count=5):
+        return self.record(RecordType.LOST, self.words(100 + event, count), time=moment(time))
 
     def _at(self, tid, time, stack):
         if tid not in self.known:

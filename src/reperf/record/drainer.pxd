@@ -30,11 +30,11 @@ cdef class RecordBuffer:
 @cython.final
 cdef class RingReader:
     cdef object ring
-    cdef U64s control, words
+    cdef U64s control, words, full_at
     cdef SampleDecoder sample
     cdef IntList shrinks
     cdef RingReader following
-    cdef U64 tail, unread
+    cdef U64 tail, unread, most_unread
     cdef I32 fence(self) except -1 nogil
     cdef I32 note_heads(self) except -1 nogil
     cdef I32 move_to(self, RecordBuffer buffer) except -1 nogil

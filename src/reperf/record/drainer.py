@@ -21,7 +21,7 @@ from reperf.base.cursor import Cursor
 from reperf.kernel.syscall import BIG_ENDIAN
 from reperf.perfdata.constants import RecordType
 from reperf.perfdata.layouts import SampleLayouts
-from reperf.record.ring import HEAD_OFFSET, TAIL_OFFSET, Ring
+from reperf.record.ring import HEAD_OFFSET, LEAST_ROOM, TAIL_OFFSET, Ring
 
 if not cython.compiled:
     from reperf.base.lists import IntList
@@ -85,6 +85,8 @@ class RingReader:
         self.ring = ring
         self.control: U64s = ring.control
         self.words: U64s = ring.words
+        self.full_at: U64s = ring.full_at
+        self.most_unread = ring.size - LEAST_ROOM
         self.sample = SampleDecoder(Cursor(ring.data, "a ring", BIG_ENDIAN), layouts)
         self.shrinks = shrinks
         self.following = following
@@ -110,6 +112,9 @@ class RingReader:
             if size >> 3 > len(buffer.words) - buffer.count:
                 break
             self.move_record(first, size >> 3, buffer)
+            head: U64 = self.control[HEAD_WORD] & LOW_HALF
+            if (head - self.tail) & LOW_HALF > self.most_unread:
+                self.full_at[0] = head
             self.unread -= size
             self.tail += size
             self.fence()

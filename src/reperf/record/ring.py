@@ -14,6 +14,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from typing import cast
 
+from reperf.base.types import LOW_HALF
 from reperf.errors import ReperfError
 from reperf.kernel import syscall
 from reperf.kernel.event_names import Event
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 
 HEAD_OFFSET = 1024  # of data_head in perf_event_mmap_page
 TAIL_OFFSET = 1032
+LEAST_ROOM = 128  # bytes: for a SWITCH record, and a LOST record before it
 _WORD_SIZE = ctypes.sizeof(ctypes.c_void_p)
 _WORD_MASK = (1 << 8 * _WORD_SIZE) - 1
 _LOW_WORD = 8 - _WORD_SIZE if syscall.BIG_ENDIAN else 0
@@ -69,6 +71,7 @@ class Ring:
         self.words = cast("array[int]", self.data.cast("Q"))
         self.control = cast("array[int]", memoryview(self._memory)[: mmap.PAGESIZE].cast("Q"))
         self.size = size
+        self.full_at = array("Q", [1])  # the head when it last had no room, or a value no head has
 
     @property
     def start(self) -> int:
@@ -90,7 +93,17 @@ class Ring:
         end = start + int.from_bytes(self.data[start + 6 : start + 8], sys.byteorder)
         return b"".join((self.data[start:end], self.data[: max(end - self.size, 0)]))
 
+    def take_untold_loss(self) -> bool:
+        """Whether it has had no record since it was full. A LOST record waits for the next one."""
+        is_untold = (self._head.value or 0) & LOW_HALF == self.full_at[0]
+        if is_untold:
+            self.full_at[0] = 1
+        return is_untold
+
     def release(self, size: int) -> None:
+        head = self._head.value or 0
+        if (head - self._consumed) & _WORD_MASK > self.size - LEAST_ROOM:
+            self.full_at[0] = head & LOW_HALF
         self._consumed = (self._consumed + size) & _WORD_MASK
         self.fence()  # every read must be over before the kernel may write there again
         self._tail.value = self._consumed

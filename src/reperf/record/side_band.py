@@ -133,6 +133,11 @@ class RecordMaker(NamedTuple):
         body = fields + terminated(name) + self.sample_id(HOST_PID, 0)
         return ENCODER.record(RecordType.MMAP, body, CpuMode.KERNEL)
 
+    def lost(self, time: int, misc: int = 0) -> bytes:
+        """It counts no records, and only tells of a gap."""
+        body = ENCODER.words([self.event_id, 0]) + self.sample_id(0, 0, time)
+        return ENCODER.record(RecordType.LOST, body, misc)
+
     def lost_samples(self, count: int) -> bytes:
         return ENCODER.record(
             RecordType.LOST_SAMPLES, ENCODER.words([count]) + self.sample_id(0, 0)

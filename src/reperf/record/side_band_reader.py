@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from reperf.perfdata.constants import Misc, RecordType
 from reperf.record.binaries import Binaries
 from reperf.record.ring import Ring
-from reperf.record.side_band import ENCODER, RecordMaker, is_anonymous
+from reperf.record.side_band import RecordMaker, is_anonymous
 
 log = logging.getLogger(__name__)
 
@@ -83,14 +83,11 @@ class SideBandReader:
                     gaps.append(self._time_of_last(data))
         if gaps:
             self.born.clear()  # an exit may be lost, and its id be used again
-            self._add_to_backlog(self._gap_record(min(gaps)) + self._current_state())
+            gap = self._maker.lost(min(gaps), Misc.LOST_SIDE_BAND)
+            self._add_to_backlog(gap + self._current_state())
 
     def _time_of_last(self, records: bytes) -> int:
         return int(_WORD.unpack_from(records, len(records) - self._time_from_end)[0])
-
-    def _gap_record(self, since: int) -> bytes:
-        body = ENCODER.words([self._maker.event_id, 0]) + self._maker.sample_id(0, 0, since)
-        return ENCODER.record(RecordType.LOST, body, Misc.LOST_SIDE_BAND)
 
     def _current_state(self) -> bytes:
         """Timed before we look, so that the kernel's record of any later change prevails."""

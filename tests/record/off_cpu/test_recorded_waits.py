@@ -192,6 +192,33 @@ def test_registers_that_proc_lacks_are_no_missing_rules(tmp_path, data, mode):
     assert "the disk" not in result.stdout
 
 
+FLOOD = r"""
+#include <unistd.h>
+int main(void) {
+    char byte;
+    write(1, "\n", 1);
+    read(0, &byte, 1);
+    for (int i = 0; i < 8000; i++) usleep(1);
+}
+"""
+
+
+@pytest.mark.parametrize("flags", [("--off-cpu",), ("--off-cpu-thresh", "20")])
+def test_a_loss_that_no_record_follows_is_told_of(tmp_path, data, flags):
+    app = compile_program(tmp_path / "app", FLOOD)
+    one_cpu = ("taskset", "-c", min(os.sched_getaffinity(0)))
+    with running(*one_cpu, *REPERF, "record", *flags, "-m", "32", "-o", data, app) as recorder:
+        child = Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text().split()[0]
+        recorder.send_signal(signal.SIGSTOP)
+        try:
+            recorder.stdin.close()
+            wait_until(lambda: "\nState:\tZ" in Path(f"/proc/{child}/status").read_text())
+        finally:
+            recorder.send_signal(signal.SIGCONT)
+        recorder.wait(120)
+    assert "LOST lost 0" in newest_perf("script", "-i", data, "--show-lost-events", "-G").stdout
+
+
 ORPHAN = r"""
 #include <stdio.h>
 #include <sys/wait.h>

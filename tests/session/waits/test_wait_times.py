@@ -199,6 +199,12 @@ def test_no_wait_ends_while_another_ring_loses_records(tmp_path):
     assert [wait[:3] for wait in waits(opened(data))] == [(7, 0, 5)]
 
 
+def test_a_loss_that_the_recorder_tells_of_may_lie_anywhere_in_two_rounds(tmp_path):
+    data = WaitBuilder(tmp_path, *FUNCTIONS).sleep(7, 1, 5, "ep_poll").round()
+    data.sleep(7, 20, 120, "ep_poll").round().sleep(7, 121, 122, "ep_poll").lose(130, count=0)
+    assert [wait[1:3] for wait in waits(opened(data))] == [(1, 5)]
+
+
 def test_an_exit_does_not_stand_for_a_return_that_was_missed(tmp_path):
     data = WaitBuilder(tmp_path, *FUNCTIONS).sleep(7, 0, 5, "ep_poll").leave(7, 6, "ep_poll")
     assert [wait[:3] for wait in waits(opened(data.exit(7, time=moment(900))))] == [(7, 0, 5)]

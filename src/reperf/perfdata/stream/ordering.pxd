@@ -32,5 +32,5 @@ cdef class RecordQueue:
     cpdef I32 end_round(self) except -1 nogil
     cdef I32 enqueue(self, I64 chunk, I64 position, U32 kind) except -1 nogil
     cdef inline I32 note_time(self, U64 event_id, U64 time) except -1 nogil
-    cdef I32 add_gap(self, U64 event_id, U64 end) except -1 nogil
+    cdef I32 add_gap(self, I64 position, U64 end) except -1 nogil
     cpdef I32 count(self, U32 kind) except -1 nogil

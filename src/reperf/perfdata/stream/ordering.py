@@ -171,7 +171,7 @@ class RecordQueue:
             id_at: I64 = max(self.decoder.end - 8 * max(self.layouts.id_word_from_end, 1), position)
             self.note_time(u64_at(self.data, id_at), time)
         elif kind == LOST and time and not u16_at(self.data, position + 4) & LOST_SIDE_BAND:
-            self.add_gap(u64_at(self.data, position + 8), time)
+            self.add_gap(position, time)
         self.newest = max(self.newest, time)
         self.earliest = min(self.earliest, time)
         self.times.append(time)
@@ -184,9 +184,12 @@ class RecordQueue:
         self.last_times.items[slot + 1] = time
         return 0
 
-    def add_gap(self, event_id: U64, end: U64) -> I32:
+    def add_gap(self, position: I64, end: U64) -> I32:
         """A LOST record is stamped after the first record past the loss, and may lie after it."""
-        start: U64 = max(self.last_times.items[2 * (event_id & (KNOWN_IDS - 1))], self.limit)
+        start: U64 = self.limit
+        if u64_at(self.data, position + 16):  # one that counts nothing is ours, and of any ring
+            slot: I64 = 2 * (u64_at(self.data, position + 8) & (KNOWN_IDS - 1))
+            start = max(start, self.last_times.items[slot])
         with cython.gil:
             heappush(self.gaps, (min(start, end - 1), end))
         return 0

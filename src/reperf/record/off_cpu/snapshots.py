@@ -29,7 +29,7 @@ from reperf.record.off_cpu.sleepers import (
 )
 from reperf.record.off_cpu.threads import WatchedThreads
 from reperf.record.options import RecordOptions
-from reperf.record.side_band import ENCODER
+from reperf.record.side_band import ENCODER, RecordMaker
 from reperf.tuples import NamedTuple
 from reperf.unwind.outcome import FrameFlag, Stack, StopReason
 
@@ -66,6 +66,7 @@ class Snapshots:
         self._attr = EventAttr.parse(events.stored()[index].attr, BIG_ENDIAN)
         self._id = events.ids[index][0]
         self._clock = options.clock
+        self._rings = list(events.rings.samples.values())
         self._unwinder = unwinder
         inherit = AttrFlag.INHERIT in event.attr.flags
         self._threads = WatchedThreads(events.target, command_pid, inherit, event.cgroup, born)
@@ -110,9 +111,12 @@ class Snapshots:
         return max(self._next_look - time.monotonic(), 0)
 
     def take(self) -> bytes:
-        """The samples that were made since the last call. It looks for more, if it is time."""
+        """The records that were made since the last call. It looks for more, if it is time."""
         if not self.seconds_left():
             self._look_for_long_sleeps()
+        if sum(ring.take_untold_loss() for ring in self._rings):  # a wait may have ended unseen
+            maker = RecordMaker(self._attr.sample_type, self._id)
+            self._made.append(maker.lost(time.clock_gettime_ns(self._clock)))
         made, self._made = self._made, []
         return b"".join(made)
 
