@@ -9,12 +9,13 @@ from collections.abc import Callable, Iterable, Iterator
 from reperf.perfdata.constants import Misc, RecordType
 from reperf.record.binaries import Binaries
 from reperf.record.ring import Ring
-from reperf.record.side_band import ENCODER, RecordMaker, is_anonymous
+from reperf.record.side_band import RecordMaker, is_anonymous
 
 log = logging.getLogger(__name__)
 
 _HEADER = struct.Struct("=IHH")
 _LOST_COUNT = struct.Struct("=16xQ")
+_TASK = struct.Struct("=8xi")
 _WORD = struct.Struct("=Q")
 _LARGEST_RECORD_SIZE = 4400  # a mapping with the longest path, and a LOST record before it
 _RECORDS_IN_A_SLICE = 64
@@ -43,6 +44,8 @@ class SideBandReader:
         self._backlog_size = 0
         self._lost = 0
         self.forks = 0  # of threads and processes
+        # By process, its threads born less those ended. A count holds in whatever order they come.
+        self.born: dict[int, int] = {}
 
     @property
     def is_behind(self) -> bool:
@@ -79,14 +82,12 @@ class SideBandReader:
                 if size + ring.unread_size() > ring.size - _LARGEST_RECORD_SIZE:
                     gaps.append(self._time_of_last(data))
         if gaps:
-            self._add_to_backlog(self._gap_record(min(gaps)) + self._current_state())
+            self.born.clear()  # an exit may be lost, and its id be used again
+            gap = self._maker.lost(min(gaps), Misc.LOST_SIDE_BAND)
+            self._add_to_backlog(gap + self._current_state())
 
     def _time_of_last(self, records: bytes) -> int:
         return int(_WORD.unpack_from(records, len(records) - self._time_from_end)[0])
-
-    def _gap_record(self, since: int) -> bytes:
-        body = ENCODER.words([self._maker.event_id, 0]) + self._maker.sample_id(0, 0, since)
-        return ENCODER.record(RecordType.LOST, body, Misc.LOST_SIDE_BAND)
 
     def _current_state(self) -> bytes:
         """Timed before we look, so that the kernel's record of any later change prevails."""
@@ -113,6 +114,10 @@ class SideBandReader:
                 continue  # a reader would take it for samples
             if kind == RecordType.FORK:
                 self.forks += 1
+            if kind in (RecordType.FORK, RecordType.EXIT):
+                (pid,) = _TASK.unpack_from(record)
+                if count := self.born.pop(pid, 0) + (1 if kind == RecordType.FORK else -1):
+                    self.born[pid] = count
             if binaries and kind == RecordType.MMAP2 and not is_anonymous(record):
                 record = binaries.describe_record(record)
             elif binaries:

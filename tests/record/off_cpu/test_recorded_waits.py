@@ -163,6 +163,91 @@ def test_a_sleepers_unknown_frame_pointer_is_not_a_missing_rule(tmp_path, data):
     assert re.search(r" sleeper\n.*\[stack cut: already asleep\]", text), text
 
 
+def test_the_file_tells_of_a_stop_at_which_no_thread_sleeps(data):
+    with running("sh", "-c", "echo; while :; do :; done") as process:
+        try:
+            reperf("record", "--off-cpu", "-o", data, "-p", process.pid, "true")
+        finally:
+            process.kill()
+    text = newest_perf("script", "-i", data, "-G", "-F", "tid,event").stdout
+    assert text.split()[-2:] == ["0", "offcpu-time:"]
+
+
+VFORK = r"""
+#include <unistd.h>
+__attribute__((noipa)) void nap(void) { usleep(300000); __asm__(""); }
+int main(void) { nap(); if (!vfork()) { usleep(300000); _exit(0); } }
+"""
+
+
+@on_x86
+@pytest.mark.parametrize("mode", ["auto", "dwarf"])
+def test_registers_that_proc_lacks_are_no_missing_rules(tmp_path, data, mode):
+    app = compile_program(tmp_path / "app", VFORK, "-fno-omit-frame-pointer")
+    reperf("record", "--off-cpu-thresh", "20", "--call-graph", mode, "-o", data, app)
+    result = reperf("stalls", "-i", data)
+    assert "no rule" not in result.stderr
+    assert "already asleep" in result.stderr
+    assert "a child" in result.stdout
+    assert "the disk" not in result.stdout
+
+
+FLOOD = r"""
+#include <unistd.h>
+int main(void) {
+    char byte;
+    write(1, "\n", 1);
+    read(0, &byte, 1);
+    for (int i = 0; i < 8000; i++) usleep(1);
+}
+"""
+
+
+@pytest.mark.parametrize("flags", [("--off-cpu",), ("--off-cpu-thresh", "20")])
+def test_a_loss_that_no_record_follows_is_told_of(tmp_path, data, flags):
+    app = compile_program(tmp_path / "app", FLOOD)
+    one_cpu = ("taskset", "-c", min(os.sched_getaffinity(0)))
+    with running(*one_cpu, *REPERF, "record", *flags, "-m", "32", "-o", data, app) as recorder:
+        child = Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text().split()[0]
+        recorder.send_signal(signal.SIGSTOP)
+        try:
+            recorder.stdin.close()
+            wait_until(lambda: "\nState:\tZ" in Path(f"/proc/{child}/status").read_text())
+        finally:
+            recorder.send_signal(signal.SIGCONT)
+        recorder.wait(120)
+    assert "LOST lost 0" in newest_perf("script", "-i", data, "--show-lost-events", "-G").stdout
+
+
+ORPHAN = r"""
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+int main(void) {
+    char byte;
+    if (!fork()) {
+        pid_t parent = getpid();
+        if (fork()) return 0;
+        while (getppid() == parent) {}
+        dprintf(1, "%d\n", getpid());
+    }
+    return read(0, &byte, 1);
+}
+"""
+
+
+def test_an_orphan_is_still_watched(tmp_path, data):
+    app = compile_program(tmp_path / "app", ORPHAN)
+    command = map(str, (*REPERF, "record", "--off-cpu-thresh", "20", "-o", data, app))
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as recorder:
+        orphan = int(recorder.stdout.readline())
+        wait_until(lambda: "\nState:\tS" in Path(f"/proc/{orphan}/status").read_text())
+        recorder.send_signal(signal.SIGINT)
+        recorder.wait(120)
+    stalls = api.open(data).filter(tid=orphan).stalls(over=0)
+    assert "input or output" in [each.reason for each in stalls]
+
+
 def test_without_tracefs_it_records_and_says_what_is_missing(data):
     errors = without_tracefs(*REPERF, "record", "--off-cpu", "-o", data, "sleep", "0.05").stderr
     assert "will name no wakers: tracefs is not mounted; run: sudo mount" in errors

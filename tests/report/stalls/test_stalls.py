@@ -161,6 +161,23 @@ def test_a_signal_does_not_end_a_wait_for_a_lock(data):
     assert (stall.duration, stall.cause.thread.tid) == (200 * MS, 8)
 
 
+@pytest.mark.parametrize("waiting", [LOCKING, "pipe_read get main"])
+@pytest.mark.parametrize("killing", ["complete_signal", "zap_other_threads"])
+def test_a_killer_is_no_cause(data, waiting, killing):
+    data.sleep(9, 0, 99, "do_nanosleep nap main").wakes(9, 7, 100, f"{killing} main")
+    data.sleep(7, 2, 101, waiting).sleep(7, 101.1, 110, "irqentry_exit", state="R+")
+    stall = opened(data.exit(7, time=moment(110.1))).stalls()[0]
+    assert (stall.cause, stall.ended, stall.wakers[0].meanwhile) == (None, False, ())
+    assert ("it never got the lock" in text(data).stdout) == (waiting == LOCKING)
+
+
+@pytest.mark.parametrize(("waking", "exit_at"), [(UNLOCKING, 101.1), ("complete_signal main", 150)])
+def test_a_thread_that_exits_later_or_unsignalled_was_not_killed(data, waking, exit_at):
+    data.run(9, 0, 100, "pack main").wakes(9, 7, 100, waking).sleep(7, 2, 101, LOCKING)
+    (stall,) = opened(data.exit(7, time=moment(exit_at))).stalls()
+    assert (stall.cause.thread.tid, stall.ended) == (9, True)
+
+
 def test_a_cause_has_the_name_that_it_had_then(data):
     data.thread(8, "guilty").run(8, 0, 198, "pack main")
     data.sleep(7, 2, 202, LOCKING).wakes(8, 7, 198, UNLOCKING)
@@ -201,6 +218,24 @@ def test_nothing_is_claimed_of_a_waker_that_was_not_watched(data):
     assert stall.wakers[0].time == moment(50)
 
 
+@pytest.mark.parametrize("is_sampled", [False, True])
+def test_a_parent_stands_for_a_waker_that_was_not_yet_born(data, is_sampled):
+    data.sleep(8, 0, 297, "do_nanosleep nap main").thread(6, "other").fork(6, 10, time=moment(0.5))
+    data.exit(10, time=moment(0.6)).fork(8, 9, time=moment(297.5)).fork(9, 10, time=moment(298))
+    data.known.add(10)
+    data.run(10, 298, 298 + 2 * is_sampled, "pack main").wakes(10, 7, 300, "put main")
+    stall = opened(data.sleep(7, 1, 301, "pipe_read get main")).stalls()[0]
+    assert (stall.cause.thread.tid, stall.cause.duration) == (8, 296 * MS)
+    assert stall.wakers[0].thread.tid == 10
+
+
+def test_the_little_that_is_known_of_a_waker_is_no_cause(data):
+    data.run(8, 270, 300, "pack main").wakes(8, 7, 300, "put main")
+    (stall,) = opened(data.sleep(7, 1, 301, "pipe_read get main")).stalls()
+    assert stall.cause is None
+    assert "the recording does not show what delayed t8 8" in text(data).stdout
+
+
 def test_a_wait_for_a_cpu_names_who_ran(data):
     data.sleep(7, 1, 41, "irqentry_exit sort", state="R+").run(8, 0, 41, "pack main")
     (stall,) = opened(data).stalls()
@@ -233,6 +268,9 @@ def test_it_says_what_a_recording_lacks(tmp_path):
     [
         ("clock_nanosleep@GLIBC_2.2.5", "hold_lock", "a timer"),
         ("read", "copy_under_lock", "input or output"),
+        ("__vfork", "main", "a child"),
+        ("clone3 __spawnix posix_spawn", "main", "a child"),
+        ("read start_thread clone3", "", "input or output"),
         ("__libc_recv", "query", "a socket"),
         ("epoll_wait", "WaitLatch ProcSleep LockAcquireExtended", "a lock"),
         ("epoll_wait", "WaitLatch unblock read", "events"),

@@ -16,7 +16,7 @@ from support.wait_builder import (
 )
 
 import reperf as api
-from reperf.perfdata.constants import AttrFlag, ChainMarker, RecordType
+from reperf.perfdata.constants import AttrFlag, ChainMarker, Feature, RecordType
 
 FUNCTIONS = ("lock", "sync_all", "nap", "spin", "main")
 
@@ -83,6 +83,15 @@ def test_ranges_that_overlap_count_once(tmp_path):
     assert report(two_blocked(tmp_path), "-s", "sym", "--time", ranges) == {"[.] lock": 80}
 
 
+@pytest.mark.parametrize("like_perf", [False, True])
+def test_shares_of_time_reach_the_end_of_the_last_wait(tmp_path, like_perf):
+    data = WaitBuilder(tmp_path, *FUNCTIONS, like_perf=like_perf).thread(7, "app").back(7, 0)
+    data.sleep(7, 200, 1000, "do_nanosleep nap")
+    data.features[Feature.SAMPLE_TIME] = data.words(moment(200), moment(200))
+    for share, total in [("0%-100%", 800), ("50%/1", 300), ("50%/2", 500)]:
+        assert report(data, "-s", "sym", "--time", share) == pytest.approx({"[.] nap": total})
+
+
 def test_an_export_is_clipped_too(tmp_path):
     data = two_blocked(tmp_path)
     flags = ("-i", data.save(), *data.symbol_flags, "--time", time_flag((50, 150)), "-o", "-")
@@ -123,8 +132,10 @@ def test_the_api_gives_a_function_one_row_for_all_kinds_of_wait(tmp_path):
 def test_the_state_that_perf_recorded_tells_a_disk_wait(tmp_path):
     data = WaitBuilder(tmp_path, *FUNCTIONS, like_perf=True)
     data.sleep(7, 0, 30, "futex_wait lock", state="D").sleep(8, 0, 10, "ep_poll", state="I")
+    data.sleep(9, 0, 20, "kernel_clone main", state="D")
     assert report(data, "-s", "wait,sym") == {
         "disk wait, [.] lock": 30,
+        "sleeping, [.] main": 20,
         "sleeping, [k] ep_poll": 10,
     }
 
@@ -157,11 +168,46 @@ def test_time_in_which_the_events_were_stopped_does_not_count(tmp_path):
     assert [wait[:3] for wait in waits(opened(data))] == [(7, 0, 10), (7, 90, 95), (8, 5, 10)]
 
 
+def test_a_stop_ends_waits_for_a_cpu_whatever_else_goes_on(tmp_path):
+    data = WaitBuilder(tmp_path, *FUNCTIONS).leave(7, 9, "spin", state="R+").leave(9, 9, "ep_poll")
+    data.snapshot(0, 10, "main", SLEEPING | ON_DISK | AT_END).wakes(8, 9, 20, "futex_wake")
+    data.run(8, 30, 31, "spin").back(7, 600).leave(7, 609, "spin", state="R+")
+    for time in (610, 900):
+        data.snapshot(0, time, "main", SLEEPING | ON_DISK | AT_END)
+    assert report(data, "-s", "wait") == {"waiting for a CPU": 2, "sleeping": 1}
+
+
 def test_a_loss_overstates_no_wait_and_spares_a_thread_that_never_ran(tmp_path):
     data = WaitBuilder(tmp_path, *FUNCTIONS).snapshot(7, 0, "futex_wait lock")
     data.leave(8, 1, "do_nanosleep nap").lose(50).back(8, 60)
     data.snapshot(7, 99, "futex_wait lock", SLEEPING | AT_END | UNDISTURBED)
     assert waits(opened(data)) == [(7, 0, 99, "futex_wait lock"), (8, 50, 60, "[unknown]")]
+
+
+@pytest.mark.parametrize("like_perf", [False, True])
+def test_the_record_that_follows_a_loss_ends_no_wait(tmp_path, like_perf):
+    """The kernel stamps that record first, and the LOST record a moment later."""
+    data = WaitBuilder(tmp_path, *FUNCTIONS, like_perf=like_perf)
+    data.sleep(7, 0, 1, "ep_poll").leave(7, 2, "pipe_read main")
+    data.lose(200.001).back(7, 200).back(8, 400).lose(400.001).sleep(7, 401, 431, "ep_poll")
+    assert [wait[:3] for wait in waits(opened(data))] == [(7, 0, 1), (7, 401, 431)]
+
+
+def test_no_wait_ends_while_another_ring_loses_records(tmp_path):
+    data = WaitBuilder(tmp_path, *FUNCTIONS).sleep(7, 0, 5, "ep_poll").run(9, 7, 10, "spin")
+    data.sleep(7, 20, 120, "ep_poll").round().lose(200, event=data.clock)
+    assert [wait[:3] for wait in waits(opened(data))] == [(7, 0, 5)]
+
+
+def test_a_loss_that_the_recorder_tells_of_may_lie_anywhere_in_two_rounds(tmp_path):
+    data = WaitBuilder(tmp_path, *FUNCTIONS).sleep(7, 1, 5, "ep_poll").round()
+    data.sleep(7, 20, 120, "ep_poll").round().sleep(7, 121, 122, "ep_poll").lose(130, count=0)
+    assert [wait[1:3] for wait in waits(opened(data))] == [(1, 5)]
+
+
+def test_an_exit_does_not_stand_for_a_return_that_was_missed(tmp_path):
+    data = WaitBuilder(tmp_path, *FUNCTIONS).sleep(7, 0, 5, "ep_poll").leave(7, 6, "ep_poll")
+    assert [wait[:3] for wait in waits(opened(data.exit(7, time=moment(900))))] == [(7, 0, 5)]
 
 
 def test_an_idle_cpu_and_a_thread_that_has_exited_wait_for_nothing(tmp_path):

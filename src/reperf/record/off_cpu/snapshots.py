@@ -7,7 +7,7 @@ long sleeps all along. `perfdata/fields/waits.py` says how a reader knows these 
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Protocol
 
 from reperf.kernel.syscall import BIG_ENDIAN
@@ -15,7 +15,7 @@ from reperf.perfdata.attr import EventAttr
 from reperf.perfdata.constants import MAX_RECORD_SIZE, AttrFlag, ChainMarker, CpuMode, SampleType
 from reperf.perfdata.events import OFF_CPU_NAME
 from reperf.perfdata.fields import unwound_chains
-from reperf.perfdata.fields.waits import AT_END, KIND_SHIFT, UNDISTURBED, MadeSample
+from reperf.perfdata.fields.waits import AT_END, KIND_SHIFT, UNDISTURBED, MadeSample, WaitKind
 from reperf.record.events.attributes import keeps_stack_copies
 from reperf.record.events.event_set import EventSet
 from reperf.record.off_cpu.events import USUAL_THRESHOLD
@@ -29,7 +29,7 @@ from reperf.record.off_cpu.sleepers import (
 )
 from reperf.record.off_cpu.threads import WatchedThreads
 from reperf.record.options import RecordOptions
-from reperf.record.side_band import ENCODER
+from reperf.record.side_band import ENCODER, RecordMaker
 from reperf.tuples import NamedTuple
 from reperf.unwind.outcome import FrameFlag, Stack, StopReason
 
@@ -56,6 +56,7 @@ class Snapshots:
         events: EventSet,
         options: RecordOptions,
         command_pid: int | None,
+        born: Mapping[int, int],
         unwinder: UnwindsSleepers | None,
         read_kallsyms: Callable[[], bytes],
     ) -> None:
@@ -65,9 +66,10 @@ class Snapshots:
         self._attr = EventAttr.parse(events.stored()[index].attr, BIG_ENDIAN)
         self._id = events.ids[index][0]
         self._clock = options.clock
+        self._rings = list(events.rings.samples.values())
         self._unwinder = unwinder
         inherit = AttrFlag.INHERIT in event.attr.flags
-        self._threads = WatchedThreads(events.target, command_pid, inherit, event.cgroup)
+        self._threads = WatchedThreads(events.target, command_pid, inherit, event.cgroup, born)
         self._kernel_stacks = KernelStacks(read_kallsyms)
         self._has_kernel = AttrFlag.EXCLUDE_KERNEL not in self._attr.flags
         threshold = options.off_cpu_threshold or USUAL_THRESHOLD
@@ -109,15 +111,18 @@ class Snapshots:
         return max(self._next_look - time.monotonic(), 0)
 
     def take(self) -> bytes:
-        """The samples that were made since the last call. It looks for more, if it is time."""
+        """The records that were made since the last call. It looks for more, if it is time."""
         if not self.seconds_left():
             self._look_for_long_sleeps()
+        if sum(ring.take_untold_loss() for ring in self._rings):  # a wait may have ended unseen
+            maker = RecordMaker(self._attr.sample_type, self._id)
+            self._made.append(maker.lost(time.clock_gettime_ns(self._clock)))
         made, self._made = self._made, []
         return b"".join(made)
 
     def _take_all(self, marks: int) -> None:
         now = time.clock_gettime_ns(self._clock)
-        before, threads = dict(self._known), list(self._threads)
+        before, threads, count = dict(self._known), list(self._threads), len(self._made)
         for pid, tid in threads:
             if not (sample := self._sample(pid, tid, sleep_of(pid, tid))):
                 continue
@@ -125,6 +130,8 @@ class Snapshots:
                 self._write(sample._replace(time=now), marks | UNDISTURBED)
             else:  # it may have been in another sleep until now
                 self._write(sample._replace(time=now) if marks else sample, marks)
+        if marks and threads and len(self._made) == count:  # one may be waiting for a CPU
+            self._write(MadeSample(0, 0, now), marks | (WaitKind.CPU << KIND_SHIFT))
         self._known = {tid: self._known[tid] for _, tid in threads if tid in self._known}
 
     def _look_for_long_sleeps(self) -> None:
