@@ -105,8 +105,9 @@ class PerfDataBuilder:
         body = self.pack("iiiiQ", pid, 1, pid, 1, self.now)
         return self.record(RecordType.EXIT, body, 0, pid, **sample_id)
 
-    def lost(self, samples, *, event=0):
-        return self.record(RecordType.LOST, self.pack("QQ", 100 + event, samples), event=event)
+    def lost(self, samples, *, event=0, **sample_id):
+        body = self.pack("QQ", 100 + event, samples)
+        return self.record(RecordType.LOST, body, event=event, **sample_id)
 
     def cgroup(self, number, path):
         return self.record(RecordType.CGROUP, self.words(number) + self._name(path), 0, 0)

@@ -67,6 +67,9 @@ def test_wait_whose_end_may_be_lost_is_not_timed(rows):
     data = TraceBuilder(*LOCKS).trace(LOCKS[0], 7, 1, SPIN).lost(1)
     data.trace(LOCKS[0], 7, 1, SPIN).trace(LOCKS[1], 7, 1, 0)
     assert rows(data, "-t")[0][:2] == ["2", "1000"]
+    data = TraceBuilder(*LOCKS).trace(LOCKS[0], 7, 1, SPIN, time=2 * 10**9)
+    data.lost(2, time=3 * 10**9 + 1).trace(LOCKS[1], 7, 1, 0, time=3 * 10**9)
+    assert rows(data, "-t") == []
 
 
 @pytest.mark.parametrize(

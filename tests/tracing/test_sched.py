@@ -161,6 +161,14 @@ def test_lost_formats_are_the_cause(refused, tmp_path):
     assert "lacks the formats" in refused("sched", "map", "-i", data.write(tmp_path / "perf.data"))
 
 
+def test_no_time_is_taken_across_a_loss(text):
+    """The kernel stamps a LOST record after the record that follows it."""
+    data = one_wait().switch_to(7, 8, time=1032 * MS).switch_to(8, 7, "R+", time=1033 * MS)
+    data.lost(9, time=1500 * MS + 1).switch_to(7, 8, time=1500 * MS)
+    assert re.search(r"waiter:7 .* max: +10\.000 ms", text(data, "latency"))
+    assert "467.000" not in text(data, "latency") + text(data, "timehist")
+
+
 def test_script(text):
     assert text(one_wait(), "script").count("sched:sched_switch") == 3
 

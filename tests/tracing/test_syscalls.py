@@ -115,6 +115,7 @@ def test_descriptor_has_its_path_only_while_that_is_sure(calls):
     data = TraceBuilder(*WITH_PATHS).open(7, "/etc/a\n", 3).call(8, READ, [3], pid=7)
     data.call(7, DUP2, [3, 1], 1).enter(7, FORK).fork(7, 9).call(7, CLOSE, [3]).call(7, READ, [3])
     data.call(9, READ, [3]).comm(9, "new", is_exec=True).call(9, READ, [3]).call(9, READ, [1])
+    data.now += 10**7
     data.lost(1).call(9, READ, [1])
     path = "</etc/a\\x0a>"
     assert calls(data, "-e", "openat")[0].startswith('openat(dfd: CWD, filename: "/etc/a')
@@ -156,6 +157,12 @@ def test_call_that_never_ends_is_shown(calls):
         "... [continued]: read()) = 1",
         "futex(uaddr: 0x10, op: WAIT|PRIVATE_FLAG) ...",
     ]
+
+
+def test_exit_past_a_loss_is_not_that_of_the_last_entry(calls):
+    data = TraceBuilder(*SYSCALLS).enter(7, READ, [4], time=2 * 10**9)
+    data.lost(2, time=3 * 10**9 + 1).leave(7, READ, 1, time=3 * 10**9)
+    assert "read(fd: 4) = 1" not in calls(data) and "... [continued]: read()) = 1" in calls(data)
 
 
 def test_exit_without_its_entry_has_no_duration(output):

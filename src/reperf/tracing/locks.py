@@ -100,6 +100,8 @@ class LockWaits(TraceSink):
         waiter: I32 = thread or self.threads.idle(max(batch.cpus.items[sample], 0))
         slot: I64 = self.slot_of(waiter, address)
         start: U64 = self.wait_starts.items[slot] if self.wait_locks.items[slot] == address else 0
+        if start and self.may_span_loss(start, time):
+            self.wait_starts.items[slot] = start = 0
         if kind == END:
             if start:
                 self.waits.add(self.wait_rows.items[slot], max(time, start) - start)

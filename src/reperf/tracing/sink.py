@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from heapq import heappop
 from typing import TYPE_CHECKING
 
 import cython
@@ -19,14 +20,15 @@ if TYPE_CHECKING:
     from reperf.tracepoints.event_format import EventFormat
 
 if not cython.compiled:
-    from reperf.base.lists import IntList
-    from reperf.base.types import I32, I64
+    from reperf.base.lists import IntList, WordList
+    from reperf.base.types import ALL_BITS, I32, I64, U64
     from reperf.profile.sinks.batch import SampleBatch
     from reperf.profile.sinks.sink import Sink
     from reperf.tracing.copies import Copies
     from reperf.tracing.threads import TracedThreads
 
 MAX_CPUS = 8192  # the kernel's own ceiling
+BRIEF = 1_000_000  # nanoseconds, in which a thread will hardly visit another CPU and come back
 
 
 def required_events(session: Session, name: str, recorder: str) -> dict[int, EventFormat]:
@@ -62,11 +64,16 @@ class TraceSink(Sink):
             for event in events:
                 self.kinds[event] = kind
         self.copies = Copies(session.events, [each for each, kind in enumerate(self.kinds) if kind])
+        self.gaps = session.recording.queue.gaps
+        self.next_gap = ALL_BITS
+        self.lost_until = 0  # the end of the losses that have begun
+        self.cpus_lost_until = WordList([0] * MAX_CPUS)
 
     def add(self, batch: SampleBatch) -> None:
         first: I64 = 0
         self.kinds.resize(len(self.session.events), 0)
         self.threads.learn(self.session.threads)
+        self.pass_gaps(0)
         for following, record in batch.side_records:
             self._add_range(batch, first, following)
             self.add_record(record)
@@ -87,12 +94,34 @@ class TraceSink(Sink):
             kind: I32 = self.kinds.items[event] if event >= 0 else event
             if batch.cpus.items[sample] >= MAX_CPUS:
                 self.refuse_cpu(batch.cpus.items[sample])
+            if batch.times.items[sample] > self.next_gap:
+                self.pass_gaps(batch.times.items[sample])
             if kind and not self.copies.is_copy(batch, sample):
                 self.add_sample(batch, sample, kind)
         return 0
 
     def add_sample(self, batch: SampleBatch, sample: I64, kind: I32) -> I32:
         return 0
+
+    def pass_gaps(self, time: U64) -> I32:
+        """A LOST record comes too late: after the first record past the loss."""
+        with cython.gil:
+            self._take_gaps(time)
+        return 0
+
+    def _take_gaps(self, time: int) -> None:
+        while self.gaps and self.gaps[0][0] < time:
+            _, end, cpu = heappop(self.gaps)
+            self.lost_until = max(self.lost_until, end)
+            if 0 <= cpu < MAX_CPUS:
+                self.cpus_lost_until[cpu] = end
+        self.next_gap = self.gaps[0][0] if self.gaps else ALL_BITS
+
+    def may_span_loss(self, start: U64, end: U64) -> cython.bint:
+        """If so, the two may be the start of one wait and the end of a later one."""
+        if start >= self.lost_until:
+            return False
+        return end > start + BRIEF or end + BRIEF >= self.lost_until
 
     def refuse_cpu(self, cpu: I32) -> I32:
         with cython.gil:

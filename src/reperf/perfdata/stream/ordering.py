@@ -55,7 +55,8 @@ class RecordQueue:
         self.known = filled_words(KNOWN_IDS * KNOWN_WORDS, 0)
         self.known_events = 0  # a pipe may declare more, and an id then means another
         self.last_times = filled_words(2 * KNOWN_IDS, 0)  # two for each id, which has one ring
-        self.gaps: list[tuple[int, int]] = []  # a heap of the times in which a ring lost records
+        # A heap of the times in which a ring lost records, each with its CPU.
+        self.gaps: list[tuple[int, int, int]] = []
 
     def __len__(self) -> int:
         return self.times.count
@@ -191,7 +192,7 @@ class RecordQueue:
             slot: I64 = 2 * (u64_at(self.data, position + 8) & (KNOWN_IDS - 1))
             start = max(start, self.last_times.items[slot])
         with cython.gil:
-            heappush(self.gaps, (min(start, end - 1), end))
+            heappush(self.gaps, (min(start, end - 1), end, self.decoder.cpu))
         return 0
 
     def count(self, kind: U32) -> I32:

@@ -156,6 +156,7 @@ class Timelines:
         """A signal woke the thread from its last sleep, and it exited at once."""
         waits: WaitLog = self.waits
         rank: I64
+        thread: I32
         for thread, time in waits.exits.items():
             task: I32 = self.thread_tasks.items[thread]
             for rank in range(self.firsts.items[task + 1] - 1, self.firsts.items[task] - 1, -1):

@@ -81,7 +81,9 @@ class Latencies(SchedSink):
             return 0
         self.states.items[thread] = RUNNING
         ready: U64 = self.ready_times.items[thread]
-        if time >= ready and self.cpu in (-1, cpu) and self.delays.add(thread, time - ready):
+        if time < ready or self.may_span_loss(ready, time):
+            return 0
+        if self.cpu in (-1, cpu) and self.delays.add(thread, time - ready):
             self.longest_ends.items[thread] = time
         return 0
 

@@ -24,6 +24,7 @@ if not cython.compiled:
     from reperf.profile.sinks.batch import SampleBatch
     from reperf.tracing.durations import Durations
     from reperf.tracing.sched.events import MIGRATION, RUNNABLE, WAKEUP, SchedSink
+    from reperf.tracing.sink import BRIEF
 
 DISK_WAIT = ord("D")
 PID, TID, CPU, PRIORITY = 1, 2, 4, 8
@@ -80,6 +81,9 @@ class RunTimes(SchedSink):
             self.switch_times.resize(cpu + 1, 0)
             self.sleepers.resize(cpu + 1, 0)
         now: U64 = batch.times.items[sample]
+        if 0 < self.switch_times.items[cpu] < self.cpus_lost_until.items[cpu] <= now + BRIEF:
+            self.untimed += not (self.is_break or self.arrival)
+            self.is_break = True  # though by chance the same thread runs as before the loss
         began: U64 = self.arrival or (0 if self.is_break else self.switch_times.items[cpu])
         self.switch_times.items[cpu] = now
         thread: I32 = prev or self.threads.idle(cpu)
@@ -131,6 +135,8 @@ class RunTimes(SchedSink):
         ready: U64 = self.ready_times.items[thread]
         moved: U64 = self.migration_times.items[thread]
         left: U64 = self.left_times.items[thread]
+        ready = 0 if self.may_span_loss(ready, began) else ready
+        left = 0 if self.may_span_loss(left, began) else left
         self.run = time - began if 0 < began <= time else 0
         self.delay = began - ready if 0 < ready <= began else 0
         self.before_migration = moved - ready if 0 < ready < moved < began else 0

@@ -142,7 +142,8 @@ class SyscallTimes(TraceSink):
         )
         time: U64 = batch.times.items[sample]
         entered: I32 = self.entry_calls.items[thread]
-        if entered != call or self.entry_times.items[thread] > time:
+        start: U64 = self.entry_times.items[thread]
+        if entered != call or start > time or self.may_span_loss(start, time):
             self.entry_times.items[thread] = 0
         if self.kept_calls.items[call]:
             entry: U64 = self.entry_times.items[thread]
