@@ -8,6 +8,7 @@ from reperf.perfdata.samples cimport SampleDecoder
 
 cdef U32 SAMPLE, SWITCH, SWITCH_CPU_WIDE, LOST, FIRST_TOOL_TYPE
 cdef U32 SWITCH_OUT, PREEMPTED, LOST_SIDE_BAND, SNAPSHOT_BITS, EVENTS_STOPPED
+cdef U64 LOST_DELAY
 
 @cython.final
 cdef class Sleeper:

@@ -28,6 +28,7 @@ FIRST_TOOL_TYPE = int(RecordType.ATTR)
 SWITCH_OUT = int(Misc.SWITCH_OUT)
 PREEMPTED = int(Misc.SWITCH_OUT_PREEMPT)
 LOST_SIDE_BAND = int(Misc.LOST_SIDE_BAND)
+LOST_DELAY = 1_000_000  # nanoseconds: a LOST record is stamped after the record that follows it
 
 
 class Sleeper:
@@ -95,7 +96,8 @@ class RoundScanner:
         self.newest = max(self.newest, self.decoder.time)
         if bears_on_waits and self.switch_event >= 0:
             self.positions.append(position)
-            self.times.append(self.decoder.time)
+            delay: U64 = min(LOST_DELAY, self.decoder.time) if kind == LOST else 0
+            self.times.append(self.decoder.time - delay)
         return 0
 
     def follow_wait(self, position: I64) -> I32:
