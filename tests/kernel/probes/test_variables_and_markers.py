@@ -3,16 +3,12 @@
 import re
 
 import pytest
+from support.breakpoints import plan
 from support.probes import add
 from support.programs import compile_program
 from support.recording import running
 from support.tools import refusal, reperf, run, tool, unavailable, unshare
 from support.tracefs import traced_reperf, with_tracefs
-
-from reperf.kernel.probes.addresses import ProbedBinary
-from reperf.kernel.probes.installed import plan_events
-from reperf.kernel.probes.syntax import parse_probe
-from reperf.objects.options import SymbolOptions
 
 SOURCE = r"""#define KEEP __attribute__((noinline))
 struct node { int x; long y; char *name; unsigned low:3, high:5; struct node *next; short at[4]; };
@@ -71,11 +67,6 @@ def marked(tmp_path_factory):
 def perf_probe(program, *arguments):
     cache = ("--buildid-dir", program.parent / "cache")
     return with_tracefs(tool("perf-new"), *cache, "probe", "-x", program, *arguments).stdout
-
-
-def plan(program, text):
-    events = plan_events(parse_probe(text), ProbedBinary(str(program), SymbolOptions()))
-    return [probe.definition for probes in events for probe in probes]
 
 
 def values_fetched(program, group, *probes):

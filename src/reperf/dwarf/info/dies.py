@@ -76,14 +76,14 @@ class DieReader:
         return die
 
     def covers(self, die: Die, address: int) -> bool:
-        return any(low <= address < high for low, high in self._ranges(die))
+        return any(low <= address < high for low, high in self.ranges(die))
 
     def first_address(self, die: Die) -> int | None:
         """Compilers list first the range at which a function is entered."""
-        ranges = self._ranges(die)
+        ranges = self.ranges(die)
         return ranges[0][0] if ranges else None
 
-    def _ranges(self, die: Die) -> list[tuple[int, int]]:
+    def ranges(self, die: Die) -> list[tuple[int, int]]:
         maps: AddressMaps = AddressMaps(1, ALL_BITS, die.unit.sections.info.file.path)
         self.at(die.unit, die.offset)
         add_ranges(die.unit, self._scratch, maps, 0)
@@ -181,6 +181,23 @@ class Die:
                 depth += 1
             elif not die.tag:
                 depth -= 1
+
+    def parents(self) -> list[Die]:
+        """From the nearest to the unit's root."""
+        found = []
+        parent: Die | None = self.reader.at(self.unit, self.unit.root_offset)
+        while parent is not None and parent.offset < self.offset:
+            found.append(parent)
+            children, parent = parent.children(), None
+            for child in children:
+                if child.offset > self.offset:
+                    break
+                parent = child
+        return found[::-1]
+
+    def source(self) -> Die:
+        """The last of its origins, which stands where the source declares it."""
+        return list(self.origins()).pop()
 
     def declaration(self) -> tuple[int, int]:
         """The file's index in this unit's line table, or all ones, and the line."""

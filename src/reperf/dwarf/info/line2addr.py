@@ -112,7 +112,7 @@ def _calls_at(resolver: Addr2Line, hit: HitUnit, address: U64) -> list[tuple[int
 
 def inlined_copies(resolver: Addr2Line, is_wanted: Callable[[str, str], bool]) -> list[Scope]:
     verdicts: dict[int, bool] = {}
-    found: dict[int, Scope] = {}
+    found: list[Scope] = []
     entry: Entry = resolver.entry
     maps: AddressMaps = resolver.maps
     for offset in resolver.units.all_offsets():
@@ -136,8 +136,8 @@ def inlined_copies(resolver: Addr2Line, is_wanted: Callable[[str, str], bool]) -
         maps.abandon()
         for address, call in candidates:
             if _owns(resolver, unit, address):
-                found[address] = Scope(resolver, hit, address, call)
-    return [found[address] for address in sorted(found)]
+                found.append(Scope(resolver, hit, address, call))
+    return found
 
 
 def _has_code(resolver: Addr2Line, unit: Unit) -> bool:

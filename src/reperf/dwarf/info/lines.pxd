@@ -27,7 +27,7 @@ cdef class LineTable:
     cdef IntList operand_counts
     cdef Interner left_out
     cdef WordList checkpoints, sequences, stretch_ends
-    cdef U64 address, file, line, discriminator
+    cdef U64 address, file, line, column, discriminator
     cdef bint is_statement, ends_sequence
     cdef I32 rewind(self) except -1 nogil
     cdef bint next_row(self) except -1 nogil
@@ -41,6 +41,7 @@ cdef class LineTable:
     cdef I32 resume(self, I64 checkpoint) except -1
     cdef bint find(self, U64 address) except -1
     cdef U64 next_address(self, U64 address) except? RARE
+    cdef list rows(self, U64 low, U64 high)
     cdef dict statements(self, object files, U64 first, U64 last)
 
 cdef class RowScan(Scan):

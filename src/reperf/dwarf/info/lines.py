@@ -95,6 +95,7 @@ class LineTable:
             self.address: U64 = 0
             self.file: U64 = 1
             self.line: U64 = 1
+            self.column: U64 = 0
             self.is_statement = self.starts_as_statement
             self.ends_sequence = False
         self.discriminator: U64 = 0
@@ -108,7 +109,7 @@ class LineTable:
                 self.line = (self.line + lines) & FIELD_MASK
                 return True
             if opcode == DW_LNS_set_column:
-                next_uleb(self.section)
+                self.column = next_uleb(self.section)
             elif opcode == DW_LNS_negate_stmt:
                 self.is_statement = not self.is_statement
             elif opcode == DW_LNS_copy:
@@ -246,6 +247,20 @@ class LineTable:
             file, line, discriminator = self.file, self.line, self.discriminator
         self.file, self.line, self.discriminator = file, line, discriminator
         return True
+
+    def rows(self, low: U64, high: U64) -> list[tuple[int, int, int, int, bool]]:
+        """The address, file, line, column and `is_stmt` of each row in a range."""
+        found = []
+        is_live: cython.bint = False
+        is_first: cython.bint = True
+        self.rewind()
+        while self.next_row():
+            if is_first:
+                is_live = self.maps.is_code(self.address)
+            is_first = self.ends_sequence
+            if is_live and low <= self.address < high and not self.ends_sequence:
+                found.append((self.address, self.file, self.line, self.column, self.is_statement))
+        return found
 
     def next_address(self, address: U64) -> U64:
         """That of the first later row in the address's sequence, or 0."""

@@ -10,6 +10,7 @@ import cython
 from reperf.dwarf.info import constants as dw
 from reperf.dwarf.info.dies import Die
 from reperf.dwarf.info.locations import CFA, CONSTANT, FRAME_BASE, Location, location_of
+from reperf.tuples import NamedTuple
 
 if not cython.compiled:
     from reperf.base.types import I32
@@ -19,6 +20,16 @@ if not cython.compiled:
 
 _VARIABLES = (dw.DW_TAG_formal_parameter, dw.DW_TAG_variable)
 _OPTIMIZATION_LEVEL = re.compile(r" -O(\w*)")
+
+
+class Row(NamedTuple):
+    """Of a line table."""
+
+    address: int
+    file: int
+    line: int
+    column: int
+    is_statement: bool
 
 
 class Scope:
@@ -57,6 +68,40 @@ class Scope:
                 if number >= 0:
                     return resolver.strings.texts[number], entry.declaration()[1]
         return None
+
+    def is_inlined_part(self) -> bool:
+        """Whether gcc split this off as `f.part.0`, and then inlined it back into `f`.
+
+        It looks like a recursive call, but one that stands where the function's name does.
+        """
+        entry = self.entry
+        if entry is None or entry.tag != dw.DW_TAG_inlined_subroutine:
+            return False
+        call = entry.number(dw.DW_AT_call_line), entry.number(dw.DW_AT_call_column) or 0
+        if call != (entry.number(dw.DW_AT_decl_line), entry.number(dw.DW_AT_decl_column) or 0):
+            return False
+        callers = [each for each in entry.parents() if each.tag != dw.DW_TAG_lexical_block]
+        is_same = bool(callers) and callers[0].source().offset == entry.source().offset
+        return is_same and self._root().text(dw.DW_AT_producer).startswith("GNU")
+
+    def has_one_position(self) -> bool:
+        """Whether statements share the position of the function's name, as those of a macro do."""
+        entry = self.entry
+        name = entry and (entry.number(dw.DW_AT_decl_line), entry.number(dw.DW_AT_decl_column) or 0)
+        rows = [row for row in self.rows() if row.is_statement and row.address >= self.address]
+        positions = [(row.line, row.column) for row in rows]
+        return name in positions and positions[positions.index(name) :][:2] == [name, name]
+
+    def rows(self) -> list[Row]:
+        """Those of the real function, from its entry on."""
+        resolver: Addr2Line = self._resolver
+        hit: HitUnit = self._hit
+        table: LineTable | None = resolver.line_table(hit.main)
+        function = self.function
+        if table is None or function is None:
+            return []
+        ranges = function.reader.ranges(function)
+        return [Row(*row) for low, high in ranges for row in table.rows(low, high)]
 
     def variables(self) -> list[Die]:
         """Parameters and locals, those of the innermost block first."""

@@ -5,6 +5,7 @@ import os
 import re
 
 from reperf.base.lists import WordList
+from reperf.dwarf.info import constants as dw
 from reperf.dwarf.info.line2addr import is_same_file
 from reperf.dwarf.info.scope import Scope
 from reperf.dwarf.info.source import DebugInfo
@@ -71,7 +72,7 @@ class CopyFinder:
     def line_copies(self, file: str, line: int) -> tuple[str, list[Copy]]:
         """With the name of the function that the line is in."""
         found = self._debug_info().copies_of_lines(file, line, line)
-        copies = self._copies([scope for scopes in found.values() for scope in scopes])
+        copies = self._line_starts([scope for scopes in found.values() for scope in scopes], line)
         if not line or not copies:
             raise ReperfError(f"{self.path} has no code for {file}:{line}")
         offsets = WordList([self._file.file_offset(copies[0].address) or 0])
@@ -81,14 +82,28 @@ class CopyFinder:
         return chains.strings[chains.names[0]].partition("(")[0], copies
 
     def relative_line_copies(self, request: ProbeRequest) -> list[Copy]:
-        scopes = []
+        copies = []
         for path, first in self._declarations(request.function, request.file):
             line = first + request.line
-            scopes += self._lines_within(path, first, line, line).get(line, [])
-        if not scopes:
+            scopes = self._lines_within(path, first, line, line).get(line, [])
+            copies += self._line_starts(scopes, line)
+        if not copies:
             hint = f"see 'reperf probe -x {self.path} -L {request.function}'"
             raise ReperfError(f"{self.path} has no code for {request.point} ({hint})")
-        return self._copies(scopes)
+        return copies
+
+    def _line_starts(self, scopes: list[Scope], line: int) -> list[Copy]:
+        return self._copies([scope for scope in scopes if not self._opens_part(scope, line)])
+
+    def _opens_part(self, scope: Scope, line: int) -> bool:
+        """A part repeats its function's first line, which has already run."""
+        entry = scope.entry
+        if entry is None or entry.declaration()[1] != line:
+            return False
+        if entry.tag == dw.DW_TAG_inlined_subroutine:
+            return _is_inlined_part(entry.text(dw.DW_AT_name), scope)
+        symbol = self._code.symbol_at(self._file.file_offset(scope.address) or 0)
+        return symbol is not None and ".part." in symbol.name
 
     def _lines_within(self, path: str, start: int, first: int, last: int) -> dict[int, list[Scope]]:
         """The copies of these lines, in the function that is declared at line `start`."""
@@ -112,7 +127,8 @@ class CopyFinder:
             for symbol in self._entry_symbols(name)
         ]
         if self._inlines and (debug_info := self._code.debug_info()):
-            copies += self._copies(debug_info.inlined_copies(name, Demangler()))
+            scopes = debug_info.inlined_copies(name, Demangler())
+            copies += self._copies([each for each in scopes if not _is_inlined_part(name, each)])
         if not copies:
             remedy = self._code.problem or f"see 'reperf probe -x {self.path} -F'"
             raise ReperfError(f"{self.path} has no function '{name}' ({remedy})")
@@ -163,6 +179,14 @@ class CopyFinder:
     def is_code(self, address: int) -> bool:
         loads = (load for load in self._file.loads if load.flags & PF_X)
         return any(0 <= address - load.address < load.file_size for load in loads)
+
+
+def _is_inlined_part(name: str, scope: Scope) -> bool:
+    is_part = scope.is_inlined_part()
+    if is_part and scope.has_one_position():
+        cause = "it is inlined into itself, and no column shows whether that is a call"
+        raise ReperfError(f"cannot find each entry of '{name}': {cause}")
+    return is_part
 
 
 def _declaration(scope: Scope | None) -> tuple[str, int] | None:
