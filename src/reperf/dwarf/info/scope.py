@@ -115,6 +115,9 @@ class Scope:
             block = covering[0] if covering else None
         return found
 
+    def unit_name(self) -> str:
+        return self._root().text(dw.DW_AT_name)
+
     def unit_variables(self) -> Iterator[Die]:
         for child in self._root().children():
             if child.tag == dw.DW_TAG_variable and dw.DW_AT_location in child.values:

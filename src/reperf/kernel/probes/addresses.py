@@ -116,8 +116,9 @@ class ProbedBinary:
         return events
 
     def _marker_point(self, request: ProbeRequest, marker: Marker) -> ProbePoint:
-        point = self._point(request, self.source.copy_at(marker.address))
-        own = marker_arguments(marker, self._file, self._target)
+        copy = self.source.copy_at(marker.address)
+        point = self._point(request, copy)
+        own = marker_arguments(marker, self._file, self._target, copy.scope)
         semaphore = self._file.file_offset(marker.semaphore) if marker.semaphore else None
         return ProbePoint(point.offset, (*own, *point.arguments), semaphore or 0)
 

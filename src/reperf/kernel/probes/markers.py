@@ -4,10 +4,12 @@ import logging
 import re
 from collections.abc import Iterator
 
+from reperf.dwarf.info.scope import Scope
 from reperf.errors import CorruptInput
 from reperf.kernel.probes.fetch import REGISTERS, Operand, Target, Unfetchable, static_operand
+from reperf.kernel.probes.statics import address_of
 from reperf.objects.elf.file import EM_AARCH64, ElfFile, notes_in
-from reperf.objects.symbols.named import symbol_address, table_contents
+from reperf.objects.symbols.named import table_contents
 from reperf.text import decode_name
 from reperf.tuples import NamedTuple
 
@@ -48,28 +50,28 @@ def read_markers(file: ElfFile) -> Iterator[Marker]:
         yield Marker(provider, name, address + shift, semaphore and semaphore + shift, arguments)
 
 
-def marker_arguments(marker: Marker, file: ElfFile, target: Target) -> Iterator[str]:
+def marker_arguments(
+    marker: Marker, file: ElfFile, target: Target, scope: Scope | None
+) -> Iterator[str]:
     """`arg1` and so on. One that the kernel cannot fetch is left out, with a warning."""
     for number, (sign, size, text) in enumerate(_ARGUMENT.findall(marker.arguments), 1):
         try:
-            operand = _operand(text, marker.address, file, target)
-        except Unfetchable:
-            log.warning(
-                "%s: arg%d is left out: the kernel cannot fetch %s", marker.name, number, text
-            )
+            operand = _operand(text, marker.address, file, target, scope)
+        except Unfetchable as cause:
+            log.warning("%s: arg%d, %s, is left out: %s", marker.name, number, text, cause)
         else:
             bits = 8 * int(size or target.word_size)
             yield f"arg{number}={operand}:{'s' if sign else 'u'}{bits}"
 
 
-def _operand(text: str, address: int, file: ElfFile, target: Target) -> Operand:
+def _operand(
+    text: str, address: int, file: ElfFile, target: Target, scope: Scope | None
+) -> Operand:
     is_arm64 = target.machine == EM_AARCH64
     if (found := _CONSTANT.fullmatch(text)) and (is_arm64 or text.startswith("$")):
         return Operand(f"\\{int(found[1], 0)}")
     if found := _X86_STATIC.fullmatch(text):
-        symbol = symbol_address(file, found[2])
-        if symbol is None:
-            raise Unfetchable(text)
+        symbol = address_of(found[2], file, address, scope)
         distance = int(found[1] or "0", 0) + int(found[3] or "0", 0)
         return static_operand(target, address, symbol + distance)
     if found := _X86_MEMORY.fullmatch(text):
@@ -85,5 +87,5 @@ def _register(text: str, target: Target) -> str:
     if found := _X86_REGISTER.fullmatch(text):
         name = found[1] or found[3] or f"{found[2]}x"
     if name not in REGISTERS.get(target.machine, []):
-        raise Unfetchable(text)
+        raise Unfetchable("the kernel cannot fetch it")
     return f"%{name}"
