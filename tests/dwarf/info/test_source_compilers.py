@@ -303,7 +303,8 @@ def test_every_inlined_copy_and_every_copy_of_a_line_is_found(tmp_path, flags):
     hosts = ["first", "main", "other", "second"]
 
     def copies_of(file, line):
-        return [each for found in info.copies_of_lines(file, line, line).values() for each in found]
+        lines = info.copies_of_lines(file, line, line).values()
+        return list({each.call: each for found in lines for each in found}.values())
 
     def hosts_of(scopes):
         addresses = [scope.address for scope in scopes]

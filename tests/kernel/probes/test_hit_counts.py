@@ -32,16 +32,62 @@ def test_a_part_of_a_function_is_no_entry(tmp_path, flag):
 
 
 def test_a_recursive_call_that_was_inlined_is_an_entry(tmp_path):
-    program = compile_program(
-        tmp_path / "app",
-        RECURSION,
-        "-O3",
-        "-fno-thread-jumps",
-        "--param=max-inline-recursive-depth=1",
-    )
+    program = compile_program(tmp_path / "app", RECURSION, "-O3")
     assert len(hits(program, "walk")[0]) == int(run(program).stdout)
 
 
 def test_recursion_that_looks_like_a_part_is_refused(tmp_path):
     program = compile_program(tmp_path / "app", RECURSION, "-O3", "-gno-column-info")
     assert "inlined into itself" in refusal("probe", "-x", program, "-D", "walk")
+
+
+LOOPS = r"""#include <stdio.h>
+#define KEEP __attribute__((noinline))
+#define CHECK(x) do { if (__builtin_expect(!(x), 0)) note(); sink++; } while (0)
+volatile long sink;
+KEEP void note(void) { sink--; }
+KEEP void unswitched(int n, int flag) {
+    for (int i = 0; i < n; i++) {
+        sink += i;
+        if (flag) sink ^= 3;
+    }
+}
+static inline int square(int z) {
+    sink = z;
+    return z * z;
+}
+KEEP void unrolled(int n) { for (int i = 0; i < n; i++) sink = square(n + i); }
+KEEP void checked(int n) {
+    CHECK(n & 1);
+}
+KEEP void four(void) {
+    for (int i = 0; i < 4; i++) {
+        note();
+        sink = 1;
+    }
+}
+int main(int c, char **_) {
+    unswitched(c + 4, c); unswitched(c + 5, c - 1); unrolled(c + 8); checked(c); checked(c + 1);
+    four();
+    return 0;
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("compiler", "flags"),
+    [
+        *(("gcc", flags) for flags in ("-O0", "-O1", "-O2", "-O3", "-O3 -funroll-loops")),
+        *(("clang-19", flags) for flags in ("-O0", "-O1", "-O2", "-O3 -fno-unroll-loops")),
+    ],
+)
+def test_a_line_fires_once_each_time_it_runs(tmp_path, compiler, flags):
+    program = compile_program(tmp_path / "app", LOOPS, *flags.split(), compiler=compiler)
+    found = hits(program, "app.c:8", "square", "square:1", "checked:1")
+    assert list(map(len, found)) == [11, 9, 9, 2]
+
+
+def test_a_loop_that_is_wholly_unrolled_is_counted_or_refused(tmp_path):
+    assert len(hits(compile_program(tmp_path / "app", LOOPS, "-O3"), "four:2")[0]) == 4
+    program = compile_program(tmp_path / "app", LOOPS, compiler="clang-19")
+    assert "code is repeated" in refusal("probe", "-x", program, "-D", "four:2")

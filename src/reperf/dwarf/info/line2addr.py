@@ -7,9 +7,8 @@ from collections.abc import Callable
 
 import cython
 
-from reperf.dwarf.info.scope import Scope
+from reperf.dwarf.info.scope import Scope, SourceLine
 from reperf.text import decode_name
-from reperf.tuples import NamedTuple
 
 if not cython.compiled:
     from reperf.base.types import I32, I64, U64
@@ -21,11 +20,6 @@ if not cython.compiled:
     from reperf.dwarf.info.lines import LineTable
     from reperf.dwarf.info.ranges import add_ranges
     from reperf.dwarf.info.units import Unit
-
-
-class SourceLine(NamedTuple):
-    path: str
-    number: int
 
 
 def is_same_file(path: str, wanted: str) -> bool:
@@ -61,35 +55,40 @@ def copies_of_lines(
         for path, files in indexes.items():
             for line, addresses in table.statements(files, first, last).items():
                 rows = [at for at in addresses if _owns(resolver, unit, at)]
-                if copies := _first_of_each_copy(resolver, resolver.hit(unit), rows, files, line):
+                if copies := _scopes_of_rows(resolver, resolver.hit(unit), rows, files, line):
                     found.setdefault(SourceLine(path, line), []).extend(copies)
     return found
 
 
-def _first_of_each_copy(
+def _scopes_of_rows(
     resolver: Addr2Line, hit: HitUnit, addresses: list[int], files: set[int], line: int
 ) -> list[Scope]:
-    """One address for each copy of the line, so that a probe fires once each time it runs.
+    """Each of a line's rows, in the function or inlined call that it belongs to.
 
     A statement with no code of its own shares its address with the next, which may belong to
     another inlined call. So a row goes to the call in its chain that stands nearest to the line.
     """
-    firsts: dict[int, int] = {}
+    scopes: dict[int, list[Scope]] = {}
     exact = set()
-    enclosing = set()
+    enclosed: dict[int, set[int]] = {}
     for address in sorted(addresses):
         chain = _calls_at(resolver, hit, address)
         distances = [abs(at - line) if file in files else 1 << 32 for _, file, at in chain]
         level = distances.index(min(distances))
-        firsts.setdefault(chain[level][0], address)
+        call = chain[level][0]
+        scopes.setdefault(call, []).append(Scope(resolver, hit, address, call))
         if distances[level] == 0:
             exact.add(chain[level][0])
-            enclosing.update([call for call, _, _ in chain[level + 1 :]])
-    return [
-        Scope(resolver, hit, address, call)
-        for call, address in firsts.items()
-        if call in exact or call not in enclosing
-    ]
+            for caller, _, _ in chain[level + 1 :]:
+                enclosed.setdefault(caller, set()).add(call)
+    found = []
+    for call, rows in scopes.items():
+        # Where a caller has a row but no code for the line, the row is that of a call in it.
+        inner = [] if call in exact else sorted(enclosed.get(call, ()))
+        found += [
+            scopes[inner[0]][0].at(row.address, len(inner) > 1) if inner else row for row in rows
+        ]
+    return found
 
 
 def _calls_at(resolver: Addr2Line, hit: HitUnit, address: U64) -> list[tuple[int, int, int]]:

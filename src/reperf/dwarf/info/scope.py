@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
 from collections.abc import Iterator
 
@@ -13,20 +14,26 @@ from reperf.dwarf.info.locations import CFA, CONSTANT, FRAME_BASE, Location, loc
 from reperf.tuples import NamedTuple
 
 if not cython.compiled:
-    from reperf.base.types import I32
+    from reperf.base.types import ALL_BITS, I32
     from reperf.dwarf.info.addr2line import Addr2Line, HitUnit
     from reperf.dwarf.info.lines import LineTable
     from reperf.dwarf.info.units import Unit
 
 _VARIABLES = (dw.DW_TAG_formal_parameter, dw.DW_TAG_variable)
+_BLOCKS = (dw.DW_TAG_lexical_block, dw.DW_TAG_inlined_subroutine)
 _OPTIMIZATION_LEVEL = re.compile(r" -O(\w*)")
+
+
+class SourceLine(NamedTuple):
+    path: str
+    number: int
 
 
 class Row(NamedTuple):
     """Of a line table."""
 
     address: int
-    file: int
+    path: str
     line: int
     column: int
     is_statement: bool
@@ -38,8 +45,9 @@ class Scope:
     def __init__(self, resolver: Addr2Line, hit: HitUnit, address: int, call: int = 0) -> None:
         self._resolver = resolver
         self._hit = hit
-        self._call = call
+        self.call = call
         self.address = address
+        self.is_guess = False  # the address may belong to another call of the same function
 
     @property
     def function(self) -> Die | None:
@@ -53,20 +61,22 @@ class Scope:
     def entry(self) -> Die | None:
         resolver: Addr2Line = self._resolver
         hit: HitUnit = self._hit
-        return resolver.dies.at(hit.tree, self._call) if self._call else self.function
+        return resolver.dies.at(hit.tree, self.call) if self.call else self.function
 
-    def declaration(self) -> tuple[str, int] | None:
+    def at(self, address: int, is_guess: bool = False) -> Scope:
+        scope = Scope(self._resolver, self._hit, address, self.call)
+        scope.is_guess = is_guess
+        return scope
+
+    def declaration(self) -> SourceLine | None:
         """The path and the line at which the function's definition starts."""
-        resolver: Addr2Line = self._resolver
         hit: HitUnit = self._hit
         entry = self.entry
         for die in entry.origins() if entry else ():
             if entry and dw.DW_AT_decl_file in die.values:
                 unit: Unit = hit.main if die.unit is hit.tree else die.unit
-                table: LineTable | None = resolver.line_table(unit)
-                number: I32 = -1 if table is None else table.files.number(die.declaration()[0])
-                if number >= 0:
-                    return resolver.strings.texts[number], entry.declaration()[1]
+                if path := self._path(unit, die.declaration()[0]):
+                    return SourceLine(path, entry.declaration()[1])
         return None
 
     def is_inlined_part(self) -> bool:
@@ -82,7 +92,7 @@ class Scope:
             return False
         callers = [each for each in entry.parents() if each.tag != dw.DW_TAG_lexical_block]
         is_same = bool(callers) and callers[0].source().offset == entry.source().offset
-        return is_same and self._root().text(dw.DW_AT_producer).startswith("GNU")
+        return is_same and self.is_gcc()
 
     def has_one_position(self) -> bool:
         """Whether statements share the position of the function's name, as those of a macro do."""
@@ -100,8 +110,37 @@ class Scope:
         function = self.function
         if table is None or function is None:
             return []
-        ranges = function.reader.ranges(function)
-        return [Row(*row) for low, high in ranges for row in table.rows(low, high)]
+        return [
+            Row(address, self._path(hit.main, file), line, column, is_statement)
+            for low, high in function.reader.ranges(function)
+            for address, file, line, column, is_statement in table.rows(low, high)
+        ]
+
+    def calls(self) -> list[tuple[SourceLine | None, list[SourceLine]]]:
+        """Where the real function and each inlined one is declared, and the calls that led to it."""
+        resolver: Addr2Line = self._resolver
+        hit: HitUnit = self._hit
+        function = self.function
+        found = []
+        pending: list[tuple[Die, list[SourceLine]]] = [(function, [])] if function else []
+        while pending:
+            die, sites = pending.pop()
+            if die.tag == dw.DW_TAG_inlined_subroutine:
+                path = self._path(hit.main, die.number(dw.DW_AT_call_file) or 0)
+                sites = [*sites, SourceLine(path, die.number(dw.DW_AT_call_line) or 0)]
+            if die.tag != dw.DW_TAG_lexical_block:
+                found.append((Scope(resolver, hit, self.address, die.offset).declaration(), sites))
+            pending += [(child, sites) for child in die.children() if child.tag in _BLOCKS]
+        return found
+
+    def _path(self, unit: Unit, file: int) -> str:
+        resolver: Addr2Line = self._resolver
+        table: LineTable | None = resolver.line_table(unit)
+        number: I32 = -1 if table is None else table.files.number(file & ALL_BITS)
+        return posixpath.normpath(resolver.strings.texts[number]) if number >= 0 else ""
+
+    def is_gcc(self) -> bool:
+        return self._root().text(dw.DW_AT_producer).startswith("GNU")
 
     def variables(self) -> list[Die]:
         """Parameters and locals, those of the innermost block first."""
@@ -155,12 +194,12 @@ class Scope:
         resolver: Addr2Line = self._resolver
         hit: HitUnit = self._hit
         table: LineTable | None = resolver.line_table(hit.main)
-        if table is None or self._is_optimized():
+        if table is None or self.is_optimized():
             return None
         address = table.next_address(self.address)
-        return Scope(resolver, hit, address, self._call) if address else None
+        return Scope(resolver, hit, address, self.call) if address else None
 
-    def _is_optimized(self) -> bool:
+    def is_optimized(self) -> bool:
         function, producer = self.function, self._root().text(dw.DW_AT_producer)
         if levels := _OPTIMIZATION_LEVEL.findall(producer):
             return bool(levels[len(levels) - 1] != "0")

@@ -19,8 +19,7 @@ from reperf.parallel import Once
 from reperf.tuples import NamedTuple
 
 if TYPE_CHECKING:
-    from reperf.dwarf.info.line2addr import SourceLine
-    from reperf.dwarf.info.scope import Scope
+    from reperf.dwarf.info.scope import Scope, SourceLine
 
 SHF_EXECINSTR = 0x4
 
@@ -82,7 +81,7 @@ class DebugInfo:
         return function_scope(self._resolver, link_address)
 
     def copies_of_lines(self, file: str, first: int, last: int) -> "dict[SourceLine, list[Scope]]":
-        """Where each line starts, in each function and inlined copy that has code for it.
+        """Each line's statement rows, in each function and inlined copy that has code for it.
 
         `file` is a whole path, or any number of its last components.
         """

@@ -129,6 +129,9 @@ class ProbedBinary:
         scope = copy.scope
         if scope is None or scope.entry is None:
             raise ReperfError(f"cannot fetch '{named[0]}': {request.point} was not built with -g")
+        if scope.is_guess:
+            cause = f"nothing shows which inlined call {self.describe_copy(copy)} belongs to"
+            raise ReperfError(f"cannot fetch '{named[0]}': {cause}")
         variables = [each for argument in named for each in variables_named(argument, scope)]
         if len(named) == len(request.arguments) and any(map(scope.needs_prologue, variables)):
             scope = scope.after_prologue() or scope  # where registers and slots mean other things

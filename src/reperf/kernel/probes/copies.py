@@ -3,13 +3,16 @@
 import logging
 import os
 import re
+from collections.abc import Iterator
 
 from reperf.base.lists import WordList
 from reperf.dwarf.info import constants as dw
 from reperf.dwarf.info.line2addr import is_same_file
-from reperf.dwarf.info.scope import Scope
+from reperf.dwarf.info.scope import Scope, SourceLine
 from reperf.dwarf.info.source import DebugInfo
 from reperf.errors import ReperfError
+from reperf.kernel.probes.flow import predecessors
+from reperf.kernel.probes.repeats import Repeats
 from reperf.kernel.probes.syntax import LAST_LINE, ProbeRequest
 from reperf.objects.code import CodeObject, Symbol
 from reperf.objects.elf.file import PF_X, ElfFile
@@ -72,7 +75,7 @@ class CopyFinder:
     def line_copies(self, file: str, line: int) -> tuple[str, list[Copy]]:
         """With the name of the function that the line is in."""
         found = self._debug_info().copies_of_lines(file, line, line)
-        copies = self._line_starts([scope for scopes in found.values() for scope in scopes], line)
+        copies = [copy for at, scopes in found.items() for copy in self._line_starts(scopes, at)]
         if not line or not copies:
             raise ReperfError(f"{self.path} has no code for {file}:{line}")
         offsets = WordList([self._file.file_offset(copies[0].address) or 0])
@@ -86,24 +89,52 @@ class CopyFinder:
         for path, first in self._declarations(request.function, request.file):
             line = first + request.line
             scopes = self._lines_within(path, first, line, line).get(line, [])
-            copies += self._line_starts(scopes, line)
+            copies += self._line_starts(scopes, SourceLine(path, line))
         if not copies:
             hint = f"see 'reperf probe -x {self.path} -L {request.function}'"
             raise ReperfError(f"{self.path} has no code for {request.point} ({hint})")
         return copies
 
-    def _line_starts(self, scopes: list[Scope], line: int) -> list[Copy]:
-        return self._copies([scope for scope in scopes if not self._opens_part(scope, line)])
+    def _line_starts(self, scopes: list[Scope], line: SourceLine) -> list[Copy]:
+        """One for each time that the line runs. A function's first line runs as it is entered."""
+        declared = [scope for scope in scopes if scope.declaration() == line]
+        entries = [entry for scope in declared if (entry := scope.entry)]
+        copies = [
+            self.copy_at(address)
+            for entry in entries
+            if entry.tag == dw.DW_TAG_subprogram
+            and (address := entry.reader.first_address(entry))
+            and ".part." not in self._symbol_name(address)
+        ]
+        for name in {entry.text(dw.DW_AT_name) for entry in entries}:
+            calls = self._debug_info().inlined_copies(name)
+            copies += self._entries(name, [call for call in calls if call.declaration() == line])
+        for repeats, rows in self._by_function([each for each in scopes if each not in declared]):
+            copies += self._copies(repeats.line_starts(line, rows))
+        return _distinct(copies)
 
-    def _opens_part(self, scope: Scope, line: int) -> bool:
-        """A part repeats its function's first line, which has already run."""
-        entry = scope.entry
-        if entry is None or entry.declaration()[1] != line:
-            return False
-        if entry.tag == dw.DW_TAG_inlined_subroutine:
-            return _is_inlined_part(entry.text(dw.DW_AT_name), scope)
-        symbol = self._code.symbol_at(self._file.file_offset(scope.address) or 0)
-        return symbol is not None and ".part." in symbol.name
+    def _entries(self, name: str, calls: list[Scope]) -> list[Copy]:
+        scopes: list[Scope] = []
+        for repeats, group in self._by_function(calls):
+            parts = [call for call in group if _is_inlined_part(name, call)]
+            scopes += repeats.entries([call for call in group if call not in parts], parts)
+        return self._copies(scopes)
+
+    def _by_function(self, scopes: list[Scope]) -> Iterator[tuple[Repeats, list[Scope]]]:
+        groups: dict[int | None, list[Scope]] = {}
+        for scope in scopes:
+            function = scope.function
+            groups.setdefault(function and function.reader.first_address(function), []).append(
+                scope
+            )
+        for group in groups.values():
+            function = group[0].function if group[0].is_optimized() else None
+            flow = predecessors(function, self._code, self._file.machine) if function else {}
+            yield Repeats(group[0], flow), group
+
+    def _symbol_name(self, address: int) -> str:
+        symbol = self._code.symbol_at(self._file.file_offset(address) or 0)
+        return symbol.name if symbol else ""
 
     def _lines_within(self, path: str, start: int, first: int, last: int) -> dict[int, list[Scope]]:
         """The copies of these lines, in the function that is declared at line `start`."""
@@ -113,7 +144,7 @@ class CopyFinder:
                 found[line.number] = within
         return found
 
-    def _declarations(self, name: str, file: str) -> list[tuple[str, int]]:
+    def _declarations(self, name: str, file: str) -> list[SourceLine]:
         self._debug_info()
         found = {_declaration(copy.scope) for copy in self._function_copies(name, file)}
         declarations = sorted(filter(None, found))
@@ -126,9 +157,8 @@ class CopyFinder:
             self.copy_at(self._file.link_address(symbol.offset) or 0, symbol)
             for symbol in self._entry_symbols(name)
         ]
-        if self._inlines and (debug_info := self._code.debug_info()):
-            scopes = debug_info.inlined_copies(name, Demangler())
-            copies += self._copies([each for each in scopes if not _is_inlined_part(name, each)])
+        debug_info = self._code.debug_info() if self._inlines else None
+        copies += self._copies(debug_info.inlined_copies(name, Demangler()) if debug_info else [])
         if not copies:
             remedy = self._code.problem or f"see 'reperf probe -x {self.path} -F'"
             raise ReperfError(f"{self.path} has no function '{name}' ({remedy})")
@@ -142,9 +172,9 @@ class CopyFinder:
     def entry_copies(self, request: ProbeRequest) -> list[Copy]:
         name = request.function
         copies = self._function_copies(name, request.file)
+        calls = [copy.scope for copy in copies if copy.scope and not copy.symbol]
         if not (request.offset or request.at_return):
-            first_at = {copy.address: copy for copy in reversed(copies)}
-            return [first_at[address] for address in sorted(first_at)]
+            return _distinct([copy for copy in copies if copy.symbol] + self._entries(name, calls))
         whole = [(copy.address, copy.symbol) for copy in copies if copy.symbol]
         if not whole:
             raise ReperfError(f"'{name}' is always inlined, so it has no offsets and no return")
@@ -152,7 +182,7 @@ class CopyFinder:
             raise ReperfError(f"'{name}' has {len(whole)} copies, and an offset suits only one")
         if request.offset >= max(size := whole[0][1].size, 1):
             raise ReperfError(f"'{name}' is only {size} bytes long")
-        if inlined := len(copies) - len(whole):
+        if inlined := sum(not call.is_inlined_part() for call in calls):
             log.warning("%s misses the %d inlined copies of the function", request.point, inlined)
         return [self.copy_at(address + request.offset) for address, _ in sorted(whole)]
 
@@ -189,6 +219,10 @@ def _is_inlined_part(name: str, scope: Scope) -> bool:
     return is_part
 
 
-def _declaration(scope: Scope | None) -> tuple[str, int] | None:
-    found = scope.declaration() if scope else None
-    return found and (os.path.normpath(found[0]), found[1])
+def _distinct(copies: list[Copy]) -> list[Copy]:
+    first_at = {copy.address: copy for copy in reversed(copies)}
+    return [first_at[address] for address in sorted(first_at)]
+
+
+def _declaration(scope: Scope | None) -> SourceLine | None:
+    return scope.declaration() if scope else None

@@ -1,0 +1,154 @@
+"""Finds where a line or an inlined call starts, in a function whose code may be duplicated.
+
+Unrolling, unswitching and jump threading copy code, with its line and column. But the statements
+of a macro share those too, and so do instructions that were scheduled apart. Only the jumps
+between them tell these cases apart.
+"""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
+
+from reperf.dwarf.info import constants as dw
+from reperf.dwarf.info.scope import Row, Scope, SourceLine
+from reperf.errors import ReperfError
+
+
+class Repeats:
+    """Of one real function. Without `predecessors`, only the first of each is found."""
+
+    def __init__(self, scope: Scope, predecessors: dict[int, list[int]]) -> None:
+        self._predecessors = predecessors
+        self._calls = scope.calls()
+        rows = scope.rows()
+        self._entry = rows[0] if rows else None
+        self._rows = [row for row in rows if row.is_statement]
+        self._rows_at: dict[int, list[Row]] = {}
+        for row in self._rows:
+            self._rows_at.setdefault(row.address, []).append(row)
+        # When gcc 8 or later optimizes, `is_stmt` marks just where each statement begins.
+        has_columns = any(row.column for row in rows)
+        self._marks_statements = scope.is_gcc() and has_columns and len(rows) > len(self._rows)
+
+    def line_starts(self, line: SourceLine, scopes: list[Scope]) -> list[Scope]:
+        """Those of a line's statement rows at which its first statement begins."""
+        by_address = {scope.address: scope for scope in scopes}
+        copies: dict[int, list[Row]] = {}
+        for row in self._rows:
+            if row[1:3] == line and (scope := by_address.get(row.address)):
+                copies.setdefault(scope.call, []).append(row)
+        every = [row for rows in copies.values() for row in rows]
+        guessed = [row for row in every if by_address[row.address].is_guess]
+        starts = []
+        for rows in copies.values():
+            if rows[0] is self._entry or not self._predecessors:
+                starts.append(rows[0])
+            elif self._marks_statements:
+                column = min(row.column for row in every)
+                for row in rows:
+                    peers = every if row in guessed else rows + guessed
+                    if row.column == column and self._is_new(row, peers):
+                        starts.append(row)
+            else:
+                starts += self._copies_of_first(rows)
+        return [by_address[row.address] for row in starts] or scopes[:1]
+
+    def entries(self, calls: list[Scope], parts: list[Scope]) -> Iterator[Scope]:
+        """Of one function's inlined calls. Each names one entry, however often it was copied."""
+        ordered = sorted(calls + parts, key=lambda call: call.call)
+        ranges = {call: die.reader.ranges(die) for call in ordered if (die := call.entry)}
+
+        def covering(address: int) -> list[Scope]:
+            return [
+                call
+                for call, pairs in ranges.items()
+                if any(low <= address < high for low, high in pairs)
+            ]
+
+        named = {call.address for call in ordered}
+        for call in calls:
+            if not self._predecessors:
+                yield call
+            elif self._marks_statements:
+                yield call
+                declared = call.declaration()
+                position = (
+                    *(declared or ()),
+                    call.entry and call.entry.number(dw.DW_AT_decl_column),
+                )
+                rows = [row for row in self._rows if row[1:4] == position]
+                # An entry's row may lie in the caller's code, where it could be that of any call.
+                namesakes = sum(each == declared for each, sites in self._calls if sites)
+                default = calls[:1] if namesakes == len(calls) else []
+                rows = [row for row in rows if (covering(row.address) or default)[-1:] == [call]]
+                is_caller = any(call in covering(each.address)[:-1] for each in calls)
+                for row in rows:
+                    if row.address not in named and row != self._entry and self._is_new(row, rows):
+                        is_guess = is_caller if covering(row.address) else namesakes > 1
+                        yield call.at(row.address, is_guess)
+            else:
+                rows = [row for row in self._rows if covering(row.address)[-1:] == [call]]
+                first = next((row for row in rows if row.address >= call.address), None)
+                # A call's range may begin with the padding before its caller's loop.
+                sources = self._predecessors.get(first.address, []) if first else []
+                if first and (first.address == call.address or not all(map(covering, sources))):
+                    rows = self._copies_of_first([row for row in rows if row[1:4] == first[1:4]])
+                    yield from (call.at(row.address) for row in rows)
+                else:
+                    yield call
+
+    def _copies_of_first(self, rows: list[Row]) -> list[Row]:
+        """Where any change of line has a row, that row may only resume the line."""
+        rows = [row for row in rows if row.column == rows[0].column]
+        addresses = {row.address for row in rows}
+        entry = self._entry and self._entry.address
+        firsts = [
+            row
+            for row in rows
+            if entry
+            in {row.address} | (self._before(row.address, addresses.__contains__) - addresses)
+        ] or rows[:1]
+        later = [row for row in rows if row not in firsts and self._is_new(row, rows)]
+        # An unrolled loop has another copy of its body, for the turns that are left over.
+        if len(firsts) > 1 and all(row.address in self._before(row.address) for row in later):
+            return firsts + later
+        if len(later) > 1:
+            cause = "its code is repeated, and nothing shows where each run starts; give an address"
+            raise ReperfError(f"cannot probe {rows[0].path}:{rows[0].line}: {cause}")
+        return firsts
+
+    def _is_new(self, row: Row, rows: list[Row]) -> bool:
+        """False if another of `rows` with its column can run just before, but for its callees."""
+        declarations = sorted({declared for declared, _ in self._calls if declared})
+
+        def function_of(other: Row) -> int:
+            return bisect_right(declarations, other[1:3])
+
+        callees = {
+            bisect_right(declarations, declared)
+            for declared, sites in self._calls
+            if declared and row[1:3] in sites
+        } - {function_of(row)}
+
+        def own(others: list[Row]) -> list[Row]:
+            return [other for other in others if function_of(other) not in callees]
+
+        def own_at(address: int) -> list[Row]:
+            return own(self._rows_at.get(address, []))
+
+        here = self._rows_at[row.address]
+        previous = own(here[: here.index(row)])[-1:] or [
+            other for at in self._before(row.address, own_at) for other in own_at(at)[-1:]
+        ]
+        return not any(
+            other != row and other.column == row.column and other in rows for other in previous
+        )
+
+    def _before(self, address: int, stops: Callable[[int], object] = lambda _: False) -> set[int]:
+        """The instructions that can lead to an address, as far back as those that `stops` picks."""
+        found: set[int] = set()
+        pending = [address]
+        while pending:
+            new = set(self._predecessors.get(pending.pop(), ())) - found
+            found |= new
+            pending += [at for at in new if not stops(at)]
+        return found
