@@ -11,7 +11,9 @@ MARKED = r"""#include <stdio.h>
 #include <sys/sdt.h>
 %s int total = %d;
 void *%s_total = &total;
-__attribute__((noipa)) %s void mark_%s(void) { DTRACE_PROBE1(app, %s, total); printf("%%d ", total); }
+__attribute__((noipa)) %s void mark_%s(void) {
+    DTRACE_PROBE1(app, %s, total); printf("%%d ", total);
+}
 __attribute__((constructor)) void call_%s(void) { mark_%s(); }
 """
 NAMES = ("one", "two", "three")
@@ -49,3 +51,71 @@ def test_a_markers_variable_that_could_be_another_files_is_left_out(tmp_path, fl
     result = reperf("probe", "-x", program, "-D", "sdt_app:two")
     assert "arg1" not in result.stdout
     assert "which 'total' it is" in result.stderr
+
+
+SCOPES = r"""#include <cstdio>
+#define SHOW(name) printf("%d ", (int)name);
+int lim = 2, size = 999, shared = 998, based = 997, kind = 996, near = 995, taken = 994, only = 7;
+namespace b { int taken = 12; }
+namespace a {
+int lim = 1;
+namespace { int near = 11; }
+using b::taken;
+namespace inner { __attribute__((noinline)) void f() {
+    SHOW(lim)
+    SHOW(near)
+    SHOW(taken)
+    SHOW(only)
+} } }
+struct Base { long pad = 0; int based = 3; };
+struct D : Base { int size = 5; static int shared; enum { kind = 8 }; void get(); };
+int D::shared = 6;
+__attribute__((noinline)) void D::get() {
+    volatile int only = 40;
+    SHOW(size)
+    SHOW(based)
+    SHOW(shared)
+    based += kind;
+    [lim = size + 30]() __attribute__((noinline)) {
+        SHOW(lim)
+    }();
+}
+int main() {
+    a::inner::f();
+    D().get();
+    SHOW(lim)
+    SHOW(shared)
+}
+"""
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++-19"])
+@pytest.mark.parametrize("flag", ["-gdwarf-4", "-gdwarf-5", "-flto"])
+def test_a_name_means_what_it_does_to_the_compiler(tmp_path, compiler, flag):
+    program = compile_program(
+        tmp_path / "app", SCOPES, "-O0", flag, compiler=compiler, suffix=".cc"
+    )
+    lines = enumerate(SCOPES.splitlines(), 1)
+    probes = [f"app.cc:{n} {line.strip()[5:-1]}" for n, line in lines if "  SHOW" in line]
+    assert hits(program, *probes) == [[(int(word),)] for word in run(program).stdout.split()]
+    assert "cannot fetch" in refusal("probe", "-x", program, "-D", "app.cc:25 only")
+    assert "enumeration" in refusal("probe", "-x", program, "-D", "D::get kind")
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++-19"])
+def test_a_global_that_another_files_variable_hides_is_refused(tmp_path, compiler):
+    (tmp_path / "other.cc").write_text("namespace a { int lim = 1; }")
+    source = "int lim = 2; namespace a { extern int lim; int f() { return lim; } } int main() {}"
+    program = compile_program(
+        tmp_path / "app", source, tmp_path / "other.cc", compiler=compiler, suffix=".cc"
+    )
+    assert "cannot fetch" in refusal("probe", "-x", program, "-D", "a::f lim")
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++-19"])
+def test_a_global_that_an_undescribed_class_may_hide_is_refused(tmp_path, compiler):
+    source = """int size = 1; struct D { virtual void elsewhere(); int size; int get(); };
+                int D::get() { return size + ::size; }"""
+    flags = ("-shared", "-fPIC")
+    library = compile_program(tmp_path / "lib.so", source, *flags, compiler=compiler, suffix=".cc")
+    assert "may hide it" in refusal("probe", "-x", library, "-D", "D::get size")

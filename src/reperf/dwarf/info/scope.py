@@ -117,7 +117,7 @@ class Scope:
         ]
 
     def calls(self) -> list[tuple[SourceLine | None, list[SourceLine]]]:
-        """Where the real function and each inlined one is declared, and the calls that led to it."""
+        """Where the real function and each inlined one is declared, and the calls on the way."""
         resolver: Addr2Line = self._resolver
         hit: HitUnit = self._hit
         function = self.function
@@ -140,7 +140,7 @@ class Scope:
         return posixpath.normpath(resolver.strings.texts[number]) if number >= 0 else ""
 
     def is_gcc(self) -> bool:
-        return self._root().text(dw.DW_AT_producer).startswith("GNU")
+        return self.root().text(dw.DW_AT_producer).startswith("GNU")
 
     def variables(self) -> list[Die]:
         """Parameters and locals, those of the innermost block first."""
@@ -148,19 +148,27 @@ class Scope:
         block = self.entry
         while block is not None:
             children = list(block.children())
-            found[:0] = [child for child in children if child.tag in _VARIABLES]
+            own = [child for child in children if child.tag in _VARIABLES]
+            # A copy leaves out its statics, and may leave out what was optimized away.
+            if origin := block.referred(dw.DW_AT_abstract_origin):
+                names = {each.text(dw.DW_AT_name) for each in own}
+                others = [each for each in origin.children() if each.tag in _VARIABLES]
+                own += [each for each in others if each.text(dw.DW_AT_name) not in names]
+            found[:0] = own
             blocks = [child for child in children if child.tag == dw.DW_TAG_lexical_block]
             covering = [each for each in blocks if each.reader.covers(each, self.address)]
             block = covering[0] if covering else None
         return found
 
-    def unit_name(self) -> str:
-        return self._root().text(dw.DW_AT_name)
-
     def unit_variables(self) -> Iterator[Die]:
-        for child in self._root().children():
-            if child.tag == dw.DW_TAG_variable and dw.DW_AT_location in child.values:
-                yield child
+        """Those that the unit defines, in any namespace."""
+        spaces = [self.root()]
+        for space in spaces:
+            for child in space.children():
+                if child.tag == dw.DW_TAG_variable and dw.DW_AT_location in child.values:
+                    yield child
+                elif child.tag == dw.DW_TAG_namespace:
+                    spaces.append(child)
 
     def location(self, variable: Die) -> Location | None:
         """Its base is never FRAME_BASE."""
@@ -200,7 +208,7 @@ class Scope:
         return Scope(resolver, hit, address, self.call) if address else None
 
     def is_optimized(self) -> bool:
-        function, producer = self.function, self._root().text(dw.DW_AT_producer)
+        function, producer = self.function, self.root().text(dw.DW_AT_producer)
         if levels := _OPTIMIZATION_LEVEL.findall(producer):
             return bool(levels[len(levels) - 1] != "0")
         for variable in self.variables():
@@ -211,7 +219,7 @@ class Scope:
         describes_calls = function is not None and bool(call_marks & function.values.keys())
         return describes_calls and not producer.startswith("GNU")
 
-    def _root(self) -> Die:
+    def root(self) -> Die:
         resolver: Addr2Line = self._resolver
         hit: HitUnit = self._hit
         return resolver.dies.at(hit.tree, hit.tree.root_offset)

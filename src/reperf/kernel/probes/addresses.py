@@ -11,7 +11,8 @@ from reperf.dwarf.info.locations import Location
 from reperf.errors import ReperfError
 from reperf.files import is_same_file
 from reperf.kernel.probes.copies import Copy, CopyFinder
-from reperf.kernel.probes.fetch import Target, fetch_arguments, variables_named
+from reperf.kernel.probes.fetch import Target, fetch_arguments, holder_of, variables_named
+from reperf.kernel.probes.lookup import hiding_names
 from reperf.kernel.probes.markers import Marker, marker_arguments, read_markers
 from reperf.kernel.probes.syntax import ProbeRequest, is_for_kernel
 from reperf.objects.disassembly import MAX_FUNCTION_SIZE
@@ -132,7 +133,14 @@ class ProbedBinary:
         if scope.is_guess:
             cause = f"nothing shows which inlined call {self.describe_copy(copy)} belongs to"
             raise ReperfError(f"cannot fetch '{named[0]}': {cause}")
-        variables = [each for argument in named for each in variables_named(argument, scope)]
+        variables = [
+            holder_of(each, scope)
+            for argument in named
+            for each in variables_named(argument, scope)
+        ]
+        for name in (name for each in variables for name in hiding_names(each, scope)):
+            if self._code.find_symbols(name):
+                raise ReperfError(f"cannot fetch '{name}': another source file defines it")
         if len(named) == len(request.arguments) and any(map(scope.needs_prologue, variables)):
             scope = scope.after_prologue() or scope  # where registers and slots mean other things
         arguments: list[str] = []

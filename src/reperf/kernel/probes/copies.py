@@ -124,9 +124,8 @@ class CopyFinder:
         groups: dict[int | None, list[Scope]] = {}
         for scope in scopes:
             function = scope.function
-            groups.setdefault(function and function.reader.first_address(function), []).append(
-                scope
-            )
+            start = function.reader.first_address(function) if function else None
+            groups.setdefault(start, []).append(scope)
         for group in groups.values():
             function = group[0].function if group[0].is_optimized() else None
             flow = predecessors(function, self._code, self._file.machine) if function else {}

@@ -9,6 +9,7 @@ from reperf.dwarf.info.dies import Die
 from reperf.dwarf.info.locations import CFA, CONSTANT, LINK_ADDRESS, Location
 from reperf.dwarf.info.scope import Scope
 from reperf.errors import ReperfError
+from reperf.kernel.probes.lookup import outer_variable
 from reperf.kernel.probes.syntax import ALL_VARIABLES, VARIABLE, as_name
 from reperf.objects.elf.file import EM_386, EM_AARCH64, EM_X86_64
 from reperf.tuples import NamedTuple
@@ -89,12 +90,25 @@ def variables_named(argument: str, scope: Scope) -> list[Die]:
     found = VARIABLE.fullmatch(argument)
     if found is None:
         return []
-    for candidates in (scope.variables(), scope.unit_variables()):
-        for variable in candidates:
-            if variable.text(dw.DW_AT_name) == found["variable"]:
-                return [variable]
+    for variable in scope.variables():
+        if variable.text(dw.DW_AT_name) == found["variable"]:
+            return [variable]
+    if outer := outer_variable(found["variable"], scope):
+        location = scope.location(outer)
+        if location and location.base not in (LINK_ADDRESS, CONSTANT):
+            raise ReperfError(f"cannot fetch '{argument}': it is a local of another function")
+        return [outer]
     names = ", ".join(each.text(dw.DW_AT_name) for each in variables_named("$vars", scope))
     raise ReperfError(f"there is no variable '{found['variable']}' here, only: {names or 'none'}")
+
+
+def holder_of(variable: Die, scope: Scope) -> Die:
+    """`this` for a member, and otherwise the variable itself."""
+    if variable.tag != dw.DW_TAG_member or dw.DW_AT_declaration in variable.values:
+        return variable
+    return next(
+        (each for each in scope.variables() if each.text(dw.DW_AT_name) == "this"), variable
+    )
 
 
 def fetch_arguments(argument: str, scope: Scope, target: Target) -> Iterator[str]:
@@ -113,9 +127,21 @@ def _fetch(text: str, variable: Die, scope: Scope, target: Target) -> str:
     request = VARIABLE.fullmatch(text)
     if request is None:
         raise Unfetchable("the kernel takes no such name")
-    if scope.needs_prologue(variable):
+    if variable.tag == dw.DW_TAG_enumerator:
+        raise Unfetchable("it is a constant of an enumeration")
+    stored = holder_of(variable, scope)
+    if scope.needs_prologue(stored):
         raise Unfetchable("the function has yet to store it; probe a later line")
-    operand = _operand(scope.location(variable), scope.address, target)
+    operand = _operand(scope.location(stored), scope.address, target)
+    if stored is not variable:
+        operand, pointer = _typed(operand, stored)
+        operand, kind = _typed(operand.pointee(), pointer)
+        offsets = [
+            at for each, at in _members(kind, MAX_TYPE_DEPTH) if each.offset == variable.offset
+        ]
+        if len(offsets) != 1:
+            raise Unfetchable("it is a member, and at no fixed distance from 'this'")
+        operand = operand.moved(offsets[0])
     operand, kind = _typed(operand, variable)
     name, holder = request["variable"], variable
     for arrow, field, index in _STEP.findall(request["steps"]):

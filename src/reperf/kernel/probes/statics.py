@@ -2,6 +2,7 @@
 
 import posixpath
 
+from reperf.dwarf.info import constants as dw
 from reperf.dwarf.info.locations import LINK_ADDRESS
 from reperf.dwarf.info.scope import Scope
 from reperf.kernel.probes.fetch import Unfetchable
@@ -56,7 +57,7 @@ def address_of(name: str, file: ElfFile, address: int, scope: Scope | None) -> i
     if own:
         possible = [own if own in found.values() else _GLOBAL]
     else:
-        unit = posixpath.basename(scope.unit_name()) if scope else ""
+        unit = posixpath.basename(scope.root().text(dw.DW_AT_name)) if scope else ""
         is_known = unit != "" and unit in files
         possible = [n for n, each in enumerate(files) if each == unit or not (n and is_known)]
     addresses = [value for value, number in found.items() if number in possible]
