@@ -119,3 +119,25 @@ def test_a_global_that_an_undescribed_class_may_hide_is_refused(tmp_path, compil
     flags = ("-shared", "-fPIC")
     library = compile_program(tmp_path / "lib.so", source, *flags, compiler=compiler, suffix=".cc")
     assert "may hide it" in refusal("probe", "-x", library, "-D", "D::get size")
+
+
+ENTRIES = r"""struct pair { long a, b; };
+volatile long sink;
+void ints(int n, char c, short k) { do sink++; while (--n); }
+void floats(int n, double d) { while (n--) sink++; }
+void six(long a, long b, long c, long d, long e, int n) { for (;;) if (!n--) break; }
+void pairs(int n, struct pair p) { do sink++; while (--n); }
+int main(void) {
+    ints(3, -4, -500); floats(4, 1.5); six(1, 2, 3, 4, 5, 6); pairs(3, (struct pair){7, 8});
+}
+"""
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang-19"])
+@pytest.mark.parametrize("flag", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])
+def test_a_function_that_begins_with_a_loop_fires_once(tmp_path, compiler, flag):
+    program = compile_program(tmp_path / "app", ENTRIES, "-O0", flag, compiler=compiler)
+    found = hits(program, "ints $params", "floats n", "six $params", "pairs n")
+    assert found == [[(3, -4, -500)], [(4,)], [(1, 2, 3, 4, 5, 6)], [(3,)]]
+    if reperf("probe", "-x", program, "-D", "pairs p.b", check=False).returncode == 0:
+        assert hits(program, "pairs p.a p.b") == [[(7, 8)]]

@@ -183,20 +183,6 @@ class Scope:
             return None
         return Location(frame.base, frame.offset + found.offset, found.loads)
 
-    def needs_prologue(self, variable: Die) -> bool:
-        """Whether this is the function's first byte, and its frame is yet to hold the variable.
-
-        One location for a whole function is true only once the prologue has run.
-        """
-        function = self.function
-        if function is None or not isinstance(variable.values.get(dw.DW_AT_location), bytes):
-            return False
-        found = self.location(variable)
-        if found is None or not found.loads or not (found.base >= 0 or found.base == CFA):
-            return False
-        is_in_callers_frame = found.base == CFA and found.offset >= 0
-        return not is_in_callers_frame and self.address == function.reader.first_address(function)
-
     def after_prologue(self) -> Scope | None:
         """None in optimized code, which may store a parameter at any later time."""
         resolver: Addr2Line = self._resolver

@@ -14,6 +14,7 @@ from reperf.kernel.probes.copies import Copy, CopyFinder
 from reperf.kernel.probes.fetch import Target, fetch_arguments, holder_of, variables_named
 from reperf.kernel.probes.lookup import hiding_names
 from reperf.kernel.probes.markers import Marker, marker_arguments, read_markers
+from reperf.kernel.probes.prologue import place
 from reperf.kernel.probes.syntax import ProbeRequest, is_for_kernel
 from reperf.objects.disassembly import MAX_FUNCTION_SIZE
 from reperf.objects.elf.file import ElfFile
@@ -141,12 +142,15 @@ class ProbedBinary:
         for name in (name for each in variables for name in hiding_names(each, scope)):
             if self._code.find_symbols(name):
                 raise ReperfError(f"cannot fetch '{name}': another source file defines it")
-        if len(named) == len(request.arguments) and any(map(scope.needs_prologue, variables)):
-            scope = scope.after_prologue() or scope  # where registers and slots mean other things
+        # After the prologue, the kernel's registers and slots would mean other things.
+        may_move = len(named) == len(request.arguments)
+        scope, moved = place(scope, variables, may_move, self._code, self._target)
         arguments: list[str] = []
         for argument in request.arguments:
-            is_named = argument in named
-            arguments += fetch_arguments(argument, scope, self._target) if is_named else [argument]
+            if argument in named:
+                arguments += fetch_arguments(argument, scope, moved, self._target)
+            else:
+                arguments.append(argument)
         return ProbePoint(self._file.file_offset(scope.address) or 0, tuple(arguments))
 
     def _check_is_safe(self, request: ProbeRequest, address: int) -> None:

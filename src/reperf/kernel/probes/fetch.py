@@ -35,6 +35,9 @@ _REFERENCES = (dw.DW_TAG_reference_type, dw.DW_TAG_rvalue_reference_type)
 _SCALARS = (dw.DW_TAG_base_type, dw.DW_TAG_enumeration_type, dw.DW_TAG_pointer_type)
 MAX_TYPE_DEPTH = 32
 
+# By the offset of its entry, where a variable is during the prologue. None if that is unknown.
+Moved = dict[int, Location | None]
+
 
 class Unfetchable(ReperfError):
     """Why the kernel cannot get at a variable."""
@@ -48,6 +51,12 @@ class Target(NamedTuple):
     big_endian: bool
     cfa_at: Callable[[int], Location | None]
     file_offset: Callable[[int], int | None]
+
+    def without_cfa(self, location: Location | None, address: int) -> Location | None:
+        if location is None or location.base != CFA:
+            return location
+        cfa = self.cfa_at(address)
+        return cfa and Location(cfa.base, cfa.offset + location.offset, location.loads)
 
 
 class Operand(NamedTuple):
@@ -111,28 +120,29 @@ def holder_of(variable: Die, scope: Scope) -> Die:
     )
 
 
-def fetch_arguments(argument: str, scope: Scope, target: Target) -> Iterator[str]:
+def fetch_arguments(argument: str, scope: Scope, moved: Moved, target: Target) -> Iterator[str]:
     """`$params` and `$vars` leave out, with a warning, what cannot be fetched."""
     for variable in variables_named(argument, scope):
         text = variable.text(dw.DW_AT_name) if argument in ALL_VARIABLES else argument
         try:
-            yield _fetch(text, variable, scope, target)
+            yield _fetch(text, variable, scope, moved, target)
         except Unfetchable as cause:
             if argument not in ALL_VARIABLES:
                 raise ReperfError(f"cannot fetch '{text}': {cause}") from None
             log.warning("'%s' is left out: %s", text, cause)
 
 
-def _fetch(text: str, variable: Die, scope: Scope, target: Target) -> str:
+def _fetch(text: str, variable: Die, scope: Scope, moved: Moved, target: Target) -> str:
     request = VARIABLE.fullmatch(text)
     if request is None:
         raise Unfetchable("the kernel takes no such name")
     if variable.tag == dw.DW_TAG_enumerator:
         raise Unfetchable("it is a constant of an enumeration")
     stored = holder_of(variable, scope)
-    if scope.needs_prologue(stored):
+    location = moved.get(stored.offset, scope.location(stored))
+    if location is None and stored.offset in moved:
         raise Unfetchable("the function has yet to store it; probe a later line")
-    operand = _operand(scope.location(stored), scope.address, target)
+    operand = _operand(location, scope.address, target)
     if stored is not variable:
         operand, pointer = _typed(operand, stored)
         operand, kind = _typed(operand.pointee(), pointer)
@@ -192,9 +202,7 @@ def _bit_field(operand: Operand, member: Die, width: int, word_bits: int, target
 
 
 def _operand(location: Location | None, address: int, target: Target) -> Operand:
-    if location and location.base == CFA:
-        cfa = target.cfa_at(address)
-        location = cfa and Location(cfa.base, cfa.offset + location.offset, location.loads)
+    location = target.without_cfa(location, address)
     if location is None:
         raise Unfetchable("it is optimized out here, or is in no one register or address")
     base, offset, loads = location

@@ -1,0 +1,81 @@
+"""Where variables are at a function's entry.
+
+One location for a whole function is true only once the prologue has run.
+"""
+
+from reperf.dwarf.info import constants as dw
+from reperf.dwarf.info.dies import Die
+from reperf.dwarf.info.locations import CFA, Location
+from reperf.dwarf.info.scope import Scope
+from reperf.kernel.probes.fetch import Moved, Target
+from reperf.kernel.probes.flow import predecessors
+from reperf.objects.code import CodeObject
+from reperf.objects.elf.file import EM_X86_64
+from reperf.objects.x86_encoding import (
+    LONGEST_INSTRUCTION,
+    MAP_0F,
+    ONE_BYTE_MAP,
+    REX_B,
+    ModRM,
+    decode,
+)
+
+_DWARF_NUMBERS = (0, 2, 1, 3, 7, 6, 4, 5, *range(8, 16))  # by a register's number in x86-64 code
+_REX_R, _SIB, _RSP_ALONE = 4, 4, b"\x24"
+_STORES = {ONE_BYTE_MAP: b"\x88\x89", MAP_0F: b"\x11\x29\x7e\xd6"}  # of integers, and of floats
+
+
+def place(
+    scope: Scope, variables: list[Die], may_move: bool, code: CodeObject, target: Target
+) -> tuple[Scope, Moved]:
+    """Where to probe, and the variables that are not where the debug information says."""
+    function = scope.function
+    if function is None or scope.address != function.reader.first_address(function):
+        return scope, {}
+    moved: Moved = {}
+    for variable in variables:
+        found = scope.location(variable)
+        is_single = isinstance(variable.values.get(dw.DW_AT_location), bytes)
+        if found and is_single and (found.base >= 0 or found.base == CFA):
+            moved[variable.offset] = _at_entry(found, scope, target)
+    body = None if all(moved.values()) or not may_move else scope.after_prologue()
+    if body is None:
+        return scope, moved
+    sources = predecessors(function, code, target.machine).get(body.address, [])
+    if len(sources) < 2:
+        return body, {}
+    # The body begins with a loop, so only the prologue's last instruction runs once for each call.
+    last = scope.at(min(sources))
+    stored = _being_stored(last, code, target) if target.machine == EM_X86_64 else None
+    return (last, stored) if stored else (scope, moved)
+
+
+def _at_entry(found: Location, scope: Scope, target: Target) -> Location | None:
+    return found if not found.loads or (found.base == CFA and found.offset >= 0) else None
+
+
+def _being_stored(scope: Scope, code: CodeObject, target: Target) -> Moved:
+    """The variable that the instruction stores, and its register if that holds all of it."""
+    store = decode(code.code(target.file_offset(scope.address) or 0, LONGEST_INSTRUCTION) or b"")
+    if store is None or store.opcode not in _STORES.get(store.opcode_map, b""):
+        return {}
+    mod, source, base = ModRM.of(store.operands[0])
+    displacement = store.operands[1 + (base == _SIB) :]
+    if mod == 3 or (base == _SIB and store.operands[1:2] != _RSP_ALONE):
+        return {}
+    base = _DWARF_NUMBERS[base + (8 if store.rex & REX_B else 0)]
+    source = _DWARF_NUMBERS[source + (8 if store.rex & _REX_R else 0)]
+    offset = int.from_bytes(displacement, "little", signed=True)
+    slots = [
+        (found.offset, found.loads, variable.offset)
+        for variable in scope.variables()
+        if (found := target.without_cfa(scope.location(variable), scope.address))
+        and found.loads
+        and found.base == base
+        and found.offset <= offset
+    ]
+    if not slots:
+        return {}
+    start, loads, variable = max(slots)
+    is_whole = start == offset and store.opcode_map == ONE_BYTE_MAP
+    return {variable: Location(source, 0, loads - 1) if is_whole else None}
