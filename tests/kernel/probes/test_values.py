@@ -141,3 +141,36 @@ def test_a_function_that_begins_with_a_loop_fires_once(tmp_path, compiler, flag)
     assert found == [[(3, -4, -500)], [(4,)], [(1, 2, 3, 4, 5, 6)], [(3,)]]
     if reperf("probe", "-x", program, "-D", "pairs p.b", check=False).returncode == 0:
         assert hits(program, "pairs p.a p.b") == [[(7, 8)]]
+
+
+PASSED = r"""#include <cstdio>
+#include <cstring>
+#define KEEP extern "C" __attribute__((noinline))
+struct Owner { long size; ~Owner(); };
+volatile long sink;
+__attribute__((noinline)) Owner::~Owner() { sink = size; }
+KEEP void stack(long a, long b, long c, long d, long e, long f, long g, int h) {
+    sink = a + b + c + d + e + f; puts(""); sink = g + h;
+}
+KEEP void late(long a, long b, long c, long d, long e, long f, long g) {
+    if (a < 0) return;
+    sink = b + c + d + e + f; puts(""); sink = g;
+}
+KEEP void owner(int k, Owner o) { sink = o.size + k; }
+KEEP void array(int n) { char text[n]; memset(text, 0, n); puts(text); }
+KEEP void kept(register int n) { puts(""); sink = n; }
+int main(int c, char **) {
+    stack(c, c, c, c, c, c, c + 6, c + 7); late(c, c, c, c, c, c, c + 8);
+    owner(c, Owner{c + 9}); array(c + 10); kept(c + 11);
+}
+"""
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++-19"])
+@pytest.mark.parametrize("flags", ["-O0", "-O2", "-O2 -fno-omit-frame-pointer"])
+def test_parameters_are_fetched_wherever_the_caller_put_them(tmp_path, compiler, flags):
+    flags = ("-std=c++14", *flags.split())
+    program = compile_program(tmp_path / "app", PASSED, *flags, compiler=compiler, suffix=".cc")
+    found = hits(program, "stack g h", "owner o.size", "array n", "kept n")
+    assert found == [[(7, 8)], [(10,)], [(11,)], [(12,)]]
+    assert hits(program, "late g", "late:1 g", "late:2 g") == [[(9,)]] * 3

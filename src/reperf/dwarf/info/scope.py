@@ -193,12 +193,20 @@ class Scope:
         address = table.next_address(self.address)
         return Scope(resolver, hit, address, self.call) if address else None
 
+    def tracks_variables(self) -> bool:
+        """Whether a variable that changes its register has a list of locations."""
+        flags = self.root().text(dw.DW_AT_producer).split()
+        return self.is_optimized() and "-fno-var-tracking" not in flags
+
     def is_optimized(self) -> bool:
         function, producer = self.function, self.root().text(dw.DW_AT_producer)
         if levels := _OPTIMIZATION_LEVEL.findall(producer):
             return bool(levels[len(levels) - 1] != "0")
         for variable in self.variables():
-            if isinstance(variable.values.get(dw.DW_AT_location), int):  # it moves about
+            moves = isinstance(variable.values.get(dw.DW_AT_location), int)
+            kind = variable.referred(dw.DW_AT_type)
+            # An array of variable length has a list in any build.
+            if moves and not (kind and kind.tag == dw.DW_TAG_array_type):
                 return True
         # LLVM lists no flags, but describes calls only when it optimizes.
         call_marks = {dw.DW_AT_call_all_calls, dw.DW_AT_GNU_all_call_sites}
