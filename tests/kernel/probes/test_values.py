@@ -174,3 +174,14 @@ def test_parameters_are_fetched_wherever_the_caller_put_them(tmp_path, compiler,
     found = hits(program, "stack g h", "owner o.size", "array n", "kept n")
     assert found == [[(7, 8)], [(10,)], [(11,)], [(12,)]]
     assert hits(program, "late g", "late:1 g", "late:2 g") == [[(9,)]] * 3
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang-19"])
+@pytest.mark.parametrize("flag", ["-gdwarf-4", "-gdwarf-5"])
+def test_a_negative_value_keeps_its_sign_or_is_refused(tmp_path, compiler, flag):
+    source = """struct s { unsigned low:3; int odd:5, whole:16; enum { DOWN = -2 } way; };
+                void f(struct s *p) {}
+                int main(void) { f(&(struct s){5, -3, -300, DOWN}); }"""
+    program = compile_program(tmp_path / "app", source, "-O0", flag, compiler=compiler)
+    assert hits(program, "f p->way p->whole p->odd:u p->low:u32") == [[(-2, -300, 29, 5)]]
+    assert "no sign" in refusal("probe", "-x", program, "-D", "f p->odd")

@@ -177,18 +177,24 @@ def _with_type(operand: Operand, holder: Die, kind: Die, wanted: str | None, tar
         if kind.tag not in (dw.DW_TAG_pointer_type, dw.DW_TAG_array_type):
             raise Unfetchable("a string needs a pointer or an array")
         return f"{operand.pointee() if kind.tag == dw.DW_TAG_pointer_type else operand}:{wanted}"
-    if wanted and len(wanted) > 1:
+    width = holder.number(dw.DW_AT_bit_size) if holder.tag == dw.DW_TAG_member else None
+    if wanted and len(wanted) > 1 and not (width and wanted[0] in "sux"):
         return f"{operand}:{wanted}"
     size = _size(kind, target)
     if kind.tag not in _SCALARS or size not in (1, 2, 4, 8):
         raise Unfetchable("it is not a number or a pointer; name a field or an element")
-    if holder.tag == dw.DW_TAG_member and (width := holder.number(dw.DW_AT_bit_size)):
-        return _bit_field(operand, holder, width, 8 * size, target)
+    if kind.tag == dw.DW_TAG_enumeration_type and kind.referred(dw.DW_AT_type):
+        kind = _typed(operand, kind)[1]
     is_signed = kind.number(dw.DW_AT_encoding) in (dw.DW_ATE_signed, dw.DW_ATE_signed_char)
-    return f"{operand}:{wanted or ('s' if is_signed else 'x')}{8 * size}"
+    letter = wanted[0] if wanted else "s" if is_signed else "x"
+    if width:
+        return _bit_field(operand, holder, width, 8 * size, letter == "s", target)
+    return f"{operand}:{letter}{8 * size}"
 
 
-def _bit_field(operand: Operand, member: Die, width: int, word_bits: int, target: Target) -> str:
+def _bit_field(
+    operand: Operand, member: Die, width: int, word_bits: int, is_signed: bool, target: Target
+) -> str:
     """The kernel counts from the lowest bit of a word."""
     from_top = member.number(dw.DW_AT_bit_offset)
     if from_top is None:
@@ -198,6 +204,10 @@ def _bit_field(operand: Operand, member: Die, width: int, word_bits: int, target
     shift = word_bits - width - from_top
     if from_top < 0 or shift < 0:
         raise Unfetchable("the bit field spans two words")
+    if is_signed and width in (8, 16, 32, 64) and shift % 8 == 0:
+        return f"{operand.moved((from_top if target.big_endian else shift) // 8)}:s{width}"
+    if is_signed:
+        raise Unfetchable("the kernel gives a bit field no sign; add ':u' to fetch its bits")
     return f"{operand}:b{width}@{shift}/{word_bits}"
 
 
