@@ -91,3 +91,10 @@ def test_a_loop_that_is_wholly_unrolled_is_counted_or_refused(tmp_path):
     assert len(hits(compile_program(tmp_path / "app", LOOPS, "-O3"), "four:2")[0]) == 4
     program = compile_program(tmp_path / "app", LOOPS, compiler="clang-19")
     assert "code is repeated" in refusal("probe", "-x", program, "-D", "four:2")
+
+
+@pytest.mark.parametrize("point", ["spin", "spin%return", "spin:0"])
+def test_an_entry_that_is_a_loops_head_is_refused(tmp_path, point):
+    source = "void spin(volatile int *p) { do *p -= 1; while (*p); }"
+    library = compile_program(tmp_path / "lib.so", source, "-shared", "-Os")
+    assert "on each turn" in refusal("probe", "-x", library, "-D", point)

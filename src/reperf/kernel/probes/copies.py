@@ -98,14 +98,14 @@ class CopyFinder:
     def _line_starts(self, scopes: list[Scope], line: SourceLine) -> list[Copy]:
         """One for each time that the line runs. A function's first line runs as it is entered."""
         declared = [scope for scope in scopes if scope.declaration() == line]
-        entries = [entry for scope in declared if (entry := scope.entry)]
-        copies = [
-            self.copy_at(address)
-            for entry in entries
-            if entry.tag == dw.DW_TAG_subprogram
-            and (address := entry.reader.first_address(entry))
-            and ".part." not in self._symbol_name(address)
-        ]
+        entries = list({scope.call: entry for scope in declared if (entry := scope.entry)}.values())
+        copies = []
+        for entry in entries:
+            if entry.tag == dw.DW_TAG_subprogram and (address := entry.reader.first_address(entry)):
+                symbol = self._code.symbol_at(self._file.file_offset(address) or 0)
+                if not (symbol and ".part." in symbol.name):
+                    self._check_entry(address, symbol)
+                    copies.append(self.copy_at(address))
         for name in {entry.text(dw.DW_AT_name) for entry in entries}:
             calls = self._debug_info().inlined_copies(name)
             copies += self._entries(name, [call for call in calls if call.declaration() == line])
@@ -128,12 +128,8 @@ class CopyFinder:
             groups.setdefault(start, []).append(scope)
         for group in groups.values():
             function = group[0].function if group[0].is_optimized() else None
-            flow = predecessors(function, self._code, self._file.machine) if function else {}
-            yield Repeats(group[0], flow), group
-
-    def _symbol_name(self, address: int) -> str:
-        symbol = self._code.symbol_at(self._file.file_offset(address) or 0)
-        return symbol.name if symbol else ""
+            ranges = function.reader.ranges(function) if function else []
+            yield Repeats(group[0], predecessors(ranges, self._code, self._file.machine)), group
 
     def _lines_within(self, path: str, start: int, first: int, last: int) -> dict[int, list[Scope]]:
         """The copies of these lines, in the function that is declared at line `start`."""
@@ -172,6 +168,9 @@ class CopyFinder:
         name = request.function
         copies = self._function_copies(name, request.file)
         calls = [copy.scope for copy in copies if copy.scope and not copy.symbol]
+        for copy in copies:
+            if not request.offset:
+                self._check_entry(copy.address, copy.symbol)
         if not (request.offset or request.at_return):
             return _distinct([copy for copy in copies if copy.symbol] + self._entries(name, calls))
         whole = [(copy.address, copy.symbol) for copy in copies if copy.symbol]
@@ -184,6 +183,12 @@ class CopyFinder:
         if inlined := sum(not call.is_inlined_part() for call in calls):
             log.warning("%s misses the %d inlined copies of the function", request.point, inlined)
         return [self.copy_at(address + request.offset) for address, _ in sorted(whole)]
+
+    def _check_entry(self, address: int, symbol: Symbol | None) -> None:
+        ranges = [(address, address + symbol.size)] if symbol else []
+        if symbol and predecessors(ranges, self._code, self._file.machine).get(address):
+            cause = "a loop begins at its first instruction, so a probe would fire on each turn"
+            raise ReperfError(f"cannot probe '{symbol.name}': {cause}; {address:#x} probes that")
 
     def _entry_symbols(self, name: str) -> list[Symbol]:
         found = [

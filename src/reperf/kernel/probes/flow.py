@@ -1,6 +1,5 @@
 """Which instructions of a function can run just before which, on x86 and arm64."""
 
-from reperf.dwarf.info.dies import Die
 from reperf.objects.code import CodeObject
 from reperf.objects.disassembly import MAX_FUNCTION_SIZE
 from reperf.objects.elf.file import EM_386, EM_AARCH64, EM_X86_64
@@ -28,11 +27,13 @@ class _Instruction(NamedTuple):
     is_nop: bool = False
 
 
-def predecessors(function: Die, code: CodeObject, machine: int) -> dict[int, list[int]]:
-    """By address. Empty if the code cannot be decoded."""
+def predecessors(
+    ranges: list[tuple[int, int]], code: CodeObject, machine: int
+) -> dict[int, list[int]]:
+    """By address. The first range has the entry. Empty if the code cannot be decoded."""
     found: dict[int, list[int]] = {}
     jumps, indirect = [], []
-    for low, high in function.reader.ranges(function):
+    for low, high in ranges:
         text = code.code(code.offset_of(low) or 0, min(high - low, MAX_FUNCTION_SIZE)) or b""
         at, before = low, list[int]()
         while at < high:
@@ -50,8 +51,7 @@ def predecessors(function: Die, code: CodeObject, machine: int) -> dict[int, lis
             at += instruction.size
     for at, target in jumps:
         found.get(target, []).append(at)
-    entry = function.reader.first_address(function)
-    return {at: before or ([] if at == entry else indirect) for at, before in found.items()}
+    return {at: before or ([] if at == ranges[0][0] else indirect) for at, before in found.items()}
 
 
 def _decode(code: bytes, machine: int) -> _Instruction | None:

@@ -48,7 +48,8 @@ def place(
     body = None if all(moved.values()) or not may_move else scope.after_prologue()
     if body is None:
         return scope, moved
-    sources = predecessors(function, code, target.machine).get(body.address, [])
+    ranges = function.reader.ranges(function)
+    sources = predecessors(ranges, code, target.machine).get(body.address, [])
     if len(sources) < 2:
         return body, {}
     # The body begins with a loop, so only the prologue's last instruction runs once for each call.
