@@ -87,6 +87,11 @@ def test_a_line_fires_once_each_time_it_runs(tmp_path, compiler, flags):
     assert list(map(len, found)) == [11, 9, 9, 2]
 
 
+def test_each_copy_fetches_its_own_values(tmp_path):
+    program = compile_program(tmp_path / "app", LOOPS, "-O3")
+    assert hits(program, "app.c:8 i") == [[(i,) for i in (*range(5), *range(6))]]
+
+
 def test_a_loop_that_is_wholly_unrolled_is_counted_or_refused(tmp_path):
     assert len(hits(compile_program(tmp_path / "app", LOOPS, "-O3"), "four:2")[0]) == 4
     program = compile_program(tmp_path / "app", LOOPS, compiler="clang-19")

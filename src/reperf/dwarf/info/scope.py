@@ -33,8 +33,7 @@ class Row(NamedTuple):
     """Of a line table."""
 
     address: int
-    path: str
-    line: int
+    line: SourceLine
     column: int
     is_statement: bool
 
@@ -99,7 +98,7 @@ class Scope:
         entry = self.entry
         name = entry and (entry.number(dw.DW_AT_decl_line), entry.number(dw.DW_AT_decl_column) or 0)
         rows = [row for row in self.rows() if row.is_statement and row.address >= self.address]
-        positions = [(row.line, row.column) for row in rows]
+        positions = [(row.line.number, row.column) for row in rows]
         return name in positions and positions[positions.index(name) :][:2] == [name, name]
 
     def rows(self) -> list[Row]:
@@ -111,7 +110,7 @@ class Scope:
         if table is None or function is None:
             return []
         return [
-            Row(address, self._path(hit.main, file), line, column, is_statement)
+            Row(address, SourceLine(self._path(hit.main, file), line), column, is_statement)
             for low, high in function.reader.ranges(function)
             for address, file, line, column, is_statement in table.rows(low, high)
         ]

@@ -7,6 +7,7 @@ between them tell these cases apart.
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
+from functools import cache
 
 from reperf.dwarf.info import constants as dw
 from reperf.dwarf.info.scope import Row, Scope, SourceLine
@@ -34,7 +35,7 @@ class Repeats:
         by_address = {scope.address: scope for scope in scopes}
         copies: dict[int, list[Row]] = {}
         for row in self._rows:
-            if row[1:3] == line and (scope := by_address.get(row.address)):
+            if row.line == line and (scope := by_address.get(row.address)):
                 copies.setdefault(scope.call, []).append(row)
         every = [row for rows in copies.values() for row in rows]
         guessed = [row for row in every if by_address[row.address].is_guess]
@@ -57,6 +58,7 @@ class Repeats:
         ordered = sorted(calls + parts, key=lambda call: call.call)
         ranges = {call: die.reader.ranges(die) for call in ordered if (die := call.entry)}
 
+        @cache
         def covering(address: int) -> list[Scope]:
             return [
                 call
@@ -71,11 +73,8 @@ class Repeats:
             elif self._marks_statements:
                 yield call
                 declared = call.declaration()
-                position = (
-                    *(declared or ()),
-                    call.entry and call.entry.number(dw.DW_AT_decl_column),
-                )
-                rows = [row for row in self._rows if row[1:4] == position]
+                column = call.entry and call.entry.number(dw.DW_AT_decl_column)
+                rows = [row for row in self._rows if (row.line, row.column) == (declared, column)]
                 # An entry's row may lie in the caller's code, where it could be that of any call.
                 namesakes = sum(each == declared for each, sites in self._calls if sites)
                 default = calls[:1] if namesakes == len(calls) else []
@@ -91,7 +90,7 @@ class Repeats:
                 # A call's range may begin with the padding before its caller's loop.
                 sources = self._predecessors.get(first.address, []) if first else []
                 if first and (first.address == call.address or not all(map(covering, sources))):
-                    rows = self._copies_of_first([row for row in rows if row[1:4] == first[1:4]])
+                    rows = self._copies_of_first([row for row in rows if row.line == first.line])
                     yield from (call.at(row.address) for row in rows)
                 else:
                     yield call
@@ -104,8 +103,8 @@ class Repeats:
         firsts = [
             row
             for row in rows
-            if entry
-            in {row.address} | (self._before(row.address, addresses.__contains__) - addresses)
+            if row.address == entry
+            or entry in self._before(row.address, addresses.__contains__) - addresses
         ] or rows[:1]
         later = [row for row in rows if row not in firsts and self._is_new(row, rows)]
         # An unrolled loop has another copy of its body, for the turns that are left over.
@@ -113,7 +112,7 @@ class Repeats:
             return firsts + later
         if len(later) > 1:
             cause = "its code is repeated, and nothing shows where each run starts; give an address"
-            raise ReperfError(f"cannot probe {rows[0].path}:{rows[0].line}: {cause}")
+            raise ReperfError(f"cannot probe {rows[0].line.path}:{rows[0].line.number}: {cause}")
         return firsts
 
     def _is_new(self, row: Row, rows: list[Row]) -> bool:
@@ -121,12 +120,12 @@ class Repeats:
         declarations = sorted({declared for declared, _ in self._calls if declared})
 
         def function_of(other: Row) -> int:
-            return bisect_right(declarations, other[1:3])
+            return bisect_right(declarations, other.line)
 
         callees = {
             bisect_right(declarations, declared)
             for declared, sites in self._calls
-            if declared and row[1:3] in sites
+            if declared and row.line in sites
         } - {function_of(row)}
 
         def own(others: list[Row]) -> list[Row]:
