@@ -11,8 +11,10 @@ from reperf.dwarf.info.locations import Location
 from reperf.errors import ReperfError
 from reperf.files import is_same_file
 from reperf.kernel.probes.copies import Copy, CopyFinder
-from reperf.kernel.probes.fetch import Target, fetch_arguments, variables_named
+from reperf.kernel.probes.fetch import Target, fetch_arguments, holder_of, variables_named
+from reperf.kernel.probes.lookup import hiding_names
 from reperf.kernel.probes.markers import Marker, marker_arguments, read_markers
+from reperf.kernel.probes.prologue import place
 from reperf.kernel.probes.syntax import ProbeRequest, is_for_kernel
 from reperf.objects.disassembly import MAX_FUNCTION_SIZE
 from reperf.objects.elf.file import ElfFile
@@ -116,8 +118,9 @@ class ProbedBinary:
         return events
 
     def _marker_point(self, request: ProbeRequest, marker: Marker) -> ProbePoint:
-        point = self._point(request, self.source.copy_at(marker.address))
-        own = marker_arguments(marker, self._file, self._target)
+        copy = self.source.copy_at(marker.address)
+        point = self._point(request, copy)
+        own = marker_arguments(marker, self._file, self._target, copy.scope)
         semaphore = self._file.file_offset(marker.semaphore) if marker.semaphore else None
         return ProbePoint(point.offset, (*own, *point.arguments), semaphore or 0)
 
@@ -128,13 +131,26 @@ class ProbedBinary:
         scope = copy.scope
         if scope is None or scope.entry is None:
             raise ReperfError(f"cannot fetch '{named[0]}': {request.point} was not built with -g")
-        variables = [each for argument in named for each in variables_named(argument, scope)]
-        if len(named) == len(request.arguments) and any(map(scope.needs_prologue, variables)):
-            scope = scope.after_prologue() or scope  # where registers and slots mean other things
+        if scope.is_guess:
+            cause = f"nothing shows which inlined call {self.describe_copy(copy)} belongs to"
+            raise ReperfError(f"cannot fetch '{named[0]}': {cause}")
+        variables = [
+            holder_of(each, scope)
+            for argument in named
+            for each in variables_named(argument, scope)
+        ]
+        for name in (name for each in variables for name in hiding_names(each, scope)):
+            if self._code.find_symbols(name):
+                raise ReperfError(f"cannot fetch '{name}': another source file defines it")
+        # After the prologue, the kernel's registers and slots would mean other things.
+        may_move = len(named) == len(request.arguments)
+        scope, moved = place(scope, variables, may_move, self._code, self._target)
         arguments: list[str] = []
         for argument in request.arguments:
-            is_named = argument in named
-            arguments += fetch_arguments(argument, scope, self._target) if is_named else [argument]
+            if argument in named:
+                arguments += fetch_arguments(argument, scope, moved, self._target)
+            else:
+                arguments.append(argument)
         return ProbePoint(self._file.file_offset(scope.address) or 0, tuple(arguments))
 
     def _check_is_safe(self, request: ProbeRequest, address: int) -> None:

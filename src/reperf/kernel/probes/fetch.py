@@ -9,6 +9,7 @@ from reperf.dwarf.info.dies import Die
 from reperf.dwarf.info.locations import CFA, CONSTANT, LINK_ADDRESS, Location
 from reperf.dwarf.info.scope import Scope
 from reperf.errors import ReperfError
+from reperf.kernel.probes.lookup import outer_variable
 from reperf.kernel.probes.syntax import ALL_VARIABLES, VARIABLE, as_name
 from reperf.objects.elf.file import EM_386, EM_AARCH64, EM_X86_64
 from reperf.tuples import NamedTuple
@@ -34,6 +35,9 @@ _REFERENCES = (dw.DW_TAG_reference_type, dw.DW_TAG_rvalue_reference_type)
 _SCALARS = (dw.DW_TAG_base_type, dw.DW_TAG_enumeration_type, dw.DW_TAG_pointer_type)
 MAX_TYPE_DEPTH = 32
 
+# By the offset of its entry, where a variable is during the prologue. None if that is unknown.
+Moved = dict[int, Location | None]
+
 
 class Unfetchable(ReperfError):
     """Why the kernel cannot get at a variable."""
@@ -47,6 +51,12 @@ class Target(NamedTuple):
     big_endian: bool
     cfa_at: Callable[[int], Location | None]
     file_offset: Callable[[int], int | None]
+
+    def without_cfa(self, location: Location | None, address: int) -> Location | None:
+        if location is None or location.base != CFA:
+            return location
+        cfa = self.cfa_at(address)
+        return cfa and Location(cfa.base, cfa.offset + location.offset, location.loads)
 
 
 class Operand(NamedTuple):
@@ -89,33 +99,59 @@ def variables_named(argument: str, scope: Scope) -> list[Die]:
     found = VARIABLE.fullmatch(argument)
     if found is None:
         return []
-    for candidates in (scope.variables(), scope.unit_variables()):
-        for variable in candidates:
-            if variable.text(dw.DW_AT_name) == found["variable"]:
-                return [variable]
+    for variable in scope.variables():
+        if variable.text(dw.DW_AT_name) == found["variable"]:
+            return [variable]
+    if outer := outer_variable(found["variable"], scope):
+        location = scope.location(outer)
+        if location and location.base not in (LINK_ADDRESS, CONSTANT):
+            raise ReperfError(f"cannot fetch '{argument}': it is a local of another function")
+        return [outer]
     names = ", ".join(each.text(dw.DW_AT_name) for each in variables_named("$vars", scope))
     raise ReperfError(f"there is no variable '{found['variable']}' here, only: {names or 'none'}")
 
 
-def fetch_arguments(argument: str, scope: Scope, target: Target) -> Iterator[str]:
+def holder_of(variable: Die, scope: Scope) -> Die:
+    """`this` for a member, and otherwise the variable itself."""
+    if variable.tag != dw.DW_TAG_member or dw.DW_AT_declaration in variable.values:
+        return variable
+    return next(
+        (each for each in scope.variables() if each.text(dw.DW_AT_name) == "this"), variable
+    )
+
+
+def fetch_arguments(argument: str, scope: Scope, moved: Moved, target: Target) -> Iterator[str]:
     """`$params` and `$vars` leave out, with a warning, what cannot be fetched."""
     for variable in variables_named(argument, scope):
         text = variable.text(dw.DW_AT_name) if argument in ALL_VARIABLES else argument
         try:
-            yield _fetch(text, variable, scope, target)
+            yield _fetch(text, variable, scope, moved, target)
         except Unfetchable as cause:
             if argument not in ALL_VARIABLES:
                 raise ReperfError(f"cannot fetch '{text}': {cause}") from None
             log.warning("'%s' is left out: %s", text, cause)
 
 
-def _fetch(text: str, variable: Die, scope: Scope, target: Target) -> str:
+def _fetch(text: str, variable: Die, scope: Scope, moved: Moved, target: Target) -> str:
     request = VARIABLE.fullmatch(text)
     if request is None:
         raise Unfetchable("the kernel takes no such name")
-    if scope.needs_prologue(variable):
+    if variable.tag == dw.DW_TAG_enumerator:
+        raise Unfetchable("it is a constant of an enumeration")
+    stored = holder_of(variable, scope)
+    location = moved.get(stored.offset, scope.location(stored))
+    if location is None and stored.offset in moved:
         raise Unfetchable("the function has yet to store it; probe a later line")
-    operand = _operand(scope.location(variable), scope.address, target)
+    operand = _operand(location, scope.address, target)
+    if stored is not variable:
+        operand, pointer = _typed(operand, stored)
+        operand, kind = _typed(operand.pointee(), pointer)
+        offsets = [
+            at for each, at in _members(kind, MAX_TYPE_DEPTH) if each.offset == variable.offset
+        ]
+        if len(offsets) != 1:
+            raise Unfetchable("it is a member, and at no fixed distance from 'this'")
+        operand = operand.moved(offsets[0])
     operand, kind = _typed(operand, variable)
     name, holder = request["variable"], variable
     for arrow, field, index in _STEP.findall(request["steps"]):
@@ -141,18 +177,24 @@ def _with_type(operand: Operand, holder: Die, kind: Die, wanted: str | None, tar
         if kind.tag not in (dw.DW_TAG_pointer_type, dw.DW_TAG_array_type):
             raise Unfetchable("a string needs a pointer or an array")
         return f"{operand.pointee() if kind.tag == dw.DW_TAG_pointer_type else operand}:{wanted}"
-    if wanted and len(wanted) > 1:
+    width = holder.number(dw.DW_AT_bit_size) if holder.tag == dw.DW_TAG_member else None
+    if wanted and len(wanted) > 1 and not (width and wanted[0] in "sux"):
         return f"{operand}:{wanted}"
     size = _size(kind, target)
     if kind.tag not in _SCALARS or size not in (1, 2, 4, 8):
         raise Unfetchable("it is not a number or a pointer; name a field or an element")
-    if holder.tag == dw.DW_TAG_member and (width := holder.number(dw.DW_AT_bit_size)):
-        return _bit_field(operand, holder, width, 8 * size, target)
+    if kind.tag == dw.DW_TAG_enumeration_type and kind.referred(dw.DW_AT_type):
+        kind = _typed(operand, kind)[1]
     is_signed = kind.number(dw.DW_AT_encoding) in (dw.DW_ATE_signed, dw.DW_ATE_signed_char)
-    return f"{operand}:{wanted or ('s' if is_signed else 'x')}{8 * size}"
+    letter = wanted[0] if wanted else "s" if is_signed else "x"
+    if width:
+        return _bit_field(operand, holder, width, 8 * size, letter == "s", target)
+    return f"{operand}:{letter}{8 * size}"
 
 
-def _bit_field(operand: Operand, member: Die, width: int, word_bits: int, target: Target) -> str:
+def _bit_field(
+    operand: Operand, member: Die, width: int, word_bits: int, is_signed: bool, target: Target
+) -> str:
     """The kernel counts from the lowest bit of a word."""
     from_top = member.number(dw.DW_AT_bit_offset)
     if from_top is None:
@@ -162,13 +204,15 @@ def _bit_field(operand: Operand, member: Die, width: int, word_bits: int, target
     shift = word_bits - width - from_top
     if from_top < 0 or shift < 0:
         raise Unfetchable("the bit field spans two words")
+    if is_signed and width in (8, 16, 32, 64) and shift % 8 == 0:
+        return f"{operand.moved((from_top if target.big_endian else shift) // 8)}:s{width}"
+    if is_signed:
+        raise Unfetchable("the kernel gives a bit field no sign; add ':u' to fetch its bits")
     return f"{operand}:b{width}@{shift}/{word_bits}"
 
 
 def _operand(location: Location | None, address: int, target: Target) -> Operand:
-    if location and location.base == CFA:
-        cfa = target.cfa_at(address)
-        location = cfa and Location(cfa.base, cfa.offset + location.offset, location.loads)
+    location = target.without_cfa(location, address)
     if location is None:
         raise Unfetchable("it is optimized out here, or is in no one register or address")
     base, offset, loads = location

@@ -1,0 +1,105 @@
+"""A probe fires as often as its function or line runs. gdb counts the hits."""
+
+import pytest
+from support.breakpoints import hits
+from support.programs import compile_program
+from support.tools import refusal, run
+
+pytestmark = pytest.mark.heavy
+
+PARTS = r"""#include <stdio.h>
+static int split(int x) {
+    if (x < 5) return 0;
+    printf("a %d\n", x); printf("b %d\n", x); printf("c %d\n", x); printf("d %d\n", x);
+    return 1;
+}
+__attribute__((noinline)) int u(int x) { return split(x) + 1; }
+__attribute__((noinline)) int v(int x) { return split(x) + 2; }
+int main(int c, char **_) { u(c); u(c + 10); v(c + 20); return 0; }
+"""
+
+RECURSION = r"""#include <stdio.h>
+volatile int calls;
+static inline int walk(int n) { calls++; if (n) { walk(n - 1); walk(n - 1); } return calls; }
+int main(int c, char **_) { walk(c + 3); printf("%d", calls); }
+"""
+
+
+@pytest.mark.parametrize("flag", ["-O2", "-O3", "-gno-column-info", "-fno-inline-functions"])
+def test_a_part_of_a_function_is_no_entry(tmp_path, flag):
+    program = compile_program(tmp_path / "app", PARTS, flag)
+    assert hits(program, "split x", "split:0", "app.c:2") == [[(1,), (11,), (21,)], *[[()] * 3] * 2]
+
+
+def test_a_recursive_call_that_was_inlined_is_an_entry(tmp_path):
+    program = compile_program(tmp_path / "app", RECURSION, "-O3")
+    assert len(hits(program, "walk")[0]) == int(run(program).stdout)
+
+
+def test_recursion_that_looks_like_a_part_is_refused(tmp_path):
+    program = compile_program(tmp_path / "app", RECURSION, "-O3", "-gno-column-info")
+    assert "inlined into itself" in refusal("probe", "-x", program, "-D", "walk")
+
+
+LOOPS = r"""#include <stdio.h>
+#define KEEP __attribute__((noinline))
+#define CHECK(x) do { if (__builtin_expect(!(x), 0)) note(); sink++; } while (0)
+volatile long sink;
+KEEP void note(void) { sink--; }
+KEEP void unswitched(int n, int flag) {
+    for (int i = 0; i < n; i++) {
+        sink += i;
+        if (flag) sink ^= 3;
+    }
+}
+static inline int square(int z) {
+    sink = z;
+    return z * z;
+}
+KEEP void unrolled(int n) { for (int i = 0; i < n; i++) sink = square(n + i); }
+KEEP void checked(int n) {
+    CHECK(n & 1);
+}
+KEEP void four(void) {
+    for (int i = 0; i < 4; i++) {
+        note();
+        sink = 1;
+    }
+}
+int main(int c, char **_) {
+    unswitched(c + 4, c); unswitched(c + 5, c - 1); unrolled(c + 8); checked(c); checked(c + 1);
+    four();
+    return 0;
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("compiler", "flags"),
+    [
+        *(("gcc", flags) for flags in ("-O0", "-O1", "-O2", "-O3", "-O3 -funroll-loops")),
+        *(("clang-19", flags) for flags in ("-O0", "-O1", "-O2", "-O3 -fno-unroll-loops")),
+    ],
+)
+def test_a_line_fires_once_each_time_it_runs(tmp_path, compiler, flags):
+    program = compile_program(tmp_path / "app", LOOPS, *flags.split(), compiler=compiler)
+    found = hits(program, "app.c:8", "square", "square:1", "checked:1")
+    assert list(map(len, found)) == [11, 9, 9, 2]
+
+
+def test_each_copy_fetches_its_own_values(tmp_path):
+    program = compile_program(tmp_path / "app", LOOPS, "-O3")
+    assert hits(program, "app.c:8 i") == [[(i,) for i in (*range(5), *range(6))]]
+
+
+def test_a_loop_that_is_wholly_unrolled_is_counted_or_refused(tmp_path):
+    assert len(hits(compile_program(tmp_path / "app", LOOPS, "-O3"), "four:2")[0]) == 4
+    program = compile_program(tmp_path / "app", LOOPS, compiler="clang-19")
+    assert "code is repeated" in refusal("probe", "-x", program, "-D", "four:2")
+
+
+@pytest.mark.parametrize("point", ["spin", "spin%return", "spin:0"])
+def test_an_entry_that_is_a_loops_head_is_refused(tmp_path, point):
+    source = "void spin(volatile int *p) { do *p -= 1; while (*p); }"
+    library = compile_program(tmp_path / "lib.so", source, "-shared", "-Os")
+    assert "on each turn" in refusal("probe", "-x", library, "-D", point)
