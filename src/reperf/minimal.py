@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Iterator
 from importlib import resources
 from importlib.resources.abc import Traversable
+from itertools import pairwise
 from operator import attrgetter
 
 from reperf import COMPILED, optional
@@ -16,6 +17,10 @@ from reperf.tuples import NamedTuple
 
 _SHEBANG = b"#!/usr/bin/env python3\n"
 _INDENT = 4
+# Pairs of tokens that stay apart without a space.
+_SEPARATE = [
+    {tokenize.OP, kind} for kind in (tokenize.OP, tokenize.NAME, tokenize.NUMBER, tokenize.STRING)
+]
 _PACKED_SUFFIXES = (".py", ".html", ".css", ".js", ".tcss")
 # Written so that any Python can parse it, and say that it is too old.
 _MAIN = """\
@@ -127,10 +132,11 @@ def _bare(source: bytes) -> bytes:
 
 
 def _tightened(source: str) -> str:
-    """Without comments, and with a tab for each level of indentation. Strings stay as they are."""
+    """Without comments or spaces beside operators, and with a tab for each level of indentation."""
     lines = source.split("\n")
     # From the end, so that a line loses its comment before its columns move.
-    for token in reversed(list(tokenize.generate_tokens(io.StringIO(source).readline))):
+    tokens = list(tokenize.generate_tokens(io.StringIO(source).readline))
+    for previous, token in reversed(list(pairwise(tokens))):
         number, column = token.start
         if token.type == tokenize.COMMENT:
             lines[number - 1] = lines[number - 1][:column].rstrip()
@@ -138,6 +144,9 @@ def _tightened(source: str) -> str:
             following = lines[number]
             text = following.lstrip(" ")
             lines[number] = "\t" * ((len(following) - len(text)) // _INDENT) + text
+        elif previous.end == (number, column - 1) and {previous.type, token.type} in _SEPARATE:
+            line = lines[number - 1]
+            lines[number - 1] = line[: column - 1] + line[column:]
     return "\n".join(lines)
 
 
