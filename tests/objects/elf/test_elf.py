@@ -121,3 +121,17 @@ def test_damaged_file_fails_cleanly(changes):
             assert isinstance(symbols.name_of(group, str), str)
             assert symbols.size_of(group) >= 0
         file.section_data(".debug_str")
+
+
+def test_a_replaced_file_is_read_by_its_route_and_an_overwritten_one_not_at_all(tmp_path):
+    path = ElfBuilder().function("old", 0x1000).write(tmp_path / "app")
+    whole = path.read_bytes()
+    with path.open("r+b", buffering=0) as held:
+        file = ElfFile.open(path, f"/proc/self/fd/{held.fileno()}")
+        opened = ElfFile.from_file(held, "app")
+        ElfBuilder().function("new", 0x1000).write(tmp_path / "next").replace(path)
+        assert b"".join(file.chunks()) == whole
+        os.utime(held.fileno(), (1, 1))
+        for each in (file, opened):
+            with pytest.raises(CorruptInput, match="changed while"):
+                each.read(0, 4)

@@ -93,9 +93,9 @@ class ElfFile:
         self._by_name = {section.name: section for section in reversed(self.sections)}
 
     @classmethod
-    def open(cls, path: str | os.PathLike[str]) -> ElfFile:
+    def open(cls, path: str | os.PathLike[str], route: str = "") -> ElfFile:
         """Raises OSError for a path that is missing, or is no regular file."""
-        return cls(OnDisk(os.fspath(path)), os.fspath(path))
+        return cls(OnDisk(os.fspath(path), route), os.fspath(path))
 
     @classmethod
     def from_file(cls, file: BinaryIO, origin: str) -> ElfFile:

@@ -42,12 +42,13 @@ class Opened:
     def __init__(self, file: BinaryIO, origin: str) -> None:
         self._file = file
         self._origin = origin
-        self.size = os.fstat(file.fileno()).st_size
+        self._version = _version(file.fileno())
+        self.size = self._version[0]
 
     def read(self, offset: int, size: int) -> bytes:
         data = _read(self._file.fileno(), offset, size)
-        if len(data) != size:
-            raise CorruptInput(f"{self._origin}: the file shrank while it was being read")
+        if len(data) != size or _version(self._file.fileno()) != self._version:
+            raise CorruptInput(f"{self._origin}: the file changed while it was being read")
         return data
 
     def hold_open(self) -> int:
@@ -57,17 +58,19 @@ class Opened:
 class OnDisk:
     """Opens the file for each read, unless it is one of the few that we can afford to hold open."""
 
-    def __init__(self, path: str) -> None:
-        self._path = path
+    def __init__(self, path: str, route: str = "") -> None:
+        """`route` leads to the same file, for a while at least, if `path` ceases to."""
+        self._path, self._route = path, ""
         self._held = -1
         with self._opened() as descriptor:
             self._version = _version(descriptor)
+        self._route = route
         self.size = self._version[0]
 
     def hold_open(self) -> int:
         with _holding, suppress(OSError):
             if self._held < 0 and len(_held_open) < MOST_HELD_OPEN:
-                self._held = regular_descriptor(self._path)
+                self._held = self._open()
                 weakref.finalize(self, os.close, self._held)
                 _held_open.add(self)
         return self._held
@@ -87,17 +90,24 @@ class OnDisk:
             raise CorruptInput(f"{self._path}: the file changed while it was being read")
         return data
 
+    def _open(self) -> int:
+        for path in (self._path, self._route) if self._route else ():
+            with suppress(OSError):
+                if _version(path) == self._version:
+                    return regular_descriptor(path)
+        return regular_descriptor(self._path)
+
     @contextmanager
     def _opened(self) -> Iterator[int]:
-        descriptor = regular_descriptor(self._path)
+        descriptor = self._open()
         try:
             yield descriptor
         finally:
             os.close(descriptor)
 
 
-def _version(descriptor: int) -> tuple[int, int, int]:
-    status = os.fstat(descriptor)
+def _version(file: int | str) -> tuple[int, int, int]:
+    status = os.stat(file)
     return status.st_size, status.st_ino, status.st_mtime_ns
 
 

@@ -55,14 +55,16 @@ class DebugFiles(NamedTuple):
     dwarf: ElfFile | None
 
 
-def open_candidate(path: str, label: str, codec: str | None = None) -> ElfFile | None:
+def open_candidate(
+    path: str, label: str, codec: str | None = None, route: str = ""
+) -> ElfFile | None:
     """Says under -v why a path is of no use. With `codec`, the file may be compressed whole."""
     try:
         if codec and not (data := read_whole(path)).startswith(MAGIC):
             return ElfFile.from_bytes(inflate(codec, data, path), path)
         if path.startswith("/proc/"):
             return _held_open(path)
-        return ElfFile.open(path) if file_on_disk(path) == path else open_member(path)
+        return ElfFile.open(path, route) if file_on_disk(path) == path else open_member(path)
     except (OSError, ReperfError) as error:
         cause = f"{path}: {error.strerror}" if isinstance(error, OSError) else error
         log.debug("%s: skipped %s", label, cause)
@@ -156,11 +158,10 @@ class Search:
             copy for copy in copies if ref.fingerprint and is_exact_copy(copy, ref.fingerprint)
         )
         if search_paths.checks_own_files and (ref.fingerprint or (ref.build_id and ref.mapped)):
-            # The recorder's descriptor goes first, since it outlasts the name.
-            if route := open_route(ref):
-                yield route
             if os.path.isabs(ref.path) and not change_of(ref, self._finder.host.ended_at):
                 yield ref.path
+            elif route := open_route(ref):
+                yield route
         yield from copies
 
     def _running_vdso(self) -> Iterator[ElfFile]:
@@ -217,7 +218,10 @@ class Search:
     def _open(self, paths: Iterable[str]) -> Iterator[ElfFile]:
         for path in paths:
             if path not in self._opened:
-                file = self._opened[path] = open_candidate(path, self._ref.name, self._codec)
+                route = (
+                    self._ref.mapped.route if self._ref.mapped and path == self._ref.path else ""
+                )
+                file = self._opened[path] = open_candidate(path, self._ref.name, self._codec, route)
                 if file is None and os.path.lexists(path):
                     self.objection = self.objection or f"{path} is not a readable ELF file"
             if file := self._opened[path]:
