@@ -185,8 +185,11 @@ class CopyFinder:
         return [self.copy_at(address + request.offset) for address, _ in sorted(whole)]
 
     def _check_entry(self, address: int, symbol: Symbol | None) -> None:
-        ranges = [(address, address + symbol.size)] if symbol else []
-        if symbol and predecessors(ranges, self._code, self._file.machine).get(address):
+        # Nearly every Go function starts again once its stack has grown, which is seldom.
+        if symbol is None or self._code.go_frame_size(symbol.offset) is not None:
+            return
+        ranges = [(address, address + symbol.size)]
+        if predecessors(ranges, self._code, self._file.machine).get(address):
             cause = "a loop begins at its first instruction, so a probe would fire on each turn"
             raise ReperfError(f"cannot probe '{symbol.name}': {cause}; {address:#x} probes that")
 
