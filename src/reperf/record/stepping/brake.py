@@ -61,12 +61,14 @@ class Brake:
         self._sockets = socket.socketpair()
         for end in self._sockets:
             self._signal_from(end.fileno(), signal.SIGCONT)
+        if self._awaits_continue():
+            self._signal = _harmless_signal(self.thread)
         period = random.randrange(50_000, 150_000)
         flags = USER_ONLY | AttrFlag.DISABLED
         timer = self._open(EventAttr(EventType.SOFTWARE, sample_period=period, flags=flags))
         try:
-            if self.thread.has_signal(signal.SIGCONT, "SigPnd", "ShdPnd"):
-                return False  # SIGSTOP would discard it
+            if self._signal == signal.SIGSTOP and self._awaits_continue():
+                return False
             fcntl.ioctl(timer, _ENABLE_FOR_OVERFLOWS, 1)
             deadline = time.monotonic() + _TIMER_WAIT_SECONDS
             self._await_stop(deadline)
@@ -114,6 +116,10 @@ class Brake:
                 fcntl.fcntl(end, fcntl.F_SETFL, 0)
             for end in self._sockets:
                 end.close()
+
+    def _awaits_continue(self) -> bool:
+        """A SIGSTOP would discard a SIGCONT that is pending."""
+        return self.thread.has_signal(signal.SIGCONT, "SigPnd", "ShdPnd")
 
     def _open(self, attr: EventAttr) -> int:
         event = self._open_event(attr, self.thread.tid)
