@@ -93,7 +93,8 @@ def _cause(stall: Stall, style: StallStyle) -> str:
 def _when(wait: Wait, stall: Stall) -> str:
     text = f"--time {_moment(wait.start)},{_moment(wait.start + wait.duration + 999)}"
     if not stall.ended:
-        return f"{text}; it was still waiting at the end"
+        end = "a signal ended the thread" if stall.wakers else "it was still waiting at the end"
+        return f"{text}; {end}"
     if wait.duration > wait.runnable >= wait.duration / 100:
         return f"{text}; the last {duration_text(wait.runnable)} were a wait for a CPU"
     return text
