@@ -7,6 +7,7 @@ import logging
 import mmap
 import os
 import resource
+import struct
 import sys
 import time
 from array import array
@@ -19,7 +20,7 @@ from reperf.errors import ReperfError
 from reperf.kernel import syscall
 from reperf.kernel.event_names import Event
 from reperf.kernel.refusals import HARMLESS, explain_refusal, kernel_setting
-from reperf.perfdata.constants import AttrFlag
+from reperf.perfdata.constants import AttrFlag, RecordType
 from reperf.tuples import NamedTuple
 
 log = logging.getLogger(__name__)
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 HEAD_OFFSET = 1024  # of data_head in perf_event_mmap_page
 TAIL_OFFSET = 1032
 LEAST_ROOM = 128  # bytes: for a SWITCH record, and a LOST record before it
+_HEADER = struct.Struct("=I2xH")
 _WORD_SIZE = ctypes.sizeof(ctypes.c_void_p)
 _WORD_MASK = (1 << 8 * _WORD_SIZE) - 1
 _LOW_WORD = 8 - _WORD_SIZE if syscall.BIG_ENDIAN else 0
@@ -89,16 +91,21 @@ class Ring:
         return self.data[self.start : end], self.data[: max(end - self.size, 0)]
 
     def record_at(self, start: int) -> bytes:
-        """A copy of an unread record."""
+        """A copy of a record that the kernel has not yet written over."""
         end = start + int.from_bytes(self.data[start + 6 : start + 8], sys.byteorder)
         return b"".join((self.data[start:end], self.data[: max(end - self.size, 0)]))
 
-    def take_untold_loss(self) -> bool:
-        """Whether it has had no record since it was full. A LOST record waits for the next one."""
-        is_untold = (self._head.value or 0) & LOW_HALF == self.full_at[0]
-        if is_untold:
-            self.full_at[0] = 1
-        return is_untold
+    def take_untold_loss(self) -> bytes | None:
+        """Its last record, if it has had none since it was full. A LOST record waits for one."""
+        head = self._head.value or 0
+        if head & LOW_HALF != self.full_at[0]:
+            return None
+        self.full_at[0] = 1
+        for size in range(_HEADER.size, min(self.size, 1 << 16), _HEADER.size):
+            kind, stated = _HEADER.unpack_from(self.data, (head - size) % self.size)
+            if stated == size and 0 < kind < RecordType.ATTR:
+                return self.record_at((head - size) % self.size)
+        return None
 
     def release(self, size: int) -> None:
         head = self._head.value or 0

@@ -3,6 +3,7 @@
 import mmap
 import os
 import struct
+import sys
 
 from reperf.kernel.syscall import BIG_ENDIAN
 from reperf.objects.build_id import RECORDED_SIZE, BuildId
@@ -132,6 +133,15 @@ class RecordMaker(NamedTuple):
         fields = ENCODER.pack("iiQQQ", HOST_PID, 0, start, size, offset)
         body = fields + terminated(name) + self.sample_id(HOST_PID, 0)
         return ENCODER.record(RecordType.MMAP, body, CpuMode.KERNEL)
+
+    def time_at(self, record: bytes) -> int:
+        """Where the time lies in a sample, or in any other record of the kernel's."""
+        if int.from_bytes(record[:4], sys.byteorder) == RecordType.SAMPLE:
+            return 32  # after the header, the event's id, the address and the thread
+        return len(record) - len(self.sample_id(0, 0)) + 8
+
+    def time_of(self, record: bytes) -> int:
+        return int.from_bytes(record[self.time_at(record) :][:8], sys.byteorder)
 
     def lost(self, time: int, misc: int = 0) -> bytes:
         """It counts no records, and only tells of a gap."""

@@ -64,7 +64,7 @@ class TraceSink(Sink):
             for event in events:
                 self.kinds[event] = kind
         self.copies = Copies(session.events, [each for each, kind in enumerate(self.kinds) if kind])
-        self.gaps = session.recording.queue.gaps
+        self.gaps = session.recording.queue.gaps.heap
         self.next_gap = ALL_BITS
         self.lost_until = 0  # the end of the losses that have begun
         self.cpus_lost_until = WordList([0] * MAX_CPUS)

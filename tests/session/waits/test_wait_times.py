@@ -199,10 +199,19 @@ def test_no_wait_ends_while_another_ring_loses_records(tmp_path):
     assert [wait[:3] for wait in waits(opened(data))] == [(7, 0, 5)]
 
 
-def test_a_loss_that_the_recorder_tells_of_may_lie_anywhere_in_two_rounds(tmp_path):
-    data = WaitBuilder(tmp_path, *FUNCTIONS).sleep(7, 1, 5, "ep_poll").round()
-    data.sleep(7, 20, 120, "ep_poll").round().sleep(7, 121, 122, "ep_poll").lose(130, count=0)
-    assert [wait[1:3] for wait in waits(opened(data))] == [(1, 5)]
+def test_a_loss_is_over_once_its_ring_is_emptied_however_late_it_is_told(tmp_path):
+    data = (
+        WaitBuilder(tmp_path, *FUNCTIONS).run(9, 7, 10, "spin").sleep(7, 20, 60, "ep_poll").round()
+    )
+    data.sleep(7, 61, 62, "ep_poll").sleep(7, 100, 900, "ep_poll").lose(2000, event=data.clock)
+    assert (100, 900) in [wait[1:3] for wait in waits(opened(data))]
+    assert (20, 60) not in [wait[1:3] for wait in waits(opened(data))]
+
+
+def test_a_loss_that_the_recorder_tells_of_lasts_to_the_end_of_its_round(tmp_path):
+    data = WaitBuilder(tmp_path, *FUNCTIONS).sleep(7, 1, 5, "ep_poll").sleep(7, 20, 120, "ep_poll")
+    data.lose(6, count=0).round().sleep(7, 121, 122, "ep_poll")
+    assert [wait[1:3] for wait in waits(opened(data))] == [(1, 5), (121, 122)]
 
 
 def test_an_exit_does_not_stand_for_a_return_that_was_missed(tmp_path):

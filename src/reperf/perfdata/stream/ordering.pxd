@@ -19,7 +19,8 @@ cdef class RecordQueue:
     cdef SampleLayouts layouts
     cdef SampleDecoder decoder
     cdef WordList times, places, due_times, due_places, known, last_times
-    cdef readonly list gaps
+    cdef readonly object gaps
+    cdef bint has_new_losses
     cdef I64 known_events
     cdef readonly WordList ready, type_counts
     cdef readonly U64 newest, first_switch, last_switch
@@ -32,5 +33,6 @@ cdef class RecordQueue:
     cpdef I32 end_round(self) except -1 nogil
     cdef I32 enqueue(self, I64 chunk, I64 position, U32 kind) except -1 nogil
     cdef inline I32 note_time(self, U64 event_id, U64 time) except -1 nogil
-    cdef I32 add_gap(self, I64 position, U64 end) except -1 nogil
+    cdef I32 add_loss(self, I64 position, U64 time) except -1 nogil
+    cdef I32 close_gaps(self) except -1 nogil
     cpdef I32 count(self, U32 kind) except -1 nogil

@@ -6,12 +6,11 @@ to release if it is no later than the newest one seen before the previous round.
 
 from __future__ import annotations
 
-from heapq import heappush
-
 import cython
 
 from reperf.perfdata.constants import Misc, RecordType
 from reperf.perfdata.fields.waits import KIND_MASK, KIND_SHIFT
+from reperf.perfdata.stream.gaps import Gaps
 
 if not cython.compiled:
     from reperf.base.cursor import u16_at, u32_at, u64_at
@@ -55,8 +54,8 @@ class RecordQueue:
         self.known = filled_words(KNOWN_IDS * KNOWN_WORDS, 0)
         self.known_events = 0  # a pipe may declare more, and an id then means another
         self.last_times = filled_words(2 * KNOWN_IDS, 0)  # two for each id, which has one ring
-        # A heap of the times in which a ring lost records, each with its CPU.
-        self.gaps: list[tuple[int, int, int]] = []
+        self.gaps = Gaps()
+        self.has_new_losses = False
 
     def __len__(self) -> int:
         return self.times.count
@@ -149,6 +148,7 @@ class RecordQueue:
         return 0
 
     def end_round(self) -> I32:
+        self.close_gaps()
         if self.trusts_rounds:
             self.limit = self.newest_at_round
             self.newest_at_round = self.newest
@@ -172,7 +172,7 @@ class RecordQueue:
             id_at: I64 = max(self.decoder.end - 8 * max(self.layouts.id_word_from_end, 1), position)
             self.note_time(u64_at(self.data, id_at), time)
         elif kind == LOST and time and not u16_at(self.data, position + 4) & LOST_SIDE_BAND:
-            self.add_gap(position, time)
+            self.add_loss(position, time)
         self.newest = max(self.newest, time)
         self.earliest = min(self.earliest, time)
         self.times.append(time)
@@ -185,14 +185,24 @@ class RecordQueue:
         self.last_times.items[slot + 1] = time
         return 0
 
-    def add_gap(self, position: I64, end: U64) -> I32:
-        """A LOST record is stamped after the first record past the loss, and may lie after it."""
-        start: U64 = self.limit
-        if u64_at(self.data, position + 16):  # one that counts nothing is ours, and of any ring
-            slot: I64 = 2 * (u64_at(self.data, position + 8) & (KNOWN_IDS - 1))
-            start = max(start, self.last_times.items[slot])
+    def add_loss(self, position: I64, time: U64) -> I32:
+        slot: I64 = 2 * (u64_at(self.data, position + 8) & (KNOWN_IDS - 1))
+        is_ours: cython.bint = not u64_at(self.data, position + 16)
+        # The first record past the loss may lie before the LOST record, so take the one before.
+        last: U64 = self.last_times.items[slot]
+        self.has_new_losses = True
         with cython.gil:
-            heappush(self.gaps, (min(start, end - 1), end, self.decoder.cpu))
+            if is_ours:
+                self.gaps.add_untold(time)
+            else:
+                self.gaps.add(last if last > self.limit else 0, time, self.decoder.cpu)
+        return 0
+
+    def close_gaps(self) -> I32:
+        if self.has_new_losses:
+            self.has_new_losses = False
+            with cython.gil:
+                self.gaps.end_round(self.times, self.newest_at_round, self.newest)
         return 0
 
     def count(self, kind: U32) -> I32:
@@ -208,6 +218,8 @@ class RecordQueue:
     def release(self, everything: cython.bint) -> bool:
         """Fills `ready` with the places of the records safe to release. True if there are any."""
         self.ready.count = 0
+        if everything:
+            self.close_gaps()
         limit: U64 = NO_TIME if everything else self.limit
         if self.earliest > limit:
             return False

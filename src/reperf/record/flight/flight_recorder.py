@@ -30,7 +30,6 @@ from reperf.tuples import NamedTuple
 
 _WORD = struct.Struct("=Q")
 _KIND = struct.Struct("=I")
-_SAMPLE_TIME_OFFSET = 32  # after the header, the event's id, the address and the thread
 # No sample is older than a record of two rounds before. These leave room to spare.
 _ROUNDS_OF_DISORDER = 3
 _NANOSECONDS_OF_DISORDER = 10**9
@@ -188,12 +187,11 @@ class FlightRecorder:
     def _open_waits(self) -> Iterator[bytes]:
         """A wait counts from the file's start, unless it is one that the file is saved for."""
         living = self._history.threads()
-        time_from_end = len(self._recorder.maker.sample_id(0, 0)) - _WORD.size
         for tid, sleeper in self._past.sleepers.items():
             is_whole = (tid, sleeper.since) in self._long_waits
             for record in sleeper.records if tid in living else ():
                 is_sample = _KIND.unpack_from(record)[0] == RecordType.SAMPLE
-                at = _SAMPLE_TIME_OFFSET if is_sample else len(record) - time_from_end
+                at = self._recorder.maker.time_at(record)
                 since = _WORD.unpack_from(record, at)[0] if is_whole else self._past.newest
                 if is_sample:
                     self._past.count_sample(since)

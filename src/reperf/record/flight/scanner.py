@@ -8,6 +8,7 @@ from reperf.base.types import Buffer
 from reperf.kernel.syscall import BIG_ENDIAN
 from reperf.perfdata.constants import Misc, RecordType
 from reperf.perfdata.fields.waits import AT_END, KIND_MASK, KIND_SHIFT
+from reperf.perfdata.stream import gaps
 from reperf.record.flight.long_waits import LongWait
 
 if not cython.compiled:
@@ -28,7 +29,7 @@ FIRST_TOOL_TYPE = int(RecordType.ATTR)
 SWITCH_OUT = int(Misc.SWITCH_OUT)
 PREEMPTED = int(Misc.SWITCH_OUT_PREEMPT)
 LOST_SIDE_BAND = int(Misc.LOST_SIDE_BAND)
-LOST_DELAY = 1_000_000  # nanoseconds: a LOST record is stamped after the record that follows it
+LOST_DELAY = gaps.LOST_DELAY
 
 
 class Sleeper:

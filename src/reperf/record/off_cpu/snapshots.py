@@ -114,9 +114,9 @@ class Snapshots:
         """The records that were made since the last call. It looks for more, if it is time."""
         if not self.seconds_left():
             self._look_for_long_sleeps()
-        if sum(ring.take_untold_loss() for ring in self._rings):  # a wait may have ended unseen
-            maker = RecordMaker(self._attr.sample_type, self._id)
-            self._made.append(maker.lost(time.clock_gettime_ns(self._clock)))
+        for last in filter(None, [ring.take_untold_loss() for ring in self._rings]):
+            maker = RecordMaker(self._attr.sample_type, self._id)  # a wait may have ended unseen
+            self._made.append(maker.lost(maker.time_of(last)))
         made, self._made = self._made, []
         return b"".join(made)
 
