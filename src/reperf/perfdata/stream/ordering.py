@@ -195,14 +195,15 @@ class RecordQueue:
             if is_ours:
                 self.gaps.add_untold(time)
             else:
-                self.gaps.add(last if last > self.limit else 0, time, self.decoder.cpu)
+                last = last if last > self.limit else 0
+                self.gaps.add(last, self.newest_at_round, time, self.decoder.cpu)
         return 0
 
     def close_gaps(self) -> I32:
         if self.has_new_losses:
             self.has_new_losses = False
             with cython.gil:
-                self.gaps.end_round(self.times, self.newest_at_round, self.newest)
+                self.gaps.end_round(self.newest)
         return 0
 
     def count(self, kind: U32) -> I32:
