@@ -31,6 +31,7 @@ cdef class LineTable:
     cdef bint is_statement, ends_sequence
     cdef I32 rewind(self) except -1 nogil
     cdef bint next_row(self) except -1 nogil
+    cdef bint next_live_row(self) except -1
     cdef bint run_extended(self) except -1 nogil
     cdef I32 advance_address(self, U64 instructions) except -1 nogil
     cdef I32 save_checkpoints(self) except -1 nogil

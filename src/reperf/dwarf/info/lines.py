@@ -248,17 +248,24 @@ class LineTable:
         self.file, self.line, self.discriminator = file, line, discriminator
         return True
 
+    def next_live_row(self) -> cython.bint:
+        """Passes over the ends of sequences, and the code that the linker has discarded."""
+        is_live: cython.bint = True
+        while True:
+            is_first: cython.bint = self.ends_sequence
+            if not self.next_row():
+                return False
+            if is_first:
+                is_live = self.maps.is_code(self.address)
+            if is_live and not self.ends_sequence:
+                return True
+
     def rows(self, low: U64, high: U64) -> list[tuple[int, int, int, int, bool]]:
         """The address, file, line, column and `is_stmt` of each row in a range."""
         found = []
-        is_live: cython.bint = False
-        is_first: cython.bint = True
         self.rewind()
-        while self.next_row():
-            if is_first:
-                is_live = self.maps.is_code(self.address)
-            is_first = self.ends_sequence
-            if is_live and low <= self.address < high and not self.ends_sequence:
+        while self.next_live_row():
+            if low <= self.address < high:
                 found.append((self.address, self.file, self.line, self.column, self.is_statement))
         return found
 
@@ -276,15 +283,9 @@ class LineTable:
     def statements(self, files: Container[int], first: U64, last: U64) -> dict[int, list[int]]:
         """For each of these lines, the addresses at which the compiler recommends a breakpoint."""
         found: dict[int, list[int]] = {}
-        is_live: cython.bint = False
-        is_first: cython.bint = True
         self.rewind()
-        while self.next_row():
-            if is_first:
-                is_live = self.maps.is_code(self.address)
-            is_first = self.ends_sequence
-            is_wanted: cython.bint = first <= self.line <= last and self.is_statement and is_live
-            if is_wanted and not self.ends_sequence and self.file in files:
+        while self.next_live_row():
+            if first <= self.line <= last and self.is_statement and self.file in files:
                 found.setdefault(self.line, []).append(self.address)
         return found
 
