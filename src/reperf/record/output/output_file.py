@@ -48,11 +48,17 @@ class OutputFile:
                     raise ReperfError(
                         f"{name}: another recorder is still writing it; name a file with -o"
                     )
-            with without_waiting(old), replacing(path, keep_old=True) as partial:
+            with (
+                ExitStack() as lenient,
+                without_waiting(old),
+                replacing(path, keep_old=True) as partial,
+            ):
                 descriptor = os.open(partial, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
                 self._file = self._cleanup.enter_context(os.fdopen(descriptor, "r+b", buffering=0))
                 _keep_owner(path, descriptor)
                 yield self._file
+                # The command runs by now, and may have removed the folder. `secure` sees to that.
+                lenient.enter_context(suppress(FileNotFoundError))
 
     def secure(self) -> str:
         """Where the finished recording is. perf, for one, moves or unlinks it without asking."""
