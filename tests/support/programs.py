@@ -1,5 +1,6 @@
 """Building small programs with known call chains, and recording them with real perf."""
 
+import os
 from pathlib import Path
 
 from support.tools import run, tool
@@ -40,7 +41,9 @@ def compile_program(output, source=THREE_CALLS, *flags, compiler="gcc", suffix="
 def perf_record(output, command, *flags, recorder="perf", event="cpu-clock:u", **options):
     """Records `command` (a path, or a list of words) at 999 Hz."""
     words = command if isinstance(command, list | tuple) else [command]
-    flags = ("-q", "--no-bpf-event", "-e", event, "-F", "999", *flags, "-o", output)
+    # The usual ring holds 60 ms of stack copies, and a busy machine may keep perf waiting longer.
+    ring = ("-m", "8M") if os.geteuid() == 0 and any("dwarf" in str(flag) for flag in flags) else ()
+    flags = ("-q", "--no-bpf-event", *ring, "-e", event, "-F", "999", *flags, "-o", output)
     run(tool(recorder), "record", *flags, "--", *words, **options)
     return Path(output)
 
