@@ -1,22 +1,15 @@
 """Which instructions of a function can run just before which, on x86 and arm64."""
 
 from reperf.objects.code import CodeObject
+from reperf.objects.direct_jumps import arm64_jump, x86_jump
 from reperf.objects.disassembly import MAX_FUNCTION_SIZE
 from reperf.objects.elf.file import EM_386, EM_AARCH64, EM_X86_64
 from reperf.objects.x86_encoding import LONGEST_INSTRUCTION, MAP_0F, ONE_BYTE_MAP, ModRM, decode
 from reperf.tuples import NamedTuple
 
-_SHORT_JCC, _NEAR_JCC = range(0x70, 0x80), range(0x80, 0x90)
-_JMP, _RET, _GROUP_5, _INDIRECT_JMP = (0xE9, 0xEB), (0xC2, 0xC3), 0xFF, 4
+_RET, _GROUP_5, _INDIRECT_JMP = (0xC2, 0xC3), 0xFF, 4
 _NOPS, _UD2 = ((ONE_BYTE_MAP, 0x90), (MAP_0F, 0x1F)), (MAP_0F, 0x0B)
 _ARM64_NOP = 0xD503201F
-# The mask and value of each direct branch, and the first bit and width of its distance.
-_ARM64_BRANCHES = (
-    (0xFC000000, 0x14000000, 0, 26),  # b
-    (0xFF000000, 0x54000000, 5, 19),  # b.cond
-    (0x7E000000, 0x34000000, 5, 19),  # cbz and cbnz
-    (0x7E000000, 0x36000000, 5, 14),  # tbz and tbnz
-)
 
 
 class _Instruction(NamedTuple):
@@ -57,21 +50,17 @@ def predecessors(
 def _decode(code: bytes, machine: int) -> _Instruction | None:
     if machine == EM_AARCH64 and len(code) >= 4:
         word = int.from_bytes(code[:4], "little")
-        for mask, value, first, width in _ARM64_BRANCHES:
-            if word & mask == value:
-                sign = 1 << (width - 1)
-                distance = (((word >> first) & (2 * sign - 1)) ^ sign) - sign
-                return _Instruction(4, first != 0, 4 * distance)
+        if jump := arm64_jump(word):
+            return _Instruction(4, jump.is_conditional, jump.distance)
         is_br, is_ret = word >> 16 == 0xD61F, word >> 16 == 0xD65F
         return _Instruction(4, not (is_br or is_ret), None, is_br, word == _ARM64_NOP)
     found = decode(code, machine == EM_X86_64) if machine in (EM_386, EM_X86_64) else None
     if found is None or found.is_vector:
         return found and _Instruction(found.size)
+    if jump := x86_jump(found):
+        return _Instruction(found.size, jump.is_conditional, jump.distance)
     key = found.opcode_map, found.opcode
     opcode = found.opcode if found.opcode_map == ONE_BYTE_MAP else -1
-    if opcode in (*_JMP, *_SHORT_JCC) or (key[0] == MAP_0F and key[1] in _NEAR_JCC):
-        distance = found.size + int.from_bytes(found.operands, "little", signed=True)
-        return _Instruction(found.size, opcode not in _JMP, distance)
     is_indirect = opcode == _GROUP_5 and ModRM.of(found.operands[0]).reg == _INDIRECT_JMP
     stops = is_indirect or opcode in _RET or key == _UD2
     return _Instruction(found.size, not stops, None, is_indirect, key in _NOPS)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from reperf.objects import x86_encoding
+from reperf.objects.direct_jumps import arm64_jump, x86_distance, x86_jump
 from reperf.objects.elf.file import EM_386, EM_AARCH64, EM_X86_64
 from reperf.objects.x86_encoding import LONGEST_INSTRUCTION, MAP_0F, ONE_BYTE_MAP, ModRM
 from reperf.tuples import NamedTuple
@@ -51,17 +52,14 @@ def _x86(code: bytes, at: int, is_64_bit: bool) -> _Instruction | None:
     if encoding is None:
         return None
     size, opcode, operands = encoding.size, encoding.opcode, encoding.operands
-    target = size + int.from_bytes(operands, "little", signed=True)
+    if jump := x86_jump(encoding):
+        return _Instruction(size, jump.is_conditional, jump.distance)
     if encoding.opcode_map == MAP_0F and not encoding.is_vector:
-        if 0x80 <= opcode <= 0x8F:  # Jcc
-            return _Instruction(size, jump=target)
         return _Instruction(size, goes_on=opcode != 0x0B, is_padding=opcode == 0x1F)  # UD2, NOP
     if encoding.opcode_map != ONE_BYTE_MAP:
         return _Instruction(size)
-    if 0x70 <= opcode <= 0x7F or 0xE0 <= opcode <= 0xE3:  # Jcc, LOOP
-        return _Instruction(size, jump=target)
-    if opcode in (0xE9, 0xEB):  # JMP
-        return _Instruction(size, goes_on=False, jump=target)
+    if 0xE0 <= opcode <= 0xE3:  # LOOP
+        return _Instruction(size, jump=x86_distance(encoding))
     is_indirect_jump = opcode == 0xFF and ModRM.of(operands[0]).reg in (4, 5)
     stops = is_indirect_jump or opcode in (0xC2, 0xC3, 0xCC, 0xF4)  # RET, INT3, HLT
     return _Instruction(size, goes_on=not stops, is_padding=opcode in (0x90, 0xCC))
@@ -69,21 +67,11 @@ def _x86(code: bytes, at: int, is_64_bit: bool) -> _Instruction | None:
 
 def _arm64(code: bytes, at: int) -> _Instruction:
     word = int.from_bytes(code[at : at + 4], "little")
-    if word & 0xFC00_0000 == 0x1400_0000:  # B
-        return _Instruction(4, goes_on=False, jump=_distance(word, 26))
-    if word & 0xFF00_0000 == 0x5400_0000 or word & 0x7E00_0000 == 0x3400_0000:  # B.cond, CBZ
-        return _Instruction(4, jump=_distance(word >> 5, 19))
-    if word & 0x7E00_0000 == 0x3600_0000:  # TBZ
-        return _Instruction(4, jump=_distance(word >> 5, 14))
+    if jump := arm64_jump(word):
+        return _Instruction(4, jump.is_conditional, jump.distance)
     leaves = word & 0xFE20_0000 == 0xD600_0000  # BR, RET
     traps = word < 0x1_0000 or word & 0xFFE0_001F == 0xD420_0000  # UDF, BRK
     return _Instruction(4, goes_on=not (leaves or traps), is_padding=word in (0, 0xD503_201F))
-
-
-def _distance(field: int, bits: int) -> int:
-    """In bytes, from a signed count of instructions in the low bits."""
-    sign = 1 << (bits - 1)
-    return 4 * ((field & (sign - 1)) - (field & sign))
 
 
 _DECODERS: dict[int, Callable[[bytes, int], _Instruction | None]] = {
