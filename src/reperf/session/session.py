@@ -73,9 +73,8 @@ class Session:
         self._stack_filter: Sink | None = None
         self._start_naming()
         self._most_remembered = MOST_REMEMBERED
-        self._selector = Selector(
-            options.filters, time_ranges(options.filters.time, recording), self.machine
-        )
+        self.time_ranges = time_ranges(options.filters.time, recording)
+        self._selector = Selector(options.filters, self.time_ranges, self.machine)
         self._replay: Replay | None = None
         self._setup = WorkerSetup(self)
         self._cleanup = ExitStack()

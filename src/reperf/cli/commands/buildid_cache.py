@@ -154,24 +154,23 @@ def _update(cache: BuildIdCache, file: _File, args: argparse.Namespace) -> None:
 
 
 def _remove(cache: BuildIdCache, file: _File, args: argparse.Namespace) -> None:
-    build_id = ElfFile.open(file.here).build_id
-    if CacheEntries(cache.root).remove(build_id) if build_id else _remove_copy(cache, file):
-        log.debug("removed %s %s", build_id, file.here)
+    binary, held = ElfFile.open(file.here), CacheEntries(cache.root)
+    if held.remove(binary.build_id) if binary.build_id else _remove_copy(held, binary):
+        log.debug("removed %s %s", binary.build_id, file.here)
     else:
         log.warning("%s was not in the cache", file.here)
 
 
-def _remove_copy(cache: BuildIdCache, file: _File) -> list[Entry]:
-    binary = ElfFile.open(file.here)
-    if binary.build_id:
-        return []
-    return CacheEntries(cache.root).remove_copy(take_fingerprint(binary, os.stat(file.here)))
+def _remove_copy(held: CacheEntries, binary: ElfFile) -> list[Entry]:
+    return held.remove_copy(take_fingerprint(binary, os.stat(binary.path)))
 
 
 def _purge(cache: BuildIdCache, file: _File, args: argparse.Namespace) -> None:
-    entries = CacheEntries(cache.root).purge(file.recorded)
+    held = CacheEntries(cache.root)
+    entries = held.purge(file.recorded)
     with suppress(OSError, ReperfError):  # the path need not lead to a binary any more
-        entries += _remove_copy(cache, file)
+        if (binary := ElfFile.open(file.here)).build_id is None:
+            entries += _remove_copy(held, binary)
     for entry in entries:
         log.debug("removed %s %s", entry.build_id, entry.path)
     if not entries:

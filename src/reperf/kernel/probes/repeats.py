@@ -20,6 +20,7 @@ class Repeats:
     def __init__(self, scope: Scope, predecessors: dict[int, list[int]]) -> None:
         self._predecessors = predecessors
         self._calls = scope.calls()
+        self._declarations = sorted({declared for declared, _ in self._calls if declared})
         rows = scope.rows()
         self._entry = rows[0] if rows else None
         self._rows = [row for row in rows if row.is_statement]
@@ -117,7 +118,7 @@ class Repeats:
 
     def _is_new(self, row: Row, rows: list[Row]) -> bool:
         """False if another of `rows` with its column can run just before, but for its callees."""
-        declarations = sorted({declared for declared, _ in self._calls if declared})
+        declarations = self._declarations
 
         def function_of(other: Row) -> int:
             return bisect_right(declarations, other.line)

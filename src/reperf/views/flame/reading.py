@@ -6,7 +6,6 @@ from reperf.annotate.source_text import SourceFiles, SourceRoot
 from reperf.profile.model import Profile
 from reperf.profile.sinks.needs import NAMED_STACKS, Needs
 from reperf.profile.sinks.sample_log import SampleLog
-from reperf.session.filters import time_ranges
 from reperf.session.session import Session
 from reperf.session.waits.events import waiting_event
 from reperf.session.waits.log import make_wait_log, missing_wakers
@@ -22,8 +21,7 @@ def read_for_page(
     session: Session, timed: bool, sources: SourceRoot | None
 ) -> tuple[Profile, Details]:
     """With `sources`, it has the text of the lines that were sampled."""
-    filters = session.options.filters
-    ranges = time_ranges(filters.time, session.recording)
+    filters, ranges = session.options.filters, session.time_ranges
     column = time_column(session.recording, ranges)
     columns = frozenset([column] if timed else [])
     needs = NAMED_STACKS | Needs(lines=sources is not None, columns=columns)
