@@ -10,7 +10,7 @@ _XOP_MAP_WITH_BYTE, _XOP_MAP_WITH_DWORD = 8, 10
 _NO_MAP, _APX_MAP, _MAP_WITH_DWORD = -1, 4, 7
 
 OPERAND_SIZE_PREFIX, ADDRESS_SIZE_PREFIX = 0x66, 0x67
-REX_B, REX_X, REX_W = 1, 2, 8
+REX_B, REX_X, REX_R, REX_W = 1, 2, 4, 8
 REX_B4, REX_X4 = 0x10, 0x20  # only REX2 has these, for the registers from r16 on
 
 _LEGACY_PREFIXES = bytes.fromhex("26 2e 36 3e 64 65 66 67 f0 f2 f3")

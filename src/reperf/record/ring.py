@@ -20,7 +20,7 @@ from reperf.errors import ReperfError
 from reperf.kernel import syscall
 from reperf.kernel.event_names import Event
 from reperf.kernel.refusals import HARMLESS, explain_refusal, kernel_setting
-from reperf.perfdata.constants import AttrFlag, RecordType
+from reperf.perfdata.constants import MAX_RECORD_SIZE, AttrFlag, RecordType
 from reperf.tuples import NamedTuple
 
 log = logging.getLogger(__name__)
@@ -101,7 +101,7 @@ class Ring:
         if head & LOW_HALF != self.full_at[0]:
             return None
         self.full_at[0] = 1
-        for size in range(_HEADER.size, min(self.size, 1 << 16), _HEADER.size):
+        for size in range(_HEADER.size, min(self.size, MAX_RECORD_SIZE), _HEADER.size):
             kind, stated = _HEADER.unpack_from(self.data, (head - size) % self.size)
             if stated == size and 0 < kind < RecordType.ATTR:
                 return self.record_at((head - size) % self.size)

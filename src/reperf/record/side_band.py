@@ -134,11 +134,16 @@ class RecordMaker(NamedTuple):
         body = fields + terminated(name) + self.sample_id(HOST_PID, 0)
         return ENCODER.record(RecordType.MMAP, body, CpuMode.KERNEL)
 
+    @property
+    def time_from_end(self) -> int:
+        """In any record of the kernel's but a sample. Only the thread's ids come before it."""
+        return len(self.sample_id(0, 0)) - 8
+
     def time_at(self, record: bytes) -> int:
         """Where the time lies in a sample, or in any other record of the kernel's."""
         if int.from_bytes(record[:4], sys.byteorder) == RecordType.SAMPLE:
             return 32  # after the header, the event's id, the address and the thread
-        return len(record) - len(self.sample_id(0, 0)) + 8
+        return len(record) - self.time_from_end
 
     def time_of(self, record: bytes) -> int:
         return int.from_bytes(record[self.time_at(record) :][:8], sys.byteorder)

@@ -39,7 +39,6 @@ class SideBandReader:
         self._binaries = binaries
         self._clock = clock
         self._recover = recover
-        self._time_from_end = len(maker.sample_id(0, 0)) - _WORD.size
         self._backlog: deque[bytes] = deque()
         self._backlog_size = 0
         self._lost = 0
@@ -80,19 +79,16 @@ class SideBandReader:
                 self._add_to_backlog(data)
                 # The kernel tells of a loss only with the ring's next record, which may be late.
                 if size + ring.unread_size() > ring.size - _LARGEST_RECORD_SIZE:
-                    gaps.append(self._time_of_last(data))
+                    gaps.append(self._maker.time_of(data))  # that of the last record
         if gaps:
             self.born.clear()  # an exit may be lost, and its id be used again
             gap = self._maker.lost(min(gaps), Misc.LOST_SIDE_BAND)
             self._add_to_backlog(gap + self._current_state())
 
-    def _time_of_last(self, records: bytes) -> int:
-        return int(_WORD.unpack_from(records, len(records) - self._time_from_end)[0])
-
     def _current_state(self) -> bytes:
         """Timed before we look, so that the kernel's record of any later change prevails."""
         now = _WORD.pack(time.clock_gettime_ns(self._clock))
-        back = self._time_from_end
+        back = self._maker.time_from_end
         return b"".join(
             record[:-back] + now + record[-back:][_WORD.size :] for record in self._recover()
         )

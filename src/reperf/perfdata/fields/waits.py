@@ -15,6 +15,7 @@ from reperf.tuples import NamedTuple
 
 KIND_SHIFT = 9  # a snapshot has a WaitKind there, and so has the sample that a wait is read as
 KIND_MASK = 3
+SNAPSHOT_BITS = KIND_MASK << KIND_SHIFT
 AT_END = 1 << 11  # the events stopped at this moment
 BEGAN_UNSEEN = 1 << 12  # only as a wait is read; AT_END then says that it did not end
 UNDISTURBED = 1 << 3  # the thread has not run since its last snapshot

@@ -9,7 +9,7 @@ from __future__ import annotations
 import cython
 
 from reperf.perfdata.constants import Misc, RecordType
-from reperf.perfdata.fields.waits import KIND_MASK, KIND_SHIFT
+from reperf.perfdata.fields import waits
 from reperf.perfdata.stream.gaps import Gaps
 
 if not cython.compiled:
@@ -23,7 +23,7 @@ if not cython.compiled:
 
 SAMPLE, LOST = int(RecordType.SAMPLE), int(RecordType.LOST)
 SWITCH, SWITCH_CPU_WIDE = int(RecordType.SWITCH), int(RecordType.SWITCH_CPU_WIDE)
-SNAPSHOT_BITS, LOST_SIDE_BAND = KIND_MASK << KIND_SHIFT, int(Misc.LOST_SIDE_BAND)
+SNAPSHOT_BITS, LOST_SIDE_BAND = waits.SNAPSHOT_BITS, int(Misc.LOST_SIDE_BAND)
 FIRST_TOOL_TYPE = int(RecordType.ATTR)
 FINISHED_ROUND = int(RecordType.FINISHED_ROUND)
 COUNTED_TYPES = 256  # higher ones count as type 0

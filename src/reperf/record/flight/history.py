@@ -43,9 +43,8 @@ class _Process:
         self.threads = {pid}
         self.names: dict[int, _Entry] = {}
         self.namespaces: dict[int, _Entry] = {}
-        self.births: dict[
-            int, _Entry
-        ] = {}  # without one, perf takes a thread for its id's last user
+        # Without its fork, perf takes a thread for the last user of its id.
+        self.births: dict[int, _Entry] = {}
 
     def entries(self) -> Iterable[_Entry]:
         by_thread = (each.values() for each in (self.names, self.namespaces, self.births))

@@ -7,7 +7,7 @@ import cython
 from reperf.base.types import Buffer
 from reperf.kernel.syscall import BIG_ENDIAN
 from reperf.perfdata.constants import Misc, RecordType
-from reperf.perfdata.fields.waits import AT_END, KIND_MASK, KIND_SHIFT
+from reperf.perfdata.fields import waits
 from reperf.perfdata.stream import gaps
 from reperf.record.flight.long_waits import LongWait
 
@@ -19,8 +19,8 @@ if not cython.compiled:
     from reperf.perfdata.layouts import SampleLayouts
     from reperf.perfdata.samples import SampleDecoder
 
-SNAPSHOT_BITS = KIND_MASK << KIND_SHIFT
-EVENTS_STOPPED = AT_END
+SNAPSHOT_BITS = waits.SNAPSHOT_BITS
+EVENTS_STOPPED = waits.AT_END
 SAMPLE = int(RecordType.SAMPLE)
 SWITCH = int(RecordType.SWITCH)
 SWITCH_CPU_WIDE = int(RecordType.SWITCH_CPU_WIDE)
