@@ -8,9 +8,11 @@ from pathlib import Path
 import psutil
 import pytest
 from support.known_profile import CLOCK_TOTAL, FUNCTIONS, known_recording
+from support.objects import build_id_of
 from support.perfdata_builder import KERNEL_START, PerfDataBuilder
 from support.profiles import read
-from support.tools import REPERF, refusal, reperf, run
+from support.programs import compile_program, symbol_addresses
+from support.tools import REPERF, newest_perf, refusal, reperf, run, tool
 
 from reperf.errors import ReperfError
 from reperf.profile.merging import Merger
@@ -18,6 +20,7 @@ from reperf.profile.sinks.needs import Needs
 from reperf.session import multi
 from reperf.session.inputs import find_recordings
 from reperf.session.options import ReadOptions
+from reperf.session.session import Session
 
 FOLDED = ("export", "--format", "folded", "-e", "cpu-clock")
 
@@ -65,6 +68,44 @@ def test_a_rebuilt_program_keeps_its_own_names(tmp_path, build_id):
     merger.add(read(known_recording(path, functions=FUNCTIONS[::-1], build_id=build_id)))
     assert "token" in leaf_periods(first)
     assert leaf_periods(merger.profile) == {name: 2 * n for name, n in leaf_periods(first).items()}
+
+
+@pytest.mark.parametrize("order", [("bare", "whole"), ("whole", "bare")], ids="-".join)
+def test_an_input_without_debug_information_takes_none_from_another(tmp_path, order):
+    program = compile_program(tmp_path / "whole")
+    run(tool("strip"), "--strip-debug", program, "-o", tmp_path / "bare")
+    leaf = symbol_addresses(program)["leaf"]
+    merger, parts = Merger(), {}
+    for name in order:
+        data = PerfDataBuilder()
+        data.mmap(7, 0x50_0000, str(tmp_path / name), build_id=build_id_of(program))
+        for offset in range(0x40):
+            data.sample(7, 0x50_0000 + leaf + offset)
+        with Session.open(str(data.write(tmp_path / "perf.data")), ReadOptions()) as session:
+            parts[name] = session.profile(Needs(symbols=True, inlines=True, lines=True))
+        merger.add(parts[name])
+
+    def levels(profile):
+        frames = map(profile.names.levels, sorted(set(profile.totals.leaves)))
+        return [[(each.function.name, each.line) for each in frame] for frame in frames]
+
+    assert "spin_for" in str(levels(parts["whole"])) and "spin_for" not in str(
+        levels(parts["bare"])
+    )
+    assert levels(merger.profile) == levels(parts["whole"])
+
+
+@pytest.mark.heavy
+def test_the_vdso_of_the_newest_perf_merges_with_ours(tmp_path):
+    source = """#include <time.h>
+    int main(void) { for (int i = 0; i < 3000000; i++) clock_gettime(1, &(struct timespec){}); }"""
+    program = compile_program(tmp_path / "clock", source)
+    newest_perf("record", "-e", "cpu-clock:u", "-o", tmp_path / "perf.data", program)
+    reperf("record", "-e", "cpu-clock:u", "-o", tmp_path / "ours.data", program)
+    job = multi.Job(ReadOptions(), Needs(symbols=True))
+    profile, _ = multi.read_many(find_recordings([str(tmp_path)]), job)
+    assert len(profile.merged) == 2
+    assert [ref.name for ref in profile.objects].count("[vdso]") == 1
 
 
 def test_a_kernel_merges_across_boots(tmp_path):

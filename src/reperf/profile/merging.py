@@ -143,27 +143,46 @@ class Merger:
         names, added = self.profile.names, part.names
         functions: dict[int, int] = {}
         numbers: IntList = IntList([0] * len(frames))
+        better: dict[int, int] = {}  # of the whole's frames, those that the part knows more of
         frame: I32
         for frame in used:
             owner: I32 = frames.object_of(frame)
             offset: U64 = (frames.offset_of(frame) + slides.items[owner]) & ALL_BITS
-            numbers.items[frame] = known.intern(
-                objects.items[owner], offset, frames.flags_of(frame)
-            )
-            if numbers.items[frame] < len(names):
-                continue
-            levels = range(added.level_starts[frame], added.level_starts[frame + 1])
-            # A session numbers the symbol first.
-            for level in (levels.stop - 1, *levels):
-                if (index := added.level_functions[level]) not in functions:
-                    functions[index] = self._add_function(added.functions[index], objects, slides)
-            for level in levels:
-                names.level_functions.append(functions[added.level_functions[level]])
-                names.level_files.append(self._add_file(added.files[added.level_files[level]]))
-                names.level_lines.append(added.level_lines[level])
-                names.level_discriminators.append(added.level_discriminators[level])
-            names.level_starts.append(len(names.level_functions))
+            number: I32 = known.intern(objects.items[owner], offset, frames.flags_of(frame))
+            numbers.items[frame] = number
+            if number >= len(names):
+                self._add_levels(added, frame, functions, objects, slides)
+            elif _has_debug_info(added, frame) and not _has_debug_info(names, number):
+                better[number] = frame
+        if better:
+            kept = list(range(len(names)))
+            for number, frame in better.items():
+                kept[number] = len(names)
+                self._add_levels(added, frame, functions, objects, slides)
+            names.keep_frames(kept)
         return numbers
+
+    def _add_levels(
+        self,
+        added: FrameNames,
+        frame: int,
+        functions: dict[int, int],
+        objects: IntList,
+        slides: WordList,
+    ) -> None:
+        """Names one more frame of the whole."""
+        names = self.profile.names
+        levels = range(added.level_starts[frame], added.level_starts[frame + 1])
+        # A session numbers the symbol first.
+        for level in (levels.stop - 1, *levels):
+            if (index := added.level_functions[level]) not in functions:
+                functions[index] = self._add_function(added.functions[index], objects, slides)
+        for level in levels:
+            names.level_functions.append(functions[added.level_functions[level]])
+            names.level_files.append(self._add_file(added.files[added.level_files[level]]))
+            names.level_lines.append(added.level_lines[level])
+            names.level_discriminators.append(added.level_discriminators[level])
+        names.level_starts.append(len(names.level_functions))
 
     def _add_function(self, function: Function, objects: IntList, slides: WordList) -> int:
         functions = self.profile.names.functions
@@ -188,6 +207,14 @@ def _recording_of(part: Profile, events: IntList) -> MergedRecording:
         frozenset([events[index] for index in sampled]),
         frozenset([events[index] for index in chainless]),
     )
+
+
+def _has_debug_info(names: FrameNames, frame: I32) -> bool:
+    """Whether it has a line or an inlined call. One bundle of a build may lack what another has."""
+    starts: IntList = names.level_starts
+    lines: IntList = names.level_lines
+    first: I32 = starts.items[frame]
+    return starts.items[frame + 1] > first + 1 or lines.items[first] != 0
 
 
 def _used_frames(part: Profile) -> IntList:

@@ -41,6 +41,18 @@ class FrameNames:
         """How many frames have been named."""
         return len(self.level_starts) - 1
 
+    def keep_frames(self, frames: list[int]) -> None:
+        """Frame `f` gets the levels that `frames[f]` had."""
+        levels, starts = IntList(), IntList([0])
+        for frame in frames:
+            levels.extend(IntList(range(self.level_starts[frame], self.level_starts[frame + 1])))
+            starts.append(len(levels))
+        self.level_starts = starts
+        self.level_functions = self.level_functions.picked(levels)
+        self.level_files = self.level_files.picked(levels)
+        self.level_lines = self.level_lines.picked(levels)
+        self.level_discriminators = self.level_discriminators.picked(levels)
+
     def symbol(self, frame: int) -> Function:
         return self.functions[self.level_functions[self.level_starts[frame + 1] - 1]]
 

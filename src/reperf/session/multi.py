@@ -6,13 +6,14 @@ import signal
 import threading
 import time
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from contextlib import closing
 from typing import Any
 
 from reperf import optional
 from reperf.errors import ReperfError, UsageError
+from reperf.objects.identity import ObjectKind, ObjectRef
 from reperf.objects.options import SymbolOptions
 from reperf.parallel import thread_count
 from reperf.profile.merging import Merger
@@ -78,13 +79,22 @@ def _about(path: str, message: str) -> str:
 def _read(path: str, job: Job) -> Outcome:
     try:
         with Session.open(path, job.options) as session:
-            return Outcome(session.profile(job.needs, warn=False))
+            profile = session.profile(job.needs, warn=False)
+            return Outcome(profile._replace(objects=list(_with_vdso_ids(session))))
     except ReperfError as error:
         return Outcome(None, str(error))
     except OSError as error:
         return Outcome(None, f"{error.filename or path}: {error.strerror or error}")
     except MemoryError:
         return Outcome(None, "out of memory")
+
+
+def _with_vdso_ids(session: Session) -> Iterator[ObjectRef]:
+    """perf 7 records no id for the vdso, which would then match no other recorder's."""
+    for number, ref in enumerate(session.objects):
+        lacks_id = ref.kind is ObjectKind.VDSO and not ref.build_id
+        vdso = session.code(number).binary() if lacks_id else None
+        yield ref._replace(build_id=vdso.build_id) if vdso else ref
 
 
 class _Transcript(logging.Handler):
