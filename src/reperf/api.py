@@ -20,7 +20,13 @@ from reperf.objects.options import SymbolOptions
 from reperf.perfdata.events import WAKE_UP_NAME
 from reperf.profile import model
 from reperf.profile.calls import CallKind, function_calls
-from reperf.profile.event_choice import choose_event, find_event, recorded_parts, unit_of
+from reperf.profile.event_choice import (
+    choose_event,
+    distinct_names,
+    find_event,
+    recorded_parts,
+    unit_of,
+)
 from reperf.profile.frame_details import Frame, frame_details
 from reperf.profile.function_names import names_called
 from reperf.profile.quality.notices import notices
@@ -147,8 +153,9 @@ class Profile:
         ):
             earlier = sums.get(index, (0, 0))
             sums[index] = earlier[0] + samples, earlier[1] + period
+        names = distinct_names(self._model.events)
         return [
-            Event(printable(event.name), unit_of(event), *sums[index])
+            Event(printable(names[index]), unit_of(event), *sums[index])
             for index, event in enumerate(self._model.events)
             if index in sums
         ]
@@ -240,6 +247,7 @@ class Profile:
         """In the order of `reperf script`."""
         profile, log, formats = self._source
         frames_of = cache(partial(frame_details, profile))
+        event_names = distinct_names(profile.events)
         for sample in self._chosen:
             thread, event = profile.threads[log.threads[sample]], log.events[sample]
             stop = StopReason(log.stops[sample])
@@ -251,7 +259,7 @@ class Profile:
                 thread.tid,
                 printable(thread.comm),
                 log.cpus[sample] if log.cpus[sample] >= 0 else None,
-                printable(profile.events[event].name),
+                event_names[event],
                 log.periods[sample],
                 log.ips[sample],
                 tuple(chain.from_iterable(map(frames_of, stack))),

@@ -1,8 +1,11 @@
-"""One rule pairs the events of two recordings."""
+"""Choosing an event by its name, and pairing the events of two recordings."""
 
 import pytest
 from support.outputs import command_output
-from support.perfdata_builder import PerfDataBuilder
+from support.perfdata_builder import BASIC, PerfDataBuilder
+from support.tools import reperf
+
+from reperf import api
 
 
 @pytest.mark.parametrize("command", ["diff {0}.old", "flamegraph -o - --baseline {0}.old"])
@@ -16,3 +19,17 @@ def test_an_event_pairs_with_itself_at_another_rate_and_with_no_other(command, t
     assert command_output(command, new)[0] == 0
     write("perf.data.old", "page-faults", config=2)
     assert command_output(command, new)[0] != 0
+
+
+def test_the_second_event_of_one_name_can_be_chosen(tmp_path):
+    data = PerfDataBuilder(name="cycles").event("cycles", BASIC).mmap(7, 0x1000, "/no/lib.so")
+    data.sample(7, 0x1010, period=3).sample(7, 0x1010, period=5, event=1)
+    path = data.write(tmp_path / "perf.data")
+    folded = ("export", "--format", "folded", "-i", path)
+    first = reperf(*folded)
+    assert first.stdout.endswith(" 3\n") and "--event can choose cycles#2" in first.stderr
+    assert reperf(*folded, "-e", "cycles#2").stdout.endswith(" 5\n")
+    assert "cycles, cycles#2" in reperf(*folded, "-e", "cycles#3", check=False).stderr
+    profile = api.open(path)
+    assert [(each.name, each.period) for each in profile.events] == [("cycles", 3), ("cycles#2", 5)]
+    assert [sample.event for sample in profile.samples()] == ["cycles", "cycles#2"]

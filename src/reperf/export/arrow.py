@@ -12,6 +12,7 @@ from reperf.export.stack_columns import stack_columns
 from reperf.parallel import run_ahead
 from reperf.profile.call_stacks import CallStacks
 from reperf.profile.calls import Calls, by_name, function_calls
+from reperf.profile.event_choice import distinct_names
 from reperf.profile.quality.notices import notices
 from reperf.profile.sinks.batch import SampleBatch
 from reperf.profile.stacks import StackTable
@@ -56,7 +57,7 @@ class _Columns:
         self._pids = self._array(IntList(thread.pid for thread in profile.threads))
         self._tids = self._array(IntList(thread.tid for thread in profile.threads))
         self._comms = self._texts(thread.comm for thread in profile.threads)
-        self._events = self._texts(event.name for event in profile.events)
+        self._events = self._texts(distinct_names(profile.events))
         self._functions = self._texts(call.name for call in calls)
         self._objects = self._texts(call.object for call in calls)
         self._cuts = self._texts(stop.label if stop.is_early else None for stop in StopReason)
@@ -119,8 +120,9 @@ class _Columns:
             samples = self._raw(self._chosen.part(first, min(first + _ROWS_WITH_FIELDS, count)))
             for event in by_event.keys() & set(samples.events.to_array()):
                 by_event[event].survey(samples)
+        names = distinct_names(profile.events)
         return {
-            printable(profile.events[event].name): fields
+            printable(names[event]): fields
             for event, fields in by_event.items()
             if not fields.is_empty
         }

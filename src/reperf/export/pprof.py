@@ -10,7 +10,7 @@ from reperf.errors import ReperfError
 from reperf.objects.elf.file import PF_X, ElfFile
 from reperf.objects.identity import ObjectKind, ObjectRef
 from reperf.profile.calls import function_call
-from reperf.profile.event_choice import unit_of
+from reperf.profile.event_choice import distinct_names, unit_of
 from reperf.profile.model import Profile
 from reperf.profile.quality.notices import notices
 from reperf.text import printable
@@ -45,8 +45,9 @@ _PAGE_MASK = 0xFFF
 def write_pprof(profile: Profile, events: list[int], output: BinaryIO) -> None:
     """Each event has two values, its samples and their period. The first period is the default."""
     writer = _Writer(profile, output)
+    names = distinct_names(profile.events)
     for event in events:
-        name = profile.events[event].name
+        name = names[event]
         samples = f"{name}_samples" if len(events) > 1 else "samples"
         writer.add_fields(SAMPLE_TYPE, [samples, "count"])
         writer.add_fields(SAMPLE_TYPE, [name, unit_of(profile.events[event])])
@@ -55,7 +56,7 @@ def write_pprof(profile: Profile, events: list[int], output: BinaryIO) -> None:
     writer.add_locations()
     writer.add_functions()
     writer.add_mappings()
-    writer.finish(profile.events[events[0]].name)
+    writer.finish(names[events[0]])
 
 
 def _code_layout(ref: ObjectRef) -> tuple[int, int] | None:

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from operator import attrgetter
 
@@ -45,15 +46,27 @@ def choose_event(profile: Profile, name: str | None) -> int:
     return event
 
 
+def distinct_names(events: Sequence[Event]) -> list[str]:
+    """Two groups may count the same event. The second of one name is `NAME#2`."""
+    seen: Counter[str] = Counter()
+    names = []
+    for event in events:
+        seen[event.name] += 1
+        names.append(event.name if seen[event.name] == 1 else f"{event.name}#{seen[event.name]}")
+    return names
+
+
 def find_event(events: list[Event], name: str) -> int:
     """By its whole name, or failing that by its name without modifiers or terms."""
-    names = [event.name for event in events]
+    names = distinct_names(events)
     if name in names:
         return names.index(name)
     alike = [index for index, each in enumerate(names) if each.startswith((f"{name}:", f"{name}/"))]
     if len(alike) != 1:
         known = ", ".join(
-            each.name for each in events if not each.is_dummy and each.name != WAKE_UP_NAME
+            each
+            for each, event in zip(names, events, strict=True)
+            if not event.is_dummy and each != WAKE_UP_NAME
         )
         raise UsageError(f"'{name}' is not one of the recorded events: {known}")
     return alike[0]
@@ -64,9 +77,10 @@ def choose_sole_event(profile: Profile, name: str | None) -> int:
     event = choose_event(profile, name)
     whole = profile.events[event]
     written = (event, *whole.parts) if is_hybrid_sum(whole) else (event,)
-    others = [profile.events[each].name for each in sampled_events(profile) if each not in written]
+    names = distinct_names(profile.events)
+    others = [names[each] for each in sampled_events(profile) if each not in written]
     if others and name is None:
-        log.info("writing %s; --event can choose %s", profile.events[event].name, ", ".join(others))
+        log.info("writing %s; --event can choose %s", names[event], ", ".join(others))
     return event
 
 

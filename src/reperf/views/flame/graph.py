@@ -8,7 +8,7 @@ from reperf.perfdata.events import WAKE_UP_NAME, Event
 from reperf.profile.builds import comparable
 from reperf.profile.call_stacks import CallStacks
 from reperf.profile.calls import Call, CallKind, Calls, calls_by_name
-from reperf.profile.event_choice import sampled_events
+from reperf.profile.event_choice import distinct_names, sampled_events
 from reperf.profile.model import Profile
 from reperf.profile.quality.notices import notices, warnings
 from reperf.profile.stacks import StackTable
@@ -81,9 +81,10 @@ def flame_graph(
     timed = times and timed_rows(folder, times, builder.table, builder.calls.items)
     rows, timeline = timed or (_untimed_rows(folder), None)
     before = old and _untimed_rows(builder.folder(old, [twins[each] for each in shown], {}))
+    names = distinct_names(profile.events)
     return FlameGraph(
         printable(title),
-        [profile.events[index] for index in shown],
+        [profile.events[index]._replace(name=names[index]) for index in shown],
         shown.index(event),
         [(name, tid) for name, tid, _ in builder.threads],
         builder.calls.items,
