@@ -104,6 +104,13 @@ def test_a_lost_mapping_does_not_cut_a_chain(app):
     assert judged(app, KEEPS, JUNK, KEEPS, START) == ([JUNK, KEEPS, START], StopReason.ROOT)
 
 
+def test_junk_from_assembly_without_rules_is_not_taken_for_a_lost_mapping(app):
+    """A realigned frame may have the old stack pointer where a record has the old frame pointer."""
+    bare = 0x1F10
+    assert judged(app, bare, JUNK, KEEPS, START) == ([], StopReason.NO_FRAME_POINTER)
+    assert judged(app, JIT, JUNK, KEEPS, START) == ([JUNK, KEEPS, START], StopReason.ROOT)
+
+
 def test_a_chain_is_not_judged_without_its_binary(app):
     app.path.unlink()
     assert judged(app, LEAVES, KEEPS + 3, JUNK) == ([KEEPS + 3, JUNK], StopReason.RECORDED)

@@ -9,6 +9,7 @@ from reperf.unwind.base cimport (
     ROOT, USER_MARKER, UserState,
 )
 from reperf.unwind.fast_path cimport FastPath, Frame
+from reperf.unwind.object_rules cimport ObjectRules
 from reperf.unwind.pointer_use cimport (
     INTERRUPTS, IS_OUTERMOST, JUMPS, KEEPS, LEAVES, MAY_KEEP, NO_BINARY, NO_FRAME,
     NON_LOCAL_JUMP, NOT_YET_KNOWN, REUSES, PointerUse,
@@ -40,6 +41,7 @@ cdef class ChainJudge:
     cdef I64 append_known(self, I64 index, I64 end) except -1 nogil
     cdef I32 append(self, U64 address, I32 flags) except -1 nogil
     cdef bint is_an_unwinders(self, U64 address, I32 entry) except -1 nogil
+    cdef bint is_trusted(self, I32 entry, I32 use) except -1 nogil
     cdef bint has_lost_mapping(self, I32 entry, I64 next_index) except -1 nogil
     cdef bint may_be_skipped_to(self, I32 entry, I32 use, I32 caller_use) except -1 nogil
     cdef I32 end_at_junk(self, I32 entry, I32 use, U64 address, I32 caller) except -1 nogil

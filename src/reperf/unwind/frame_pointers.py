@@ -29,6 +29,7 @@ if not cython.compiled:
         UserState,
     )
     from reperf.unwind.fast_path import FastPath, Frame
+    from reperf.unwind.object_rules import ObjectRules
     from reperf.unwind.pointer_use import (
         INTERRUPTS,
         IS_OUTERMOST,
@@ -190,7 +191,7 @@ class ChainJudge:
             if caller_use == NO_FRAME and not (use == INTERRUPTS and caller != UNMAPPED):
                 if self.is_an_unwinders(address, caller):
                     return NOT_A_RAW_CHAIN
-                if use >= LEAVES or not self.has_lost_mapping(caller, index):
+                if not (self.is_trusted(entry, use) and self.has_lost_mapping(caller, index)):
                     return self.end_at_junk(entry, use, address, caller)
                 caller_use = MAY_KEEP
             elif use >= LEAVES:
@@ -239,6 +240,12 @@ class ChainJudge:
         if entry == UNMAPPED:
             return address == USER_MARKER
         return self.returns.follows_call(address + 1)
+
+    def is_trusted(self, entry: I32, use: I32) -> cython.bint:
+        """Whether its record outweighs a missing mapping. In a file without rules it does not."""
+        if use != MAY_KEEP:
+            return use == KEEPS
+        return entry == UNMAPPED or cython.cast(ObjectRules, self.cache.rules_of(entry)).is_opaque
 
     def has_lost_mapping(self, entry: I32, next_index: I64) -> cython.bint:
         """An address outside all mappings is no junk if a sound one follows it."""

@@ -6,6 +6,7 @@ from reperf.dwarf.cfi.table cimport CfiTable
 from reperf.unwind.base cimport ROOT
 from reperf.unwind.code_reader cimport UNREADABLE, CodeReader
 from reperf.unwind.x86.entry cimport EntrySearch
+from reperf.unwind.x86.realigned cimport RealignedEpilogue
 from reperf.unwind.x86.rule_check cimport RuleCheck
 
 cdef I32 NONE, NOT_CODE, STOP
@@ -14,6 +15,7 @@ cdef I32 NONE, NOT_CODE, STOP
 cdef class ObjectRules:
     cdef object code, arch, other_tables, code_analysis, guesses
     cdef dict go_names
+    cdef RealignedEpilogue realigned
     cdef bint is_missing, is_go, is_greenlet, is_opaque, is_data, reads_x86, signals_first, epilogues_first
     cdef RuleSet rule_set
     cdef CfiTable eh_frame

@@ -25,6 +25,7 @@ if not cython.compiled:
     from reperf.unwind.base import ROOT
     from reperf.unwind.code_reader import UNREADABLE, CodeReader
     from reperf.unwind.x86.entry import EntrySearch
+    from reperf.unwind.x86.realigned import RealignedEpilogue
     from reperf.unwind.x86.rule_check import RuleCheck
 
 # Negative numbers take the place of a rule where there is none. A StopReason `s` is `STOP - s`.
@@ -70,6 +71,7 @@ class ObjectRules:
         self.call_values, self.call_masks = as_numbers(arch.calls)
         self.check = RuleCheck(arch, self.reader, rule_set, self.entry_rule)
         self.entry_search = EntrySearch(self.reader, arch)
+        self.realigned = RealignedEpilogue(arch, self.reader, rule_set)
         self.guesses: Guesses | None = None
         if arch in (X86_64, I386) and not self.is_opaque:
             # A JIT patches its code, so `reader`, which tells calls from junk, reads no jitdump.
@@ -91,6 +93,13 @@ class ObjectRules:
                 return STOP - StopReason.OTHER_STACK
             if rule >= 0 and self.reads_x86 and self.is_jumping(rule, offset, exact):
                 return STOP - StopReason.NON_LOCAL_JUMP
+            if (
+                rule >= 0
+                and exact
+                and self.reads_x86
+                and self.realigned.has_popped_pointer(rule, offset)
+            ):
+                return self.rule_set.without_expressions(rule)
             if self.is_greenlet and runtimes.restores_greenlet(self.code, offset):
                 return STOP - StopReason.NON_LOCAL_JUMP
         if rule == NONE and not exact and self.code_analysis.is_data(offset):

@@ -82,6 +82,8 @@ class PointerUse:
         saved: I32 = self.rule_set.register_rule(rule, self.pointer_column)
         if saved >= 0 and self.rule_set.kind(saved) == EXPRESSION:  # a realigned stack
             return KEEPS
+        if self.rule_set.kind(rule) == VAL_EXPRESSION and self.rule_set.flags(rule) & GUESS:
+            return LEAVES if saved < 0 else REUSES  # its record, if any, lies above the realignment
         if self.has_frame_record(rule, saved):
             if self.rule_set.flags(rule) & GUESS:
                 return MAY_KEEP

@@ -246,6 +246,19 @@ def test_where_no_return_tells_the_frame_the_entry_does(tmp_path, source, words)
     assert from_leaf(app, at["here"], [STALE] * words) == WHOLE
 
 
+@pytest.mark.parametrize("callee", ["hlt", "call *%rax; ret", "jmp ."])
+def test_a_frameless_caller_is_believed_only_if_its_callee_returns(tmp_path, callee):
+    app, at = process(tmp_path, f"call 1f; here: ret; 1: {callee}")
+    found = callers(app, LEAF, [at["here"], STALE, 0, CALLER, START], {RBP: STACK + 16})
+    assert found == ([at["here"], CALLER, START], StopReason.ROOT)
+
+
+@pytest.mark.parametrize("load", ["mov %rdi, %rsp", "mov (%rdi), %rsp"])
+def test_a_switch_of_fibers_does_not_lead_to_the_other_stack(tmp_path, load):
+    app, at = process(tmp_path, f"here: {load}; pop %rbx; ret")
+    assert callers(app, at["here"], [STACK + 16, 0, 0, STALE, START], {5: STACK + 16}) == CUT
+
+
 @pytest.mark.parametrize("name", ["bare.isra.0", "bare.part.1", "bare.__uniq.23.llvm.45"])
 def test_a_clone_has_an_entry_of_its_own(tmp_path, name):
     app, at = process(tmp_path, "push %rbx; call *%rax; here: jmp *%rax", name=name)

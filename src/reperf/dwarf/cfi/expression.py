@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import cython
 
-from reperf.dwarf.cfi.expression_code import decode_expression
+from reperf.dwarf.cfi.expression_code import decode_expression, encode_load
 
 if not cython.compiled:
     from reperf.base.cursor import Cursor, to_signed
@@ -88,6 +88,10 @@ class Expressions:
                 self.operations.append(operation)
                 self.operands.append(operand)
         return self.numbers[key]
+
+    def add_load(self, register: int, slot: int, addend: int) -> int:
+        """The 64-bit word at an offset from a register, plus a constant."""
+        return self.add(encode_load(register, slot, addend), False, 8)
 
     def evaluate(self, number: I32, state: FrameState, push: cython.bint, pushed: U64) -> I32:
         """Runs an expression, on a stack that starts with `pushed` if `push` is set."""

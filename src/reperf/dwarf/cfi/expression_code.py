@@ -1,5 +1,7 @@
 """Rewrites a DWARF expression in a small subset of DWARF's operations, each with one operand."""
 
+import struct
+
 import cython
 
 from reperf.base.cursor import Cursor
@@ -59,6 +61,14 @@ def decode_expression(code: bytes, big_endian: bool, word_size: int) -> list[Ste
         ]
     except (CorruptInput, KeyError):
         return [(MALFORMED, 0)]
+
+
+def encode_load(register: int, slot: int, addend: int) -> bytes:
+    """Little-endian."""
+    add = bytes([dw.DW_OP_plus])
+    slot_code, addend_code = (struct.pack("<Bq", dw.DW_OP_const8s, n) for n in (slot, addend))
+    start = bytes([dw.DW_OP_breg0 + register, 0])
+    return start + slot_code + add + bytes([dw.DW_OP_deref]) + addend_code + add
 
 
 def _read_operation(cursor: Cursor, word_size: int) -> list[Step]:

@@ -27,6 +27,7 @@ cdef class RuleSet:
     cdef readonly Expressions expressions
     cpdef I32 add(self, Row row) except -1 nogil
     cdef I32 without_flags(self, I32 rule) except -1 nogil
+    cdef I32 without_expressions(self, I32 item) except -2 nogil
     cpdef I32 next_register_rule(self, I32 item) except -2 nogil
     cpdef I32 kind(self, I32 item) except -1 nogil
     cpdef I32 column(self, I32 item) except -1 nogil

@@ -120,14 +120,20 @@ class RuleSet:
         return_column: int,
         saved: Mapping[int, int],
         lost: Iterable[int] = (),
+        cfa_slot: int | None = None,
         *,
         signal: bool = False,
         guess: bool = False,
     ) -> int:
-        """A rule whose registers lie at offsets from the CFA, or are `lost`."""
+        """A rule whose registers lie at offsets from the CFA, or are `lost`.
+
+        With a `cfa_slot`, the CFA counts from the word at that offset from its register.
+        """
         row: Row = Row()
         row.cfa_register = cfa_register
         row.cfa_offset = cfa_offset
+        if cfa_slot is not None:
+            row.cfa_expression = self.expressions.add_load(cfa_register, cfa_slot, cfa_offset)
         row.return_column = return_column
         if signal:
             row.flags |= SIGNAL_FRAME
@@ -142,6 +148,15 @@ class RuleSet:
     def without_flags(self, rule: I32) -> I32:
         key: U64 = self.interner.keys.items[rule]
         return self.interner.intern(self.next_register_rule(rule), key & (ALL_BITS >> 8))
+
+    def without_expressions(self, item: I32) -> I32:
+        """The registers that an expression would find keep their values."""
+        if item < 0:
+            return -1
+        rest: I32 = self.without_expressions(self.next_register_rule(item))
+        if self.kind(item) == EXPRESSION:
+            return rest
+        return self.interner.intern(rest, self.interner.keys.items[item])
 
     def next_register_rule(self, item: I32) -> I32:
         """-1 after the last."""

@@ -4,14 +4,15 @@ from reperf.base.lists cimport IntList
 from reperf.base.types cimport *
 from reperf.unwind.code_reader cimport CodeReader
 from reperf.unwind.x86.instructions cimport Decoder
-from reperf.unwind.x86.path cimport BP, LOST, SP, Path
+from reperf.unwind.x86.path cimport LOADED, LOST, SP, Path
 
 cdef I64 CHECK_STEPS
 
 cdef class ReturnSearch:
     cdef object arch, ends_function
     cdef Decoder instruction
-    cdef I32 word_size, callee_saved
+    cdef I32 word_size, callee_saved, scratch
+    cdef bint passes_tables
     cdef list paths
     cdef I64 path_count, steps, least_frame
     cdef Interner joins

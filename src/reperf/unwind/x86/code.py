@@ -18,25 +18,33 @@ if not cython.compiled:
     from reperf.base.types import I32, I64, U64
     from reperf.unwind.code_reader import CodeReader
     from reperf.unwind.x86.instructions import Decoder
-    from reperf.unwind.x86.path import BP, LOST, SP, Path
+    from reperf.unwind.x86.path import LOADED, LOST, SP, Path
 
 CHECK_STEPS = 400  # how many instructions to follow, where there is a rule to fall back on
+_SCRATCH = 0b1111_1100_0111  # x86-64's registers that a callee need not save
+_DWARF_NUMBERS = (0, 2, 1, 3, 7, 6, 4, 5, *range(8, 16))  # on x86-64; i386 has its own order
 
 
 class ReturnSearch:
-    """A call is not followed if `ends_function` holds for the offset that it would return to."""
+    """A call is not followed if `ends_function` holds for the offset that it would return to.
+
+    With `passes_tables`, a jump through a table is taken to lead to the code after it.
+    """
 
     def __init__(
         self,
         reader: CodeReader,
         arch: Architecture,
         ends_function: Callable[[int], bool] | None = None,
+        passes_tables: bool = False,
     ) -> None:
         self.arch = arch
         self.ends_function = ends_function
         self.word_size = arch.word_size
         # DWARF gives these registers x86's numbers.
         self.callee_saved = sum(1 << each for each in arch.callee_saved)
+        self.scratch = _SCRATCH if arch.word_size == 8 else 0
+        self.passes_tables = passes_tables
         self.least_frame = 0
         self.instruction = Decoder(reader, arch.word_size)
         self.paths: list[Path] = []  # they are used again, since making one takes the GIL
@@ -48,10 +56,17 @@ class ReturnSearch:
         self.found = Path(arch.word_size)
 
     def shape_at(
-        self, offset: U64, exact: cython.bint, start: U64, end: U64, past_calls: bool, steps: I64
+        self,
+        offset: U64,
+        exact: cython.bint,
+        start: U64,
+        end: U64,
+        past_calls: bool,
+        steps: I64,
+        frameless: bool = False,
     ) -> FrameShape | None:
         """The frame at a file offset, by code between `start` and `end`."""
-        self.begin(offset if exact else offset + 1, self.word_size)
+        self.begin(offset if exact else offset + 1, 0 if frameless else self.word_size)
         return self.found_shape() if self.search(start, end, past_calls, steps) else None
 
     def found_shape(self) -> FrameShape:
@@ -62,10 +77,12 @@ class ReturnSearch:
         changed = [each for each in self.arch.callee_saved if not (path.intact >> each) & 1]
         if path.bp_is_loaded and path.bp_base == path.sp_base:
             saved[self.arch.frame_pointer] = path.bp_offset - self.cfa_offset()
-        pointers = {SP: self.arch.stack_pointer, BP: self.arch.frame_pointer}
-        base = pointers.get(path.sp_base, path.sp_base)
-        lost = [each for each in changed if each not in saved]
-        return FrameShape(base, self.cfa_offset(), entry.return_column, saved, tuple(lost))
+        base, slot = path.sp_base, None
+        if base == LOADED:
+            base, slot = path.source_base, path.source_offset
+        lost = tuple([each for each in changed if each not in saved])
+        register = _DWARF_NUMBERS[base] if self.word_size == 8 else base
+        return FrameShape(register, self.cfa_offset(), entry.return_column, saved, lost, slot)
 
     def popped_slots(self) -> dict[int, int]:
         """Where the registers lie that are popped just before the return, if they lie there yet."""
@@ -95,7 +112,7 @@ class ReturnSearch:
         self.least_frame = least_frame
         self.path_count = self.branches.count = self.after_calls.count = 0
         self.joins.clear()
-        return self.found.begin(position, self.callee_saved)
+        return self.found.begin(position, self.callee_saved | self.scratch)
 
     def search(self, start: U64, end: U64, past_calls: cython.bint, steps: I64) -> cython.bint:
         """Paths with the fewest calls are tried first, since a call may never return."""
@@ -158,6 +175,8 @@ class ReturnSearch:
                         self.add_branch(path, target)
                 elif self.is_tail_call(path):
                     return self.take_return(path)
+                elif self.passes_tables:
+                    continue
                 if not self.instruction.is_conditional_jump():
                     break
         return False
@@ -169,15 +188,22 @@ class ReturnSearch:
 
     def is_tail_call(self, path: Path) -> cython.bint:
         """For an indirect jump: whether it is known to leave the function."""
-        return False
+        return (
+            self.passes_tables
+            and path.sp_base != LOST
+            and (path.sp_base != SP or path.sp_offset > 0)
+        )
 
     def take_return(self, path: Path) -> cython.bint:
         self.found.branch_from(path, path.position)
         return self.is_sound_return(path)
 
     def is_sound_return(self, path: Path) -> cython.bint:
-        least: I64 = self.least_frame if path.has_called else 0
-        return path.sp_base != LOST and path.sp_offset >= least
+        if path.sp_base in (LOST, LOADED):
+            return path.sp_base == LOADED and path.sp_offset >= 0
+        if (self.scratch >> path.sp_base) & 1 and path.sp_base != path.spilled_base:
+            return path.sp_offset == 0  # a switch of fibers goes on to pop the other's registers
+        return path.sp_offset >= (self.least_frame if path.has_called else 0)
 
     def add_branch(self, path: Path, target: U64) -> I32:
         if self.path_count == size_of_list(self.paths):

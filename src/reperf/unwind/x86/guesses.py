@@ -9,6 +9,7 @@ from reperf.unwind.arch import X86_64, Architecture, FrameShape
 from reperf.unwind.code_reader import CodeReader
 from reperf.unwind.x86.code import ReturnSearch
 from reperf.unwind.x86.entry import EntrySearch
+from reperf.unwind.x86.frameless import FramelessSearch
 from reperf.unwind.x86.records import RecordSearch
 
 SEARCH_STEPS = 16000  # how many instructions to follow
@@ -42,6 +43,10 @@ class Guesses:
     def _entries(self) -> EntrySearch:
         return EntrySearch(self._reader, self._arch)
 
+    @cached_property
+    def _frameless(self) -> FramelessSearch:
+        return FramelessSearch(self._reader, self._arch, SEARCH_STEPS)
+
     def in_binary(self, offset: int, exact: bool) -> FrameShape | None:
         if not self._past_calls:
             return self._to_return(offset, exact, False) or self.by_pointer(offset)
@@ -50,9 +55,9 @@ class Guesses:
         shape, built = self._to_return(offset, exact, True), self._from_entry(offset, exact)
         # A call that never returns leaves its arguments on the stack, and the code that lies after
         # it takes too little off.
-        if shape and built and shape.cfa_register == built.cfa_register == self._arch.stack_pointer:
+        if shape and built and self._is_fixed(shape) and self._is_fixed(built):
             return built if built.cfa_offset > shape.cfa_offset else shape
-        return shape or built or self.by_pointer(offset)
+        return shape or built or self._frameless.shape_at(offset, exact) or self.by_pointer(offset)
 
     def in_jitdump(self, offset: int, exact: bool) -> FrameShape | None:
         """A stub may build or drop a JIT's frames, so neither end of a function is enough."""
@@ -83,7 +88,14 @@ class Guesses:
             return None
         shape = self._returns.shape_at(offset, exact, *_EVERYWHERE, past_calls, SEARCH_STEPS)
         # Past the end of a function that never returns lies the start of another, with no frame.
-        return shape if shape and (exact or shape[:2] != self._arch.entry_shape[:2]) else None
+        return shape if shape and (exact or not self._has_no_frame(shape)) else None
+
+    def _is_fixed(self, shape: FrameShape) -> bool:
+        """Whether the CFA lies at a fixed distance from the stack pointer."""
+        return shape.cfa_register == self._arch.stack_pointer and shape.cfa_slot is None
+
+    def _has_no_frame(self, shape: FrameShape) -> bool:
+        return self._is_fixed(shape) and shape.cfa_offset == self._arch.entry_shape.cfa_offset
 
     def _is_entry(self, function: Symbol) -> bool:
         """A label is none, and a name with a dot may be a part, as GCC's `f.cold` is."""

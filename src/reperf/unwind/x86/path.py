@@ -8,6 +8,7 @@ if not cython.compiled:
     from reperf.base.types import ALL_BITS, I32, I64, U64
     from reperf.unwind.x86.instructions import (
         ADD,
+        AND,
         CALL,
         CMP,
         COMPARE,
@@ -33,10 +34,11 @@ if not cython.compiled:
 
 SP, BP = 4, 5  # x86's numbers, which are not DWARF's
 LOST = -1  # in place of a register, for a value that we do not know
+LOADED = 16  # and for the value that the path has loaded into the stack pointer
 
 
 class Path:
-    """A value is a base and an offset. The base is a register as the path found it, or LOST."""
+    """A value is a base and an offset. The base is LOST, LOADED or a register as it began."""
 
     def __init__(self, word_size: int) -> None:
         self.word_size = word_size
@@ -53,6 +55,11 @@ class Path:
         self.has_saved = self.saved_is_loaded = False
         self.slot_base = self.saved_base = LOST
         self.slot_offset = self.saved_offset = 0
+        # Assembly that realigns its stack copies the old pointer to a register, and may spill that.
+        self.is_realigned = self.has_spilled = False
+        self.copy_register, self.copy_offset = LOST, 0
+        self.spill_base = self.spilled_base = self.source_base = LOST
+        self.spill_offset = self.spilled_offset = self.source_offset = 0
         self.pushed = 0  # a bit for each register
         # The last run of pops: a byte of register + 1 for each, and the offset that it led to.
         self.pops = self.popped_to = 0
@@ -68,6 +75,11 @@ class Path:
         self.has_saved, self.saved_is_loaded = other.has_saved, other.saved_is_loaded
         self.slot_base, self.slot_offset = other.slot_base, other.slot_offset
         self.saved_base, self.saved_offset = other.saved_base, other.saved_offset
+        self.is_realigned, self.has_spilled = other.is_realigned, other.has_spilled
+        self.copy_register, self.copy_offset = other.copy_register, other.copy_offset
+        self.spill_base, self.spill_offset = other.spill_base, other.spill_offset
+        self.spilled_base, self.spilled_offset = other.spilled_base, other.spilled_offset
+        self.source_base, self.source_offset = other.source_base, other.source_offset
         self.pushed, self.pops, self.popped_to = other.pushed, other.pops, other.popped_to
         self.lowest_call, self.highest_call = other.lowest_call, other.highest_call
         self.needs_pointer = other.needs_pointer
@@ -79,9 +91,12 @@ class Path:
         reg: I32 = instruction.reg
         rm: I32 = instruction.rm
         base: I32 = instruction.base
+        if opcode == STORE and base == SP:
+            self.spill(reg, instruction.displacement)
         if PUSH <= opcode < POP:
             self.sp_offset -= self.word_size
             self.pushed |= 1 << instruction.opcode_register()
+            self.spill(instruction.opcode_register(), 0)
             if instruction.opcode_register() == BP:
                 self.store_bp(0)
         elif POP <= opcode < POP + 8:
@@ -97,6 +112,8 @@ class Path:
         elif opcode in (WITH_WORD, WITH_BYTE):
             if reg in (ADD, SUB):
                 self.point(rm, rm, instruction.immediate if reg == ADD else -instruction.immediate)
+            elif reg == AND and rm == SP:
+                self.realign()
             elif reg != CMP:
                 self.point(rm, LOST, 0)
         elif opcode == LEA:
@@ -105,6 +122,8 @@ class Path:
             self.store_bp(instruction.displacement)
         elif opcode == LOAD and reg == BP and base == SP:
             self.load_bp(instruction.displacement)
+        elif opcode == LOAD and reg == SP and base in (SP, BP):
+            self.load_sp(base, instruction.displacement)
         elif opcode == STORE:
             self.point(rm, reg, 0)
         elif opcode == LOAD:
@@ -151,6 +170,8 @@ class Path:
             base, offset = self.sp_base, self.sp_offset + distance
         elif source == BP and not self.bp_is_loaded:
             base, offset = self.bp_base, self.bp_offset + distance
+        elif self.is_old_stack(source):
+            base, offset = SP, self.copy_offset + distance
         elif source >= 0 and (self.intact >> source) & 1:
             base, offset = source, distance
         if target == SP:
@@ -160,9 +181,15 @@ class Path:
             self.set_bp(base, offset, False)
         elif target >= 0:
             self.intact &= ~(1 << target)
+            if source == base == SP and not distance:
+                self.copy_register, self.copy_offset = target, offset
+            elif target == self.copy_register:
+                self.copy_register = LOST
         return 0
 
     def pop(self, register: I32) -> I32:
+        if register == SP:
+            return self.load_sp(SP, 0)
         earlier: U64 = self.pops if self.popped_to == self.sp_offset else 0
         self.pops = ((earlier << 8) & ALL_BITS) | cython.cast(U64, register + 1)
         if register == BP:
@@ -171,6 +198,45 @@ class Path:
             self.point(register, LOST, 0)
         self.sp_offset += self.word_size
         self.popped_to = self.sp_offset
+        return 0
+
+    def realign(self) -> I32:
+        self.is_realigned, self.has_spilled = True, False
+        return self.point(SP, LOST, 0)
+
+    def is_old_stack(self, register: I32) -> cython.bint:
+        return self.is_realigned and register == self.copy_register != LOST
+
+    def spill(self, register: I32, distance: I64) -> I32:
+        """Notes where a register goes, and its value. The old stack pointer is the first to go."""
+        if self.has_spilled and not self.is_old_stack(register):
+            return 0
+        self.has_spilled = True
+        self.spill_base, self.spill_offset = self.sp_base, self.sp_offset + distance
+        if self.is_old_stack(register):
+            self.spilled_base, self.spilled_offset = SP, self.copy_offset
+        else:
+            self.spilled_base = register if (self.intact >> register) & 1 else LOST
+            self.spilled_offset = 0
+        return 0
+
+    def load_sp(self, base: I32, distance: I64) -> I32:
+        """On i386 the word may be an argument, and lead to another fiber's stack."""
+        self.point(SP, base, distance)
+        is_in_frame: cython.bint = self.sp_base == BP or (
+            self.sp_base == SP and self.sp_offset >= 0
+        )
+        if (
+            self.has_spilled
+            and self.sp_base == self.spill_base
+            and self.sp_offset == self.spill_offset
+        ):
+            self.sp_base, self.sp_offset = self.spilled_base, self.spilled_offset
+        elif is_in_frame and self.source_base == LOST and self.word_size == 8:
+            self.source_base, self.source_offset = self.sp_base, self.sp_offset
+            self.sp_base, self.sp_offset = LOADED, 0
+        else:
+            self.point(SP, LOST, 0)
         return 0
 
     def store_bp(self, distance: I64) -> I32:

@@ -2,7 +2,7 @@ from reperf.base.lists cimport WordList
 from reperf.base.types cimport *
 from reperf.unwind.code_reader cimport CodeReader
 from reperf.unwind.x86.code cimport CHECK_STEPS, ReturnSearch
-from reperf.unwind.x86.path cimport BP, LOST, Path
+from reperf.unwind.x86.path cimport BP, LOADED, LOST, Path
 
 cdef class RecordSearch(ReturnSearch):
     cdef CodeReader reader

@@ -16,7 +16,7 @@ if not cython.compiled:
     from reperf.base.types import ALL_BITS, I64, U64
     from reperf.unwind.code_reader import CodeReader
     from reperf.unwind.x86.code import CHECK_STEPS, ReturnSearch
-    from reperf.unwind.x86.path import BP, LOST, Path
+    from reperf.unwind.x86.path import BP, LOADED, LOST, Path
 
 GENERATED_STEPS = 4000  # how many instructions to follow in a JIT's code
 PROLOGUE_SIZE = 24  # from where a prologue saves the frame pointer to where it sets it
@@ -46,6 +46,7 @@ class RecordSearch(ReturnSearch):
 
     def __init__(self, reader: CodeReader, arch: Architecture) -> None:
         super().__init__(reader, arch)
+        self.scratch = 0
         self.reader = reader
         self.call_values, self.call_masks = as_numbers(arch.calls)
         self.is_generated = False
@@ -142,4 +143,4 @@ class RecordSearch(ReturnSearch):
             return False
         if path.has_called and path.sp_offset - path.highest_call < self.least_frame:
             return False
-        return path.sp_base != LOST and path.sp_offset >= 0
+        return path.sp_base not in (LOST, LOADED) and path.sp_offset >= 0
