@@ -10,7 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from support.programs import PRELUDE, THREE_CALLS, compile_program
+from support.programs import PRELUDE, THREE_CALLS, compile_program, perf_record
 from support.recording import (
     QUICK,
     as_ordinary_user,
@@ -409,7 +409,7 @@ def test_a_cut_in_gos_write_barrier_blames_no_c_code(data, tmp_path):
 
 
 UNTOUCHED = r"""
-KEEP int leaf(void) { spin_for(60); return sink; }
+KEEP int leaf(void) { spin_for(TIME); return sink; }
 KEEP int mid(void) { volatile char room[40000]; room[0] = 1; return leaf() + *room; }
 KEEP int below(void) {  // past the pages that the loader has touched
     volatile char room[200000];
@@ -420,10 +420,22 @@ int main(void) { sink = below(); return 0; }
 """
 
 
-@pytest.mark.parametrize("mode", ["auto", "dwarf,32768"])
-def test_a_copy_that_ends_at_an_untouched_page_is_not_called_too_small(tmp_path, mode):
-    program = compile_program(tmp_path / "app", PRELUDE + UNTOUCHED, "-fno-stack-clash-protection")
-    data = record(tmp_path / "data", "-e", "cpu-clock:u", "-F", 999, "--call-graph", mode, program)
+def with_untouched_pages(folder, milliseconds):
+    flags = "-fno-stack-clash-protection", f"-DTIME={milliseconds}"
+    return compile_program(folder / "app", PRELUDE + UNTOUCHED, *flags)
+
+
+@pytest.mark.parametrize("mode", ["auto", "dwarf,49152"])
+def test_later_copies_pass_an_untouched_page(tmp_path, mode):
+    program = with_untouched_pages(tmp_path, 1500)
+    data = record(tmp_path / "data", "-e", "cpu-clock:u", "-F", 499, "--call-graph", mode, program)
+    assert ("leaf", "mid", "below") in {each.names for each in named_stacks(data)}
+
+
+def test_a_copy_that_ends_at_an_untouched_page_is_not_called_too_small(tmp_path):
+    data = perf_record(
+        tmp_path / "data", with_untouched_pages(tmp_path, 60), "--call-graph", "dwarf,32768"
+    )
     (stack,) = in_function(named_stacks(data), "leaf")
     assert (stack.names, stack.stop) == (("leaf", "mid"), StopReason.PAGE_ABSENT)
     warning = reperf("report", "--stdio", "-i", data).stderr

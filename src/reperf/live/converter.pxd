@@ -11,7 +11,8 @@ from reperf.perfdata.layouts cimport SampleLayouts
 from reperf.perfdata.samples cimport SampleDecoder
 from reperf.session.execs cimport Execs
 from reperf.unwind.base cimport (
-    GUESSED, KERNEL_MODE, RECORDED, STACK_TOO_SMALL, Unwinder, UserState, cause_of_guess,
+    GUESSED, KERNEL_MODE, PAGE_ABSENT, RECORDED, STACK_TOO_SMALL, Unwinder, UserState,
+    cause_of_guess,
 )
 
 cdef U32 SAMPLE, SWITCH, SWITCH_CPU_WIDE
@@ -32,7 +33,7 @@ cdef class SampleConverter:
     cdef ChainWriter writer
     cdef WordList positions, times
     cdef readonly Tally stops, guesses
-    cdef readonly IntList too_small
+    cdef readonly IntList too_small, page_absent
     cdef readonly I64 stacks, skipped
     cdef I32 scan(self) except -1
     cdef I32 add_record(self, I64 position) except -1

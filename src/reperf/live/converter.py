@@ -32,6 +32,7 @@ if not cython.compiled:
     from reperf.unwind.base import (
         GUESSED,
         KERNEL_MODE,
+        PAGE_ABSENT,
         RECORDED,
         STACK_TOO_SMALL,
         Unwinder,
@@ -77,6 +78,7 @@ class SampleConverter:
         self.stacks = 0  # how many were counted
         self.skipped = 0  # those that lost their copy, and so count as RECORDED
         self.too_small = IntList()  # where the last call met a copy that was too small
+        self.page_absent = IntList()  # and one that ended at a page that was not in memory
         self.follow_machine()
 
     def follow_machine(self) -> None:
@@ -98,7 +100,7 @@ class SampleConverter:
         self.sample = SampleDecoder(self.data, self.layouts)
         self.state = UserState(self.data)
         self.writer = ChainWriter(self.sample)
-        self.too_small.count = 0
+        self.too_small.count = self.page_absent.count = 0
         if self.running_code:
             self.unwinder.readers.round_number = self.running_code.start_round()
         self.scan()
@@ -185,6 +187,8 @@ class SampleConverter:
         self.count_at(self.stops, stop, self.unwinder.addresses.count - 1)
         if stop == STACK_TOO_SMALL:
             self.too_small.append(self.sample.start)
+        elif stop == PAGE_ABSENT:
+            self.page_absent.append(self.sample.start)
         index: I64
         for index in range(1, self.unwinder.flags.count):
             flags: I32 = self.unwinder.flags.items[index]

@@ -5,9 +5,11 @@ import time
 from typing import TYPE_CHECKING
 
 from reperf.base.types import Buffer
+from reperf.live.absent_pages import AbsentPages
 from reperf.live.converter import SampleConverter, Treatment
 from reperf.live.machine_feed import MachineFeed
 from reperf.live.running_code import RunningCode
+from reperf.live.stack_copies import stack_copies
 from reperf.live.stack_sizes import StackSizes
 from reperf.live.verdict import Verdict, share
 from reperf.machine.forgetting import burden, forget_dead
@@ -45,7 +47,9 @@ class LiveStacks:
         self._converter = SampleConverter(self._feed, metadata.layouts, treatments, depths, running)
         self._keeps_copies = any(map(keeps_stack_copies, attrs))
         self._sleepers: SleeperUnwinder | None = None
-        self._sizes = StackSizes(metadata)
+        self._sizes = StackSizes()
+        self._absent_pages = AbsentPages()
+        self._metadata = metadata
         self._verdict = Verdict(metadata.events)
         self._most_remembered = MOST_REMEMBERED
         self._too_small = 0
@@ -60,8 +64,12 @@ class LiveStacks:
 
     def unwind(self, records: Buffer) -> bytes:
         converted = self._converter.convert(records) if records else b""
+        if records and len(self._converter.page_absent):
+            self._absent_pages.map_in(
+                stack_copies(self._metadata, records, self._converter.page_absent)
+            )
         if records and self._only_tries:
-            self._sizes.measure(records, self._converter.too_small)
+            self._sizes.measure(stack_copies(self._metadata, records, self._converter.too_small))
             self._too_small += len(self._converter.too_small)
             self._warn_if_most_are_cut()
         self._feed.end_round()

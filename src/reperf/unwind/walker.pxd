@@ -5,7 +5,7 @@ from reperf.dwarf.cfi.expression cimport COLUMNS, FrameState
 from reperf.dwarf.cfi.rules cimport GUESS, RuleSet
 from reperf.unwind.base cimport (
     DEPTH_LIMIT, GUESSED, IN_CALL, KERNEL_DEPTH_LIMIT, NO_ENTRY, NO_FRAME_POINTER, NO_REGISTERS,
-    NO_RULE, OTHER_STACK, RECORDED, RETURN, ROOT, STACK_TOO_SMALL, UserState,
+    NO_RULE, OTHER_STACK, PAGE_ABSENT, RECORDED, RETURN, ROOT, STACK_TOO_SMALL, UserState,
 )
 from reperf.unwind.callers cimport CallerFinder
 from reperf.unwind.fast_path cimport GO_ON, FastPath, Frame

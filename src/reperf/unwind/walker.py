@@ -16,7 +16,6 @@ from reperf.machine.spaces import AddressSpaces
 from reperf.objects.code import CodeObject
 from reperf.unwind.arch import Architecture
 from reperf.unwind.code_reader import CodeReaders
-from reperf.unwind.outcome import StopReason
 
 if not cython.compiled:
     from reperf.base.lists import IntList, WordList
@@ -33,6 +32,7 @@ if not cython.compiled:
         NO_REGISTERS,
         NO_RULE,
         OTHER_STACK,
+        PAGE_ABSENT,
         RECORDED,
         RETURN,
         ROOT,
@@ -49,7 +49,6 @@ if not cython.compiled:
     from reperf.unwind.stepper import FARTHEST_FRAME, Stepper
 
 FRAME_LIMIT = 16_384  # the largest stack copy holds no more return addresses than this
-PAGE_ABSENT: I32 = cython.declare(I32, StopReason.PAGE_ABSENT.value)
 SMALLEST_PAGE: I32 = cython.declare(I32, 4096)
 
 
