@@ -66,6 +66,7 @@ ASSEMBLY = {
     "a jump through a register": (
         "lea 2f(%rip),%r8; call 1f; nop; jmp *%r8; 2: call 1f; nop; ret; 1: nop; ret"
     ),
+    "an indirect call": ("push %rbx; lea 1f(%rip),%rax; call *%rax; pop %rbx; ret; 1: nop; ret"),
     "a table in a frame": (
         "push %rbx; lea 2f(%rip),%rbx; call 1f; jmp *%rbx; 2: nop; pop %rbx; ret; 1: nop; ret"
     ),

@@ -108,7 +108,7 @@ class ReturnSearch:
         return self.search(start, end, past_calls, steps)
 
     def begin(self, position: U64, least_frame: I64) -> I32:
-        """A path that has a call must take at least `least_frame` bytes off the stack."""
+        """A path must take at least `least_frame` bytes off the stack after its calls."""
         self.least_frame = least_frame
         self.path_count = self.branches.count = self.after_calls.count = 0
         self.joins.clear()
@@ -203,6 +203,8 @@ class ReturnSearch:
             return path.sp_base == LOADED and path.sp_offset >= 0
         if (self.scratch >> path.sp_base) & 1 and path.sp_base != path.spilled_base:
             return path.sp_offset == 0  # a switch of fibers goes on to pop the other's registers
+        if path.has_called and path.sp_base == SP:
+            return path.sp_offset >= max(path.highest_call + self.least_frame, 0)
         return path.sp_offset >= (self.least_frame if path.has_called else 0)
 
     def add_branch(self, path: Path, target: U64) -> I32:
