@@ -186,6 +186,14 @@ def test_a_sampled_function_that_never_returns_is_a_root_if_its_entry_fits(
     assert app.unwind(PLAIN, [0, 0, 0]) == (chain(PLAIN), StopReason.ROOT if is_root else BAD)
 
 
+@pytest.mark.parametrize(("name", "is_root"), [("make_fcontext", True), ("callback", False)])
+def test_past_a_guess_a_fiber_begins_only_at_a_known_start(tmp_path, name, is_root):
+    start = FRAMED - 0x10 + 4 * is_root
+    app = Process(tmp_path, FUNCTIONS, {BARE: b"\x5b\xc3"}, names={FRAMED - 0x10: name})
+    frames, stop = app.unwind(BARE, [0, PLAIN, 0, 0, start])
+    assert (len(frames), stop) == ((3, StopReason.ROOT) if is_root else (2, StopReason.NO_RULE))
+
+
 def test_a_fiber_that_has_returned_still_has_its_root(tmp_path):
     """The word above `__start_context` is the address of the next context."""
     app = Process(tmp_path, FUNCTIONS, names={LEAF - 0x10: "__start_context"})

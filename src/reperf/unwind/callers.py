@@ -207,9 +207,10 @@ class CallerFinder:
         is_guessed: cython.bint = self.frame.flags & GUESSED != 0
         if is_sound and not word and not is_guessed:
             return ROOT
-        planted: I32 = STARTS_FUNCTION | STARTS_THREAD
-        if is_sound and self.cache.examine(self.returns.entry_of(word)) & planted:
-            if is_guessed:  # then the guess is in doubt, and not this frame's rule
+        planted: I32 = self.cache.examine(self.returns.entry_of(word)) if is_sound else 0
+        if planted & (STARTS_FUNCTION | STARTS_THREAD):
+            # After a wrong guess, the word may be any pointer to a function.
+            if is_guessed and not planted & STARTS_THREAD:
                 return failure
             self.fiber_start = word
             return ROOT
