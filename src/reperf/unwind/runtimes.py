@@ -68,8 +68,8 @@ def is_cpython(code: CodeObject) -> bool:
 
 
 def is_ocaml(code: CodeObject) -> bool:
-    """Its linker exports every symbol, so a stripped program has them too."""
-    return _section_holds(code, ".dynstr", b"caml_program")
+    """Most builds export every symbol, so a stripped program has them too."""
+    return any(_section_holds(code, name, b"caml_program") for name in (".dynstr", ".strtab"))
 
 
 def is_in_ocaml_runtime(code: CodeObject, offset: int) -> bool:

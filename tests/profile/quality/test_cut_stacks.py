@@ -54,9 +54,11 @@ APP_ID = b"a" * 20
 UNWIND = "'reperf record -g'" if COMPILED else "--call-graph dwarf"
 
 
-def recording(folder, name="app", section=None, comm="app", symbol=b"caml_program", **attr):
+def recording(
+    folder, name="app", section=None, comm="app", symbol=b"caml_program", function="f", **attr
+):
     """As `record -g` makes it, unless `attr` says otherwise. JIT code lies at 0x9000."""
-    app = ElfBuilder(build_id=APP_ID).function("f", 0x1000, 0x100)
+    app = ElfBuilder(build_id=APP_ID).function(function, 0x1000, 0x100)
     if section:
         app.section(section, b"\0%b\0rustc version 1.80\0" % symbol)
     data = PerfDataBuilder(BASIC | SampleType.CALLCHAIN, **{"sample_stack_user": 65528} | attr)
@@ -78,6 +80,7 @@ def stack_notices(printed):
         ({}, 0x1000, "build app with -fasynchronous-unwind-tables"),
         ({"section": ".go.buildinfo"}, 0x1000, "no flag of Go's"),
         ({"section": ".dynstr"}, 0x1000, "an OCaml built with frame pointers"),
+        ({"function": "caml_program"}, 0x1000, "an OCaml built with frame pointers"),
         ({"section": ".debug-ghc-link-info"}, 0x1000, "GHC keeps Haskell's callers"),
         ({"section": ".dynstr", "symbol": b"_kDartIsolateSnapshotData"}, 0x1000, "Dart was"),
         ({"section": ".dynstr", "symbol": b"lisp_sig_handlers"}, 0x1000, "SBCL was"),
@@ -168,7 +171,7 @@ def test_chains_that_cannot_be_judged_count_in_the_share(tmp_path, report):
     ("comm", "address", "expected"),
     [
         ("app", 0x1000, ["100.0% of stacks have a guessed caller (no rule in app): build app"]),
-        ("app", 0x9000, ["(no rule in [JIT] tid 7): have the JIT"]),
+        ("app", 0x9000, ["(no rule in [JIT] tid 7): none is needed if the JIT keeps"]),
         ("node", 0x9000, []),
     ],
 )

@@ -208,7 +208,8 @@ class PerfMapObject(CodeObject):
         if not self._sources.search_paths.trusts_own_paths and os.path.exists(self.ref.path):
             return f"recorded elsewhere: pass --symfs / if {self.ref.path} here is its perf map"
         return self._sources.objection(self.ref) or (
-            "no perf map: record with --jit, which has CPython, node, Java and .NET write one"
+            "no perf map: record with --jit, which has CPython, node, Java and .NET write one; "
+            "other JITs need a flag of their own"
         )
 
 

@@ -6,7 +6,13 @@ from typing import Protocol
 
 from reperf.objects.identity import ObjectRef
 from reperf.perfdata.events import Event
-from reperf.profile.quality.remedies import FRAMED_JITS, Culprit, remedy, unwinding_remedy
+from reperf.profile.quality.remedies import (
+    FRAMED_JITS,
+    Culprit,
+    guess_remedy,
+    remedy,
+    unwinding_remedy,
+)
 from reperf.profile.quality.summary import Quality, Stop
 from reperf.text import printable
 from reperf.unwind.languages import Language
@@ -92,7 +98,7 @@ def guess_text(reason: StopReason, stacks: Stacks, with_remedy: bool = True) -> 
         return f"may lack a frame of Go's runtime, where {where} switches stacks"
     else:
         text = f"have a guessed caller (no rule in {where})"
-        advice = remedy(reason, culprits, [event.attr for event in stacks.events])
+        advice = guess_remedy(reason, culprits, [event.attr for event in stacks.events])
     return f"{text}: {advice}" if with_remedy else text
 
 

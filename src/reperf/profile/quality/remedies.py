@@ -28,6 +28,10 @@ _JIT_REMEDIES = {
     Language.ERLANG: "start erl with +JPperf true; a stack that ends in normal_exit is then whole",
     Language.LUAJIT: "LuaJIT's traces keep no frame pointer; 'luajit -joff' gives whole stacks",
 }
+_ANY_JIT_REMEDY = (
+    "have the JIT keep frame pointers, or have it write a jitdump (with unwinding data, "
+    "except on x86-64) and record with --call-graph dwarf"
+)
 _NO_RULE_REMEDIES = {
     Language.GO: "this assembly or C code in {} has no rules, and no flag of Go's adds them",
     Language.OCAML: "{} lacks rules here; an OCaml built with frame pointers leads past that",
@@ -77,8 +81,8 @@ def remedy(reason: StopReason, culprits: Sequence[Culprit], attrs: Sequence[Even
         case StopReason.PAGE_ABSENT:
             how = f"{add_pointers}, and {unwind}" if could_use_g else add_pointers
             return (
-                "a copy of any size ends at an untouched page, as in a large local array, or with "
-                f"a segment of a split stack; {how}"
+                "a copy ends at an untouched page, as in a large local array, until 'reperf "
+                f"record' has mapped it, and always with a segment of a split stack; {how}"
             )
         case StopReason.RED_ZONE:
             return (
@@ -105,6 +109,16 @@ def remedy(reason: StopReason, culprits: Sequence[Culprit], attrs: Sequence[Even
         case StopReason.RETURN_PROBE:
             return "the kernel hides a caller until the probe has fired; record without that probe"
     return ""
+
+
+def guess_remedy(
+    reason: StopReason, culprits: Sequence[Culprit], attrs: Sequence[EventAttr]
+) -> str:
+    """A JIT's callers count as guessed even if it keeps frame pointers."""
+    advice = remedy(reason, culprits, attrs)
+    if advice == _ANY_JIT_REMEDY:
+        return f"none is needed if the JIT keeps frame pointers; if not, {advice}"
+    return advice
 
 
 def unwinding_remedy(attrs: Sequence[EventAttr]) -> str:
@@ -139,10 +153,7 @@ def _special_remedy(culprit: Culprit) -> str:
     if culprit.language in _JIT_REMEDIES and (is_jit_code or _has_generated_code(culprit)):
         return _JIT_REMEDIES[culprit.language]
     if is_jit_code:
-        return (
-            "have the JIT keep frame pointers, or have it write a jitdump (with unwinding data, "
-            "except on x86-64) and record with --call-graph dwarf"
-        )
+        return _ANY_JIT_REMEDY
     if culprit.ref.kind is not ObjectKind.UNKNOWN:
         return ""
     if culprit.ref.path.startswith("/") and not culprit.ref.path.startswith("//"):
