@@ -74,6 +74,9 @@ def test_with_no_entries_a_symbol_ends_with_the_code_that_it_reaches(tmp_path, h
     [
         (EM_X86_64, "0f8401000000 c3 e800000000 ffe0", "90 48ffcf c3"),  # je; ret; call; jmp *rax
         (EM_X86_64, "eb01 90 0f0b", "c3"),  # jmp; nop; ud2
+        (EM_X86_64, "e301 c3 f4", "c3"),  # jrcxz; ret; hlt
+        (EM_X86_64, "e800000000 cc", "cc c3"),  # call; int3
+        (EM_AARCH64, "00003ed4 007d20d4", "c0035fd6"),  # brk #0xf000; brk #1000
         (EM_AARCH64, "400000b4 c0035fd6 00023fd6 ffffff17", "c0035fd6"),  # cbz; ret; blr; b
         (EM_AARCH64, "60000036 c0035fd6 1f2003d5 00021fd6", "000400d1"),  # tbz; ret; nop; br
     ],
