@@ -89,9 +89,9 @@ def compile_rust(output, *flags):
     return output
 
 
-def compile_go(output):
+def compile_go(output, text=GO, *flags, machine=""):
     source = output.with_suffix(".go")
-    source.write_text(GO)
-    settings = {"GOCACHE": output.parent / "cache", "CGO_ENABLED": 0}
-    run(tool("go"), "build", "-o", output, source, env=settings)
+    source.write_text(text)
+    settings = {"GOCACHE": output.parent / "cache", "CGO_ENABLED": 0, "GOARCH": machine}
+    run(tool("go"), "build", *flags, "-o", output, source, env=settings)
     return output

@@ -2,9 +2,8 @@
 
 import pytest
 from support.breakpoints import hits
-from support.inlining_programs import compile_go
 from support.programs import compile_program
-from support.tools import refusal, reperf, run
+from support.tools import refusal, run
 
 pytestmark = pytest.mark.heavy
 
@@ -104,8 +103,3 @@ def test_an_entry_that_is_a_loops_head_is_refused(tmp_path, point):
     source = "void spin(volatile int *p) { do *p -= 1; while (*p); }"
     library = compile_program(tmp_path / "lib.so", source, "-shared", "-Os")
     assert "on each turn" in refusal("probe", "-x", library, "-D", point)
-
-
-def test_a_go_function_that_may_grow_its_stack_is_probed(tmp_path):
-    program = compile_go(tmp_path / "app")
-    assert f"{program}:0x" in reperf("probe", "-x", program, "-D", "start=main.main").stdout

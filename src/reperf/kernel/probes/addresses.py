@@ -11,7 +11,13 @@ from reperf.dwarf.info.locations import Location
 from reperf.errors import ReperfError
 from reperf.files import is_same_file
 from reperf.kernel.probes.copies import Copy, CopyFinder
-from reperf.kernel.probes.fetch import Target, fetch_arguments, holder_of, variables_named
+from reperf.kernel.probes.fetch import (
+    REGISTERS,
+    Target,
+    fetch_arguments,
+    holder_of,
+    variables_named,
+)
 from reperf.kernel.probes.lookup import hiding_names
 from reperf.kernel.probes.markers import Marker, marker_arguments, read_markers
 from reperf.kernel.probes.prologue import place
@@ -24,6 +30,7 @@ from reperf.objects.options import SymbolOptions
 from reperf.objects.store import ObjectStore
 from reperf.objects.x86_encoding import LONGEST_INSTRUCTION
 from reperf.tuples import NamedTuple
+from reperf.unwind.sections import debug_frame, eh_frame
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +41,7 @@ class ProbePoint(NamedTuple):
     offset: int  # in the file
     arguments: tuple[str, ...]  # in the kernel's notation
     semaphore: int = 0  # the offset of a marker's counter
+    at_return: bool = False  # the kernel diverts the return of the function that starts here
 
 
 class ProbeEvent(NamedTuple):
@@ -70,9 +78,12 @@ class ProbedBinary:
         if request.marker:
             return self._marker_events(request)
         name, copies = self.copies(request)
-        points = dict.fromkeys(self._point(request, copy) for copy in copies)
+        if request.at_return:
+            points = [point for copy in copies for point in self._returns(request, name, copy)]
+        else:
+            points = [self._point(request, copy) for copy in copies]
         group = "probe_" + re.split(r"\W", os.path.basename(self.path))[0]
-        return [ProbeEvent(group, name, _with_common_arguments(list(points)))]
+        return [ProbeEvent(group, name, _with_common_arguments(list(dict.fromkeys(points))))]
 
     def copies(self, request: ProbeRequest) -> tuple[str, list[Copy]]:
         """With the name of the function. Not for a marker."""
@@ -124,6 +135,15 @@ class ProbedBinary:
         semaphore = self._file.file_offset(marker.semaphore) if marker.semaphore else None
         return ProbePoint(point.offset, (*own, *point.arguments), semaphore or 0)
 
+    def _returns(self, request: ProbeRequest, name: str, copy: Copy) -> list[ProbePoint]:
+        addresses = self.source.go_returns(name, copy.address)
+        if addresses is None:
+            return [self._point(request, copy)._replace(at_return=True)]
+        # Only a return probe knows $retval, which is the register that DWARF numbers 0.
+        register = f"%{REGISTERS[self._file.machine][0]}"
+        arguments = tuple(argument.replace("$retval", register) for argument in request.arguments)
+        return [ProbePoint(self._file.file_offset(at) or 0, arguments) for at in addresses]
+
     def _point(self, request: ProbeRequest, copy: Copy) -> ProbePoint:
         named = [argument for argument in request.arguments if not is_for_kernel(argument)]
         if not named:
@@ -151,7 +171,8 @@ class ProbedBinary:
                 arguments += fetch_arguments(argument, scope, moved, self._target)
             else:
                 arguments.append(argument)
-        return ProbePoint(self._file.file_offset(scope.address) or 0, tuple(arguments))
+        address = max(scope.address, copy.address)
+        return ProbePoint(self._file.file_offset(address) or 0, tuple(arguments))
 
     def _check_is_safe(self, request: ProbeRequest, address: int) -> None:
         """The kernel writes its breakpoint wherever it is told to."""
@@ -175,9 +196,11 @@ class ProbedBinary:
             raise ReperfError(f"{request.point} is inside an instruction; the nearest are {around}")
 
     def _cfa_at(self, address: int) -> Location | None:
-        index, rules = self._code.eh_frame(), RuleSet()
-        rule = CfiTable(index, rules).rule_at(address) if index else -1
-        return Location(rules.column(rule), rules.operand(rule)) if rule >= 0 else None
+        for section in (eh_frame, debug_frame):
+            index, rules = section(self._code), RuleSet()
+            if index and (rule := CfiTable(index, rules).rule_at(address)) >= 0:
+                return Location(rules.column(rule), rules.operand(rule))
+        return None
 
 
 def real_path(path: str) -> str:

@@ -11,10 +11,12 @@ from reperf.dwarf.info.line2addr import is_same_file
 from reperf.dwarf.info.scope import Scope, SourceLine
 from reperf.dwarf.info.source import DebugInfo
 from reperf.errors import ReperfError
-from reperf.kernel.probes.flow import predecessors
+from reperf.kernel.probes import go_calls
+from reperf.kernel.probes.flow import instructions, predecessors
 from reperf.kernel.probes.repeats import Repeats
 from reperf.kernel.probes.syntax import LAST_LINE, ProbeRequest
 from reperf.objects.code import CodeObject, Symbol
+from reperf.objects.control_flow import Instruction
 from reperf.objects.elf.file import PF_X, ElfFile
 from reperf.objects.symbols.clones import WHOLE_COPY_SUFFIX
 from reperf.objects.symbols.demangle import Demangler
@@ -30,7 +32,7 @@ class Copy(NamedTuple):
     """Of a function or a line."""
 
     address: int
-    scope: Scope | None = None
+    scope: Scope | None = None  # that of the entry, for an address just past Go's stack check
     symbol: Symbol | None = None  # None for an inlined copy
 
 
@@ -111,7 +113,7 @@ class CopyFinder:
             copies += self._entries(name, [call for call in calls if call.declaration() == line])
         for repeats, rows in self._by_function([each for each in scopes if each not in declared]):
             copies += self._copies(repeats.line_starts(line, rows))
-        return _distinct(copies)
+        return _distinct([self._past_stack_check(copy) for copy in copies])
 
     def _entries(self, name: str, calls: list[Scope]) -> list[Copy]:
         scopes: list[Scope] = []
@@ -141,10 +143,13 @@ class CopyFinder:
 
     def _declarations(self, name: str, file: str) -> list[SourceLine]:
         self._debug_info()
-        found = {_declaration(copy.scope) for copy in self._function_copies(name, file)}
-        declarations = sorted(filter(None, found))
-        if not declarations:
+        scopes = [copy.scope for copy in self._function_copies(name, file) if copy.scope]
+        if not scopes:
             raise ReperfError(f"'{name}' has no source lines: build it with -g")
+        found = {scope.declaration() for scope in scopes}
+        declarations = sorted(each for each in found if each and each.number)
+        if not declarations:
+            raise ReperfError(f"nothing shows on which line '{name}' starts; name its file instead")
         return declarations
 
     def _function_copies(self, name: str, file: str) -> list[Copy]:
@@ -169,10 +174,12 @@ class CopyFinder:
         copies = self._function_copies(name, request.file)
         calls = [copy.scope for copy in copies if copy.scope and not copy.symbol]
         for copy in copies:
-            if not request.offset:
+            probes_returns = request.at_return and self._go_code(copy.address) is not None
+            if not (request.offset or probes_returns):
                 self._check_entry(copy.address, copy.symbol)
         if not (request.offset or request.at_return):
-            return _distinct([copy for copy in copies if copy.symbol] + self._entries(name, calls))
+            entries = [self._past_stack_check(copy) for copy in copies if copy.symbol]
+            return _distinct(entries + self._entries(name, calls))
         whole = [(copy.address, copy.symbol) for copy in copies if copy.symbol]
         if not whole:
             raise ReperfError(f"'{name}' is always inlined, so it has no offsets and no return")
@@ -185,13 +192,32 @@ class CopyFinder:
         return [self.copy_at(address + request.offset) for address, _ in sorted(whole)]
 
     def _check_entry(self, address: int, symbol: Symbol | None) -> None:
-        # Nearly every Go function starts again once its stack has grown, which is seldom.
-        if symbol is None or self._code.go_frame_size(symbol.offset) is not None:
+        go_code = self._go_code(address)
+        if symbol is None or (go_code and go_calls.past_stack_check(go_code) != address):
             return
+        if go_code == {}:
+            log.warning("'%s' also fires when Go grows the stack and starts it again", symbol.name)
         ranges = [(address, address + symbol.size)]
         if predecessors(ranges, self._code, self._file.machine).get(address):
             cause = "a loop begins at its first instruction, so a probe would fire on each turn"
             raise ReperfError(f"cannot probe '{symbol.name}': {cause}; {address:#x} probes that")
+
+    def go_returns(self, name: str, entry: int) -> list[int] | None:
+        """None unless a Go function starts there."""
+        function = self._go_code(entry)
+        return None if function is None else go_calls.returns(name, function)
+
+    def _past_stack_check(self, copy: Copy) -> Copy:
+        function = self._go_code(copy.address)
+        return copy._replace(address=go_calls.past_stack_check(function)) if function else copy
+
+    def _go_code(self, entry: int) -> dict[int, Instruction] | None:
+        """None unless a Go function starts there. Empty if it cannot be decoded."""
+        offset = self._file.file_offset(entry) or 0
+        symbol = self._code.symbol_at(offset)
+        if symbol and symbol.offset == offset and go_calls.is_go(symbol, self._file, self._code):
+            return instructions([(entry, entry + symbol.size)], self._code, self._file.machine)
+        return None
 
     def _entry_symbols(self, name: str) -> list[Symbol]:
         found = [

@@ -58,10 +58,11 @@ def plan_events(request: ProbeRequest, binary: ProbedBinary | None) -> list[list
         group = request.group or as_name(event.group)
         name = request.name or as_name(event.name, suffix)
         probes = []
-        for offset, arguments, semaphore in event.points:
+        for offset, arguments, semaphore, at_return in event.points:
             point = f"{path}:{offset:#x}" + (f"({semaphore:#x})" if semaphore else "")
-            probes.append(Probe(UPROBES, group, name, request.at_return, point, arguments))
-        if len(probes) == 1 and request.point.removesuffix("%return") == event.name:
+            probes.append(Probe(UPROBES, group, name, at_return, point, arguments))
+        spelling = f"{event.name}%return" if probes[0].at_return else event.name
+        if len(probes) == 1 and request.point == spelling:
             probes = [probes[0]._replace(function=event.name)]
         events.append(probes)
     return events
