@@ -103,3 +103,53 @@ def test_an_entry_that_is_a_loops_head_is_refused(tmp_path, point):
     source = "void spin(volatile int *p) { do *p -= 1; while (*p); }"
     library = compile_program(tmp_path / "lib.so", source, "-shared", "-Os")
     assert "on each turn" in refusal("probe", "-x", library, "-D", point)
+
+
+INLINED = r"""#include <stdio.h>
+#include <stdlib.h>
+int calls;
+static int step(int i, const char *s) {
+    calls++;
+    if (i & 1)
+        return printf("odd %s", s);
+    return i * 2654435761u >> 7;
+}
+__attribute__((noinline)) int steps(int n, const char *s) {
+    int total = 0;
+    for (int i = 0; i < n; i++)
+        if (i != 2) total += step(i, s);
+    return total;
+}
+static char *make(int kind) {
+    char *text = calloc(1, 32);
+    if (!text) abort();
+    snprintf(text, 8, "n%d", kind);
+    return text;
+}
+__attribute__((noinline)) char *either(int n) {
+    if (n & 1)
+        return make(puts("odd"));
+    return make(n);
+}
+int main(int c, char **_) { steps(c + 5, "s"); puts(either(c)); puts(either(c + 1)); }
+"""
+
+
+@pytest.mark.parametrize("flag", ["-O1", "-Os"])
+def test_an_inlined_call_is_probed_where_it_is_entered(tmp_path, flag):
+    """clang puts the end of `step` before its start, and shares the end of two calls of `make`."""
+    source = INLINED.replace("static ", "static __attribute__((always_inline)) ")
+    program = compile_program(tmp_path / "app", source, flag, compiler="clang-19")
+    assert list(map(len, hits(program, "step", "make"))) == [5, 2]
+
+
+def test_rows_are_no_statements_where_gcc_did_not_mark_them(tmp_path):
+    source = """#include <stdio.h>
+    __attribute__((noinline)) void show(long a, long b, long c, long d) {
+        char text[64] __attribute__((aligned(64)));
+        snprintf(text, 64, "%ld", a + b + c + d + 14);
+        puts(text);
+    }
+    int main(int c, char **_) { show(c, c, c, c); }"""
+    program = compile_program(tmp_path / "app", source, "-gno-statement-frontiers")
+    assert hits(program, "app.c:4") == [[()]]

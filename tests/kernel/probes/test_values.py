@@ -3,7 +3,7 @@
 import pytest
 from support.breakpoints import hits
 from support.programs import compile_program
-from support.tools import refusal, reperf, run
+from support.tools import refusal, reperf, run, tool
 
 pytestmark = pytest.mark.heavy
 
@@ -185,3 +185,24 @@ def test_a_negative_value_keeps_its_sign_or_is_refused(tmp_path, compiler, flag)
     program = compile_program(tmp_path / "app", source, "-O0", flag, compiler=compiler)
     assert hits(program, "f p->way p->whole p->odd:u p->low:u32") == [[(-2, -300, 29, 5)]]
     assert "no sign" in refusal("probe", "-x", program, "-D", "f p->odd")
+
+
+def test_a_function_with_variable_arguments_has_its_parameters(tmp_path):
+    source = """#include <stdarg.h>
+    int first(int count, ...) { va_list all; va_start(all, count); return va_arg(all, int); }
+    int main(void) { first(3, 0, 5, 6); }"""
+    assert hits(compile_program(tmp_path / "app", source, "-O0"), "first count") == [[(3,)]]
+
+
+def test_a_loop_may_begin_before_the_bodys_first_row(tmp_path):
+    (tmp_path / "app.rs").write_text("""
+    fn looped(mut n: i32, k: i32) {
+        loop {
+            println!("{}", std::hint::black_box(k));
+            n -= 1;
+            if n == 0 { break; }
+        }
+    }
+    fn main() { looped(4, 9) }""")
+    run(tool("rustc"), "-g", tmp_path / "app.rs", "-o", tmp_path / "app")
+    assert hits(tmp_path / "app", "app::looped n k") == [[(4, 9)]]

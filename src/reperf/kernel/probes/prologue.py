@@ -50,11 +50,13 @@ def place(
     if body is None:
         return scope, moved
     ranges = function.reader.ranges(function)
-    sources = predecessors(ranges, code, target.machine).get(body.address, [])
-    if len(sources) < 2:
+    sources = predecessors(ranges, code, target.machine)
+    prologue = (at for at in sources if scope.address < at <= body.address)
+    head = next((at for at in prologue if max(sources[at], default=0) >= body.address), None)
+    if head is None:
         return body, {}
     # The body begins with a loop, so only the prologue's last instruction runs once for each call.
-    last = scope.at(min(sources))
+    last = scope.at(min(sources[head]))
     stored = _being_stored(last, code, target) if target.machine == EM_X86_64 else None
     return (last, stored) if stored else (scope, moved)
 

@@ -8,10 +8,14 @@ between them tell these cases apart.
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import pairwise
 
 from reperf.dwarf.info import constants as dw
 from reperf.dwarf.info.scope import Row, Scope, SourceLine
 from reperf.errors import ReperfError
+
+# For an address, the calls of one function that hold it, from the outermost.
+Covering = Callable[[int], list[Scope]]
 
 
 class Repeats:
@@ -27,9 +31,14 @@ class Repeats:
         self._rows_at: dict[int, list[Row]] = {}
         for row in self._rows:
             self._rows_at.setdefault(row.address, []).append(row)
-        # When gcc 8 or later optimizes, `is_stmt` marks just where each statement begins.
+        # When gcc 8 or later optimizes, `is_stmt` marks just where each statement begins. In some
+        # functions under LTO it does not, and then each change of position has the mark.
         has_columns = any(row.column for row in rows)
-        self._marks_statements = scope.is_gcc() and has_columns and len(rows) > len(self._rows)
+        moves_unmarked = any(
+            not row.is_statement and (row.line, row.column) != (before.line, before.column)
+            for before, row in pairwise(rows)
+        )
+        self._marks_statements = scope.is_gcc() and has_columns and moves_unmarked
 
     def line_starts(self, line: SourceLine, scopes: list[Scope]) -> list[Scope]:
         """Those of a line's statement rows at which its first statement begins."""
@@ -85,28 +94,47 @@ class Repeats:
                     if row.address not in named and row != self._entry and self._is_new(row, rows):
                         is_guess = is_caller if covering(row.address) else namesakes > 1
                         yield call.at(row.address, is_guess)
-            else:
-                rows = [row for row in self._rows if covering(row.address)[-1:] == [call]]
-                first = next((row for row in rows if row.address >= call.address), None)
-                # A call's range may begin with the padding before its caller's loop.
-                sources = self._predecessors.get(first.address, []) if first else []
-                if first and (first.address == call.address or not all(map(covering, sources))):
-                    rows = self._copies_of_first([row for row in rows if row.line == first.line])
-                    yield from (call.at(row.address) for row in rows)
-                else:
-                    yield call
+            elif not self._is_merged_piece(call, covering):
+                yield from self._unmarked_entries(call, covering)
+
+    def _unmarked_entries(self, call: Scope, covering: Covering) -> list[Scope]:
+        rows = [row for row in self._rows if covering(row.address)[-1:] == [call]]
+        addresses = {row.address for row in rows}
+        lowest = next((row for row in rows if row.address >= call.address), None)
+        # Without DW_AT_entry_pc, a call's address is its lowest, which need not run first.
+        candidates = [lowest, *rows] if lowest else []
+        first = next((row for row in candidates if self._runs_first(row, addresses)), lowest)
+        if first is None:
+            return [call]
+        # A call's range may begin with the padding before its caller's loop.
+        sources = self._predecessors.get(first.address, [])
+        if first is lowest and first.address != call.address and all(map(covering, sources)):
+            return [call]
+        rows = [row for row in rows if row.line == first.line]
+        return [call.at(row.address) for row in self._copies_of_first(rows)]
+
+    def _is_merged_piece(self, call: Scope, covering: Covering) -> bool:
+        """LLVM describes code that two calls share as a third call, which stands on no line."""
+        if call.entry is None or call.entry.number(dw.DW_AT_call_line):
+            return False
+        return any(
+            call in covering(at) + covering(source) and covering(at) != covering(source)
+            for at, sources in self._predecessors.items()
+            for source in sources
+            if covering(at) and covering(source)
+        )
+
+    def _runs_first(self, row: Row, addresses: set[int]) -> bool:
+        """Whether a path from the function's entry reaches it before any other of `addresses`."""
+        entry = self._entry and self._entry.address
+        before = self._before(row.address, addresses.__contains__) - addresses
+        return row.address == entry or entry in before
 
     def _copies_of_first(self, rows: list[Row]) -> list[Row]:
         """Where any change of line has a row, that row may only resume the line."""
         rows = [row for row in rows if row.column == rows[0].column]
         addresses = {row.address for row in rows}
-        entry = self._entry and self._entry.address
-        firsts = [
-            row
-            for row in rows
-            if row.address == entry
-            or entry in self._before(row.address, addresses.__contains__) - addresses
-        ] or rows[:1]
+        firsts = [row for row in rows if self._runs_first(row, addresses)] or rows[:1]
         later = [row for row in rows if row not in firsts and self._is_new(row, rows)]
         # An unrolled loop has another copy of its body, for the turns that are left over.
         if len(firsts) > 1 and all(row.address in self._before(row.address) for row in later):
