@@ -30,6 +30,7 @@ class Instruction(NamedTuple):
     distance: int | None = None  # of a direct jump: from its own start to its target
     is_indirect_jump: bool = False
     is_call: bool = False
+    call_distance: int | None = None  # of a direct call
     is_return: bool = False
     is_padding: bool = False  # if nothing leads to it
     is_int3: bool = False  # a debugger resumes after one, but linkers also fill gaps with them
@@ -58,6 +59,7 @@ def _x86(code: bytes, at: int, is_64_bit: bool) -> Instruction | None:
         size,
         opcode != _HLT,  # outside the kernel, it faults
         is_call=opcode == _CALL or operation in _INDIRECT_CALL,
+        call_distance=distance if opcode == _CALL else None,
         is_padding=opcode in (_NOP, _INT3),
         is_int3=opcode == _INT3,
     )
@@ -70,6 +72,8 @@ def _arm64(code: bytes, at: int) -> Instruction | None:
     for mask, value, first, width, is_conditional in _ARM64_BRANCHES:
         if word & mask == value:
             return Instruction(4, is_conditional, 4 * sign_extend(word >> first, width))
+    if word & 0xFC00_0000 == 0x9400_0000:  # BL
+        return Instruction(4, is_call=True, call_distance=4 * sign_extend(word, 26))
     through_register = word & 0xFEE0_0000  # with or without pointer authentication
     if through_register == 0xD600_0000:  # BR
         return Instruction(4, False, is_indirect_jump=True)
@@ -79,7 +83,7 @@ def _arm64(code: bytes, at: int) -> Instruction | None:
     return Instruction(
         4,
         not traps or word == _ARM64_DEBUG_TRAP,
-        is_call=word & 0xFC00_0000 == 0x9400_0000 or through_register == 0xD620_0000,  # BL and BLR
+        is_call=through_register == 0xD620_0000,  # BLR
         is_padding=word in (0, _ARM64_NOP),
     )
 

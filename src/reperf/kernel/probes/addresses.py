@@ -4,6 +4,7 @@ import logging
 import os
 import re
 from fnmatch import fnmatchcase
+from functools import cache
 
 from reperf.dwarf.cfi.rules import RuleSet
 from reperf.dwarf.cfi.table import CfiTable
@@ -20,6 +21,7 @@ from reperf.kernel.probes.fetch import (
 )
 from reperf.kernel.probes.lookup import hiding_names
 from reperf.kernel.probes.markers import Marker, marker_arguments, read_markers
+from reperf.kernel.probes.naming import event_name
 from reperf.kernel.probes.prologue import place
 from reperf.kernel.probes.syntax import ProbeRequest, is_for_kernel
 from reperf.objects.disassembly import MAX_FUNCTION_SIZE
@@ -59,7 +61,9 @@ class ProbedBinary:
         real = real_path(path)
         ref = ObjectRef(ObjectKind.FILE, real, os.path.basename(real), file.build_id)
         self._code = ObjectStore(options, RecordedHost()).open(ref)
-        self.source = CopyFinder(path, file, self._code, inlines)
+        raw = options._replace(demangle=False)
+        mangled = cache(lambda: ObjectStore(raw, RecordedHost()).open(ref))
+        self.source = CopyFinder(path, file, self._code, mangled, inlines)
         self._target = Target(
             file.machine, file.bits // 8, file.big_endian, self._cfa_at, file.file_offset
         )
@@ -89,7 +93,7 @@ class ProbedBinary:
         """With the name of the function. Not for a marker."""
         if not request.function and self.source.has_function(request.file):
             request = request._replace(function=request.file, file="")
-        name = request.function.partition("(")[0]
+        name = event_name(request.function)
         if not request.function:
             name, copies = self.source.line_copies(request.file, request.line)
         elif _ADDRESS.fullmatch(request.function):
@@ -150,7 +154,8 @@ class ProbedBinary:
             return ProbePoint(self._file.file_offset(copy.address) or 0, request.arguments)
         scope = copy.scope
         if scope is None or scope.entry is None:
-            raise ReperfError(f"cannot fetch '{named[0]}': {request.point} was not built with -g")
+            where = copy.symbol.name if copy.symbol else request.point
+            raise ReperfError(f"cannot fetch '{named[0]}': {where} has no debug information (-g)")
         if scope.is_guess:
             cause = f"nothing shows which inlined call {self.describe_copy(copy)} belongs to"
             raise ReperfError(f"cannot fetch '{named[0]}': {cause}")

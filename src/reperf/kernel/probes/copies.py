@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from reperf.base.lists import WordList
 from reperf.dwarf.info import constants as dw
@@ -11,20 +11,18 @@ from reperf.dwarf.info.line2addr import is_same_file
 from reperf.dwarf.info.scope import Scope, SourceLine
 from reperf.dwarf.info.source import DebugInfo
 from reperf.errors import ReperfError
-from reperf.kernel.probes import go_calls
+from reperf.kernel.probes import forwarding, go_calls
 from reperf.kernel.probes.flow import instructions, predecessors
+from reperf.kernel.probes.naming import event_name, inlined_calls, is_named, linkage_name
 from reperf.kernel.probes.repeats import Repeats
 from reperf.kernel.probes.syntax import LAST_LINE, ProbeRequest
 from reperf.objects.code import CodeObject, Symbol
 from reperf.objects.control_flow import Instruction
 from reperf.objects.elf.file import PF_X, ElfFile
-from reperf.objects.symbols.clones import WHOLE_COPY_SUFFIX
-from reperf.objects.symbols.demangle import Demangler
 from reperf.tuples import NamedTuple
 
 log = logging.getLogger(__name__)
 
-_WHOLE_COPY = re.compile(WHOLE_COPY_SUFFIX)
 _PIECE = re.compile(r"\.(?:cold|part)\b")
 
 
@@ -37,14 +35,24 @@ class Copy(NamedTuple):
 
 
 class CopyFinder:
-    def __init__(self, path: str, file: ElfFile, code: CodeObject, inlines: bool) -> None:
+    """`mangled` gives the same code, with its names left as they are."""
+
+    def __init__(
+        self,
+        path: str,
+        file: ElfFile,
+        code: CodeObject,
+        mangled: Callable[[], CodeObject],
+        inlines: bool,
+    ) -> None:
         self.path = path
         self._file = file
         self._code = code
+        self._mangled = mangled
         self._inlines = inlines
 
     def has_function(self, name: str) -> bool:
-        return bool(self._entry_symbols(name))
+        return bool(self._entry_symbols(name, in_any_scope=False))
 
     def lines_of_file(self, file: str) -> tuple[str, set[int]]:
         """Its whole path, and the lines that can be probed."""
@@ -84,7 +92,7 @@ class CopyFinder:
         chains = self._code.inline_chains(offsets, lines=False)
         if chains is None or not chains.names or chains.names[0] < 0:
             return os.path.basename(file), copies
-        return chains.strings[chains.names[0]].partition("(")[0], copies
+        return event_name(chains.strings[chains.names[0]]), copies
 
     def relative_line_copies(self, request: ProbeRequest) -> list[Copy]:
         copies = []
@@ -107,7 +115,8 @@ class CopyFinder:
                 symbol = self._code.symbol_at(self._file.file_offset(address) or 0)
                 if not (symbol and ".part." in symbol.name):
                     self._check_entry(address, symbol)
-                    copies.append(self.copy_at(address))
+                    copies.append(self.copy_at(address, symbol))
+        copies = [copy for copy in copies if not self._forwards(copy)]
         for name in {entry.text(dw.DW_AT_name) for entry in entries}:
             calls = self._debug_info().inlined_copies(name)
             copies += self._entries(name, [call for call in calls if call.declaration() == line])
@@ -120,7 +129,21 @@ class CopyFinder:
         for repeats, group in self._by_function(calls):
             parts = [call for call in group if _is_inlined_part(name, call)]
             scopes += repeats.entries([call for call in group if call not in parts], parts)
-        return self._copies(scopes)
+        return [copy for copy in self._copies(scopes) if not self._forwards(copy)]
+
+    def _forwards(self, copy: Copy, by_inlining: bool = True) -> bool:
+        """Whether it only leads to another copy of its function."""
+        entry = copy.scope.entry if copy.scope else None
+        name = linkage_name(entry) if entry else ""
+        ranges = entry.reader.ranges(entry) if entry else []
+        if copy.symbol and not name and "(" in copy.symbol.name:
+            name = (self._mangled().symbol_at(copy.symbol.offset) or copy.symbol).name
+            ranges = [(copy.address, copy.address + copy.symbol.size)]
+        if not forwarding.may_forward(name):
+            return False
+        if by_inlining and self._inlines and entry and forwarding.inlines_next(name, entry):
+            return True
+        return forwarding.calls_next(name, ranges, self._mangled(), self._file.machine)
 
     def _by_function(self, scopes: list[Scope]) -> Iterator[tuple[Repeats, list[Scope]]]:
         groups: dict[int | None, list[Scope]] = {}
@@ -153,12 +176,7 @@ class CopyFinder:
         return declarations
 
     def _function_copies(self, name: str, file: str) -> list[Copy]:
-        copies = [
-            self.copy_at(self._file.link_address(symbol.offset) or 0, symbol)
-            for symbol in self._entry_symbols(name)
-        ]
-        debug_info = self._code.debug_info() if self._inlines else None
-        copies += self._copies(debug_info.inlined_copies(name, Demangler()) if debug_info else [])
+        copies = self._named(name, in_any_scope=False) or self._named(name, in_any_scope=True)
         if not copies:
             remedy = self._code.problem or f"see 'reperf probe -x {self.path} -F'"
             raise ReperfError(f"{self.path} has no function '{name}' ({remedy})")
@@ -169,16 +187,27 @@ class CopyFinder:
                 raise ReperfError(f"{self.path} has no function '{name}' in {file}")
         return copies
 
+    def _named(self, name: str, in_any_scope: bool) -> list[Copy]:
+        copies = [
+            self.copy_at(self._file.link_address(symbol.offset) or 0, symbol)
+            for symbol in self._entry_symbols(name, in_any_scope)
+        ]
+        if self._inlines and (debug_info := self._code.debug_info()):
+            copies += self._copies(inlined_calls(debug_info, name, in_any_scope))
+        return copies
+
     def entry_copies(self, request: ProbeRequest) -> list[Copy]:
         name = request.function
         copies = self._function_copies(name, request.file)
         calls = [copy.scope for copy in copies if copy.scope and not copy.symbol]
+        by_inlining = not (request.offset or request.at_return)
+        copies = [copy for copy in copies if copy.symbol and not self._forwards(copy, by_inlining)]
         for copy in copies:
             probes_returns = request.at_return and self._go_code(copy.address) is not None
             if not (request.offset or probes_returns):
                 self._check_entry(copy.address, copy.symbol)
         if not (request.offset or request.at_return):
-            entries = [self._past_stack_check(copy) for copy in copies if copy.symbol]
+            entries = [self._past_stack_check(copy) for copy in copies]
             return _distinct(entries + self._entries(name, calls))
         whole = [(copy.address, copy.symbol) for copy in copies if copy.symbol]
         if not whole:
@@ -219,19 +248,12 @@ class CopyFinder:
             return instructions([(entry, entry + symbol.size)], self._code, self._file.machine)
         return None
 
-    def _entry_symbols(self, name: str) -> list[Symbol]:
-        found = [
-            s
-            for s in self._code.find_symbols(name)
-            if _PIECE.search(name) or not _PIECE.search(s.name)
-        ]
-        found += (
-            symbol
-            for symbol in self._code.functions()
-            if symbol.name.startswith(name) and _WHOLE_COPY.fullmatch(symbol.name, len(name))
-        )
-        addresses = {symbol: self._file.link_address(symbol.offset) for symbol in found}
-        return [symbol for symbol, at in addresses.items() if at is not None and self.is_code(at)]
+    def _entry_symbols(self, name: str, in_any_scope: bool) -> list[Symbol]:
+        found = self._code.find_symbols(name)
+        found += (s for s in self._code.functions() if is_named(s.name, name, in_any_scope))
+        found = [s for s in found if _PIECE.search(name) or not _PIECE.search(s.name)]
+        by_address = {self._file.link_address(symbol.offset): symbol for symbol in reversed(found)}
+        return [symbol for at, symbol in by_address.items() if at is not None and self.is_code(at)]
 
     def _debug_info(self) -> DebugInfo:
         debug_info = self._code.debug_info()

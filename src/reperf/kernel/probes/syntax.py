@@ -20,6 +20,7 @@ _MARKER = re.compile(r"%?sdt_([\w*?]+):([A-Za-z_*?][\w*?]*)|%([\w*?]+)", re.ASCI
 _LINE = re.compile(r"@?(.+?)(?<!:):(\d{1,9})", re.ASCII)
 _FUNCTION = re.compile(r"(.+?)(?:\+(0x[0-9a-fA-F]{1,16}|[0-9]{1,9}))?(%return)?")
 _IN_FILE = re.compile(r"(.+?)@([^@]*\.[A-Za-z]\w*)")  # unlike a version, as in memcpy@GLIBC_2.14
+_OPERATOR = re.compile(r"\boperator(?:[-<>=]+| new\b| delete\b)")
 # What the kernel can fetch by itself: a register, a stack slot, memory or a constant.
 _FETCH = re.compile(r"(?:\w+=)?(?!\$(?:vars|params))[%$@+\-\\][!-\"$-~]*", re.ASCII)
 
@@ -100,9 +101,10 @@ def as_name(text: str, suffix: str = "") -> str:
 
 
 def _split_point(text: str) -> tuple[str, list[str]]:
-    """A C++ name may hold spaces, between its brackets."""
+    """A C++ name may hold spaces, between its brackets. Those of `operator<` are no pair."""
     depth = 0
-    for position, character in enumerate(text):
+    masked = _OPERATOR.sub(lambda found: "_" * len(found[0]), text)
+    for position, character in enumerate(masked):
         depth += (character in "(<") - (character in ")>")
         if character.isspace() and depth <= 0:
             return text[:position], text[position:].split()
