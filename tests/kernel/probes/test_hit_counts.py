@@ -3,7 +3,7 @@
 import pytest
 from support.breakpoints import hits
 from support.programs import compile_program
-from support.tools import refusal, run
+from support.tools import refusal, reperf, run
 
 pytestmark = pytest.mark.heavy
 
@@ -153,3 +153,42 @@ def test_rows_are_no_statements_where_gcc_did_not_mark_them(tmp_path):
     int main(int c, char **_) { show(c, c, c, c); }"""
     program = compile_program(tmp_path / "app", source, "-gno-statement-frontiers")
     assert hits(program, "app.c:4") == [[()]]
+
+
+def test_an_inlined_copy_that_begins_with_a_loop_is_refused(tmp_path):
+    source = """volatile int left = 3;
+    static inline void drain(void) { do left--; while (left); }
+    int main(void) { drain(); }"""
+    program = compile_program(tmp_path / "app", source, "-Os", compiler="clang-19")
+    assert "on each turn" in refusal("probe", "-x", program, "-D", "drain")
+
+
+def test_a_line_that_a_copy_lacks_gets_a_warning(tmp_path):
+    source = """#include <stdio.h>
+    int show(int n) {
+        int size = printf("%d", n);
+        return size * 7;
+    }
+    int main(int c, char **_) { show(c); }"""
+    program = compile_program(tmp_path / "app", source, compiler="clang-19")
+    assert "no code in 1 of" in reperf("probe", "-x", program, "-D", "app.c:4").stderr
+    assert not reperf("probe", "-x", program, "-D", "app.c:3").stderr
+    program = compile_program(tmp_path / "app", PARTS)
+    assert not reperf("probe", "-x", program, "-D", "app.c:4").stderr
+
+
+def test_an_ifunc_is_refused_and_what_it_picks_is_probed(tmp_path):
+    source = """static void real(void) {}
+    static void *pick(void) { return real; }
+    void chosen(void) __attribute__((ifunc("pick")));
+    int main(void) { chosen(); chosen(); }"""
+    program = compile_program(tmp_path / "app", source, "-O0")
+    assert "IFUNC" in refusal("probe", "-x", program, "-D", "chosen")
+    assert hits(program, "real") == [[(), ()]]
+
+
+def test_functions_that_share_their_code_get_a_warning(tmp_path):
+    source = "int one(int n) { return n * 9; } int two(int n) { return n * 9; } int main() {}"
+    flags = ("-ffunction-sections", "-fuse-ld=gold", "-Wl,--icf=all")
+    program = compile_program(tmp_path / "app", source, *flags, compiler="clang-19")
+    assert "same code as two" in reperf("probe", "-x", program, "-D", "one").stderr

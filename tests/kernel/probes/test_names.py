@@ -3,6 +3,7 @@
 import pytest
 from support.breakpoints import hits, plan
 from support.programs import compile_program
+from support.tools import reperf
 
 pytestmark = pytest.mark.heavy
 
@@ -16,6 +17,9 @@ struct Rect : Shape, Tag {
     int label(int z) override { return printf("%d", z) + 1; }
 };
 namespace { struct Own : Shape { ~Own() override { puts("own"); } }; }
+struct List { List *next; ~List() { puts("l"); delete next; } };
+struct Tree { Tree *left; Tree(int n) : left(n ? new Tree(n - 1) : 0) { puts("t"); }
+              virtual ~Tree() { puts("~t"); delete left; } };
 struct Root {};
 struct Mid : virtual Root { KEEP Mid(int q) { printf("%d", q); } };
 struct Leaf : Mid { Leaf() : Mid(8) {} };
@@ -38,6 +42,10 @@ int main(int c, char **) {
     shape = new Own;
     delete shape;
     { Rect rect; Mid mid(c); Leaf leaf; }
+    List *volatile list = new List{new List{new List{}}};
+    delete list;
+    Tree *volatile tree = new Tree(c + 3);
+    delete tree;
     twice(c); twice(1.5 * c);
     Box<int>().put(c); Box<long>().put(c);
     V v; (void)(v < c); v(c + 1); v.open(); v.open(); open();
@@ -49,6 +57,9 @@ CALLS = {
     "geo::Rect::~Rect": 3,
     "geo::Rect::label": 2,
     "geo::Own::~Own": 1,
+    "geo::List::~List": 3,
+    "geo::Tree::Tree": 5,
+    "geo::Tree::~Tree": 5,
     "geo::Mid::Mid": 2,
     "geo::twice": 2,
     "geo::Box::put": 2,
@@ -61,7 +72,7 @@ CALLS = {
 
 
 @pytest.mark.parametrize("compiler", ["g++", "clang++-19"])
-@pytest.mark.parametrize("flag", ["-O0", "-O1", "-O2"])
+@pytest.mark.parametrize("flag", ["-O0", "-O1", "-O2", "-O3", "-Os"])
 def test_each_call_fires_once(tmp_path, compiler, flag):
     program = compile_program(tmp_path / "app", SOURCE, flag, compiler=compiler, suffix=".cc")
     assert dict(zip(CALLS, map(len, hits(program, *CALLS)), strict=True)) == CALLS
@@ -75,3 +86,9 @@ def test_variants_and_operators_without_optimization(tmp_path):
     assert len(plan(program, "geo::Rect::~Rect%return")) == 1
     program = compile_program(tmp_path / "app", SOURCE, "-O0", "-g0", compiler="g++", suffix=".cc")
     assert list(map(len, hits(program, "geo::Rect::~Rect", "geo::Rect::label"))) == [3, 2]
+
+
+def test_a_return_probe_warns_of_exceptions(tmp_path):
+    program = compile_program(tmp_path / "app", SOURCE, "-O0", compiler="g++", suffix=".cc")
+    assert "exception" in reperf("probe", "-x", program, "-D", "geo::both%return").stderr
+    assert not reperf("probe", "-x", program, "-D", "open%return").stderr

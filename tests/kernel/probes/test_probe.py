@@ -187,3 +187,24 @@ def test_any_text_is_a_probe_or_a_refusal(text):
         request = parse_probe(text)
         assert request.function or request.file or request.marker
         assert not re.search(r"[\s#]", "".join((request.group, request.name, *request.arguments)))
+
+
+def test_a_function_that_begins_with_a_locked_instruction_fires(tmp_path, group):
+    source = """__attribute__((noipa)) void bump(int *p) { __atomic_fetch_add(p, 1, 5); }
+                int main(void) { int n = 0; while (n < 5) bump(&n); }"""
+    program = compile_program(tmp_path / "app", source, "-fcf-protection=none")
+    add(program, f"{group}:bump=bump")
+    assert traced_reperf("stat", "-x,", "-e", f"{group}:bump", program).stderr.startswith("5,")
+    for point in ("bump p", "bump%return"):
+        assert "lock or segment prefix" in refusal("probe", "-x", program, "-D", point)
+
+
+@pytest.mark.heavy
+def test_a_librarys_variable_is_the_one_that_the_program_uses(tmp_path, group):
+    source = "int level = 40; int get(void) { return level; }"
+    library = compile_program(tmp_path / "lib.so", source, "-shared", "-fPIC")
+    source = "extern int level; int get(void); int main(void) { level = 7; return get() - 7; }"
+    program = compile_program(tmp_path / "app", source, library, "-fno-pie", "-no-pie")
+    add(library, f"{group}:get=get level")
+    traced_reperf("record", "-e", f"{group}:get", "-o", tmp_path / "perf.data", program)
+    assert reperf("script", "-i", tmp_path / "perf.data").stdout.endswith(" level=7\n")

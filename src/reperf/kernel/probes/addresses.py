@@ -11,7 +11,9 @@ from reperf.dwarf.cfi.table import CfiTable
 from reperf.dwarf.info.locations import Location
 from reperf.errors import ReperfError
 from reperf.files import is_same_file
+from reperf.kernel.probes import go_calls
 from reperf.kernel.probes.copies import Copy, CopyFinder
+from reperf.kernel.probes.entries import Entries
 from reperf.kernel.probes.fetch import (
     REGISTERS,
     Target,
@@ -19,6 +21,8 @@ from reperf.kernel.probes.fetch import (
     holder_of,
     variables_named,
 )
+from reperf.kernel.probes.flow import past_bad_prefix
+from reperf.kernel.probes.linking import got_slots
 from reperf.kernel.probes.lookup import hiding_names
 from reperf.kernel.probes.markers import Marker, marker_arguments, read_markers
 from reperf.kernel.probes.naming import event_name
@@ -37,6 +41,7 @@ from reperf.unwind.sections import debug_frame, eh_frame
 log = logging.getLogger(__name__)
 
 _ADDRESS = re.compile("0x[0-9a-fA-F]{1,16}")
+_CXX_OR_RUST = re.compile(r"::|\(")
 
 
 class ProbePoint(NamedTuple):
@@ -63,9 +68,11 @@ class ProbedBinary:
         self._code = ObjectStore(options, RecordedHost()).open(ref)
         raw = options._replace(demangle=False)
         mangled = cache(lambda: ObjectStore(raw, RecordedHost()).open(ref))
-        self.source = CopyFinder(path, file, self._code, mangled, inlines)
+        self._entries = Entries(file, self._code, mangled)
+        self.source = CopyFinder(path, file, self._code, self._entries, inlines)
+        slots = cache(lambda: got_slots(file))
         self._target = Target(
-            file.machine, file.bits // 8, file.big_endian, self._cfa_at, file.file_offset
+            file.machine, file.bits // 8, file.big_endian, self._cfa_at, file.file_offset, slots
         )
 
     def function_names(self) -> list[str]:
@@ -86,6 +93,10 @@ class ProbedBinary:
             points = [point for copy in copies for point in self._returns(request, name, copy)]
         else:
             points = [self._point(request, copy) for copy in copies]
+        points = [self._steppable(request, point) for point in points]
+        if points[0].at_return and _CXX_OR_RUST.search(self.describe(points[0].offset)):
+            # Their unwinders stop at the return address that the kernel puts on the stack.
+            log.warning("an exception or a panic that leaves '%s' will end the program", name)
         group = "probe_" + re.split(r"\W", os.path.basename(self.path))[0]
         return [ProbeEvent(group, name, _with_common_arguments(list(dict.fromkeys(points))))]
 
@@ -140,9 +151,10 @@ class ProbedBinary:
         return ProbePoint(point.offset, (*own, *point.arguments), semaphore or 0)
 
     def _returns(self, request: ProbeRequest, name: str, copy: Copy) -> list[ProbePoint]:
-        addresses = self.source.go_returns(name, copy.address)
-        if addresses is None:
+        go_code = self._entries.go_code(copy.address)
+        if go_code is None:
             return [self._point(request, copy)._replace(at_return=True)]
+        addresses = go_calls.returns(name, go_code)
         # Only a return probe knows $retval, which is the register that DWARF numbers 0.
         register = f"%{REGISTERS[self._file.machine][0]}"
         arguments = tuple(argument.replace("$retval", register) for argument in request.arguments)
@@ -178,6 +190,18 @@ class ProbedBinary:
                 arguments.append(argument)
         address = max(scope.address, copy.address)
         return ProbePoint(self._file.file_offset(address) or 0, tuple(arguments))
+
+    def _steppable(self, request: ProbeRequest, point: ProbePoint) -> ProbePoint:
+        """The kernel accepts a probe on an instruction that it cannot step, but never sets it."""
+        function = self._code.function_at(point.offset)
+        offset = past_bad_prefix(point.offset, function, self._code, self._file.machine)
+        if offset == point.offset:
+            return point
+        is_exact = point.arguments or point.at_return or request.offset
+        if offset is None or is_exact or _ADDRESS.fullmatch(request.function):
+            cause = f"the instruction at {self.describe(point.offset)} has a lock or segment prefix"
+            raise ReperfError(f"the kernel cannot probe {request.point}: {cause}")
+        return point._replace(offset=offset)
 
     def _check_is_safe(self, request: ProbeRequest, address: int) -> None:
         """The kernel writes its breakpoint wherever it is told to."""

@@ -2,8 +2,7 @@
 
 import logging
 import os
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from reperf.base.lists import WordList
 from reperf.dwarf.info import constants as dw
@@ -11,19 +10,16 @@ from reperf.dwarf.info.line2addr import is_same_file
 from reperf.dwarf.info.scope import Scope, SourceLine
 from reperf.dwarf.info.source import DebugInfo
 from reperf.errors import ReperfError
-from reperf.kernel.probes import forwarding, go_calls
-from reperf.kernel.probes.flow import instructions, predecessors
-from reperf.kernel.probes.naming import event_name, inlined_calls, is_named, linkage_name
+from reperf.kernel.probes.entries import Entries
+from reperf.kernel.probes.flow import predecessors
+from reperf.kernel.probes.naming import event_name, inlined_calls, search_name
 from reperf.kernel.probes.repeats import Repeats
 from reperf.kernel.probes.syntax import LAST_LINE, ProbeRequest
 from reperf.objects.code import CodeObject, Symbol
-from reperf.objects.control_flow import Instruction
 from reperf.objects.elf.file import PF_X, ElfFile
 from reperf.tuples import NamedTuple
 
 log = logging.getLogger(__name__)
-
-_PIECE = re.compile(r"\.(?:cold|part)\b")
 
 
 class Copy(NamedTuple):
@@ -35,24 +31,17 @@ class Copy(NamedTuple):
 
 
 class CopyFinder:
-    """`mangled` gives the same code, with its names left as they are."""
-
     def __init__(
-        self,
-        path: str,
-        file: ElfFile,
-        code: CodeObject,
-        mangled: Callable[[], CodeObject],
-        inlines: bool,
+        self, path: str, file: ElfFile, code: CodeObject, entries: Entries, inlines: bool
     ) -> None:
         self.path = path
         self._file = file
         self._code = code
-        self._mangled = mangled
+        self._entries = entries
         self._inlines = inlines
 
     def has_function(self, name: str) -> bool:
-        return bool(self._entry_symbols(name, in_any_scope=False))
+        return any(map(self.is_code, self._entries.named(name, in_any_scope=False)))
 
     def lines_of_file(self, file: str) -> tuple[str, set[int]]:
         """Its whole path, and the lines that can be probed."""
@@ -114,36 +103,65 @@ class CopyFinder:
             if entry.tag == dw.DW_TAG_subprogram and (address := entry.reader.first_address(entry)):
                 symbol = self._code.symbol_at(self._file.file_offset(address) or 0)
                 if not (symbol and ".part." in symbol.name):
-                    self._check_entry(address, symbol)
+                    if symbol:
+                        self._entries.check(symbol.name, address, symbol)
                     copies.append(self.copy_at(address, symbol))
         copies = [copy for copy in copies if not self._forwards(copy)]
         for name in {entry.text(dw.DW_AT_name) for entry in entries}:
             calls = self._debug_info().inlined_copies(name)
-            copies += self._entries(name, [call for call in calls if call.declaration() == line])
+            copies += self._inlined_entries(
+                name, [call for call in calls if call.declaration() == line]
+            )
         for repeats, rows in self._by_function([each for each in scopes if each not in declared]):
             copies += self._copies(repeats.line_starts(line, rows))
+        if missed := self._copies_without(scopes):
+            cause = f"the compiler left it no code in {missed} of its function's copies"
+            log.warning("%s:%d may fire too seldom: %s", *line, cause)
         return _distinct([self._past_stack_check(copy) for copy in copies])
 
-    def _entries(self, name: str, calls: list[Scope]) -> list[Copy]:
+    def _copies_without(self, rows: list[Scope]) -> int:
+        """How many copies of the function around a line have none of its rows."""
+        if any(map(self._is_in_part, rows)):
+            return 0  # the other copies call that part
+        optimized = [row.entry for row in rows if row.entry and row.is_optimized()]
+        with_rows = {entry.offset for row in rows if (entry := row.entry)}
+        declarations = {row.declaration() for row in rows}
+
+        def lacks_rows(copy: Copy) -> bool:
+            if copy.scope is None or (entry := copy.scope.entry) is None:
+                # gcc describes no thunk, even if it holds the whole function.
+                return copy.symbol is not None and " thunk to " in copy.symbol.name
+            is_call = copy.symbol or entry.number(dw.DW_AT_call_line)
+            is_same = copy.scope.declaration() in declarations and not copy.scope.is_inlined_part()
+            return bool(is_call) and is_same and entry.offset not in with_rows
+
+        names = set(map(search_name, optimized)) - {""}
+        copies = [copy for name in names for copy in self._named(name, in_any_scope=True)]
+        missed = {copy.address for copy in copies if lacks_rows(copy) and not self._forwards(copy)}
+        return len(missed - {copy.address for copy in copies if not lacks_rows(copy)})
+
+    def _is_in_part(self, scope: Scope) -> bool:
+        symbol = self._code.symbol_at(self._file.file_offset(scope.address) or 0)
+        return scope.is_inlined_part() or bool(symbol and ".part." in symbol.name)
+
+    def _inlined_entries(self, name: str, calls: list[Scope]) -> list[Copy]:
         scopes: list[Scope] = []
         for repeats, group in self._by_function(calls):
             parts = [call for call in group if _is_inlined_part(name, call)]
-            scopes += repeats.entries([call for call in group if call not in parts], parts)
+            for entry in repeats.entries([call for call in group if call not in parts], parts):
+                if repeats.begins_loop(entry):
+                    cause = f"a loop begins at its inlined copy at {entry.address:#x}"
+                    harm = "so a probe would fire on each turn (see --no-inlines)"
+                    raise ReperfError(f"cannot probe '{name}': {cause}, {harm}")
+                scopes.append(entry)
         return [copy for copy in self._copies(scopes) if not self._forwards(copy)]
 
     def _forwards(self, copy: Copy, by_inlining: bool = True) -> bool:
-        """Whether it only leads to another copy of its function."""
         entry = copy.scope.entry if copy.scope else None
-        name = linkage_name(entry) if entry else ""
-        ranges = entry.reader.ranges(entry) if entry else []
-        if copy.symbol and not name and "(" in copy.symbol.name:
-            name = (self._mangled().symbol_at(copy.symbol.offset) or copy.symbol).name
-            ranges = [(copy.address, copy.address + copy.symbol.size)]
-        if not forwarding.may_forward(name):
-            return False
-        if by_inlining and self._inlines and entry and forwarding.inlines_next(name, entry):
-            return True
-        return forwarding.calls_next(name, ranges, self._mangled(), self._file.machine)
+        return self._entries.forwards(copy.symbol, entry, by_inlining and self._inlines)
+
+    def _past_stack_check(self, copy: Copy) -> Copy:
+        return copy._replace(address=self._entries.past_stack_check(copy.address))
 
     def _by_function(self, scopes: list[Scope]) -> Iterator[tuple[Repeats, list[Scope]]]:
         groups: dict[int | None, list[Scope]] = {}
@@ -189,8 +207,9 @@ class CopyFinder:
 
     def _named(self, name: str, in_any_scope: bool) -> list[Copy]:
         copies = [
-            self.copy_at(self._file.link_address(symbol.offset) or 0, symbol)
-            for symbol in self._entry_symbols(name, in_any_scope)
+            self.copy_at(address, symbol)
+            for address, symbol in self._entries.named(name, in_any_scope).items()
+            if self.is_code(address)
         ]
         if self._inlines and (debug_info := self._code.debug_info()):
             copies += self._copies(inlined_calls(debug_info, name, in_any_scope))
@@ -202,14 +221,15 @@ class CopyFinder:
         calls = [copy.scope for copy in copies if copy.scope and not copy.symbol]
         by_inlining = not (request.offset or request.at_return)
         copies = [copy for copy in copies if copy.symbol and not self._forwards(copy, by_inlining)]
-        for copy in copies:
-            probes_returns = request.at_return and self._go_code(copy.address) is not None
+        whole = [(copy.address, copy.symbol) for copy in copies if copy.symbol]
+        for address, symbol in whole:
+            probes_returns = request.at_return and self._entries.go_code(address) is not None
             if not (request.offset or probes_returns):
-                self._check_entry(copy.address, copy.symbol)
+                self._entries.check(name, address, symbol)
+        self._entries.warn_of_aliases(name, [symbol for _, symbol in whole])
         if not (request.offset or request.at_return):
             entries = [self._past_stack_check(copy) for copy in copies]
-            return _distinct(entries + self._entries(name, calls))
-        whole = [(copy.address, copy.symbol) for copy in copies if copy.symbol]
+            return _distinct(entries + self._inlined_entries(name, calls))
         if not whole:
             raise ReperfError(f"'{name}' is always inlined, so it has no offsets and no return")
         if request.offset and len(whole) > 1:
@@ -219,41 +239,6 @@ class CopyFinder:
         if inlined := sum(not call.is_inlined_part() for call in calls):
             log.warning("%s misses the %d inlined copies of the function", request.point, inlined)
         return [self.copy_at(address + request.offset) for address, _ in sorted(whole)]
-
-    def _check_entry(self, address: int, symbol: Symbol | None) -> None:
-        go_code = self._go_code(address)
-        if symbol is None or (go_code and go_calls.past_stack_check(go_code) != address):
-            return
-        if go_code == {}:
-            log.warning("'%s' also fires when Go grows the stack and starts it again", symbol.name)
-        ranges = [(address, address + symbol.size)]
-        if predecessors(ranges, self._code, self._file.machine).get(address):
-            cause = "a loop begins at its first instruction, so a probe would fire on each turn"
-            raise ReperfError(f"cannot probe '{symbol.name}': {cause}; {address:#x} probes that")
-
-    def go_returns(self, name: str, entry: int) -> list[int] | None:
-        """None unless a Go function starts there."""
-        function = self._go_code(entry)
-        return None if function is None else go_calls.returns(name, function)
-
-    def _past_stack_check(self, copy: Copy) -> Copy:
-        function = self._go_code(copy.address)
-        return copy._replace(address=go_calls.past_stack_check(function)) if function else copy
-
-    def _go_code(self, entry: int) -> dict[int, Instruction] | None:
-        """None unless a Go function starts there. Empty if it cannot be decoded."""
-        offset = self._file.file_offset(entry) or 0
-        symbol = self._code.symbol_at(offset)
-        if symbol and symbol.offset == offset and go_calls.is_go(symbol, self._file, self._code):
-            return instructions([(entry, entry + symbol.size)], self._code, self._file.machine)
-        return None
-
-    def _entry_symbols(self, name: str, in_any_scope: bool) -> list[Symbol]:
-        found = self._code.find_symbols(name)
-        found += (s for s in self._code.functions() if is_named(s.name, name, in_any_scope))
-        found = [s for s in found if _PIECE.search(name) or not _PIECE.search(s.name)]
-        by_address = {self._file.link_address(symbol.offset): symbol for symbol in reversed(found)}
-        return [symbol for at, symbol in by_address.items() if at is not None and self.is_code(at)]
 
     def _debug_info(self) -> DebugInfo:
         debug_info = self._code.debug_info()

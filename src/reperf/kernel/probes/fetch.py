@@ -51,6 +51,7 @@ class Target(NamedTuple):
     big_endian: bool
     cfa_at: Callable[[int], Location | None]
     file_offset: Callable[[int], int | None]
+    got_slots: Callable[[], dict[int, int]]
 
     def without_cfa(self, location: Location | None, address: int) -> Location | None:
         if location is None or location.base != CFA:
@@ -220,7 +221,9 @@ def _operand(location: Location | None, address: int, target: Target) -> Operand
     if base == CONSTANT and not loads:
         return Operand(f"\\{offset}")
     if base == LINK_ADDRESS and loads:
-        operand = static_operand(target, address, offset)
+        slot = target.got_slots().get(offset)
+        operand = static_operand(target, address, slot or offset)
+        operand = operand.pointee() if slot else operand
     elif 0 <= base < len(registers) and (loads or not offset):
         operand = Operand(f"%{registers[base]}", offset if loads else None)
     else:

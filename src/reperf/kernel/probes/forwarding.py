@@ -37,14 +37,20 @@ def inlines_next(name: str, function: Die) -> bool:
         for child in block.children():
             if child.tag == dw.DW_TAG_lexical_block:
                 blocks.append(child)
-            elif child.tag == dw.DW_TAG_inlined_subroutine and child.reader.ranges(child):
-                # gcc gives no linkage names to the variants in an anonymous namespace.
-                is_same = child.source().offset == function.source().offset
-                if is_same and _plain(name).endswith(_DELETING_DESTRUCTOR):
-                    return True
-                if _leads_to(name, linkage_name(child)):
-                    return True
+            elif child.tag == dw.DW_TAG_inlined_subroutine and _is_next(name, function, child):
+                return True
     return False
+
+
+def _is_next(name: str, function: Die, call: Die) -> bool:
+    if not call.reader.ranges(call):
+        return False
+    if call.source().offset == function.source().offset and linkage_name(call) == linkage_name(
+        call.source()
+    ):
+        # gcc names no variant for an inlined call, so in any other this one is recursive.
+        return _plain(name).endswith(_DELETING_DESTRUCTOR)
+    return _leads_to(name, linkage_name(call))
 
 
 def _leads_to(outer: str, inner: str) -> bool:

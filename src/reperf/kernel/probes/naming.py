@@ -69,6 +69,13 @@ def linkage_name(function: Die) -> str:
     return function.text(dw.DW_AT_linkage_name) or function.text(dw.DW_AT_MIPS_linkage_name)
 
 
+def search_name(function: Die) -> str:
+    """A name that stands for the function, and for each instance if it is a template."""
+    if name := linkage_name(function):
+        return bare_name(_DECORATION.sub("", Demangler()(name)))
+    return function.text(dw.DW_AT_name)
+
+
 def _qualified_name(source: Die) -> str:
     """For a function with no linkage name, as gcc leaves those that only one unit can call."""
     names = (each.text(dw.DW_AT_name) for each in (source, *source.parents()[:-1]))

@@ -97,6 +97,17 @@ class Repeats:
             elif not self._is_merged_piece(call, covering):
                 yield from self._unmarked_entries(call, covering)
 
+    def begins_loop(self, call: Scope) -> bool:
+        """Whether the call's own instructions can lead back to its entry."""
+        ranges = call.entry.reader.ranges(call.entry) if call.entry else []
+
+        def is_outside(address: int) -> bool:
+            return not any(low <= address < high for low, high in ranges)
+
+        return not is_outside(call.address) and call.address in self._before(
+            call.address, is_outside
+        )
+
     def _unmarked_entries(self, call: Scope, covering: Covering) -> list[Scope]:
         rows = [row for row in self._rows if covering(row.address)[-1:] == [call]]
         addresses = {row.address for row in rows}
