@@ -7,6 +7,11 @@ from support.tools import refusal
 from support.trace_builder import SCHED, SYSCALLS, TraceBuilder, called, kallsyms
 from support.tracefs import traced_perf
 
+from reperf.profile.sinks.needs import Needs
+from reperf.session.session import ReadOptions, Session
+from reperf.tracing.syscalls.calls import SyscallTimes
+from reperf.tracing.syscalls.choice import CallChoice
+
 READ, WRITE, CLOSE, MMAP, DUP2, CLONE, EXECVE, FCNTL, FUTEX = 0, 1, 3, 9, 33, 56, 59, 72, 202
 CLONE, FORK, UNSHARE, IO_URING_ENTER = 56, 57, 272, 426
 CLONE_FILES, CLONE_THREAD = 0x400, 0x10000
@@ -163,6 +168,24 @@ def test_exit_past_a_loss_is_not_that_of_the_last_entry(calls):
     data = TraceBuilder(*SYSCALLS).enter(7, READ, [4], time=2 * 10**9)
     data.lost(2, time=3 * 10**9 + 1).leave(7, READ, 1, time=3 * 10**9)
     assert "read(fd: 4) = 1" not in calls(data) and "... [continued]: read()) = 1" in calls(data)
+
+
+def test_descriptor_has_no_path_from_the_first_record_past_a_loss(calls):
+    data = TraceBuilder(*WITH_PATHS).open(7, "/a", 3).call(7, READ, [3])
+    data.lost(2, time=3 * 10**9 + 2).enter(8, READ, [3], pid=7, time=3 * 10**9)
+    data.now = 4 * 10**9
+    data.open(7, "/b", 4).call(7, READ, [4])
+    shown = ["read(fd: 3</a>) = 0", "read(fd: 3) ...", "read(fd: 4</b>) = 0"]
+    assert list(filter(None, calls(data, "-e", "read"))) == shown
+
+
+def test_sinks_of_one_session_each_see_a_loss(tmp_path):
+    data = TraceBuilder(*SYSCALLS).enter(7, READ, time=2 * 10**9)
+    data.lost(2, time=3 * 10**9 + 1).leave(7, READ, time=3 * 10**9)
+    with Session.open(str(data.write(tmp_path / "perf.data")), ReadOptions()) as session:
+        sinks = [SyscallTimes(session, CallChoice(), {}, Needs()) for _ in range(2)]
+        session.run(*sinks)
+    assert [sink.durations.of(0).most for sink in sinks] == [0, 0]
 
 
 def test_exit_without_its_entry_has_no_duration(output):

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import cython
 
-from reperf.perfdata.records import Lost, Record
 from reperf.profile.sinks.field_columns import field_column
 from reperf.profile.sinks.needs import Needs
 from reperf.tracing.lock_names import LockCallers, lock_name
@@ -87,11 +86,6 @@ class LockWaits(TraceSink):
         self.types = WordList()
         self.contended = WordList()
         self.waits = Durations()
-
-    def add_record(self, record: Record) -> None:
-        TraceSink.add_record(self, record)
-        if isinstance(record.body, Lost):  # the end of a later wait would overstate an open one
-            self.wait_starts.count = 0
 
     def add_sample(self, batch: SampleBatch, sample: I64, kind: I32) -> I32:
         thread: I32 = self.threads.of_sample(batch, sample)

@@ -64,10 +64,11 @@ class TraceSink(Sink):
             for event in events:
                 self.kinds[event] = kind
         self.copies = Copies(session.events, [each for each, kind in enumerate(self.kinds) if kind])
-        self.gaps = session.recording.queue.gaps.heap
+        self.gaps = session.recording.queue.gaps.follow()
         self.next_gap = ALL_BITS
         self.lost_until = 0  # the end of the losses that have begun
-        self.cpus_lost_until = WordList([0] * MAX_CPUS)
+        self.last_told = 0  # the time of the last LOST record
+        self.cpus_told = WordList([0] * (MAX_CPUS + 1))  # the same by CPU; then for those of none
 
     def add(self, batch: SampleBatch) -> None:
         first: I64 = 0
@@ -111,17 +112,26 @@ class TraceSink(Sink):
 
     def _take_gaps(self, time: int) -> None:
         while self.gaps and self.gaps[0][0] < time:
-            _, end, cpu = heappop(self.gaps)
+            _, end, is_told, cpu = heappop(self.gaps)
             self.lost_until = max(self.lost_until, end)
-            if 0 <= cpu < MAX_CPUS:
-                self.cpus_lost_until[cpu] = end
+            if is_told:
+                self.last_told = max(self.last_told, end)
+                self.cpus_told[cpu if 0 <= cpu < MAX_CPUS else MAX_CPUS] = self.last_told
+            self.note_loss()
         self.next_gap = self.gaps[0][0] if self.gaps else ALL_BITS
+
+    def note_loss(self) -> None:
+        """A gap has begun, and `lost_until` covers it."""
 
     def may_span_loss(self, start: U64, end: U64) -> cython.bint:
         """If so, the two may be the start of one wait and the end of a later one."""
         if start >= self.lost_until:
             return False
-        return end > start + BRIEF or end + BRIEF >= self.lost_until
+        return end > start + BRIEF or start < self.last_told
+
+    def has_lost_since(self, cpu: I32, time: U64) -> cython.bint:
+        """For a record of this CPU, which its ring takes only after it has told of any loss."""
+        return time < max(self.cpus_told.items[cpu], self.cpus_told.items[MAX_CPUS])
 
     def refuse_cpu(self, cpu: I32) -> I32:
         with cython.gil:

@@ -6,21 +6,37 @@ LOST record comes only with the ring's next one, which may be much later.
 
 from heapq import heappush
 
+from reperf.tuples import NamedTuple
+
 LOST_DELAY = 100_000  # nanoseconds by which a LOST record may be stamped after that next one
 
 
+class Gap(NamedTuple):
+    start: int
+    end: int
+    is_told: bool = False  # it is the moment of a LOST record, and holds the ring's next record
+    cpu: int = -1  # of that record, if it says
+
+
 class Gaps:
+    """Hands each gap to those who follow them, and keeps none."""
+
     def __init__(self) -> None:
-        self.heap: list[tuple[int, int, int]] = []  # the start, the end and the CPU of each
+        self._heaps: list[list[Gap]] = []
+        self._found: list[Gap] = []  # a pipe is read a little before anyone can follow
         self._untold: list[int] = []
 
-    def add(self, last: int, newest_at_round: int, time: int, cpu: int) -> None:
-        """For a LOST record. `last` is the time of the ring's last record, or 0 if that is past."""
-        heappush(self.heap, (max(time - LOST_DELAY, 0), time, cpu))
-        if 0 < last < time:  # a ring that was full in the last round was emptied in it
-            heappush(
-                self.heap, (last, time if last > newest_at_round else newest_at_round + 1, cpu)
-            )
+    def follow(self) -> list[Gap]:
+        """A heap for one reader to pop. It gains each gap before the records in that are read."""
+        self._heaps.append([])
+        return self._heaps[-1]
+
+    def add(self, start: int, end: int) -> None:
+        if start < end:
+            self._found.append(Gap(start, end))
+
+    def add_told(self, time: int, cpu: int) -> None:
+        self._found.append(Gap(max(time - LOST_DELAY, 0), time, True, cpu))
 
     def add_untold(self, last: int) -> None:
         """For a ring that our recorder has found full, and that has been quiet since."""
@@ -28,4 +44,10 @@ class Gaps:
 
     def end_round(self, newest: int) -> None:
         while self._untold:
-            heappush(self.heap, (self._untold.pop(), newest + 1, -1))
+            self.add(self._untold.pop(), newest + 1)
+
+    def hand_out(self) -> None:
+        for heap in self._heaps:
+            for gap in self._found:
+                heappush(heap, gap)
+        self._found.clear()

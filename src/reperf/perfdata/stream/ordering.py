@@ -194,9 +194,12 @@ class RecordQueue:
         with cython.gil:
             if is_ours:
                 self.gaps.add_untold(time)
-            else:
-                last = last if last > self.limit else 0
-                self.gaps.add(last, self.newest_at_round, time, self.decoder.cpu)
+                return 0
+            self.gaps.add_told(time, self.decoder.cpu)
+            if last > self.limit:  # a ring that was full in the last round was emptied in it
+                self.gaps.add(
+                    last, time if last > self.newest_at_round else self.newest_at_round + 1
+                )
         return 0
 
     def close_gaps(self) -> I32:
@@ -221,6 +224,7 @@ class RecordQueue:
         self.ready.count = 0
         if everything:
             self.close_gaps()
+        self.gaps.hand_out()
         limit: U64 = NO_TIME if everything else self.limit
         if self.earliest > limit:
             return False

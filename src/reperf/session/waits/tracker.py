@@ -72,7 +72,7 @@ class WaitTracker:
         self.has_only_switches = AttrFlag.EXCLUDE_KERNEL in flags
         self.open_waits: dict[int, OpenWait] = {}  # by thread id
         self.doubted: dict[int, OpenWait] = {}  # those that were open when records were lost
-        self.gaps = recording.queue.gaps.heap
+        self.gaps = recording.queue.gaps.follow()
         self.watched_since = 0  # no record has been missed from then on
         self.seen: set[int] = set()  # the threads that have had one in that time
         self.stopped_at = 0

@@ -13,7 +13,7 @@ cdef class SchedSink(TraceSink):
     cdef FieldColumn prev_pid, prev_comm, prev_state, next_pid, next_comm, pid, comm
     cdef IntList state_letters, arrival_tids
     cdef WordList arrival_times
-    cdef bint has_arrivals, has_idled, has_lost, is_break
+    cdef bint has_arrivals, has_idled, is_break
     cdef U64 arrival
     cdef I32 add_arrival(self, I32 cpu, I32 tid, U64 time) except -1 nogil
     cdef I32 add_sample(self, SampleBatch batch, I64 sample, I32 kind) except -1 nogil

@@ -10,7 +10,7 @@ import cython
 
 from reperf.errors import ReperfError
 from reperf.perfdata.constants import Misc, RecordType, SampleType
-from reperf.perfdata.records import Lost, Record
+from reperf.perfdata.records import Record
 from reperf.profile.sinks.field_columns import field_column
 from reperf.profile.sinks.needs import Needs
 from reperf.session.tracepoints import tracepoint_events
@@ -68,7 +68,7 @@ class SchedSink(TraceSink):
         self.breaks = 0  # switches from another thread than the last one had switched to
         self.untimed = 0  # those of them that no SWITCH record makes up for
         self.arrival_times, self.arrival_tids = WordList(), IntList()  # by CPU
-        self.has_arrivals = self.has_idled = self.has_lost = False
+        self.has_arrivals = self.has_idled = False
         # Of the switch in hand: whether it is a break, and when its thread arrived if only a
         # SWITCH record tells.
         self.is_break, self.arrival = False, 0
@@ -76,7 +76,7 @@ class SchedSink(TraceSink):
     @property
     def is_partial(self) -> bool:
         """Whether only some threads were recorded."""
-        return self.has_arrivals or (self.breaks > 0 and not (self.has_idled or self.has_lost))
+        return self.has_arrivals or (self.breaks > 0 and not (self.has_idled or self.lost_until))
 
     def column(self, name: str) -> FieldColumn:
         return field_column(self.formats, name)
@@ -84,8 +84,6 @@ class SchedSink(TraceSink):
     def add_record(self, record: Record) -> None:
         if record.type != RecordType.SWITCH:
             TraceSink.add_record(self, record)
-            if isinstance(record.body, Lost):
-                self.has_lost, self.arrival_times.count = True, 0
             return
         where = record.sample_id
         if 0 <= where.cpu < MAX_CPUS and not record.misc & Misc.SWITCH_OUT:
@@ -126,7 +124,8 @@ class SchedSink(TraceSink):
         self.arrival = 0
         if cpu < self.arrival_times.count:
             if (self.is_break or expected < 0) and self.arrival_tids.items[cpu] == sampled:
-                self.arrival = self.arrival_times.items[cpu]
+                arrival: U64 = self.arrival_times.items[cpu]
+                self.arrival = 0 if self.has_lost_since(cpu, arrival) else arrival
             self.arrival_times.items[cpu] = 0
         if self.is_break:
             self.breaks += 1

@@ -5,7 +5,6 @@ from reperf.profile.sinks.batch cimport SampleBatch
 from reperf.profile.sinks.field_columns cimport FieldColumn
 from reperf.tracing.durations cimport Durations
 from reperf.tracing.sched.events cimport MIGRATION, RUNNABLE, WAKEUP, SchedSink
-from reperf.tracing.sink cimport BRIEF
 
 cdef I32 DISK_WAIT, PID, TID, CPU, PRIORITY
 

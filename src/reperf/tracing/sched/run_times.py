@@ -24,7 +24,6 @@ if not cython.compiled:
     from reperf.profile.sinks.batch import SampleBatch
     from reperf.tracing.durations import Durations
     from reperf.tracing.sched.events import MIGRATION, RUNNABLE, WAKEUP, SchedSink
-    from reperf.tracing.sink import BRIEF
 
 DISK_WAIT = ord("D")
 PID, TID, CPU, PRIORITY = 1, 2, 4, 8
@@ -81,7 +80,7 @@ class RunTimes(SchedSink):
             self.switch_times.resize(cpu + 1, 0)
             self.sleepers.resize(cpu + 1, 0)
         now: U64 = batch.times.items[sample]
-        if 0 < self.switch_times.items[cpu] < self.cpus_lost_until.items[cpu] <= now + BRIEF:
+        if self.switch_times.items[cpu] and self.has_lost_since(cpu, self.switch_times.items[cpu]):
             self.untimed += not (self.is_break or self.arrival)
             self.is_break = True  # though by chance the same thread runs as before the loss
         began: U64 = self.arrival or (0 if self.is_break else self.switch_times.items[cpu])

@@ -24,7 +24,7 @@ cdef class SyscallTimes(TraceSink):
     cdef FieldColumn number, result
     cdef Interner processes
     cdef IntList process_traits, low_calls, kept_calls, name_numbers, narrow_abis, exec_calls
-    cdef WordList entry_times, entry_calls, in_exec
+    cdef WordList entry_times, entry_calls, exec_times
     cdef I32 add_sample(self, SampleBatch batch, I64 sample, I32 kind) except -1 nogil
     cdef I32 add_exit(self, SampleBatch batch, I64 sample, I32 thread, I32 call) except -1 nogil
     cdef I32 traits_of(self, I32 pid) except -1 nogil

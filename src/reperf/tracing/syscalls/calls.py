@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import cython
 
 from reperf.perfdata.constants import CpuMode, Misc, RecordType
-from reperf.perfdata.records import Comm, Lost, Mmap, Record, Task
+from reperf.perfdata.records import Comm, Mmap, Record, Task
 from reperf.profile.sinks.field_columns import field_column
 from reperf.profile.sinks.needs import Needs
 from reperf.tracing.sink import required_events
@@ -82,7 +82,7 @@ class SyscallTimes(TraceSink):
         self.exec_calls = IntList([self._call_named(abi, "execve") for abi in range(2)])
 
         self.entry_times, self.entry_calls = self.threads.column(), self.threads.column()
-        self.in_exec = self.threads.column()
+        self.exec_times = self.threads.column()  # not 0 until the new program's first event
         self.events = 0
         self.thread_events = self.threads.column()
         self.rows = Interner()
@@ -100,14 +100,11 @@ class SyscallTimes(TraceSink):
             self._set_traits(body.pid, self.traits_of(body.pid) & HIDDEN | inherited)
         elif isinstance(body, Comm) and record.misc & Misc.COMM_EXEC:
             thread = self.threads.find(body.tid)
-            self.in_exec[thread] = True
+            self.exec_times[thread] = max(record.sample_id.time, 1)
             # If another thread made the call, it has now taken this one's id.
             entered = self.entry_calls[thread]
             if self.entry_times[thread] and not self.call_names[entered].startswith("execve"):
                 self.entry_times[thread] = 0
-        elif isinstance(body, Lost):  # the exit of a later call would overstate an open one
-            for thread in range(len(self.threads)):
-                self.entry_times[thread] = self.in_exec[thread] = 0
 
     def add_sample(self, batch: SampleBatch, sample: I64, kind: I32) -> I32:
         thread: I32 = self.threads.of_sample(batch, sample)
@@ -121,11 +118,12 @@ class SyscallTimes(TraceSink):
             self.events += 1
             return 0
         call: I32 = self.call_of(traits & OTHER_ABI, number)
-        if kind == EXIT and self.in_exec.items[thread]:  # the number may be the last program's
-            call = self.exec_calls.items[traits & OTHER_ABI]
+        exec_time: U64 = self.exec_times.items[thread]
+        if kind == EXIT and exec_time and exec_time >= self.lost_until:
+            call = self.exec_calls.items[traits & OTHER_ABI]  # the number may be the last program's
             if self.entry_times.items[thread]:
                 call = self.entry_calls.items[thread]
-        self.in_exec.items[thread] = False
+        self.exec_times.items[thread] = 0
         self.events += self.kept_calls.items[call]
         self.thread_events.items[thread] += self.kept_calls.items[call]
         if kind == EXIT:

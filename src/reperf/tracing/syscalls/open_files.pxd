@@ -10,6 +10,7 @@ cdef class OpenFiles:
     cdef Interner entries
     cdef IntList names, untrusted, links
     cdef WordList times
+    cdef U64 known_since
     cdef I32 name_of(self, I32 pid, U64 descriptor) except -1 nogil
     cpdef I32 set_name(self, I32 pid, U64 descriptor, I32 name, U64 time) except -1 nogil
     cdef I32 is_trusted(self, I32 pid) except -1 nogil

@@ -19,12 +19,15 @@ class OpenFiles:
         self.entries = Interner()
         self.names = IntList()
         self.times = WordList()  # when each got its name
+        self.known_since = 0  # a close of a name that is older may have been lost
         self.untrusted = IntList()  # at a process's head: its descriptors may change unseen
         self.links = IntList()  # to the next entry of the same process; -1 after the last
 
     def name_of(self, pid: I32, descriptor: U64) -> I32:
         entry: I32 = self.entries.find(pid, descriptor)
-        return self.names.items[entry] if entry >= 0 else 0
+        if entry < 0 or self.times.items[entry] < self.known_since:
+            return 0
+        return self.names.items[entry]
 
     def set_name(self, pid: I32, descriptor: U64, name: I32, time: U64) -> I32:
         if (name or self.name_of(pid, descriptor)) and self.is_trusted(pid):
@@ -67,9 +70,6 @@ class OpenFiles:
             entry = self.links.items[entry]
         return 0
 
-    def clear(self) -> None:
-        self.names = IntList([0] * len(self.names))
-
     def first_entry(self, pid: I32) -> I32:
         head: I32 = self.entries.find(pid, LIST_HEAD)
         return self.links.items[head] if head >= 0 else -1
@@ -79,6 +79,7 @@ class OpenFiles:
         self.restart(child, self.is_trusted(parent) != 0)
         entry: I32 = self.first_entry(parent)
         while entry >= 0:
-            if self.times.items[entry] < began:
-                self.set_name(child, self.entries.keys.items[entry], self.names.items[entry], 0)
+            time: U64 = self.times.items[entry]
+            if time < began:
+                self.set_name(child, self.entries.keys.items[entry], self.names.items[entry], time)
             entry = self.links.items[entry]

@@ -74,9 +74,9 @@ class CallArguments:
         self.words, self.names = WordList(), IntList()
         self.copied_pointers, self.copied_texts = WordList(), IntList()
 
-    def forget(self) -> None:
-        """After a loss: a descriptor may have been closed, and a call may have ended."""
-        self.files.clear()
+    def forget(self, until: int) -> None:
+        """In a loss, a descriptor may have been closed, and a call may have ended."""
+        self.files.known_since = until
         for slot in range(len(self.copied_texts)):
             self.copied_texts[slot] = 0
 

@@ -113,7 +113,6 @@ class CallLines(SyscallTimes):
         body = record.body
         if isinstance(body, Lost):
             self.add_unfinished()
-            self.arguments.forget()
             self.lines.write(f"LOST {body.samples} events!\n")
         elif isinstance(body, Task) and body.pid != body.parent_pid:
             if not record.misc & Misc.FORK_EXEC:  # as one that was running at the start is listed
@@ -122,6 +121,9 @@ class CallLines(SyscallTimes):
         elif isinstance(body, Comm) and record.misc & Misc.COMM_EXEC:
             self.arguments.files.restart(body.pid, True)  # any may have been marked to close
         SyscallTimes.add_record(self, record)
+
+    def note_loss(self) -> None:
+        self.arguments.forget(self.lost_until)
 
     def add_sample(self, batch: SampleBatch, sample: I64, kind: I32) -> I32:
         return SyscallTimes.add_sample(self, batch, sample, kind) if self.lines_left else 0
