@@ -32,6 +32,23 @@ int main(int argc, char **argv) {
 }
 """
 
+# It fills one ring while the recorder is stopped, and makes no further call until it is killed.
+FLOOD = r"""
+#include <sched.h>
+#include <signal.h>
+#include <unistd.h>
+int main(void) {
+    cpu_set_t cpus = {0};
+    CPU_SET(sched_getcpu(), &cpus);
+    sched_setaffinity(0, sizeof cpus, &cpus);
+    alarm(1);
+    kill(getppid(), SIGSTOP);
+    for (int i = 0; i < 20000; i++) getppid();
+    kill(getppid(), SIGCONT);
+    for (;;) {}
+}
+"""
+
 
 @pytest.fixture(scope="module")
 def calls(tmp_path_factory):
@@ -87,6 +104,12 @@ def test_attaching_names_open_files_and_ends_with_ctrl_c(calls):
     assert b"read(fd: 3</dev/zero>, " in first
     assert b"Summary of events" in rest
     assert trace.returncode == 0
+
+
+def test_full_ring_that_falls_quiet_is_told_of(tmp_path):
+    app = compile_program(tmp_path / "app", FLOOD, "-D_GNU_SOURCE")
+    traced_reperf("trace", "record", "-N", "-m", "8", app, cwd=tmp_path, check=False)
+    assert "LOST lost 0" in reperf("script", "--show-lost-events", cwd=tmp_path).stdout
 
 
 def test_summary_in_the_minimal_build(calls, minimal):

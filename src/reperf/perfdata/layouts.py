@@ -40,6 +40,7 @@ class SampleLayouts:
         self.interrupt_masks = WordList()
         self.ids = Interner()
         self.id_events = IntList()
+        self.id_rings = IntList()  # as ID_INDEX numbers them; or else each id has its own
         # All events keep their id in the same word of a sample, and of a trailer; 0 if absent.
         self.id_word = 0
         self.id_word_from_end = 0
@@ -73,7 +74,18 @@ class SampleLayouts:
     def add_ids(self, event: I32, ids: tuple[int, ...]) -> None:
         for event_id in ids:
             if self.ids.intern(0, event_id) == self.id_events.count:
+                self.id_rings.append(self.id_events.count)
                 self.id_events.append(event)
+
+    def set_ring(self, event_id: U64, ring: I32) -> None:
+        number: I32 = self.ids.find(0, event_id)
+        if number >= 0:
+            self.id_rings.items[number] = ring
+
+    def ring_of(self, event_id: U64) -> I32:
+        """-1 for an unknown id."""
+        number: I32 = self.ids.find(0, event_id)
+        return self.id_rings.items[number] if number >= 0 else -1
 
     def event_of(self, event_id: U64) -> I32:
         """The event that has this id, or -1. Records that the tool synthesized have the id 0."""

@@ -162,6 +162,11 @@ class Metadata:
                 return
             if update == _UPDATE_NAME and (event_id or len(self.events) == 1):
                 self._rename(self.layouts.event_of(event_id), decode_name(record[24:]))
+        elif kind == RecordType.ID_INDEX:
+            (count,) = struct.unpack_from(self.order + "Q", record, 8)
+            for at in range(16, len(record) - 31, 32)[:count]:
+                event_id, ring = struct.unpack_from(self.order + "QQ", record, at)
+                self.layouts.set_ring(event_id, ring & 0xFFFF)
         elif kind in _STAT_RECORDS:
             self.stat_records.append(record)
         elif kind == RecordType.EVENT_TYPE:

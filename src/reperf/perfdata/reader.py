@@ -4,6 +4,7 @@ import itertools
 import logging
 import os
 import stat
+import struct
 import time
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
@@ -29,6 +30,7 @@ log = logging.getLogger(__name__)
 
 _RECORDS_IN_A_RUN = 16384
 _MOST_WAITS = 2 * CHUNKS_IN_A_RUN
+_LOST_TOTAL_SIZES = range(16, 72, 8)  # by the fields of its sample id
 _KNOWN_TYPES = frozenset(RecordType)
 
 
@@ -123,6 +125,17 @@ class Recording(Metadata):
         first = self._sources[0]
         assert isinstance(first, FileSource)
         return self._from_file(first.file.descriptor, self.name, is_quiet=True)
+
+    def ends_with_lost_totals(self) -> bool:
+        """From 6.0 on, perf's last records say what each event lost, if any did."""
+        first = self._sources[0]
+        last = first.last_bytes(max(_LOST_TOTAL_SIZES)) if isinstance(first, FileSource) else b""
+        return any(
+            last[-size:].startswith(
+                struct.pack(self.order + "IHH", RecordType.LOST_SAMPLES, 0, size)
+            )
+            for size in _LOST_TOTAL_SIZES
+        )
 
     def _lacks_formats(self) -> bool:
         """simpleperf, and a `reperf record` that did not finish, leave them in an early record."""

@@ -14,7 +14,7 @@ from reperf.kernel import syscall
 from reperf.kernel.control import Control
 from reperf.kernel.event_names import EventGroup
 from reperf.kernel.workload import Workload
-from reperf.perfdata.constants import AttrFlag, Feature
+from reperf.perfdata.constants import AttrFlag, EventType, Feature, SampleType
 from reperf.perfdata.notes import encode_shared_rings
 from reperf.record import existing
 from reperf.record.binaries import Binaries
@@ -27,6 +27,7 @@ from reperf.record.short_threads import samples_whole_command, warn_of_short_thr
 from reperf.record.side_band import ENCODER, FINISHED_ROUND, RecordMaker
 from reperf.record.side_band_reader import SideBandReader
 from reperf.record.synthesis import Synthesizer
+from reperf.record.untold_losses import untold_losses
 
 if TYPE_CHECKING:
     from reperf.record.off_cpu.snapshots import Snapshots
@@ -83,6 +84,9 @@ class Recorder:
             self.header = Header(self.event_set, options.clock)
             fields = self.event_set.events[0].attr.sample_type
             self.maker = RecordMaker(fields, self.event_set.ids[0][0])
+            self._is_tracing = SampleType.IDENTIFIER in fields and all(
+                event.attr.type == EventType.TRACEPOINT for event in self.event_set.events
+            )
             self._synthesizer = Synthesizer(
                 self.maker, self.event_set.side_band_flags, options.synthesized, self._binaries
             )
@@ -380,6 +384,9 @@ class Recorder:
             self._rounds_owed = 2
         if self._snapshots:
             self._write_own_samples(write, self._snapshots.take())
+        elif self._is_tracing:
+            rings = self.event_set.rings.samples.values()
+            self._write_own_samples(write, untold_losses(rings, self.maker, self._options.clock))
         if self._rounds_owed:  # a reader releases a sample at the second end of a round after it
             self._rounds_owed -= 1
             write(FINISHED_ROUND)

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 HEAD_OFFSET = 1024  # of data_head in perf_event_mmap_page
 TAIL_OFFSET = 1032
-LEAST_ROOM = 128  # bytes: for a SWITCH record, and a LOST record before it
+LEAST_ROOM = 1024  # bytes: for a tracepoint's sample, and a LOST record before it
 _HEADER = struct.Struct("=I2xH")
 _WORD_SIZE = ctypes.sizeof(ctypes.c_void_p)
 _WORD_MASK = (1 << 8 * _WORD_SIZE) - 1

@@ -12,6 +12,7 @@ from reperf.errors import LimitExceeded, ReperfError
 from reperf.perfdata.constants import RecordType, SampleType
 from reperf.perfdata.records import Record
 from reperf.profile.sinks.needs import Needs
+from reperf.session.gaps_ahead import follow_gaps
 from reperf.session.tracepoints import tracepoint_events
 from reperf.tracing.threads import THREAD_RECORDS
 
@@ -64,7 +65,7 @@ class TraceSink(Sink):
             for event in events:
                 self.kinds[event] = kind
         self.copies = Copies(session.events, [each for each, kind in enumerate(self.kinds) if kind])
-        self.gaps = session.recording.queue.gaps.follow()
+        self.gaps = follow_gaps(session.recording)
         self.next_gap = ALL_BITS
         self.lost_until = 0  # the end of the losses that have begun
         self.last_told = 0  # the time of the last LOST record

@@ -200,12 +200,11 @@ def test_no_wait_ends_while_another_ring_loses_records(tmp_path):
 
 
 def test_a_loss_is_over_once_its_ring_is_emptied_however_late_it_is_told(tmp_path):
-    data = (
-        WaitBuilder(tmp_path, *FUNCTIONS).run(9, 7, 10, "spin").sleep(7, 20, 60, "ep_poll").round()
-    )
-    data.sleep(7, 61, 62, "ep_poll").sleep(7, 100, 900, "ep_poll").lose(2000, event=data.clock)
-    assert (100, 900) in [wait[1:3] for wait in waits(opened(data))]
-    assert (20, 60) not in [wait[1:3] for wait in waits(opened(data))]
+    """The round that emptied it may have been slow, so the next is in doubt too."""
+    data = WaitBuilder(tmp_path, *FUNCTIONS).run(9, 7, 10, "spin").sleep(7, 20, 60, "ep_poll")
+    data.round().sleep(7, 61, 62, "ep_poll").round()
+    data.sleep(7, 100, 900, "ep_poll").lose(2000, event=data.clock)
+    assert [wait[1:3] for wait in waits(opened(data))] == [(100, 900)]
 
 
 def test_a_loss_that_the_recorder_tells_of_lasts_to_the_end_of_its_round(tmp_path):

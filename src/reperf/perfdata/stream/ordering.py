@@ -10,18 +10,20 @@ import cython
 
 from reperf.perfdata.constants import Misc, RecordType
 from reperf.perfdata.fields import waits
-from reperf.perfdata.stream.gaps import Gaps
+from reperf.perfdata.stream import gaps
 
 if not cython.compiled:
     from reperf.base.cursor import u16_at, u32_at, u64_at
     from reperf.base.lists import IntList, WordList, filled_words
     from reperf.base.sorting import sorted_order
     from reperf.base.types import I32, I64, U32, U64
-    from reperf.perfdata.layouts import HEAD_END, TIME_WORD, SampleLayouts
+    from reperf.perfdata.layouts import CPU_WORD, HEAD_END, TIME_WORD, SampleLayouts
     from reperf.perfdata.samples import SampleDecoder
     from reperf.perfdata.stream.arena import SLOT_BITS, SLOT_SIZE, Arena
 
-SAMPLE, LOST = int(RecordType.SAMPLE), int(RecordType.LOST)
+SAMPLE = int(RecordType.SAMPLE)
+LOST, LOST_SAMPLES = int(RecordType.LOST), int(RecordType.LOST_SAMPLES)
+RINGS, NO_RING = gaps.RINGS, gaps.NO_RING
 SWITCH, SWITCH_CPU_WIDE = int(RecordType.SWITCH), int(RecordType.SWITCH_CPU_WIDE)
 SNAPSHOT_BITS, LOST_SIDE_BAND = waits.SNAPSHOT_BITS, int(Misc.LOST_SIDE_BAND)
 FIRST_TOOL_TYPE = int(RecordType.ATTR)
@@ -29,7 +31,7 @@ FINISHED_ROUND = int(RecordType.FINISHED_ROUND)
 COUNTED_TYPES = 256  # higher ones count as type 0
 NO_TIME = 0xFFFF_FFFF_FFFF_FFFF
 KNOWN_IDS = 1024  # a power of two
-ID, TIME_OFFSET, HEAD_SIZE, KNOWN_WORDS = range(4)
+ID, TIME_OFFSET, HEAD_SIZE, RING, KNOWN_WORDS = range(5)
 SMALL_RECORD = 512
 READ_AHEAD = 4096
 
@@ -53,8 +55,8 @@ class RecordQueue:
         self.unknown_ids = 0
         self.known = filled_words(KNOWN_IDS * KNOWN_WORDS, 0)
         self.known_events = 0  # a pipe may declare more, and an id then means another
-        self.last_times = filled_words(2 * KNOWN_IDS, 0)  # two for each id, which has one ring
-        self.gaps = Gaps()
+        self.gaps = gaps.Gaps()
+        self.last_times, self.round_ends = self.gaps.last_times, self.gaps.round_ends
         self.has_new_losses = False
 
     def __len__(self) -> int:
@@ -102,6 +104,9 @@ class RecordQueue:
         count: I64 = self.times.count
         room: I64 = min(len(self.times.items), len(self.places.items))
         id_offset: I64 = 8 * self.layouts.id_word
+        cpu_offset: I64 = 0
+        if not id_offset and self.layouts.heads.count:
+            cpu_offset = self.layouts.heads.items[CPU_WORD]
         earliest: U64 = self.earliest
         newest: U64 = self.newest
         while count < room and position + id_offset + 8 <= end:
@@ -123,7 +128,10 @@ class RecordQueue:
             self.data.prefetch(ahead, size if size <= SMALL_RECORD else 65)
             earliest, newest = min(earliest, time), max(newest, time)
             if not u16_at(self.data, position + 4) & SNAPSHOT_BITS:  # those pass no ring
-                self.note_time(event_id, time)
+                ring: I64 = cython.cast(I64, self.known.items[slot + RING]) - 1
+                if cpu_offset:
+                    ring = u32_at(self.data, position + cpu_offset) & (RINGS - 1)
+                self.note_time(ring, time)
             self.times.items[count] = time
             self.places.items[count] = first_place + (position - start)
             count += 1
@@ -135,7 +143,7 @@ class RecordQueue:
         return position
 
     def remember(self, position: I64) -> I32:
-        """Notes the layout of the sample that the decoder has just read, under its id."""
+        """Notes the layout of the sample that was just read, under its id, and its time."""
         time_offset: I64 = self.decoder.head_offset(TIME_WORD)
         head_size: I64 = self.decoder.head_offset(HEAD_END)
         id_offset: I64 = 8 * self.layouts.id_word
@@ -145,6 +153,10 @@ class RecordQueue:
             self.known.items[slot + ID] = event_id
             self.known.items[slot + TIME_OFFSET] = time_offset
             self.known.items[slot + HEAD_SIZE] = head_size
+            self.known.items[slot + RING] = self.ring_of(event_id, -1) + 1
+            if not u16_at(self.data, position + 4) & SNAPSHOT_BITS:
+                self.decoder.read_head(position)
+                self.note_time(self.ring_of(event_id, self.decoder.cpu), self.decoder.time)
         return 0
 
     def end_round(self) -> I32:
@@ -152,6 +164,7 @@ class RecordQueue:
         if self.trusts_rounds:
             self.limit = self.newest_at_round
             self.newest_at_round = self.newest
+            self.round_ends.append(self.newest)
         return 0
 
     def enqueue(self, chunk: I64, position: I64, kind: U32) -> I32:
@@ -169,37 +182,50 @@ class RecordQueue:
         if kind in (SWITCH, SWITCH_CPU_WIDE):
             self.first_switch = min(self.first_switch, time)
             self.last_switch = max(self.last_switch, time)
-            id_at: I64 = max(self.decoder.end - 8 * max(self.layouts.id_word_from_end, 1), position)
-            self.note_time(u64_at(self.data, id_at), time)
-        elif kind == LOST and time and not u16_at(self.data, position + 4) & LOST_SIDE_BAND:
-            self.add_loss(position, time)
+        if kind != SAMPLE:
+            self.note_side_record(position, kind, time)
         self.newest = max(self.newest, time)
         self.earliest = min(self.earliest, time)
         self.times.append(time)
         self.places.append(self.arena.hold(chunk, position))
         return 0
 
-    def note_time(self, event_id: U64, time: U64) -> I32:
-        slot: I64 = 2 * (event_id & (KNOWN_IDS - 1))
+    def ring_of(self, event_id: U64, cpu: I64) -> I64:
+        """Records that have no id are all of one event, which has a ring for each CPU."""
+        ring: I64 = cpu
+        if self.layouts.id_word:
+            ring = self.layouts.ring_of(event_id)
+        return ring & (RINGS - 1) if ring >= 0 else NO_RING
+
+    def note_time(self, ring: I64, time: U64) -> I32:
+        slot: I64 = 2 * (ring if ring >= 0 else RINGS)
         self.last_times.items[slot] = self.last_times.items[slot + 1]
         self.last_times.items[slot + 1] = time
         return 0
 
+    def note_side_record(self, position: I64, kind: U32, time: U64) -> I32:
+        """For one whose sample id the decoder has just read."""
+        id_at: I64 = self.decoder.end - 8 * self.layouts.id_word_from_end
+        event_id: U64 = u64_at(self.data, id_at) if position < id_at < self.decoder.end else 0
+        if kind == LOST:
+            if time and not u16_at(self.data, position + 4) & LOST_SIDE_BAND:
+                self.add_loss(position, time)
+        elif time:
+            self.note_time(self.ring_of(event_id, self.decoder.cpu), time)
+        elif kind == LOST_SAMPLES and position + 16 <= self.decoder.end:  # a total names no CPU
+            with cython.gil:
+                self.gaps.add_total(self.ring_of(event_id, -1), u64_at(self.data, position + 8))
+        return 0
+
     def add_loss(self, position: I64, time: U64) -> I32:
-        slot: I64 = 2 * (u64_at(self.data, position + 8) & (KNOWN_IDS - 1))
-        is_ours: cython.bint = not u64_at(self.data, position + 16)
-        # The first record past the loss may lie before the LOST record, so take the one before.
-        last: U64 = self.last_times.items[slot]
-        self.has_new_losses = True
+        ring: I64 = self.ring_of(u64_at(self.data, position + 8), self.decoder.cpu)
+        count: U64 = u64_at(self.data, position + 16)
         with cython.gil:
-            if is_ours:
+            if count:
+                self.gaps.add_told(ring, count, time, self.decoder.cpu)
+            else:
+                self.has_new_losses = True
                 self.gaps.add_untold(time)
-                return 0
-            self.gaps.add_told(time, self.decoder.cpu)
-            if last > self.limit:  # a ring that was full in the last round was emptied in it
-                self.gaps.add(
-                    last, time if last > self.newest_at_round else self.newest_at_round + 1
-                )
         return 0
 
     def close_gaps(self) -> I32:
@@ -224,7 +250,7 @@ class RecordQueue:
         self.ready.count = 0
         if everything:
             self.close_gaps()
-        self.gaps.hand_out()
+        self.gaps.hand_out(self.limit)
         limit: U64 = NO_TIME if everything else self.limit
         if self.earliest > limit:
             return False

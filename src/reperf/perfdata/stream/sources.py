@@ -28,6 +28,10 @@ class FileSource:
         self._start = start
         self._end = end
 
+    def last_bytes(self, size: int) -> bytes:
+        size = min(size, max(self.size, 0))
+        return os.pread(self.file.descriptor, size, self._end - size)
+
     def plain_read(self, offset: int, size: int, position: int) -> ChunkRead:
         return ChunkRead(self.file, offset, size, position)
 

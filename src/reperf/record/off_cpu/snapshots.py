@@ -30,6 +30,7 @@ from reperf.record.off_cpu.sleepers import (
 from reperf.record.off_cpu.threads import WatchedThreads
 from reperf.record.options import RecordOptions
 from reperf.record.side_band import ENCODER, RecordMaker
+from reperf.record.untold_losses import untold_losses
 from reperf.tuples import NamedTuple
 from reperf.unwind.outcome import FrameFlag, Stack, StopReason
 
@@ -114,9 +115,8 @@ class Snapshots:
         """The records that were made since the last call. It looks for more, if it is time."""
         if not self.seconds_left():
             self._look_for_long_sleeps()
-        for last in filter(None, [ring.take_untold_loss() for ring in self._rings]):
-            maker = RecordMaker(self._attr.sample_type, self._id)  # a wait may have ended unseen
-            self._made.append(maker.lost(maker.time_of(last)))
+        maker = RecordMaker(self._attr.sample_type, self._id)
+        self._made.append(untold_losses(self._rings, maker, self._clock))
         made, self._made = self._made, []
         return b"".join(made)
 

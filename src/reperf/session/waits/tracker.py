@@ -18,6 +18,7 @@ from reperf.perfdata.fields import waits
 from reperf.perfdata.fields.waits import MadeSample, WaitKind
 from reperf.perfdata.reader import Recording
 from reperf.perfdata.records import Record, Task
+from reperf.session.gaps_ahead import follow_gaps
 from reperf.session.waits.events import WaitEvents
 
 if not cython.compiled:
@@ -72,7 +73,7 @@ class WaitTracker:
         self.has_only_switches = AttrFlag.EXCLUDE_KERNEL in flags
         self.open_waits: dict[int, OpenWait] = {}  # by thread id
         self.doubted: dict[int, OpenWait] = {}  # those that were open when records were lost
-        self.gaps = recording.queue.gaps.follow()
+        self.gaps = follow_gaps(recording)
         self.watched_since = 0  # no record has been missed from then on
         self.seen: set[int] = set()  # the threads that have had one in that time
         self.stopped_at = 0

@@ -111,7 +111,7 @@ class CallLines(SyscallTimes):
 
     def add_record(self, record: Record) -> None:
         body = record.body
-        if isinstance(body, Lost):
+        if isinstance(body, Lost) and body.samples:
             self.add_unfinished()
             self.lines.write(f"LOST {body.samples} events!\n")
         elif isinstance(body, Task) and body.pid != body.parent_pid:

@@ -89,7 +89,7 @@ class Timehist(RunTimes):
 
     def add_record(self, record: Record) -> None:
         RunTimes.add_record(self, record)
-        if isinstance(record.body, Lost):
+        if isinstance(record.body, Lost) and record.body.samples:
             loss = f"lost {record.body.samples} events on cpu {record.sample_id.cpu}"
             self.lines.write(f"{seconds(record.sample_id.time):>15} {loss}\n")
 
