@@ -333,6 +333,9 @@ class Replay:
             task: I32 = self.tasks.find(self.sample.pid, self.sample.tid)
             space: I32 = self.execs.take_sample(self.sample, task, deferred_position)
             self.blame.rewrite(self.sample, deferred_position, space, held.kind)
+            if self.waits.quantum:
+                self.waits.cut(held)
+                self.blame.set_time(self.sample, held.start)
             event: I32 = self.waits.waiting_event
             self.add_pending(position, deferred_position, event, held.end, held.end - held.start)
 

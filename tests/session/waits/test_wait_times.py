@@ -78,6 +78,17 @@ def test_a_range_of_time_holds_its_part_of_each_wait(tmp_path, like_perf):
     assert [wait[1:3] for wait in waits(whole)] == [(4, 200), (4, 200)]
 
 
+@pytest.mark.parametrize("like_perf", [False, True])
+def test_each_row_of_time_holds_its_part_of_each_wait(tmp_path, like_perf):
+    data = two_blocked(tmp_path, like_perf=like_perf).sleep(7, 290, 305, "do_nanosleep nap")
+    rows = {"100.000000": 192, "100.100000": 200, "100.200000": 10, "100.300000": 5}
+    assert report(data, "-s", "time") == rows
+    flags = "-s", "time", "--time-quantum", "50ms", "--time", time_flag((40, 100))
+    assert report(data, *flags) == {"100.000000": 20, "100.050000": 100}
+    flags = "-i", data.save(), "--stdio", "-s", "time", "--time-quantum", "1ns"
+    assert "longer --time-quantum" in refusal("report", *flags)
+
+
 def test_ranges_that_overlap_count_once(tmp_path):
     ranges = time_flag((10, 30), (20, 40), (100, 110))
     assert report(two_blocked(tmp_path), "-s", "sym", "--time", ranges) == {"[.] lock": 80}

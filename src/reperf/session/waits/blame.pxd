@@ -4,7 +4,7 @@ from reperf.base.interner cimport Interner
 from reperf.base.lists cimport IntList
 from reperf.base.types cimport *
 from reperf.machine.spaces cimport AddressSpaces
-from reperf.perfdata.layouts cimport IP_WORD
+from reperf.perfdata.layouts cimport IP_WORD, TIME_WORD
 from reperf.perfdata.samples cimport SampleDecoder
 from reperf.session.user_addresses cimport UserAddresses
 
@@ -22,6 +22,7 @@ cdef class Blame:
     cdef IntList roles
     cdef UserAddresses user_addresses
     cdef I32 rewrite(self, SampleDecoder sample, I64 deferred_position, I32 space, I32 kind) except -1
+    cdef I32 set_time(self, SampleDecoder sample, U64 time) except -1
     cdef I32 cut_scheduler(self, SampleDecoder sample) except -1
     cdef I32 role_of(self, U64 address) except -1
     cdef I32 put(self, I64 at, U64 value, I32 size) except -1

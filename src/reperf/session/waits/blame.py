@@ -22,7 +22,7 @@ if not cython.compiled:
     from reperf.base.lists import IntList
     from reperf.base.types import I32, I64, U32, U64, U8s
     from reperf.machine.spaces import AddressSpaces
-    from reperf.perfdata.layouts import IP_WORD
+    from reperf.perfdata.layouts import IP_WORD, TIME_WORD
     from reperf.perfdata.samples import SampleDecoder
     from reperf.session.user_addresses import UserAddresses
 
@@ -68,6 +68,12 @@ class Blame:
             self.put(sample.start + sample.head_offset(IP_WORD), address, 8)
         sample.read_head(sample.start)
         sample.read_rest()
+        return 0
+
+    def set_time(self, sample: SampleDecoder, time: U64) -> I32:
+        """A row of time goes by the record's own."""
+        if sample.head_offset(TIME_WORD):
+            self.put(sample.start + sample.head_offset(TIME_WORD), time, 8)
         return 0
 
     def cut_scheduler(self, sample: SampleDecoder) -> I32:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from reperf.perfdata.constants import AttrFlag, EventType
+from reperf.perfdata.constants import AttrFlag, EventType, SampleType
 from reperf.perfdata.events import OFF_CPU_NAME, SOFTWARE_NAMES, WAKE_UP_NAME, Event
 from reperf.profile.sinks.needs import WAIT_KIND, Needs
 from reperf.session.tracepoints import tracepoint_events
@@ -26,6 +26,7 @@ class WaitEvents(NamedTuple):
     keeps_all_wake_ups: bool  # as samples
     keeps_wakers: bool  # the wake-ups that end a wait, at least
     splits: bool  # after its wake-up, the rest of a wait is a sample of its own
+    quantum: int  # so is its part in each such stretch of time; 0 if no row goes by time
 
 
 def plan_waits(session: "Session", needs: Needs) -> WaitEvents | None:
@@ -41,6 +42,9 @@ def plan_waits(session: "Session", needs: Needs) -> WaitEvents | None:
         events.append(Event(OFF_CPU_NAME, attr))
     layout = tracepoint_events(session, "sched:sched_switch").get(switch)
     wake_up, wake_up_layout = next(iter(wake_up_event(session).items()), (-1, None))
+    times = [
+        each for each in needs.columns if each.field is SampleType.TIME and not each.is_computed
+    ]
     return WaitEvents(
         switch,
         waiting,
@@ -50,6 +54,7 @@ def plan_waits(session: "Session", needs: Needs) -> WaitEvents | None:
         keeps_all_wake_ups=not needs.waits or events[wake_up].name != WAKE_UP_NAME,
         keeps_wakers=needs.wakers,
         splits=WAIT_KIND in needs.columns and not needs.wakers,
+        quantum=times[0].quantum if times and not needs.wakers else 0,
     )
 
 

@@ -29,7 +29,7 @@ cdef class WaitTracker:
     cdef dict open_waits, doubted
     cdef set seen
     cdef list gaps
-    cdef U64 watched_since, stopped_at
+    cdef U64 watched_since, stopped_at, quantum
     cdef bint take_sample(self, SampleDecoder sample) except -1
     cdef I32 take_switch(self, SampleDecoder record) except -1
     cdef I32 pass_gaps(self, U64 time) except -1
@@ -41,5 +41,6 @@ cdef class WaitTracker:
     cdef I32 begin_unseen(self, SampleDecoder sample, U64 start, I32 kind, bytes record) except -1
     cdef I32 end(self, I32 tid, U64 time) except -1
     cdef I32 line_up(self, OpenWait wait, U64 start, U64 end) except -1
+    cdef I32 cut(self, HeldSample held) except -1
     cdef bytes copy(self, SampleDecoder sample)
     cdef bytes blank_sample(self, OpenWait wait)

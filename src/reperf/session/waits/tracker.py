@@ -11,6 +11,7 @@ from heapq import heappop
 
 import cython
 
+from reperf.errors import UsageError
 from reperf.machine.machine import Machine
 from reperf.perfdata.constants import AttrFlag, Misc, RecordType
 from reperf.perfdata.encoding import Encoder
@@ -36,6 +37,7 @@ SWITCH_OUT, PREEMPTED = int(Misc.SWITCH_OUT), int(Misc.SWITCH_OUT_PREEMPT)
 # Bits of a task's state. Before Linux 4.14 an idle kernel thread shows both.
 UNINTERRUPTIBLE, NO_LOAD = 0x2, 0x400
 COMMON_PID_AT = 4  # in any tracepoint's record
+MOST_PARTS = 1_000_000  # of one wait, each of which is a row
 
 
 class OpenWait:
@@ -67,7 +69,7 @@ class WaitTracker:
         self.state_size = events.state.size if events.state else 0
         self.keeps_all_wake_ups = events.keeps_all_wake_ups
         self.keeps_wakers = events.keeps_wakers
-        self.splits = events.splits
+        self.splits, self.quantum = events.splits, events.quantum
         # The kernel takes no sample of a switch for a user who may not see the kernel.
         flags = recording.events[events.switch].attr.flags
         self.has_only_switches = AttrFlag.EXCLUDE_KERNEL in flags
@@ -242,6 +244,18 @@ class WaitTracker:
                 if self.keeps_wakers:  # in a report, the marks would part rows
                     kind |= wait.marks >> KIND_SHIFT
                 self.due.append(HeldSample(wait.record, kind, first, last))
+        return 0
+
+    def cut(self, held: HeldSample) -> I32:
+        """Leaves `held` its first stretch of time, and makes the rest the next sample."""
+        if (held.end - held.start) // self.quantum > MOST_PARTS:
+            raise UsageError(f"a wait fills over {MOST_PARTS:,} rows; give a longer --time-quantum")
+        room: U64 = self.quantum - held.start % self.quantum
+        if room < held.end - held.start:
+            rest: HeldSample = HeldSample(held.record, held.kind, held.start + room, held.end)
+            rest.deferred, rest.is_complete = held.deferred, True
+            self.due.appendleft(rest)
+            held.end = rest.start
         return 0
 
     def copy(self, sample: SampleDecoder) -> bytes:
