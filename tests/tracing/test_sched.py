@@ -6,7 +6,7 @@ import pytest
 from support.tools import newest_perf, reperf
 from support.trace_builder import SCHED, SYSCALLS, TraceBuilder, kallsyms, scheduled
 
-from reperf.perfdata.constants import Feature
+from reperf.perfdata.constants import Feature, RecordType
 
 MS = 10**6
 
@@ -167,6 +167,19 @@ def test_no_time_is_taken_across_a_loss(text):
     data.lost(9, time=1500 * MS + 1).switch_to(7, 8, time=1500 * MS)
     assert re.search(r"waiter:7 .* max: +10\.000 ms", text(data, "latency"))
     assert "467.000" not in text(data, "latency") + text(data, "timehist")
+
+
+@pytest.mark.parametrize("is_partial", [False, True])
+def test_run_goes_on_under_the_id_that_an_exec_gives(text, is_partial):
+    data = TraceBuilder(*SCHED).comm(7, "app").fork(7, 7, tid=8).switch_to(7, 0, time=1010 * MS)
+    data.switch_to(0, 8, time=1011 * MS).switch_to(8, 7, "R+", pid=7, time=1020 * MS)
+    if is_partial:
+        data.record(RecordType.SWITCH, b"", 0, 7, 8, time=1022 * MS)
+    else:
+        data.switch_to(7, 8, time=1022 * MS)
+    data.comm(7, "new", is_exec=True, time=1023 * MS).switch_to(7, 0, time=1027 * MS)
+    assert re.search(r"new\[7\] +2\.000 +2\.000 +5\.000", text(data, "timehist"))
+    assert "context switch bugs" not in text(data, "latency")
 
 
 def test_script(text):

@@ -15,6 +15,7 @@ cdef class SchedSink(TraceSink):
     cdef WordList arrival_times
     cdef bint has_arrivals, has_idled, is_break
     cdef U64 arrival
+    cdef list run_columns
     cdef I32 add_arrival(self, I32 cpu, I32 tid, U64 time) except -1 nogil
     cdef I32 add_sample(self, SampleBatch batch, I64 sample, I32 kind) except -1 nogil
     cdef I32 add_switch(self, SampleBatch batch, I64 sample, I32 prev, I32 following) except -1 nogil

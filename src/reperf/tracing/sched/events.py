@@ -10,7 +10,7 @@ import cython
 
 from reperf.errors import ReperfError
 from reperf.perfdata.constants import Misc, RecordType, SampleType
-from reperf.perfdata.records import Record
+from reperf.perfdata.records import Comm, Record
 from reperf.profile.sinks.field_columns import field_column
 from reperf.profile.sinks.needs import Needs
 from reperf.session.tracepoints import tracepoint_events
@@ -65,6 +65,7 @@ class SchedSink(TraceSink):
         states = {int(value, 0): letter for value, letter in listed} or _USUAL_STATES
         self.state_letters = IntList([ord(states.get(1 << bit, "R")) for bit in range(64)])
         self.running = IntList()  # the thread on each CPU; -1 before its first switch
+        self.run_columns: list[WordList] = []
         self.breaks = 0  # switches from another thread than the last one had switched to
         self.untimed = 0  # those of them that no SWITCH record makes up for
         self.arrival_times, self.arrival_tids = WordList(), IntList()  # by CPU
@@ -84,10 +85,32 @@ class SchedSink(TraceSink):
     def add_record(self, record: Record) -> None:
         if record.type != RecordType.SWITCH:
             TraceSink.add_record(self, record)
+            if isinstance(record.body, Comm) and record.misc & Misc.COMM_EXEC:
+                self._follow_exec(record.body.pid, record.sample_id.cpu)
             return
         where = record.sample_id
         if 0 <= where.cpu < MAX_CPUS and not record.misc & Misc.SWITCH_OUT:
             self.add_arrival(where.cpu, where.tid, where.time)
+
+    def _follow_exec(self, pid: int, cpu: int) -> None:
+        """Any thread that calls exec takes the id of its process, in the middle of its run."""
+        if not (0 <= cpu < len(self.running) and self.threads.trusts_records):
+            return
+        has_arrival = cpu < len(self.arrival_times) and self.arrival_times[cpu]
+        caller = self.threads.find(self.arrival_tids[cpu]) if has_arrival else self.running[cpu]
+        if caller < 0 or self.threads.pids[caller] != pid or self.threads.tids[caller] == pid:
+            return
+        leader = self.threads.find(pid)
+        for column in self.run_columns:
+            column[leader] = column[caller]
+        if has_arrival:
+            self.arrival_tids[cpu] = pid
+        self.running[cpu] = leader if self.running[cpu] == caller else caller
+
+    def run_column(self) -> WordList:
+        """A column about the run in hand and the wait before it, which follows an exec."""
+        self.run_columns.append(self.threads.column())
+        return self.run_columns[len(self.run_columns) - 1]
 
     def add_arrival(self, cpu: I32, tid: I32, time: U64) -> I32:
         self.has_arrivals = True

@@ -54,8 +54,8 @@ class Latencies(SchedSink):
         SchedSink.__init__(self, session, kinds, Needs())
         self.cpu = -1 if cpu is None else cpu
         self.runtime = self.column("runtime")
-        self.states = self.threads.column()
-        self.ready_times = self.threads.column()
+        self.states = self.run_column()
+        self.ready_times = self.run_column()
         self.runtimes = self.threads.column()
         self.longest_ends = self.threads.column()
         self.has_left = self.threads.column()

@@ -62,10 +62,11 @@ class RunTimes(SchedSink):
         self.switch_times = WordList()  # by CPU
         self.sleepers = IntList()  # by CPU: the last thread there that was not the idle task
 
-        column = self.threads.column
+        column = self.run_column
         self.ready_times, self.migration_times = column(), column()
         self.left_times, self.left_states = column(), column()
         self.priorities = column()  # one more than it had when it began; 0 if that is not known
+        column = self.threads.column
         self.runs = Durations()
         self.untimed_runs = column()
         self.sleeps, self.disk_waits, self.preemptions = column(), column(), column()
