@@ -190,7 +190,23 @@ def test_sinks_of_one_session_each_see_a_loss(tmp_path):
 
 def test_exit_without_its_entry_has_no_duration(output):
     data = TraceBuilder(*SYSCALLS).call(7, READ).leave(7, WRITE, -1, time=9 * 10**9)
-    assert re.search(r"write +1 +1 +0\.000", output(data, "-s"))
+    assert re.search(r"write +1 +1( +\?){5}\n", output(data, "-s"))
+    data.enter(7, WRITE, time=10**10).leave(7, WRITE, time=10**10 + 2 * 10**6)
+    assert re.search(r"write +2 +1( +2\.000){4} +0\.00%", output(data, "-s"))
+
+
+def test_total_counts_a_fork_once(output):
+    data = TraceBuilder(*SYSCALLS).call(7, CLONE, result=8).fork(7, 8).leave(8, CLONE)
+    assert re.search(r"clone +1 ", output(data, "-s", "--summary-mode", "total"))
+
+
+def test_exec_by_another_thread_ends_under_the_id_of_the_leader(output, calls):
+    data = TraceBuilder(*SYSCALLS).comm(7, "app").fork(7, 7, tid=8).enter(7, READ, time=2 * 10**9)
+    data.enter(8, EXECVE, [16], pid=7, time=3 * 10**9)
+    data.comm(7, "new", is_exec=True, time=3 * 10**9 + 1).leave(7, EXECVE, time=3_004_000_000)
+    assert re.search(r"execve +1 +0( +4\.000){4}", output(data, "-s"))
+    (line,) = calls(data, "--duration", "1")
+    assert line.startswith("execve(filename: 0x10")
 
 
 def test_choosing_calls(output, calls):

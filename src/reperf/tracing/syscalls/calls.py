@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 if not cython.compiled:
     from reperf.base.interner import Interner
-    from reperf.base.lists import IntList
+    from reperf.base.lists import IntList, WordList
     from reperf.base.tally import Tally
     from reperf.base.types import I32, I64, LOW_HALF, U64
     from reperf.profile.sinks.batch import SampleBatch
@@ -33,11 +33,14 @@ log = logging.getLogger(__name__)
 ENTER, EXIT = 1, 2
 NONE = -1
 OTHER_ABI, HIDDEN = 1, 2  # the traits of a process
+EXECS, FORKS = 1, 2  # what a call does
 MAX_ERRNO = 4095
 
 _MAPPINGS = Needs(side_records=frozenset({RecordType.MMAP, RecordType.MMAP2}))
 # The kernel maps these at each exec, as high as the program's addresses go.
 _KERNEL_PAGES = ("[vdso]", "[sigpage]")
+_ROLES = dict.fromkeys(("execve", "execveat"), EXECS)
+_ROLES |= dict.fromkeys(("clone", "clone3", "fork", "vfork"), FORKS)
 
 
 class SyscallTimes(TraceSink):
@@ -76,17 +79,19 @@ class SyscallTimes(TraceSink):
         self.calls = Interner()
         self.low_calls = IntList([NONE] * 2048)  # the same by number and ABI, without a hash
         self.call_names: list[str] = []
-        self.kept_calls = IntList()
+        self.kept_calls, self.roles = IntList(), IntList()
         self.name_numbers = IntList()
         self.names: list[str] = []
         self.exec_calls = IntList([self._call_named(abi, "execve") for abi in range(2)])
 
         self.entry_times, self.entry_calls = self.threads.column(), self.threads.column()
         self.exec_times = self.threads.column()  # not 0 until the new program's first event
+        self.exec_callers = self.threads.column()  # of a leader: its last thread to try an exec
         self.events = 0
         self.thread_events = self.threads.column()
         self.rows = Interner()
         self.durations = Durations()
+        self.untimed = WordList()  # by row: the calls whose entry is not known
         self.errors = Tally()  # by row and errno
 
     def add_record(self, record: Record) -> None:
@@ -99,12 +104,10 @@ class SyscallTimes(TraceSink):
             inherited = self.traits_of(body.parent_pid) & OTHER_ABI
             self._set_traits(body.pid, self.traits_of(body.pid) & HIDDEN | inherited)
         elif isinstance(body, Comm) and record.misc & Misc.COMM_EXEC:
-            thread = self.threads.find(body.tid)
-            self.exec_times[thread] = max(record.sample_id.time, 1)
-            # If another thread made the call, it has now taken this one's id.
-            entered = self.entry_calls[thread]
-            if self.entry_times[thread] and not self.call_names[entered].startswith("execve"):
-                self.entry_times[thread] = 0
+            leader = self.threads.find(body.tid)
+            self.exec_times[leader] = max(record.sample_id.time, 1)
+            if not self.is_in_exec(leader):  # another thread made the call, and has taken its id
+                self.entry_times[leader] = 0
 
     def add_sample(self, batch: SampleBatch, sample: I64, kind: I32) -> I32:
         thread: I32 = self.threads.of_sample(batch, sample)
@@ -119,11 +122,13 @@ class SyscallTimes(TraceSink):
             return 0
         call: I32 = self.call_of(traits & OTHER_ABI, number)
         exec_time: U64 = self.exec_times.items[thread]
+        self.exec_times.items[thread] = 0
         if kind == EXIT and exec_time and exec_time >= self.lost_until:
+            if self.is_in_exec(self.exec_callers.items[thread]):
+                thread = self.exec_callers.items[thread]
             call = self.exec_calls.items[traits & OTHER_ABI]  # the number may be the last program's
             if self.entry_times.items[thread]:
                 call = self.entry_calls.items[thread]
-        self.exec_times.items[thread] = 0
         self.events += self.kept_calls.items[call]
         self.thread_events.items[thread] += self.kept_calls.items[call]
         if kind == EXIT:
@@ -131,7 +136,15 @@ class SyscallTimes(TraceSink):
         self.show_enter(batch, sample, thread, call)
         self.entry_times.items[thread] = batch.times.items[sample]
         self.entry_calls.items[thread] = call
+        if self.roles.items[call] == EXECS:
+            leader: I32 = self.threads.find(self.threads.pids.items[thread])
+            self.exec_callers.items[leader] = thread
         return 0
+
+    def is_in_exec(self, thread: I32) -> cython.bint:
+        if not self.entry_times.items[thread]:
+            return False
+        return self.roles.items[self.entry_calls.items[thread]] == EXECS
 
     def add_exit(self, batch: SampleBatch, sample: I64, thread: I32, call: I32) -> I32:
         is_narrow: cython.bint = self.narrow_abis.items[self.calls.owners.items[call]] != 0
@@ -144,14 +157,26 @@ class SyscallTimes(TraceSink):
         if entered != call or start > time or self.may_span_loss(start, time):
             self.entry_times.items[thread] = 0
         if self.kept_calls.items[call]:
-            entry: U64 = self.entry_times.items[thread]
-            owner: I32 = thread if self.by_thread else NONE
-            row: I32 = self.rows.intern(owner, self.name_numbers.items[call])
-            self.durations.add(row, time - entry if entry else 0)
-            if -MAX_ERRNO <= result < 0:
-                self.errors.add(row, -result)
+            self.count(thread, call, time, result)
         self.show_exit(batch, sample, thread, call, result)
         self.entry_times.items[thread] = 0
+        return 0
+
+    def count(self, thread: I32, call: I32, time: U64, result: I64) -> I32:
+        entry: U64 = self.entry_times.items[thread]
+        if not (entry or result or self.by_thread) and self.roles.items[call] == FORKS:
+            return 0  # a child returns from the call that its parent is counted for
+        row: I32 = self.rows.intern(
+            thread if self.by_thread else NONE, self.name_numbers.items[call]
+        )
+        if row == self.untimed.count:
+            self.untimed.append(0)
+        if entry:
+            self.durations.add(row, time - entry)
+        else:
+            self.untimed.items[row] += 1
+        if -MAX_ERRNO <= result < 0:
+            self.errors.add(row, -result)
         return 0
 
     def traits_of(self, pid: I32) -> I32:
@@ -193,6 +218,7 @@ class SyscallTimes(TraceSink):
             self.names.append(name)
         self.name_numbers.append(self.names.index(name) if is_shared else len(self.names) - 1)
         self.call_names.append(name)
+        self.roles.append(_ROLES.get(name, 0))
         self.kept_calls.append(self.choice.keeps(name))
 
     def _call_named(self, abi: int, name: str) -> int:

@@ -45,10 +45,14 @@ def _titles(sink: SyscallTimes) -> Iterator[tuple[int, str]]:
 
 
 def _row_line(sink: SyscallTimes, row: int, failures: int) -> str:
+    """The times are those of the calls that could be timed."""
     times = sink.durations.of(row)
+    calls = times.samples + sink.untimed[row]
+    counts = f"   {sink.names[sink.rows.keys[row]]:15} {calls:8} {failures:6}"
+    if not times.samples:
+        return counts + f" {'?':>9}" * 5
     mean = times.mean / 1e6
     return (
-        f"   {sink.names[sink.rows.keys[row]]:15} {times.samples:8} {failures:6} "
-        f"{times.samples * mean:9.3f} {times.least / 1e6:9.3f} {mean:9.3f} "
+        f"{counts} {times.samples * mean:9.3f} {times.least / 1e6:9.3f} {mean:9.3f} "
         f"{times.most / 1e6:9.3f} {times.spread:9.2f}%"
     )
