@@ -182,7 +182,7 @@ class RecordQueue:
         if kind in (SWITCH, SWITCH_CPU_WIDE):
             self.first_switch = min(self.first_switch, time)
             self.last_switch = max(self.last_switch, time)
-        if kind != SAMPLE:
+        if kind in (SWITCH, SWITCH_CPU_WIDE, LOST, LOST_SAMPLES):
             self.note_side_record(position, kind, time)
         self.newest = max(self.newest, time)
         self.earliest = min(self.earliest, time)
@@ -204,15 +204,15 @@ class RecordQueue:
         return 0
 
     def note_side_record(self, position: I64, kind: U32, time: U64) -> I32:
-        """For one whose sample id the decoder has just read."""
+        """For a switch or a loss, whose sample id the decoder has just read."""
         id_at: I64 = self.decoder.end - 8 * self.layouts.id_word_from_end
         event_id: U64 = u64_at(self.data, id_at) if position < id_at < self.decoder.end else 0
         if kind == LOST:
             if time and not u16_at(self.data, position + 4) & LOST_SIDE_BAND:
                 self.add_loss(position, time)
-        elif time:
+        elif kind != LOST_SAMPLES:
             self.note_time(self.ring_of(event_id, self.decoder.cpu), time)
-        elif kind == LOST_SAMPLES and position + 16 <= self.decoder.end:  # a total names no CPU
+        elif not time and position + 16 <= self.decoder.end:  # a total names no CPU
             with cython.gil:
                 self.gaps.add_total(self.ring_of(event_id, -1), u64_at(self.data, position + 8))
         return 0
