@@ -4,12 +4,14 @@ import errno
 import os
 import re
 import stat
+import struct
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 _DESCRIPTOR_LINK = re.compile(r"/dev/std(in|out|err)|(/dev|/proc/[^/]+(/task/\d+)?)/fd/\d+")
+_AT_FDCWD, _STATX_BTIME, _STATX_SIZE = -100, 0x800, 256
 
 
 def open_regular(path: str | os.PathLike[str]) -> BinaryIO:
@@ -47,6 +49,18 @@ def is_same_file(one: str | int, other: str | int) -> bool:
         return os.path.samestat(os.stat(one), os.stat(other))
     except OSError:
         return False
+
+
+def birth_time(path: str) -> float | None:
+    """When the file was created. None if the file system or the C library does not tell."""
+    import ctypes
+
+    answer = ctypes.create_string_buffer(_STATX_SIZE)
+    statx = getattr(ctypes.CDLL(None), "statx", None)
+    if statx is None or statx(_AT_FDCWD, os.fsencode(path), 0, _STATX_BTIME, answer):
+        return None
+    given, seconds, nanoseconds = struct.unpack_from("=I76xqI", answer.raw)
+    return seconds + nanoseconds / 1e9 if given & _STATX_BTIME and seconds else None
 
 
 def is_stream(path: str | os.PathLike[str]) -> bool:

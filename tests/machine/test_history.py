@@ -187,6 +187,7 @@ def test_copies_that_run_in_turn_beside_another_build_keep_their_names(tmp_path,
 
 @pytest.mark.parametrize(("size", "name"), [(0x2000, "right"), (0x3000, "[unknown]")])
 def test_a_containers_build_that_runs_alone_is_not_taken_for_ours(tmp_path, listed, size, name):
+    listed[0].now = 2**62  # after the file was written
     assert names_of(made_here(run_app(listed, 7, size)), tmp_path) == [name]
 
 

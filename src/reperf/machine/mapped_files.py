@@ -6,7 +6,6 @@ stops, so it is that of the last file there. Its mappings have an inode and a ti
 
 import logging
 import math
-import os
 from collections.abc import Set
 from contextlib import suppress
 from posixpath import basename
@@ -16,6 +15,7 @@ from reperf.files import open_regular
 from reperf.machine.misfits import OTHER_BUILD, REPLACED, Misfits
 from reperf.machine.namesakes import has_build_id, other_builds
 from reperf.machine.object_table import ObjectTable
+from reperf.machine.rewrites import Rewrites
 from reperf.machine.versions import Version
 from reperf.machine.wall_clock import WallClock
 from reperf.objects import zip_members
@@ -70,7 +70,7 @@ class MappedFiles:
         self._versions: dict[tuple[str, BuildId | None], list[Version]] = {}  # the current first
         self._history: PathHistory | None = None
         self._foreseen: dict[str, _Foreseen] = {}  # by path
-        self._rewrite_times: dict[str, float | None] = {}
+        self._rewrites = Rewrites(metadata, store, clock)
         self._zip_files: dict[str, list[zip_members.Member]] = {}
         self._warnings: set[str] = set()
         manifest = store.search_paths.manifest
@@ -102,7 +102,7 @@ class MappedFiles:
         if (
             mapping.protection & PROT_EXEC
             and not ref.build_id
-            and self._was_rewritten_later(ref, time)
+            and self._was_rewritten_later(ref, mapping, time)
         ):
             return self._place_misfit(ref, mapping, offset, time, REPLACED)
         placement = self._place_version(ref, mapping, offset, time, process)
@@ -136,8 +136,8 @@ class MappedFiles:
                 is_lasting = not self._metadata.notes.differs_by_place(mapping)
                 return Placement(version.number, offset, version.processes, is_lasting)
         if (inode := mapping.inode).number or ref.build_id:
-            mapped = MappedFile(inode.number, inode.generation, self._clock.latest(time))
-            ref = ref._replace(mapped=mapped)
+            mapped_at = self._rewrites.mapped_at(ref.path, time)
+            ref = ref._replace(mapped=MappedFile(inode.number, inode.generation, mapped_at))
         replaced = self._misfits_of(ref, mapping.path).replaced
         if any(time < until and version.has(inode) for version, until in replaced):
             return self._place_misfit(ref, mapping, offset, time, REPLACED)
@@ -170,16 +170,19 @@ class MappedFiles:
     def _misfits_of(self, ref: ObjectRef, path: str) -> _Foreseen:
         if not isinstance(self._metadata, Recording) or not self._may_be_mistaken(ref):
             return _Foreseen(set(), [])
+        history = self._read_history(self._metadata)
+        if path not in self._foreseen:
+            others = self._other_builds(history, ref)
+            self._foreseen[path] = _Foreseen(others, history.replaced(path))
+        return self._foreseen[path]
+
+    def _read_history(self, recording: Recording) -> "PathHistory":
         if self._history is None:
             from reperf.machine.replacements import read_history
 
             is_local = self._store.search_paths.checks_own_files
-            started_at = self._clock.start if is_local else math.inf
-            self._history = read_history(self._metadata, started_at)
-        if path not in self._foreseen:
-            others = self._other_builds(self._history, ref)
-            self._foreseen[path] = _Foreseen(others, self._history.replaced(path))
-        return self._foreseen[path]
+            self._history = read_history(recording, self._clock.start if is_local else math.inf)
+        return self._history
 
     def _other_builds(self, history: "PathHistory", ref: ObjectRef) -> set[Inode]:
         """A path's only file is in doubt if perf may have read the id from our file instead."""
@@ -207,22 +210,15 @@ class MappedFiles:
         # perf may have listed the id of a container's file for one of ours.
         return ref.build_id is not None and has_build_id(ref.path, ref.build_id) is False
 
-    def _was_rewritten_later(self, ref: ObjectRef, time: int) -> bool:
-        if ref.path not in self._rewrite_times:
-            self._rewrite_times[ref.path] = self._rewrite_time(ref.path)
-        rewritten_at = self._rewrite_times[ref.path]
-        return rewritten_at is not None and self._clock.latest(time) < rewritten_at
-
-    def _rewrite_time(self, path: str) -> float | None:
-        """When the file that the recording has for this path was written, if before its end."""
-        listed = self._metadata.build_ids.get(path)
-        is_first_build = listed and self._metadata.is_ours
-        if self._store.search_paths.checks_own_files and not is_first_build:
-            with suppress(OSError):
-                written_at = os.path.getmtime(path)
-                if self._clock.latest(0) < written_at <= self._clock.end:
-                    return written_at if not listed or has_build_id(path, listed) else None
-        return None
+    def _was_rewritten_later(self, ref: ObjectRef, mapping: Mmap, time: int) -> bool:
+        if self._rewrites.was_written_later(ref.path, time):
+            return True
+        # Where the later file ran too, the order of the mappings tells more.
+        return (
+            isinstance(self._metadata, Recording)
+            and self._rewrites.was_moved_in_later(mapping, time)
+            and not self._read_history(self._metadata).has_present_file(mapping.path)
+        )
 
     def _zip_member(self, mapping: Mmap) -> zip_members.Member | None:
         path = mapping.path

@@ -5,7 +5,7 @@ import os
 from contextlib import suppress
 
 from reperf.machine.versions import Version
-from reperf.objects.locate.originals import is_same_inode
+from reperf.objects.locate.originals import is_another_file, is_same_inode
 from reperf.perfdata.records import Inode, Mmap
 from reperf.tuples import NamedTuple
 
@@ -42,6 +42,13 @@ class PathHistory:
             _, _, number, generation = use.mapping.inode
             groups.setdefault((number, generation or first.get(number, 0)), []).append(use)
         return [_mapped_sizes(group) for group in groups.values()]
+
+    def has_present_file(self, path: str) -> bool:
+        """Whether the file that this machine now has at the path was mapped."""
+        inodes = {use.mapping.inode for use in self.uses.get(path, ())}
+        with suppress(OSError):
+            return not all(is_another_file(path, each.number, each.generation) for each in inodes)
+        return False
 
     def replaced(self, path: str) -> list[tuple[Version, int]]:
         """Each file that gave way to another, and when."""

@@ -35,8 +35,7 @@ def change_of(
         return "cannot be read"
     if ref.fingerprint:
         return None if ref.fingerprint.is_stamp_of(status) else "has changed since the recording"
-    is_same = not mapped.inode or is_same_inode(mapped.inode, status)
-    if not is_same or generation not in (0, mapped.generation):
+    if _is_another(mapped, status, generation):
         return "has been replaced since the recording"
     # `cp -p` hides a write from all but the change time. perf's cache moves that, with its link.
     may_be_cached = ref.build_id or (has_id and status.st_nlink > 1)
@@ -46,6 +45,18 @@ def change_of(
     ):
         return "has changed since the recording"
     return None
+
+
+def is_another_file(path: str, inode: int, generation: int) -> bool:
+    """Whether the path leads to another inode than a mapping had. Raises OSError."""
+    with open_regular(path) as file:
+        found = _generation(file.fileno()) if generation else 0
+        return _is_another(MappedFile(inode, generation), os.fstat(file.fileno()), found)
+
+
+def _is_another(mapped: MappedFile, status: os.stat_result, generation: int) -> bool:
+    is_same = not mapped.inode or is_same_inode(mapped.inode, status)
+    return not is_same or generation not in (0, mapped.generation)
 
 
 def open_route(ref: ObjectRef) -> str | None:
