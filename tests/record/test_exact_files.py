@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import zipfile
 from functools import partial
@@ -102,6 +103,35 @@ def test_two_builds_in_one_recording_stay_apart_in_every_form(builds, data, tmp_
     for found in (from_pipe, stacks(tmp_path / "bundle.tar", "reperf")):
         assert_whole(found)
         assert_whole(found, TWIG)
+
+
+def test_a_program_that_is_overwritten_before_its_samples_are_read(builds, data, tmp_path):
+    """The recorder sees the mapping, and is then held up. The first sample takes 10 ms."""
+    source = "#include <stdio.h>\n" + BRIEF.replace("main(void) {", "main(void) { getchar();")
+    app = compile_program(tmp_path / "app", source, LINKS["constant id"])
+    script = f"./app; cp {builds[1]} app; touch done"
+    line = [*REPERF, "record", "-o", data, "-e", "cpu-clock:u", "-c", 10**7, "sh", "-c", script]
+    with subprocess.Popen(list(map(str, line)), stdin=subprocess.PIPE, cwd=tmp_path) as recorder:
+        wait_until(lambda: data.exists() and str(app).encode() in data.read_bytes())
+        recorder.send_signal(signal.SIGSTOP)
+        recorder.stdin.close()
+        wait_until((tmp_path / "done").exists)
+        recorder.send_signal(signal.SIGCONT)
+    words = reperf("script", "-i", data, "-F", "ip,sym").stdout.split()
+    assert {"leaf", "twig"} & set(words) == {"leaf"}
+
+
+def test_a_program_that_got_away_takes_no_names_from_its_successor(builds, data, tmp_path):
+    """It is gone before the recorder sees its mapping."""
+    app = shutil.copy(builds[0], tmp_path / "app")
+    unseen = "kill -STOP $PPID; ./app; rm app; kill -CONT $PPID"
+    seen = f"until grep -qa {app} {data}; do sleep 0.01; done"
+    script = f"{unseen}; {seen}; cp {builds[1]} app; ./app"
+    record(data, *QUICK, "sh", "-c", script, cwd=tmp_path)
+    reperf("archive", data, "-o", tmp_path / "bundle.tar", check=False)
+    for path in (data, tmp_path / "bundle.tar"):
+        lines = reperf("script", "-i", path, "-F", "pid,ip,sym").stdout.splitlines()
+        assert len({line.split()[0] for line in lines if line.endswith(" twig")}) == 1
 
 
 @pytest.mark.parametrize("recorder", ["perf", "reperf"])

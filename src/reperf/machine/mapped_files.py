@@ -135,9 +135,12 @@ class MappedFiles:
                 version.processes.add(process)
                 is_lasting = not self._metadata.notes.differs_by_place(mapping)
                 return Placement(version.number, offset, version.processes, is_lasting)
-        if (inode := mapping.inode).number or ref.build_id:
+        inode, has_id = mapping.inode, ref.build_id or ref.path in self._metadata.build_ids
+        got_away = bool(has_id and not inode.number and self._metadata.notes.file_count)
+        if inode.number or ref.build_id or got_away:
             mapped_at = self._rewrites.mapped_at(ref.path, time)
-            ref = ref._replace(mapped=MappedFile(inode.number, inode.generation, mapped_at))
+            mapped = MappedFile(inode.number, inode.generation, mapped_at, got_away=got_away)
+            ref = ref._replace(mapped=mapped)
         replaced = self._misfits_of(ref, mapping.path).replaced
         if any(time < until and version.has(inode) for version, until in replaced):
             return self._place_misfit(ref, mapping, offset, time, REPLACED)
@@ -196,7 +199,7 @@ class MappedFiles:
 
     def _may_be_mistaken(self, ref: ObjectRef) -> bool:
         """Whether another file could pass for this one. Only then is the recording read twice."""
-        if ref.build_id or not ref.mapped:
+        if ref.build_id or not (ref.mapped and ref.mapped.inode):
             return False
         if not self._store.search_paths.checks_own_files:
             return True

@@ -33,6 +33,7 @@ class MappedFile(NamedTuple):
     mapped_at: float = math.inf  # at the latest, by the wall clock
     route: str = ""  # leads to the file while the recorder runs
     is_injected: bool = False  # `perf inject --jit` wrote the file, and then the mapping
+    got_away: bool = False  # from our recorder, which has only the kernel's id of it
 
 
 class ProcessLife(NamedTuple):

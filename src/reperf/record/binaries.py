@@ -24,6 +24,7 @@ from reperf.perfdata.notes import (
 )
 from reperf.record.capture.cache_filler import CacheFiller
 from reperf.record.capture.captures import Captures
+from reperf.record.capture.early_copies import EarlyCopies
 from reperf.record.capture.processes import Process, Processes
 from reperf.record.capture.repeats import Look, RepeatedMappings
 from reperf.record.capture.running_files import Binary, Overwritten, RunningFiles
@@ -41,6 +42,7 @@ class Binaries:
         self._options = options
         self._filler = CacheFiller(options.cache_folder) if options.cache else None
         self._files = RunningFiles()
+        self._early_copies = EarlyCopies(self._files)
         self._captures = Captures()
         self._processes = Processes(self._keep_files, self._captures)
         self._table: dict[str, tuple[BuildId, CpuMode]] = {}
@@ -206,6 +208,8 @@ class Binaries:
         process.binaries[path, binary] = mapping
         if process.is_sampled:
             self._keep_files(process)
+        else:
+            self._early_copies.add(binary, mapping)
 
     def _unidentified(self, mapping: Mapping) -> Mapping:
         if mapping.build_id:
@@ -258,12 +262,15 @@ class Binaries:
             (path, binary), mapping = process.binaries.popitem()
             if binary.fingerprint in self._kept:
                 continue
-            if file := self._files.open(binary, mapping):
-                self._kept.add(binary.fingerprint)
-                self._escaped.pop(binary.fingerprint, None)
+            if content := self._early_copies.take(binary.fingerprint):
+                self._filler.add_content(content, binary, path)
+            elif file := self._files.open(binary, mapping):
                 self._filler.add_binary(file, binary, path)
             else:
                 self._escaped[binary.fingerprint] = path
+                continue
+            self._kept.add(binary.fingerprint)
+            self._escaped.pop(binary.fingerprint, None)
 
     def _list(self, path: str, build_id: BuildId, mode: CpuMode) -> None:
         if path not in self._table:

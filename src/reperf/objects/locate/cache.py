@@ -224,6 +224,11 @@ def is_exact_copy(path: str, fingerprint: Fingerprint) -> bool:
     return is_kept and fingerprint.is_stamp_of(os.stat(path))
 
 
+def is_recorders_copy(entry: str) -> bool:
+    """Whether our `record` stored it, for the mappings that have its fingerprint."""
+    return any(is_same_file(entry, other) for other in _exact_files(os.path.dirname(entry)))
+
+
 def _make_way(path: str) -> None:
     """For a file, which would follow a symbolic link, and cannot take a folder's place."""
     if os.path.islink(path):
@@ -267,8 +272,7 @@ def _is_better(file: ElfFile, kept_path: str) -> bool:
 
 def _is_damaged_copy(kept: ElfFile, file: ElfFile) -> bool:
     """Of two files with one size. A file that `record` kept for another build is not damaged."""
-    others = _exact_files(os.path.dirname(kept.path))
-    if any(is_same_file(kept.path, other) for other in others) or _has_bytes_of(kept.path, file):
+    if is_recorders_copy(kept.path) or _has_bytes_of(kept.path, file):
         return False
     return not difference_between(kept, file)
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from reperf.files import open_regular
 from reperf.objects.identity import MappedFile, ObjectRef
+from reperf.objects.locate.cache import is_recorders_copy
 from reperf.objects.zip_members import file_on_disk
 
 _FS_IOC_GETVERSION = 0x8000_7601 | struct.calcsize("l") << 16
@@ -76,6 +77,8 @@ def was_cached_then(ref: ObjectRef, entry: str, ended_at: float | None) -> bool:
     mapped = ref.mapped or MappedFile()
     if mapped.inode and not change_of(ref, ended_at, link=entry):
         return True
+    if is_recorders_copy(entry):
+        return False
     try:
         written_at, stored_at = os.path.getmtime(entry), os.path.getmtime(os.path.dirname(entry))
     except OSError:

@@ -62,7 +62,9 @@ class SearchPaths:
         if not (self._bundle and self.manifest and ref.build_id):
             return False
         own = os.path.join(self._bundle, entry_folder(ref.path, ref.build_id))
-        return ref.path in self.manifest.missing and not os.path.isfile(f"{own}/{BINARY}")
+        # The recorder may have kept a later build with the same path and id.
+        has_own = os.path.isfile(f"{own}/{BINARY}") and not (ref.mapped and ref.mapped.got_away)
+        return ref.path in self.manifest.missing and not has_own
 
     def own_debug_files(self, ref: ObjectRef, build_id: BuildId) -> Iterator[str]:
         """Where a bundle has this object's, if another build with the id took the usual place."""

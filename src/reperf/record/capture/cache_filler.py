@@ -42,6 +42,11 @@ class CacheFiller:
 
         self._submit(add)
 
+    def add_content(self, content: bytes, binary: Binary, path: str) -> None:
+        """For a binary that has been read already."""
+        elf = ElfFile.from_bytes(content, path)
+        self._submit(partial(self._cache.add_exact, elf, path, binary.fingerprint, lambda: None))
+
     def kallsyms(self, build_id: BuildId, read: Callable[[], bytes]) -> bytes:
         """Those of the running kernel: the cache's if they are current, or else `read`'s."""
         copy = KallsymsCopy(self._cache, build_id)

@@ -60,6 +60,9 @@ class RunningFiles:
                 continue
             if binary and mapping.build_id not in (None, binary.build_id):
                 continue
+            if binary and not _is_unchanged(binary, status):  # between our look and our reading
+                is_overwritten = True
+                continue
             is_by_name = route.endswith(mapping.path)
             if not (binary and mapped_at_ns and self._is_newer(status, mapped_at_ns, is_by_name)):
                 if binary:
