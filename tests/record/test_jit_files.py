@@ -1,6 +1,7 @@
 """The recorder takes perf maps and jitdump files into the recording."""
 
 import os
+import shutil
 import subprocess
 from collections import Counter
 from itertools import groupby, islice
@@ -55,7 +56,7 @@ int main(int count, char **steps) {
             mmap(0, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, dump, 0);
         } else if (*step == 'n' && dump >= 0) {
             uint64_t size = 56 + strlen(step + 2) + 1 + 6, at = (uint64_t)slot;
-            uint64_t load[7] = {size << 32, time, 0, at, at, 6, n};
+            uint64_t load[7] = {size << 32, time, getpid(), at, at, 6, n};
             if (write(dump, load, 56) < 0) return 1;
             dprintf(dump, "%s%c%s", step + 2, 0, LOOP);
         } else if (*step == 'n') {
@@ -297,8 +298,10 @@ def test_the_files_of_perfs_inject_jit_name_the_code(jit, data, tmp_path, inject
 
     inject(tmp_path / "injected", "first", "second")
     assert_even(tmp_path / "injected", "first", "second")
+    assert_even(shutil.copy(tmp_path / "injected", tmp_path / "copy"), "first", "second")
     inject(tmp_path / "later", "third", "fourth")  # the same pid gives its files the same names
-    assert not {"third", "fourth"} & set(jit_names(tmp_path / "injected"))
+    for path in (tmp_path / "injected", shutil.copy(tmp_path / "injected", tmp_path / "copy")):
+        assert not {"third", "fourth"} & set(jit_names(path))
 
 
 def test_a_map_from_before_an_exec_names_nothing_after_it(jit, data):

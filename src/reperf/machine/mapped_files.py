@@ -8,6 +8,7 @@ import logging
 import math
 from collections.abc import Set
 from contextlib import suppress
+from functools import cached_property
 from posixpath import basename
 from typing import TYPE_CHECKING
 
@@ -29,6 +30,7 @@ from reperf.perfdata.records import PROT_EXEC, PROT_INJECTED, Inode, Mmap
 from reperf.tuples import NamedTuple
 
 if TYPE_CHECKING:
+    from reperf.machine.injected_files import InjectedFiles
     from reperf.machine.path_history import PathHistory
 
 log = logging.getLogger(__name__)
@@ -76,6 +78,12 @@ class MappedFiles:
         manifest = store.search_paths.manifest
         self.misfits = Misfits(manifest.misfits if manifest else {})
 
+    @cached_property
+    def _injected_files(self) -> "InjectedFiles":
+        from reperf.machine.injected_files import InjectedFiles
+
+        return InjectedFiles(self._clock)
+
     def is_binary(self, mapping: Mmap, time: int) -> bool:
         """Whether the recorder found an ELF file there."""
         note = self._metadata.notes.file_of(mapping, time)
@@ -85,7 +93,7 @@ class MappedFiles:
     def place(self, ref: ObjectRef, mapping: Mmap, time: int, process: int) -> Placement:
         notes, offset = self._metadata.notes, mapping.offset
         if mapping.protection & PROT_INJECTED:
-            return Placement(self._table.number(self._injected(ref, mapping)), offset)
+            return Placement(self._table.number(self._injected(ref, mapping, time)), offset)
         note = notes.file_of(mapping, time)
         ref = ref._replace(fingerprint=note.fingerprint) if note else ref
         if mapping.protection & PROT_EXEC:
@@ -118,9 +126,11 @@ class MappedFiles:
         self._warn_once(_REPLACED if cause == REPLACED else _OTHER_BUILD, ref.path)
         return Placement(self._table.nameless(ref), offset)
 
-    def _injected(self, ref: ObjectRef, mapping: Mmap) -> ObjectRef:
+    def _injected(self, ref: ObjectRef, mapping: Mmap, time: int) -> ObjectRef:
         """A `jitted-*.so` is written after it ran. Its size and generation are made up."""
         written_at = self._metadata.ended_at or math.inf
+        if self._store.search_paths.checks_own_files:
+            written_at = min(written_at, self._injected_files.written_by(ref.path, time))
         return ref._replace(
             mapped=MappedFile(mapping.inode.number, 0, written_at, is_injected=True)
         )
