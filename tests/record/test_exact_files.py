@@ -72,6 +72,27 @@ def test_a_later_builds_debug_file_renames_nothing(builds, data, tmp_path):
     assert not {"leaf", "twig"} & names(data)
 
 
+@pytest.mark.parametrize("recorder", ["perf", "reperf"])
+def test_a_later_debug_file_with_a_constant_id_and_no_link(recorder, data, tmp_path):
+    def install(name):
+        whole = compile_program(tmp_path / name, BRIEF.replace("leaf", name), LINKS["constant id"])
+        run(tool("objcopy"), "--only-keep-debug", whole, debug)
+        app.unlink(missing_ok=True)
+        run(tool("objcopy"), "--strip-all", whole, app)
+
+    app, debug = tmp_path / "app", tmp_path / "app.debug"
+    install("leaf")
+    perf_record(data, app, "-g") if recorder == "perf" else record(data, *QUICK, "-g", app)
+    own = debug.rename(tmp_path / "own.debug")
+    shutil.copy(own, debug)  # as if it were fetched only now
+    assert "leaf" in names(data)
+    install("twig")
+    reperf("archive", data, "-o", tmp_path / "bundle.tar")
+    assert not {"leaf", "twig"} & (names(data) | names(tmp_path / "bundle.tar"))
+    reperf("buildid-cache", "-a", own)
+    assert "leaf" in names(data)
+
+
 def test_without_the_cache_only_the_same_content_gives_names(builds, data, tmp_path):
     app = shutil.copy(builds[0], tmp_path / "app")
     record(data, *QUICK, "-N", app)

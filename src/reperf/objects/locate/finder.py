@@ -6,6 +6,7 @@ import logging
 import os
 import weakref
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -176,18 +177,22 @@ class Search:
         if binary:
             yield binary
         if wanted:
-            paths = chain(
+            kept = chain(
                 self._search_paths.own_debug_files(self._ref, wanted),
                 self._search_paths.cached(wanted, DEBUG),
-                self._search_paths.by_id(wanted),
-                self._binary_paths(),
             )
-            others = (file for file in self._open(paths) if file is not binary)
+            installed = self._open(self._search_paths.by_id(wanted))
+            files = chain(
+                self._open(kept),
+                (file for file in installed if not self._is_of_later_build(file, binary)),
+                self._open(self._binary_paths()),
+            )
+            others = (file for file in files if file is not binary)
             yield from (file for file in others if self._has_id(file, wanted))
         name, checksum = _debug_link(binary)
         for file in self._open(self._linked_paths(name) if name or wanted else ()):
             if wanted and file.build_id and not (name and self._is_newer(file)):
-                if self._has_id(file, wanted):
+                if self._has_id(file, wanted) and not self._is_of_later_build(file, binary):
                     yield file
             elif name and _checksum(file) == checksum:
                 yield file
@@ -201,6 +206,30 @@ class Search:
         if ended_at is None or not self._search_paths.is_own_machine:
             return False
         return os.path.getmtime(file.path) > ended_at
+
+    def _is_of_later_build(self, file: ElfFile, binary: ElfFile | None) -> bool:
+        """Whether it came with another build that has since taken the path, and the constant id.
+
+        A stripped binary has no names to compare, and the two may differ in nothing else.
+        """
+        ref, ended_at = self._ref, self._finder.host.ended_at
+        is_own = self._search_paths.is_own_machine and not self._search_paths.is_bundled(file.path)
+        if not (binary and ended_at and is_own) or symbol_section(binary):
+            return False
+        if not (ref.fingerprint or ref.mapped) or not change_of(ref, ended_at):
+            return False
+        present = next(self._open([ref.path]), None)
+        if present is None or present.build_id != file.build_id:
+            return False
+        with suppress(OSError):
+            since = ended_at
+            if ref.fingerprint and os.path.getmtime(ref.path) <= ended_at:  # both may have run
+                since = ref.fingerprint.modified_ns / 1e9
+            if os.path.getctime(file.path) > since and self._shares_its_id(binary):
+                name, checksum = _debug_link(binary)
+                if not (name and _checksum(file) == checksum):
+                    return not self._reject(file, "came with a later build that has the same id")
+        return False
 
     def _linked_paths(self, name: str) -> Iterator[str]:
         path = self._ref.path
