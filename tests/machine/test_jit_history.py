@@ -1,5 +1,6 @@
 """The names of reused memory, where a JIT's files tell less than all, or more."""
 
+import os
 import subprocess
 from time import CLOCK_MONOTONIC
 
@@ -8,8 +9,8 @@ from support.objects import JitDumpBuilder
 from support.perfdata_builder import PerfDataBuilder
 from support.tools import REPERF, reperf
 
-from reperf.objects.jit_files import CapturedFile, LoadTimes, NewLines, times_file
-from reperf.perfdata.constants import AttrFlag
+from reperf.objects.jit_files import STILL_RUNNING, CapturedFile, LoadTimes, NewLines, times_file
+from reperf.perfdata.constants import AttrFlag, Feature
 from reperf.perfdata.encoding import Encoder
 from reperf.perfdata.notes import (
     encode_captured,
@@ -115,6 +116,23 @@ def test_the_growth_of_a_dump_leaves_the_names_of_streamed_lines(tmp_path):
     grown = two_functions().load("new", 0x1000, bytes(8), 150).data
     found = live_names(tmp_path, data, DUMP, two_functions().data, two_functions().data, grown)
     assert found == [["old", "kept"], ["new", "kept"], ["new", "kept"]]
+
+
+@pytest.mark.parametrize(("first", "last"), [("old", "kept"), ("own", UNKNOWN)])
+def test_a_running_jits_last_buffer_is_read_from_its_file(tmp_path, first, last):
+    """With another first function, the file is a later process's."""
+    whole, path = two_functions().data, tmp_path / DUMP.lstrip("/")
+    path.write_bytes(whole.replace(b"old", first.encode()))
+    data = started_jit().mmap(PID, 0x100000, str(path), time=3)
+    data.text_feature(Feature.HOSTNAME, os.uname().nodename)
+    data.text_feature(Feature.OSRELEASE, os.uname().release)
+    data.sample(PID, 0x1000, time=30).sample(PID, 0x1010, time=31)
+    copy = CapturedFile(PID, str(path), STILL_RUNNING, [whole[:-20]])
+    assert names_in_file(tmp_path / "data", data, copy) == ["old", last]
+    reperf("archive", tmp_path / "data", "-o", tmp_path / "bundle.tar")
+    path.unlink()
+    packed = reperf("script", "-i", tmp_path / "bundle.tar", "-F", "ip,sym").stdout
+    assert packed.split()[1::2] == ["old", last]
 
 
 def damaged_dump(address):

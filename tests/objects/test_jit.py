@@ -75,12 +75,38 @@ def test_unwinding_data_in_the_order_of_the_specification(tmp_path):
     assert dump.unwinding(offset) == (b"\x10frames", offset + 12)
 
 
-def test_jitdump_cut_anywhere_keeps_its_whole_records(tmp_path):
+def test_jitdump_cut_anywhere_keeps_its_whole_records(tmp_path, caplog):
     data, path, counts = sample_dump().data, tmp_path / "jit-42.dump", []
     for size in range(40, len(data) + 1):
         path.write_bytes(data[:size])
         counts.append(len(JitDump(str(path)).loads))
     assert counts == sorted(counts) and set(counts) == {0, 1, 2, 3}
+    assert not caplog.text
+
+
+def five_functions():
+    """The dump, and where each one's records end."""
+    builder, ends = JitDumpBuilder(), []
+    for number, name in enumerate("ABCDE"):
+        builder.unwinding(b"\x10frames\x01hdr", 4).load(name, 0x7000 + 8 * number, b"code", number)
+        ends.append(len(builder.data))
+    return builder.data, ends
+
+
+def test_a_buffer_that_a_forked_child_wrote_too_hides_nothing(tmp_path, caplog):
+    data, ends = five_functions()
+    for start in range(ends[0], ends[2]):
+        (tmp_path / "dump").write_bytes(data[: ends[2]] + data[start:])
+        assert [load.name for load in JitDump(str(tmp_path / "dump")).loads] == list("ABCDE")
+    assert not caplog.text
+
+
+@pytest.mark.parametrize("junk", [b"\xff" * 8, b"\3\0\0\0\x10\0\0\0"], ids=["size", "close"])
+def test_damage_that_looks_like_the_end_brings_a_warning(tmp_path, caplog, junk):
+    data, ends = five_functions()
+    (tmp_path / "dump").write_bytes(data[: ends[1]] + junk + data[ends[2] - 8 :])
+    assert [load.name for load in JitDump(str(tmp_path / "dump")).loads] == list("AB")
+    assert "later code has no names" in caplog.text
 
 
 @given(st.lists(st.tuples(st.integers(0, len(sample_dump().data) - 1), st.integers(0, 255))))

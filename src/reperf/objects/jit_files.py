@@ -121,6 +121,10 @@ class JitFiles:
         pid = ref.life.pid if ref.life else None
         return ref.kind is ObjectKind.ANONYMOUS and pid in self._withheld
 
+    def has_unfinished_dump(self, ref: ObjectRef) -> bool:
+        """Whether its process still ran when its jitdump was copied."""
+        return ref.life is not None and STILL_RUNNING in self._dumps.get(ref.life.pid, ())
+
     def load_times(self, perf_map: ObjectRef) -> list[LoadTimes]:
         file = self._times_file(perf_map)
         return unpack_times(b"".join(file.pieces)) if file else []

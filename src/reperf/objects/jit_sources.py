@@ -6,10 +6,13 @@ import logging
 import math
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
 from reperf.errors import ReperfError
+from reperf.files import open_regular
+from reperf.objects.file_marks import FileMark
 from reperf.objects.host import is_in_container, own_pid, process_start
 from reperf.objects.identity import ObjectKind, ObjectRef, perf_map_path
 from reperf.objects.jit_files import STILL_RUNNING, CapturedFile, JitFiles
@@ -20,6 +23,8 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
+_START_SIZE = 256  # of a jitdump; it has the time at which its process began it
+_MAX_BUFFER_SIZE = 2 << 20  # that CPython asks for
 _EXIT_SECONDS = 1.0  # allows for the error of clocks
 _AFTERWARDS_SECONDS = 3600.0  # how long a process that outlived the recording may have run on
 
@@ -49,6 +54,18 @@ class JitSources(NamedTuple):
         if captured and captured.pieces:
             return _attempt(ref, "the recording's copy", partial(from_copy, captured))
         return None
+
+    def rest_of(self, ref: ObjectRef, captured: CapturedFile) -> bytes:
+        """What a JIT that ran on has added to its dump. That starts with what it had buffered."""
+        is_running = captured.until == STILL_RUNNING and not captured.ticks.is_known
+        if not (is_running and self.search_paths.checks_own_files):
+            return b""
+        first, last = bytes(captured.pieces[0][:_START_SIZE]), bytes(captured.pieces[-1])
+        marks = FileMark().after(first), FileMark(sum(map(len, captured.pieces)), last)
+        with suppress(OSError), open_regular(self._own_path(ref)) as file:
+            if all(mark.is_in(file.fileno()) for mark in marks):
+                return os.pread(file.fileno(), _MAX_BUFFER_SIZE, marks[1].size)
+        return b""
 
     def objection(self, ref: ObjectRef) -> str | None:
         """Why the file that is at the path now is another process's."""

@@ -3,6 +3,7 @@
 import io
 import logging
 import os
+import re
 import struct
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -28,6 +29,8 @@ _HEADER_SIZE = 40
 _ARCH_TIMESTAMP = 1
 _ELF_HEADER_SIZE = 0x40
 _TABLES_COMPARED = 256
+_MAX_BREAKS = 10_000
+_SEARCHED_SIZE = 1 << 20  # for a load, after a break
 _LOAD, _MOVE, _DEBUG_INFO, _CLOSE, _UNWINDING_INFO = range(5)
 
 
@@ -74,6 +77,9 @@ class JitDump:
         self._functions: list[_Function] = []
         self._is_damaged = False
         self._end = 0  # of the last whole record
+        self._by_index: dict[int, CodeLoad] = {}
+        self._next_index = self._loads_end = 0
+        self._records_left = iter(range(MAX_RECORDS))
         self._growing: GrowingFile | None = None
         with io.BytesIO(self._data) if captured else open_regular(path) as file:
             self.size = file.seek(0, os.SEEK_END)
@@ -90,7 +96,7 @@ class JitDump:
             # Times then count the CPU's ticks, and not nanoseconds.
             self.has_cycle_times = bool(flags & _ARCH_TIMESTAMP)
             try:
-                self._read_records(file, header_size)
+                self._read_across_breaks(file, header_size)
                 if not captured:
                     self._growing = GrowingFile(path, mark_at(file.fileno(), self._end))
             except CorruptInput as error:
@@ -215,13 +221,50 @@ class JitDump:
             return None
         return self._functions[index]
 
+    def _read_across_breaks(self, file: BinaryIO, position: int) -> None:
+        """A forked CPython writes its parent's buffer too, which starts within a record.
+
+        Other damage can look like the file's end. It shows in the loads that follow.
+        """
+        for _ in range(_MAX_BREAKS):
+            damage = None
+            try:
+                self._read_records(file, position)
+            except LimitExceeded:
+                raise
+            except CorruptInput as error:
+                damage = error
+            later = self._find_load(file, max(self._loads_end, position + 1))
+            if later is None and damage is None:
+                return
+            if later is None or not self._follows_on(*later[1:]):
+                raise damage or CorruptInput(f"{self.path}+{self._loads_end:#x}: it is damaged")
+            position = later[0]
+        raise LimitExceeded(f"{self.path}: damaged in over {_MAX_BREAKS} places")
+
+    def _find_load(self, file: BinaryIO, start: int) -> tuple[int, int, int] | None:
+        """The place, time and index of the next whole one, by its process and its two addresses."""
+        file.seek(start)
+        pid = re.escape(struct.pack(self._order + "I", self.pid))
+        pattern = re.compile(rb"(?=(\0{4}.{12}%b.{4}(.{8})\2.{16}))" % pid, re.DOTALL)
+        for found in pattern.finditer(file.read(_SEARCHED_SIZE)):
+            size, time, code_size, index = struct.unpack(self._order + "4xIQ24xQQ", found[1])
+            if len(found[1]) + code_size < size <= self.size - start - found.start():
+                return start + found.start(), time, index
+        return None
+
+    def _follows_on(self, time: int, index: int) -> bool:
+        """Whether no load is missing before this one."""
+        known = self._by_index.get(index)
+        return known.time == time if known else index == self._next_index
+
     def _read_records(self, file: BinaryIO, position: int) -> None:
         prefix = struct.Struct(self._order + "IIQ")
         load_fields = struct.Struct(self._order + "16xQQQ")
         move_fields = struct.Struct(self._order + "24xQ8xQ")
-        by_index: dict[int, CodeLoad] = {}
+        by_index = self._by_index
         unwinding = lines = None  # each describes the next load
-        for _ in range(MAX_RECORDS):
+        for _ in self._records_left:
             self._end = file.seek(position)
             head = file.read(prefix.size)
             if len(head) < prefix.size:
@@ -243,7 +286,11 @@ class JitDump:
                     raise CorruptInput(f"{self.path}+{position:#x}: the code overruns its record")
                 # Padding may follow the code, so its place counts from the name where it can.
                 offset = body_at + load_fields.size + (len(name) + 1 if nul else name_size)
-                if code_size:
+                known = by_index.get(index)
+                is_repeated = known and (known.time, known.address) == (time, address)
+                self._loads_end = position + size
+                self._next_index = self._next_index if is_repeated else index + 1
+                if code_size and not is_repeated:
                     load = CodeLoad(time, address, code_size, offset, decode_name(name))
                     by_index[index] = load
                     self.loads.append(load)

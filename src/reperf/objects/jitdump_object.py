@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from bisect import bisect_right
 from collections.abc import Iterator
-from functools import partial
 from typing import TYPE_CHECKING
 
 from reperf.base.lists import IntList, WordList
 from reperf.objects.code import CodeObject
 from reperf.objects.identity import ObjectRef
+from reperf.objects.jit_files import CapturedFile
 from reperf.objects.jit_sources import JitSources
 from reperf.objects.jitdump import JitDump, SourceLine
 from reperf.objects.locate.cache import BINARY, Part
@@ -27,7 +27,8 @@ class JitDumpObject(CodeObject):
     def __init__(self, ref: ObjectRef, demangle: Demangle, sources: JitSources) -> None:
         super().__init__(ref, demangle)
         self._sources = sources
-        self._dump = Once(lambda: sources.read(ref, JitDump, partial(JitDump, ref.path)))
+        self._dump = Once(lambda: sources.read(ref, JitDump, self._read_copy))
+        self._has_grown = False  # since the recording took its copy
         self._files: dict[str, int] = {}
         self._strings: list[str] = []
 
@@ -71,6 +72,13 @@ class JitDumpObject(CodeObject):
     def parts(self) -> Iterator[Part]:
         if (dump := self._dump()) and not dump.is_in_recording:
             yield Part.of_path(self.ref.path, None, BINARY, dump.path)
+        elif dump and self._has_grown:
+            yield Part.of_bytes(self.ref.path, None, BINARY, dump.read(0, dump.size))
+
+    def _read_copy(self, captured: CapturedFile) -> JitDump:
+        rest = self._sources.rest_of(self.ref, captured)
+        self._has_grown = bool(rest)
+        return JitDump(self.ref.path, captured._replace(pieces=[*captured.pieces, rest]))
 
     def _file_number(self, file: str) -> int:
         if file not in self._files:

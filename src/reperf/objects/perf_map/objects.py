@@ -205,6 +205,8 @@ class PerfMapObject(CodeObject):
             return f"{self.ref.path} has no lines of START SIZE NAME"
         if self._sources.files.is_withheld(self.ref):
             return "a pipe has these names only at its end: record to a file"
+        if self._sources.files.has_unfinished_dump(self.ref):
+            return "its jitdump may lack the JIT's last buffer: read this here once it has exited"
         if not self._sources.search_paths.trusts_own_paths and os.path.exists(self.ref.path):
             return f"recorded elsewhere: pass --symfs / if {self.ref.path} here is its perf map"
         return self._sources.objection(self.ref) or (
