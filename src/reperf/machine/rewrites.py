@@ -10,7 +10,7 @@ from contextlib import suppress
 from reperf.machine.namesakes import has_build_id
 from reperf.machine.wall_clock import WallClock
 from reperf.objects.build_id import BuildId
-from reperf.objects.host import FILE_TIME_STEP
+from reperf.objects.host import FILE_TIME_STEP, PACKAGED_FOLDERS
 from reperf.objects.identity import ObjectKind, ObjectRef
 from reperf.objects.locate.originals import is_another_file
 from reperf.objects.store import ObjectStore
@@ -32,13 +32,13 @@ class Rewrites:
     def mapped_at(self, path: str, time: int) -> float:
         """At the latest, by the wall clock."""
         status = self._status(path)
-        return self._clock.latest(time, _write_times(status)[-1] if status else None)
+        return self._clock.latest(time, _write_times(path, status)[-1] if status else None)
 
     def was_written_later(self, path: str, time: int) -> bool:
         status = self._status(path)
         return status is not None and any(
             self._clock.latest(time, written_at) < written_at and self._is_taken(path, written_at)
-            for written_at in _write_times(status)
+            for written_at in _write_times(path, status)
         )
 
     def was_moved_in_later(self, mapping: Mmap, time: int) -> bool:
@@ -92,6 +92,7 @@ class Rewrites:
         return False
 
 
-def _write_times(status: os.stat_result) -> tuple[float, ...]:
-    """`cp -p` shows only in the change time, which a link from perf's cache moves too."""
-    return (status.st_mtime,) if status.st_nlink > 1 else (status.st_mtime, status.st_ctime)
+def _write_times(path: str, status: os.stat_result) -> tuple[float, ...]:
+    """`cp -p` shows only in the change time, which moves too as perf's caches link and unlink."""
+    may_be_linked = status.st_nlink > 1 or path.startswith(PACKAGED_FOLDERS)
+    return (status.st_mtime,) if may_be_linked else (status.st_mtime, status.st_ctime)

@@ -13,6 +13,8 @@ from reperf.objects.symbols.kallsyms_text import Kallsyms
 
 KALLSYMS = "/proc/kallsyms"
 FILE_TIME_STEP = 0.02  # in seconds: the times of files lag by up to a tick of the kernel
+# Only a package manager writes there, and it renames a new file over the old one.
+PACKAGED_FOLDERS = ("/usr/bin/", "/usr/sbin/", "/usr/lib", "/bin/", "/sbin/", "/lib/", "/lib64/")
 _START_TIME_FIELD = 19  # of /proc/PID/stat, after the name
 
 

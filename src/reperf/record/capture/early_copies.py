@@ -7,13 +7,12 @@ from contextlib import suppress
 
 from reperf.errors import ReperfError
 from reperf.objects.fingerprint import Fingerprint
+from reperf.objects.host import PACKAGED_FOLDERS
 from reperf.record.capture.running_files import Binary, RunningFiles, check_unchanged, read_elf
 from reperf.record.side_band import Mapping
 
 _MAX_FILE_SIZE = 4 << 20  # the rings wait while it is read
 _MAX_TOTAL_SIZE = 32 << 20
-# A package manager renames, so the file that we hold open stays as it is.
-_PACKAGED = ("/usr/bin/", "/usr/sbin/", "/usr/lib", "/bin/", "/sbin/", "/lib/", "/lib64/")
 
 
 class EarlyCopies:
@@ -26,7 +25,11 @@ class EarlyCopies:
     def add(self, binary: Binary, mapping: Mapping) -> None:
         """A mapping without a time is of a process that was running, and will hardly end now."""
         fingerprint = binary.fingerprint
-        if fingerprint in self._tried or not mapping.time or mapping.path.startswith(_PACKAGED):
+        if (
+            fingerprint in self._tried
+            or not mapping.time
+            or mapping.path.startswith(PACKAGED_FOLDERS)
+        ):
             return
         self._tried.add(fingerprint)
         if fingerprint.size <= _MAX_FILE_SIZE and (file := self._files.open(binary, mapping)):
