@@ -82,7 +82,10 @@ def test_a_later_debug_file_with_a_constant_id_and_no_link(recorder, data, tmp_p
 
     app, debug = tmp_path / "app", tmp_path / "app.debug"
     install("leaf")
-    perf_record(data, app, "-g") if recorder == "perf" else record(data, *QUICK, "-g", app)
+    if recorder == "perf":
+        perf_record(data, app, "-g", "-k", "mono")  # a bundle has its end only to a second
+    else:
+        record(data, *QUICK, "-g", app)
     own = debug.rename(tmp_path / "own.debug")
     shutil.copy(own, debug)  # as if it were fetched only now
     assert "leaf" in names(data)
