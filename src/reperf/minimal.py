@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from importlib import resources
 from importlib.resources.abc import Traversable
 from itertools import pairwise
-from operator import attrgetter
 
 from reperf import COMPILED, optional
 from reperf.errors import MissingLibrary
@@ -127,7 +126,7 @@ def _bare(source: bytes) -> bytes:
     """Each line keeps its number, for tracebacks."""
     lines, tree = source.split(b"\n"), ast.parse(source)
     _remove_docstrings(lines, tree)
-    _shorten_signatures(lines, tree)
+    _shorten_types(lines, tree)
     return _tightened(b"\n".join(lines).decode()).encode()
 
 
@@ -150,17 +149,28 @@ def _tightened(source: str) -> str:
     return "\n".join(lines)
 
 
-def _shorten_signatures(lines: list[bytes], tree: ast.Module) -> None:
-    """Each of their annotations becomes a 0, unless it spans lines."""
-    found = (
-        node.annotation if isinstance(node, ast.arg) else node.returns
-        for node in ast.walk(tree)
-        if isinstance(node, ast.arg | ast.FunctionDef)
-    )
-    for each in sorted(filter(None, found), key=attrgetter("col_offset"), reverse=True):
-        if each.lineno == each.end_lineno:
-            line = lines[each.lineno - 1]
-            lines[each.lineno - 1] = line[: each.col_offset] + b"0" + line[each.end_col_offset :]
+def _shorten_types(lines: list[bytes], tree: ast.Module) -> None:
+    """An annotation in a function goes, unless it spans lines. A 0 stands where one is needed."""
+    functions = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
+    found = {each for function in functions for each in _annotations(function)}
+    for annotation, is_needed in sorted(found, key=lambda each: -each[0].col_offset):
+        line = lines[annotation.lineno - 1]
+        before, after = line[: annotation.col_offset], line[annotation.end_col_offset :]
+        if annotation.lineno == annotation.end_lineno:
+            can_go = not is_needed and before.endswith((b": ", b" -> "))
+            kept = before.removesuffix(b": ").removesuffix(b" -> ") if can_go else before + b"0"
+            lines[annotation.lineno - 1] = kept + after
+
+
+def _annotations(node: ast.AST) -> Iterator[tuple[ast.expr, bool]]:
+    """Those of a function, and whether the statement needs each. A class's are its fields."""
+    if isinstance(node, ast.arg | ast.AnnAssign) and node.annotation:
+        yield node.annotation, isinstance(node, ast.AnnAssign) and node.value is None
+    elif isinstance(node, ast.FunctionDef) and node.returns:
+        yield node.returns, False
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.ClassDef):
+            yield from _annotations(child)
 
 
 def _remove_docstrings(lines: list[bytes], tree: ast.Module) -> None:

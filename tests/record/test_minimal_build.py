@@ -42,13 +42,23 @@ def test_it_is_small_and_can_write_itself(archive, minimal, tmp_path):
     assert (tmp_path / "copy.pyz").read_bytes() == archive.read_bytes()
 
 
+class WithoutAnnotations(ast.NodeTransformer):
+    def visit_ClassDef(self, node):
+        return node
+
+    def visit_AnnAssign(self, node):
+        return ast.Assign([node.target], node.value or ast.Constant(None), lineno=node.lineno)
+
+
 def what_runs(source):
-    """Each node with its line, but for docstrings and the annotations of signatures."""
+    """Each node with its line, but for docstrings and the annotations in functions."""
     for node in ast.walk(tree := ast.parse(source)):
         if isinstance(node, ast.arg | ast.FunctionDef):
             node.annotation = node.returns = None
         elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
             node.value = None
+        if isinstance(node, ast.FunctionDef):
+            WithoutAnnotations().visit(node)
     return ast.dump(tree), [getattr(node, "lineno", 0) for node in ast.walk(tree)]
 
 
