@@ -19,7 +19,7 @@ from reperf.perfdata.notes import (
     encode_trailer,
 )
 
-PID = 7
+PID = 5_000_007  # no process can have it
 MAP, DUMP = f"/tmp/perf-{PID}.map", f"/jit-{PID}.dump"
 ENCODER = Encoder(big_endian=False)
 UNKNOWN = "[unknown]"

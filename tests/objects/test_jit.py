@@ -101,6 +101,17 @@ def test_a_buffer_that_a_forked_child_wrote_too_hides_nothing(tmp_path, caplog):
     assert not caplog.text
 
 
+def test_a_stray_zero_before_a_repeated_load_is_no_load_itself(tmp_path, caplog):
+    builder, names = JitDumpBuilder(), [f"f{number}" for number in range(400)]
+    start = len(builder.data)
+    end = len(builder.load("first", 0x6000, b"code").data)
+    for number, name in enumerate(names):
+        builder.load(name, 0x7000 + 8 * number, b"code")
+    (tmp_path / "dump").write_bytes(builder.data[:end] + b"\0" + builder.data[start:])
+    assert [load.name for load in JitDump(str(tmp_path / "dump")).loads] == ["first", *names]
+    assert not caplog.text
+
+
 @pytest.mark.parametrize("junk", [b"\xff" * 8, b"\3\0\0\0\x10\0\0\0"], ids=["size", "close"])
 def test_damage_that_looks_like_the_end_brings_a_warning(tmp_path, caplog, junk):
     data, ends = five_functions()

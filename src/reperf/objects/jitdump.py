@@ -260,7 +260,7 @@ class JitDump:
 
     def _read_records(self, file: BinaryIO, position: int) -> None:
         prefix = struct.Struct(self._order + "IIQ")
-        load_fields = struct.Struct(self._order + "16xQQQ")
+        load_fields = struct.Struct(self._order + "I12xQQQ")
         move_fields = struct.Struct(self._order + "24xQ8xQ")
         by_index = self._by_index
         unwinding = lines = None  # each describes the next load
@@ -279,11 +279,15 @@ class JitDump:
             if body_size < {_LOAD: load_fields.size, _MOVE: move_fields.size}.get(kind, 0):
                 raise CorruptInput(f"{self.path}+{position:#x}: a record of only {size} bytes")
             if kind == _LOAD:
-                address, code_size, index = load_fields.unpack(self._take(file, load_fields.size))
+                pid, address, code_size, index = load_fields.unpack(
+                    self._take(file, load_fields.size)
+                )
                 name_size = body_size - load_fields.size - code_size
                 name, nul, _ = self._take(file, min(name_size, MAX_NAME_SIZE)).partition(b"\0")
                 if name_size <= 0 or (not nul and name_size <= MAX_NAME_SIZE):
                     raise CorruptInput(f"{self.path}+{position:#x}: the code overruns its record")
+                if not name and pid != self.pid:  # a stray zero has shifted a load by a byte
+                    raise CorruptInput(f"{self.path}+{position:#x}: it is damaged")
                 # Padding may follow the code, so its place counts from the name where it can.
                 offset = body_at + load_fields.size + (len(name) + 1 if nul else name_size)
                 known = by_index.get(index)
