@@ -9,7 +9,7 @@ import time
 import pytest
 from support.perfdata_builder import PerfDataBuilder
 from support.programs import THREE_CALLS, compile_program, perf_record
-from support.tools import perf, reperf, run
+from support.tools import perf, reperf, run, unavailable, unshare
 
 from reperf.files import birth_time
 from reperf.kernel.perf_clock import read_perf_clock
@@ -39,6 +39,8 @@ def folder(builds, tmp_path, monkeypatch, can_record):
     shutil.copy("old", "bin/app")
     if birth_time("bin/app") is None:
         pytest.skip("this file system does not tell when a file was created")
+    if read_perf_clock() is None:
+        unavailable("a seccomp filter keeps perf's clock from us")
     return tmp_path
 
 
@@ -98,6 +100,21 @@ def test_the_same_build_may_be_installed_again_afterwards(folder, flags, install
     assert runs(shutil.copy("data", "copy")) == runs(shutil.move("data", "moved")) == ["old"]
 
 
+def test_perfs_cache_shows_that_a_recording_was_touched_after_the_program(folder):
+    perf_record("data", "bin/app")
+    time.sleep(1)
+    shutil.copy("old", "bin/app")
+    time.sleep(0.1)
+    os.utime("data")
+    assert runs("data") == ["old"]
+
+
+def test_a_containers_copy_keeps_its_names_beside_a_new_file(folder):
+    time.sleep(0.5)
+    script = f"{' '.join(unshare())} sh -c 'mount --bind old bin/app; bin/app'; echo > bin/log"
+    assert runs(perf_record("data", ["sh", "-c", script])) == ["old"]
+
+
 def test_a_recording_whose_time_tar_has_cut_to_seconds_keeps_its_names(folder):
     time.sleep(1 - time.time() % 1)
     perf_record("data", ["sh", "-c", "cp new bin/app; bin/app; sleep 0.5"], "-B")
@@ -113,6 +130,11 @@ def test_perfs_clock_is_the_one_of_its_samples(folder):
     after = read_perf_clock()
     times = reperf("script", "-i", "data", "-F", "time").stdout.replace(":", "").split()
     assert before / 1e9 < float(times[0]) <= float(times[-1]) < after / 1e9
+
+
+def test_perfs_clock_is_not_read_under_a_filter_that_may_kill_for_it(monkeypatch):
+    monkeypatch.setattr("reperf.kernel.perf_clock.read_setting", lambda _: "Pid:\t7\nSeccomp:\t2")
+    assert read_perf_clock() is None
 
 
 def test_without_perfs_clock_the_end_of_the_recording_bounds_a_time(tmp_path, monkeypatch):

@@ -6,6 +6,7 @@ import struct
 from contextlib import suppress
 
 from reperf.errors import ReperfError
+from reperf.kernel.pmus import read_setting
 from reperf.kernel.syscall import ANY, open_event
 from reperf.perfdata.attr import EventAttr
 from reperf.perfdata.constants import AttrFlag, EventType, RecordType, SampleType
@@ -18,6 +19,8 @@ _TIME = struct.Struct("=Q")
 
 def read_perf_clock() -> int | None:
     """In nanoseconds, from the record of a ring's own mapping. None if the kernel refuses."""
+    if "\nSeccomp:\t2" in read_setting("/proc/self/status"):
+        return None  # the filter may kill a reader for this call
     attr = EventAttr(EventType.SOFTWARE, _DUMMY, sample_type=SampleType.TIME, flags=_FLAGS)
     with suppress(OSError, ReperfError):
         descriptor = open_event(attr, 0, ANY)

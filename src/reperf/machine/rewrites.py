@@ -3,10 +3,10 @@
 perf reads a path's id as it stops. So that id, like the file, may be of a later build.
 """
 
-import math
 import os
 from contextlib import suppress
 
+from reperf.files import birth_time
 from reperf.machine.namesakes import has_build_id
 from reperf.machine.wall_clock import WallClock
 from reperf.objects.build_id import BuildId
@@ -17,6 +17,8 @@ from reperf.objects.store import ObjectStore
 from reperf.perfdata.metadata import Metadata
 from reperf.perfdata.reader import Recording
 from reperf.perfdata.records import Mmap
+
+_SAME_TICK = 0.001  # seconds
 
 
 class Rewrites:
@@ -52,7 +54,7 @@ class Rewrites:
             return False
         with suppress(OSError):
             if status.st_ctime > self._clock.start and is_another_file(path, number, generation):
-                moved_at = min(status.st_ctime, os.path.getmtime(os.path.dirname(path)))
+                moved_at = _moved_in_at(path, status)
                 # The start serves best, since a mapping from /proc has no time.
                 started_at = self._clock.created_at or self._clock.latest(time, moved_at)
                 return started_at < moved_at and self._is_taken(path, status.st_ctime)
@@ -78,18 +80,31 @@ class Rewrites:
             return not may_list_later and changed_at <= self._clock.end
         if path not in self._has_listed_id:
             self._has_listed_id[path] = bool(has_build_id(path, listed))
-        return self._has_listed_id[path] and (
-            self._clock.was_running(changed_at) or self._was_cached_since(path, listed, changed_at)
-        )
+        if not self._has_listed_id[path]:
+            return False
+        if self._clock.was_sampling(changed_at):
+            return True
+        # A copy of a recording has a later time, but perf's cache still tells when it stopped.
+        if (stored_at := self._stored_at(path, listed)) is not None:
+            return changed_at - FILE_TIME_STEP <= stored_at
+        return self._clock.was_running(changed_at)
 
-    def _was_cached_since(self, path: str, listed: BuildId, changed_at: float) -> bool:
-        """A copy of a recording has a later time, but perf's cache still tells when it stopped."""
+    def _stored_at(self, path: str, listed: BuildId) -> float | None:
+        """When this build came into the cache, if this recording may have put it there."""
         ref = ObjectRef(ObjectKind.FILE, path, path, listed)
         entry = next(self._store.search_paths.cached_binaries(ref), None)
-        with suppress(OSError):
-            stored_at = os.path.getmtime(os.path.dirname(entry)) if entry else math.inf
-            return changed_at - FILE_TIME_STEP <= stored_at <= (self._metadata.ended_at or 0)
-        return False
+        stored_at = birth_time(os.path.dirname(entry)) if entry else None
+        ended_at = self._metadata.ended_at or 0
+        return stored_at if stored_at and self._clock.start <= stored_at <= ended_at else None
+
+
+def _moved_in_at(path: str, status: os.stat_result) -> float:
+    """At the latest. The folder's time tells nothing if it is that of another file's creation."""
+    folder, name = os.path.split(path)
+    changed_at = os.path.getmtime(folder)
+    births = (birth_time(f"{folder}/{each}") or 0 for each in os.listdir(folder) if each != name)
+    is_explained = any(abs(changed_at - born_at) <= _SAME_TICK for born_at in births)
+    return 0 if is_explained else min(status.st_ctime, changed_at)
 
 
 def _write_times(path: str, status: os.stat_result) -> tuple[float, ...]:

@@ -62,13 +62,14 @@ class WallClock:
         limit = min(self.latest(0), (self._metadata.ended_at or 0) - span)
         return self._born_at if self._born_at and self._born_at < limit else None
 
+    def was_sampling(self, file_time: float) -> bool:
+        return bool(self._last) and file_time <= self.end
+
     def was_running(self, file_time: float) -> bool:
         """Whether the recorder is shown not to have stopped by then.
 
         It may run on long after its last sample. The file's time tells, but not after a plain `cp`.
         """
-        if self._last and file_time <= self.end:
-            return True
         has_own_time = self.created_at is not None or (self._born_at or 0) > self._written_at
         return has_own_time and file_time <= self._written_at
 
