@@ -92,6 +92,7 @@ def test_a_later_debug_file_with_a_constant_id_and_no_link(recorder, data, tmp_p
     install("twig")
     reperf("archive", data, "-o", tmp_path / "bundle.tar")
     assert not {"leaf", "twig"} & (names(data) | names(tmp_path / "bundle.tar"))
+    assert "came with a later build" in reperf("script", "-i", data).stderr
     reperf("buildid-cache", "-a", own)
     assert "leaf" in names(data)
 

@@ -340,6 +340,8 @@ class ElfObject(CodeObject):
         if self.binary():
             if self.ref.kind is ObjectKind.VDSO:
                 return None
+            if objection := self._search().debug_objection:
+                return f"{objection}: add the right one with 'reperf buildid-cache -a'"
             return "stripped: install the debug package, or set DEBUGINFOD_URLS"
         if self.ref.path.endswith(".dll"):
             return "precompiled .NET code is in no perf map: set DOTNET_ReadyToRun=0"

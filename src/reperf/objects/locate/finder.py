@@ -95,6 +95,7 @@ class Search:
         is_module = ref.kind is ObjectKind.MODULE
         self._codec = _MODULE_CODECS.get(os.path.splitext(ref.path)[1]) if is_module else None
         self.objection: str | None = None  # to the first file that was there but would not do
+        self.debug_objection: str | None = None
         self._has_doubted_id = False
 
     def binary(self) -> ElfFile | None:
@@ -228,7 +229,9 @@ class Search:
             if os.path.getctime(file.path) > since and self._shares_its_id(binary):
                 name, checksum = _debug_link(binary)
                 if not (name and _checksum(file) == checksum):
-                    return not self._reject(file, "came with a later build that has the same id")
+                    fault = "came with a later build that has the same id"
+                    self.debug_objection = f"{file.path} {fault}"
+                    return not self._reject(file, fault)
         return False
 
     def _linked_paths(self, name: str) -> Iterator[str]:
