@@ -37,11 +37,11 @@ def stack_copies(
         yield StackCopy(sample.tid, pointer, sample.stack_size)
 
 
-def stack_around(pointer: int, tid: int) -> range:
+def stack_around(pointer: int, tid: int, only_private: bool = False) -> range:
     """Empty if the thread has ended. Above a main thread's frames lies only its environment."""
     for line in read_setting(f"/proc/{tid}/maps").splitlines():
         start, end = (int(address, 16) for address in line.partition(" ")[0].split("-"))
-        if start <= pointer < end:
+        if start <= pointer < end and not (only_private and line.split()[1].endswith("s")):
             fields = read_setting(f"/proc/{tid}/stat").rpartition(")")[2].split()
             first_frame = int(fields[_START_STACK_FIELD]) if fields else 0
             return range(start, first_frame if pointer < first_frame < end else end)
