@@ -112,6 +112,18 @@ def test_full_ring_that_falls_quiet_is_told_of(tmp_path):
     assert "LOST lost 0" in reperf("script", "--show-lost-events", cwd=tmp_path).stdout
 
 
+def test_ring_that_is_only_nearly_full_is_not_told_of(tmp_path):
+    """Some burst leaves less room than a large record needs."""
+    source = """#include <unistd.h>
+    int main(void) {
+        for (int n = 8; n < 18; n++) { usleep(50000); for (int i = n; i--;) getppid(); }
+    }"""
+    app = compile_program(tmp_path / "app", source, "-static")
+    traced_reperf("trace", "record", "-N", "-m", "1", app, cwd=tmp_path)
+    result = reperf("script", "--show-lost-events", cwd=tmp_path)
+    assert "lost" in result.stderr or "LOST" not in result.stdout
+
+
 def test_summary_in_the_minimal_build(calls, minimal):
     command = *minimal, "trace", "-s", "-e", "pread64"
     count = re.search(r"pread64 +(\d+) +0 ", with_tracefs(*command, calls, check=False).stderr)[1]

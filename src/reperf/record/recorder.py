@@ -27,7 +27,7 @@ from reperf.record.short_threads import samples_whole_command, warn_of_short_thr
 from reperf.record.side_band import ENCODER, FINISHED_ROUND, RecordMaker
 from reperf.record.side_band_reader import SideBandReader
 from reperf.record.synthesis import Synthesizer
-from reperf.record.untold_losses import untold_losses
+from reperf.record.untold_losses import UntoldLosses
 
 if TYPE_CHECKING:
     from reperf.record.off_cpu.snapshots import Snapshots
@@ -87,6 +87,7 @@ class Recorder:
             self._is_tracing = SampleType.IDENTIFIER in fields and all(
                 event.attr.type == EventType.TRACEPOINT for event in self.event_set.events
             )
+            self._untold_losses = UntoldLosses(self.event_set, self.maker, options.clock)
             self._synthesizer = Synthesizer(
                 self.maker, self.event_set.side_band_flags, options.synthesized, self._binaries
             )
@@ -385,8 +386,7 @@ class Recorder:
         if self._snapshots:
             self._write_own_samples(write, self._snapshots.take())
         elif self._is_tracing:
-            rings = self.event_set.rings.samples.values()
-            self._write_own_samples(write, untold_losses(rings, self.maker, self._options.clock))
+            self._write_own_samples(write, self._untold_losses.take())
         if self._rounds_owed:  # a reader releases a sample at the second end of a round after it
             self._rounds_owed -= 1
             write(FINISHED_ROUND)

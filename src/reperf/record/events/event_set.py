@@ -94,16 +94,17 @@ class EventSet:
                 frequency = slower.events[0].attr.sample_period
         return frequency
 
+    def lost_counts(self) -> list[int]:
+        """For each event, the records that have been lost so far."""
+        return [
+            sum(counts)
+            for rates in self._by_rate
+            for counts in zip(*(group.lost_counts() for group in rates), strict=True)
+        ]
+
     def new_losses(self) -> list[int]:
         """For each event, the records that were lost since the last call."""
-        before, self.losses = (
-            self.losses,
-            [
-                sum(counts)
-                for rates in self._by_rate
-                for counts in zip(*(group.lost_counts() for group in rates), strict=True)
-            ],
-        )
+        before, self.losses = self.losses, self.lost_counts()
         return [now - then for now, then in zip(self.losses, before, strict=False)]
 
     def target_lives(self) -> bool:

@@ -30,7 +30,7 @@ from reperf.record.off_cpu.sleepers import (
 from reperf.record.off_cpu.threads import WatchedThreads
 from reperf.record.options import RecordOptions
 from reperf.record.side_band import ENCODER, RecordMaker
-from reperf.record.untold_losses import untold_losses
+from reperf.record.untold_losses import UntoldLosses
 from reperf.tuples import NamedTuple
 from reperf.unwind.outcome import FrameFlag, Stack, StopReason
 
@@ -67,7 +67,8 @@ class Snapshots:
         self._attr = EventAttr.parse(events.stored()[index].attr, BIG_ENDIAN)
         self._id = events.ids[index][0]
         self._clock = options.clock
-        self._rings = list(events.rings.samples.values())
+        maker = RecordMaker(self._attr.sample_type, self._id)
+        self._losses = UntoldLosses(events, maker, options.clock)
         self._unwinder = unwinder
         inherit = AttrFlag.INHERIT in event.attr.flags
         self._threads = WatchedThreads(events.target, command_pid, inherit, event.cgroup, born)
@@ -115,8 +116,7 @@ class Snapshots:
         """The records that were made since the last call. It looks for more, if it is time."""
         if not self.seconds_left():
             self._look_for_long_sleeps()
-        maker = RecordMaker(self._attr.sample_type, self._id)
-        self._made.append(untold_losses(self._rings, maker, self._clock))
+        self._made.append(self._losses.take())
         made, self._made = self._made, []
         return b"".join(made)
 
