@@ -155,12 +155,34 @@ def test_rows_are_no_statements_where_gcc_did_not_mark_them(tmp_path):
     assert hits(program, "app.c:4") == [[()]]
 
 
-def test_an_inlined_copy_that_begins_with_a_loop_is_refused(tmp_path):
+def test_an_inlined_copy_that_begins_with_a_loop_gets_a_warning(tmp_path):
     source = """volatile int left = 3;
     static inline void drain(void) { do left--; while (left); }
     int main(void) { drain(); }"""
     program = compile_program(tmp_path / "app", source, "-Os", compiler="clang-19")
-    assert "on each turn" in refusal("probe", "-x", program, "-D", "drain")
+    assert "on each turn" in reperf("probe", "-x", program, "-D", "drain").stderr
+
+
+def test_an_inlined_call_may_be_all_of_its_callers_loop(tmp_path):
+    source = """volatile int left = 3;
+    __attribute__((noinline)) void next(void) { left--; }
+    static inline int accept(void) { if (left) { next(); return 1; } return 0; }
+    int main(void) { left = 3; while (accept()) {} }"""
+    assert hits(compile_program(tmp_path / "app", source), "accept") == [[()] * 4]
+
+
+def test_an_entry_that_clang_hoists_out_of_two_calls_is_probed(tmp_path):
+    source = """volatile int sink;
+    static inline int step(int n) { sink = 7; sink = n; return sink; }
+    __attribute__((noinline)) int pick(int n) {
+        if (n & 1)
+            return step(1) * 3;
+        return step(2) + 5;
+    }
+    int main(void) { for (int n = 0; n < 4; n++) pick(n); }"""
+    assert hits(compile_program(tmp_path / "app", source, compiler="clang-19"), "step") == [
+        [()] * 4
+    ]
 
 
 def test_a_line_that_a_copy_lacks_gets_a_warning(tmp_path):

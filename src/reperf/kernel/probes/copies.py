@@ -149,10 +149,9 @@ class CopyFinder:
         for repeats, group in self._by_function(calls):
             parts = [call for call in group if _is_inlined_part(name, call)]
             for entry in repeats.entries([call for call in group if call not in parts], parts):
-                if repeats.begins_loop(entry):
+                if repeats.begins_loop(entry):  # a caller's loop around the call looks the same
                     cause = f"a loop begins at its inlined copy at {entry.address:#x}"
-                    harm = "so a probe would fire on each turn (see --no-inlines)"
-                    raise ReperfError(f"cannot probe '{name}': {cause}, {harm}")
+                    log.warning("'%s' may fire on each turn of a loop of its own: %s", name, cause)
                 scopes.append(entry)
         return [copy for copy in self._copies(scopes) if not self._forwards(copy)]
 

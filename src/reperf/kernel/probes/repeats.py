@@ -18,6 +18,11 @@ from reperf.errors import ReperfError
 Covering = Callable[[int], list[Scope]]
 
 
+def _is_shared(call: Scope) -> bool:
+    """LLVM describes code that two calls share as a third call, which stands on no line."""
+    return call.entry is not None and not call.entry.number(dw.DW_AT_call_line)
+
+
 class Repeats:
     """Of one real function. Without `predecessors`, only the first of each is found."""
 
@@ -38,7 +43,8 @@ class Repeats:
             not row.is_statement and (row.line, row.column) != (before.line, before.column)
             for before, row in pairwise(rows)
         )
-        self._marks_statements = scope.is_gcc() and has_columns and moves_unmarked
+        self._marks_entries = scope.is_gcc() and has_columns and len(rows) > len(self._rows)
+        self._marks_statements = self._marks_entries and moves_unmarked
 
     def line_starts(self, line: SourceLine, scopes: list[Scope]) -> list[Scope]:
         """Those of a line's statement rows at which its first statement begins."""
@@ -80,7 +86,7 @@ class Repeats:
         for call in calls:
             if not self._predecessors:
                 yield call
-            elif self._marks_statements:
+            elif self._marks_entries:
                 yield call
                 declared = call.declaration()
                 column = call.entry and call.entry.number(dw.DW_AT_decl_column)
@@ -94,7 +100,7 @@ class Repeats:
                     if row.address not in named and row != self._entry and self._is_new(row, rows):
                         is_guess = is_caller if covering(row.address) else namesakes > 1
                         yield call.at(row.address, is_guess)
-            elif not self._is_merged_piece(call, covering):
+            elif not (self._is_merged_piece(call, covering) or self._is_resumed(call, covering)):
                 yield from self._unmarked_entries(call, covering)
 
     def begins_loop(self, call: Scope) -> bool:
@@ -125,8 +131,15 @@ class Repeats:
         return [call.at(row.address) for row in self._copies_of_first(rows)]
 
     def _is_merged_piece(self, call: Scope, covering: Covering) -> bool:
-        """LLVM describes code that two calls share as a third call, which stands on no line."""
-        if call.entry is None or call.entry.number(dw.DW_AT_call_line):
+        """Whether it is shared code in the midst of other calls, or at their end."""
+        if not _is_shared(call):
+            return False
+
+        def is_in_another(address: int) -> bool:
+            return covering(address) not in ([], [call])
+
+        # If a path reaches it before any other call, it stands for their entries too.
+        if self._entry and self._entry.address in self._before(call.address, is_in_another):
             return False
         return any(
             call in covering(at) + covering(source) and covering(at) != covering(source)
@@ -134,6 +147,23 @@ class Repeats:
             for source in sources
             if covering(at) and covering(source)
         )
+
+    def _is_resumed(self, call: Scope, covering: Covering) -> bool:
+        """Whether its start was moved into shared code, through which each path to it leads."""
+        before = self._before(call.address, covering)
+        earlier = {each for at in before for each in covering(at)} - {call}
+        entry = self._entry and self._entry.address
+        if (
+            len(earlier) != 1
+            or not _is_shared(*earlier)
+            or (entry in before and not covering(entry))
+        ):
+            return False
+
+        def positions(scope: Scope) -> list[tuple[SourceLine, int]]:
+            return [(row.line, row.column) for row in self._rows if scope in covering(row.address)]
+
+        return any(first not in positions(call) for first in positions(*earlier)[:1])
 
     def _runs_first(self, row: Row, addresses: set[int]) -> bool:
         """Whether a path from the function's entry reaches it before any other of `addresses`."""
