@@ -159,6 +159,7 @@ def read_report(session: Session, request: Request, *sinks: Sink) -> Report:
     if has_switches and not asks_for_latency and "--latency" in command_line(session.recording):
         request = request._replace(shares=_LATENCY_SECOND)
     needs = request.sample_needs().with_inlines_only_in_chains(events)
+    needs |= Needs(whole_waits=bool(names) and len(names) == len(request.events))
     options = request.row_options(SAMPLE_KEYS, events)
     if not (changes := request.regrouping(options)):
         profile = session.run(StackTotals(needs), *sinks)

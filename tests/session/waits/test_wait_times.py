@@ -87,6 +87,7 @@ def test_each_row_of_time_holds_its_part_of_each_wait(tmp_path, like_perf):
     assert report(data, *flags) == {"100.000000": 20, "100.050000": 100}
     flags = "-i", data.save(), "--stdio", "-s", "time", "--time-quantum", "1ns"
     assert "longer --time-quantum" in refusal("report", *flags)
+    assert "--time-quantum" not in reperf("report", *flags, "-e", "cpu-clock", check=False).stderr
 
 
 def test_ranges_that_overlap_count_once(tmp_path):

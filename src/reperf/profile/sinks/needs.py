@@ -61,6 +61,7 @@ class Needs(NamedTuple):
     # A recording of all context switches gains the event of waiting time, which one made by
     # `record --off-cpu` always has.
     waits: bool = False
+    whole_waits: bool = False  # none is shown, so none is split among rows of time
     wakers: bool = False  # the wake-ups that end waits are samples too
     records: bool = False  # each sample's record stays in place
     verbatim: bool = False  # each record is one sample, and stays in place

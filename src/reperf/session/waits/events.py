@@ -54,7 +54,7 @@ def plan_waits(session: "Session", needs: Needs) -> WaitEvents | None:
         keeps_all_wake_ups=not needs.waits or events[wake_up].name != WAKE_UP_NAME,
         keeps_wakers=needs.wakers,
         splits=WAIT_KIND in needs.columns and not needs.wakers,
-        quantum=times[0].quantum if times and not needs.wakers else 0,
+        quantum=times[0].quantum if times and not (needs.wakers or needs.whole_waits) else 0,
     )
 
 
