@@ -68,6 +68,16 @@ def test_i386_code_is_not_left_by_the_frame_pointer_of_a_caller(tmp_path, source
     assert from_leaf(app, at["here"], [STALE]) == CUT
 
 
+@pytest.mark.parametrize(
+    ("load", "slot"), [("mov 76(%esp), %esp", 19), ("pop %esp", 0)], ids=["OpenSSL", "libjpeg"]
+)
+def test_i386_assembly_keeps_its_old_stack_pointer_in_its_frame(tmp_path, load, slot):
+    app, at = process(tmp_path, f"here: nop; {load}; pop %ebx; ret", I386)
+    stack = [*[STALE] * 24, CALLER, START]
+    stack[slot] = STACK + 4 * 23
+    assert callers(app, at["here"], stack) == ([CALLER, START], StopReason.ROOT)
+
+
 def test_an_i386_leaf_that_calls_a_thunk_keeps_no_frame_pointer(tmp_path):
     app, at = process(tmp_path, "call .; here: ret; .rept 50; mov $1, %eax; .endr", I386, "leaf")
     assert from_leaf(app, at["here"], []) == CUT

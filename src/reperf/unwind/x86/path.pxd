@@ -5,7 +5,7 @@ from reperf.unwind.x86.instructions cimport (
     PUSH_INDIRECT, PUSH_WORD, PUSHF, STORE, SUB, WITH_BYTE, WITH_WORD, XCHG, Decoder,
 )
 
-cdef I32 SP, BP, LOST, LOADED
+cdef I32 SP, BP, LOST, LOADED, ARGUMENT_REACH
 
 @cython.final
 cdef class Path:

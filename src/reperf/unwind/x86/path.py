@@ -35,6 +35,7 @@ if not cython.compiled:
 SP, BP = 4, 5  # x86's numbers, which are not DWARF's
 LOST = -1  # in place of a register, for a value that we do not know
 LOADED = 16  # and for the value that the path has loaded into the stack pointer
+ARGUMENT_REACH = 64  # a switch of fibers has a smaller frame than this
 
 
 class Path:
@@ -221,18 +222,20 @@ class Path:
         return 0
 
     def load_sp(self, base: I32, distance: I64) -> I32:
-        """On i386 the word may be an argument, and lead to another fiber's stack."""
         self.point(SP, base, distance)
         is_in_frame: cython.bint = self.sp_base == BP or (
             self.sp_base == SP and self.sp_offset >= 0
         )
+        # On i386 the word may be an argument, and lead to another fiber's stack.
+        if self.word_size == 4 and 0 < self.sp_offset <= ARGUMENT_REACH:
+            is_in_frame = False
         if (
             self.has_spilled
             and self.sp_base == self.spill_base
             and self.sp_offset == self.spill_offset
         ):
             self.sp_base, self.sp_offset = self.spilled_base, self.spilled_offset
-        elif is_in_frame and self.source_base == LOST and self.word_size == 8:
+        elif is_in_frame and self.source_base == LOST:
             self.source_base, self.source_offset = self.sp_base, self.sp_offset
             self.sp_base, self.sp_offset = LOADED, 0
         else:
