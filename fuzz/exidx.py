@@ -1,4 +1,4 @@
-"""Fuzzes ARM's exception tables, and the reading of ARM code.
+"""Fuzzes ARM's exception tables, and the reading of ARM, arm64 and RISC-V code.
 
 An input is an index of four entries, then `.ARM.extab`, which also serves as code.
 """
@@ -14,16 +14,19 @@ def parse(data):
     from reperf.dwarf.cfi.exidx import ExidxTable
     from reperf.dwarf.cfi.index import FrameSection
     from reperf.dwarf.cfi.rules import RuleSet
-    from reperf.unwind.arm.code import look_ahead
+    from reperf.unwind.arch import ARM, ARM64, RISCV64
+    from reperf.unwind.risc.search import CodeSearch
 
     rule_set = RuleSet()
     index = FrameSection(data[:32], INDEX_AT, "fuzzed", len(data) % 2 == 1, 4, False)
     table = ExidxTable(index, index._replace(data=data[32:], address=EXTAB_AT), rule_set)
-    for address in range(0x1000, 0x1400, 0x100):
-        outlook = look_ahead(data[32:], address >> 7 & 2, address & 0x200 != 0)
-        if outlook.shape:
-            rule_set.add_layout(*outlook.shape)
-        table.rule_at(address, outlook.pending)
+    for arch in (ARM, ARM64, RISCV64):
+        search = CodeSearch(arch, lambda offset, size: data[32 + offset :][:size])
+        for address in range(0x1000, 0x1400, 0x100):
+            outlook = search.ahead(address >> 7 & 2, address & 0x200 != 0)
+            for shape in filter(None, (outlook.shape, search.from_entry(0, address >> 6 & 15))):
+                rule_set.add_layout(*shape)
+            table.rule_at(address, outlook.pending)
 
 
 def seeds():

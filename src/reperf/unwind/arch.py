@@ -64,6 +64,7 @@ class Architecture(NamedTuple):
     narrower_address_bits: tuple[int, ...] = ()  # other sizes that a kernel may give addresses
     frame_record_floats: bool = False  # a frame pointer does not tell where its frame ends
     callee_saved: tuple[int, ...] = ()  # the others in which assembly may keep its stack pointer
+    preserved: tuple[int, ...] = ()  # all that a function restores, where `risc/` reads the code
     thread_exits: tuple[bytes, ...] = ()  # what follows the call of a thread's first function
     result_passes: tuple[bytes, ...] = ()  # a result becomes the argument of a direct call
     indirect_calls: tuple[Instruction, ...] = ()  # those that may come before such code
@@ -202,6 +203,7 @@ ARM64 = Architecture(
     narrower_address_bits=(47, 42, 39),
     frame_record_floats=True,
     callee_saved=tuple(range(19, 29)),
+    preserved=tuple(range(19, 30)),
     thread_exits=_codes("a80b80d2010000d4"),
     last_calls=_instructions("00003fd6000020d4/1ffcffff1f00e0ff"),  # blr; brk
     return_probe_address=0xFFFF_FFFF_F000,
@@ -232,9 +234,10 @@ ARM = Architecture(
         "0fe0a00100000000/ffffff0f00000000",  # mov lr, pc; then any branch
     ),
     system_calls=_instructions("0000000f/ffffff0f", "00df"),
-    openings=(),  # arm/code.py reads further than one instruction
+    openings=(),  # risc/ reads further than one instruction
     returns=(),
     code_mask=2**32 - 2,
+    preserved=(7, 4, 5, 6, 8, 9, 10, 11),  # Thumb's frame pointer is r7
     thread_exits=_codes("0170a0e3000000ef", "4ff0010700df", "012700df"),
 )
 
@@ -260,6 +263,7 @@ RISCV64 = Architecture(
     openings=(),
     returns=_codes("8280", "67800000"),
     code_mask=2**64 - 1,
+    preserved=(8, 9, *range(18, 28)),
     python_trampoline_shape=FrameShape(2, 16, 1, {1: -8}),
 )
 

@@ -90,7 +90,7 @@ class CallerFinder:
             stop = self.follow_running_code(entry, callee)
             if stop != NO_RULE:
                 return stop
-        if self.rule_set.flags(rule) & GUESS and self.is_called_from_outside():
+        if self.rule_set.flags(rule) == GUESS and self.is_called_from_outside():
             rule = self.entry_guess
         self.state.missed = self.frame.stack_pointer
         status: I32 = self.try_rule(rule)

@@ -10,8 +10,8 @@ from reperf.objects.identity import ObjectKind
 from reperf.objects.symbols.plt import STUB_SECTIONS
 from reperf.unwind import runtimes
 from reperf.unwind.arch import ARM, I386, X86_64, Architecture, FrameShape
-from reperf.unwind.arm.code import EPILOGUE_STEPS, REACH, STEP_LIMIT, Outlook, look_ahead
 from reperf.unwind.code_reader import CodeReader
+from reperf.unwind.risc.frames import Frames
 
 _ENTRY_CODE_SIZE = 96  # the dynamic loader's entry code makes its last call within this
 _CALL_AND_HALT = rb"(\xe8|\xff\x15)....\xf4"  # as x86's entry code ends
@@ -77,7 +77,7 @@ class CodeAnalysis:
     def epilogue(self, offset: int) -> FrameShape | None:
         """What is left of the frame of a function that is about to return."""
         if self._arch is ARM:
-            return self.arm_outlook(offset, True, False, EPILOGUE_STEPS).shape
+            return self.risc.epilogue(offset)
         returns = self._read(offset, _WINDOW).startswith(self._arch.returns)
         if self._arch is X86_64:  # a tail call may follow
             returns = self._read(offset - len(_LEAVING), len(_LEAVING)) == _LEAVING or returns
@@ -129,14 +129,10 @@ class CodeAnalysis:
         code = self._read(offset + 1 - call_size, _WINDOW)
         return any(call.begins(code) for call in self._arch.last_calls)
 
-    def arm_outlook(
-        self, offset: int, exact: bool, past_calls: bool, steps: int = STEP_LIMIT
-    ) -> Outlook:
-        position = offset if exact else offset + 1
-        first = max(position - REACH, 0) & ~3
-        return look_ahead(
-            self._read(first, 2 * REACH), position - first, past_calls, not exact, steps
-        )
+    @cached_property
+    def risc(self) -> Frames:
+        """For an architecture with `preserved` registers."""
+        return Frames(self._code, self._arch, self._read, self._stubs)
 
     @cached_property
     def _stubs(self) -> list[range]:

@@ -16,9 +16,10 @@ cdef class ObjectRules:
     cdef object code, arch, other_tables, code_analysis, guesses
     cdef dict go_names
     cdef RealignedEpilogue realigned
-    cdef bint is_missing, is_go, is_greenlet, is_opaque, is_data, reads_x86, signals_first, epilogues_first
+    cdef bint is_missing, is_go, is_greenlet, is_opaque, is_data, reads_x86, reads_risc
+    cdef bint signals_first, epilogues_first
     cdef RuleSet rule_set
-    cdef CfiTable eh_frame
+    cdef CfiTable eh_frame, fde_table
     cdef CodeReader reader
     cdef RuleCheck check
     cdef EntrySearch entry_search

@@ -11,10 +11,11 @@ from reperf.dwarf.cfi.exidx import ExidxTable
 from reperf.objects.code import CodeObject
 from reperf.objects.identity import ObjectKind
 from reperf.unwind import runtimes, sections
-from reperf.unwind.arch import ARM, ARM64, I386, X86_64, Architecture, FrameShape
+from reperf.unwind.arch import ARM64, I386, X86_64, Architecture, FrameShape
 from reperf.unwind.code_analysis import CodeAnalysis
 from reperf.unwind.code_reader import CodeReaders, as_numbers
 from reperf.unwind.outcome import StopReason
+from reperf.unwind.risc.frames import borrows_frame
 from reperf.unwind.x86 import jumps
 from reperf.unwind.x86.guesses import SEARCH_STEPS, Guesses
 
@@ -51,6 +52,7 @@ class ObjectRules:
         self.reader: CodeReader = readers.of(binary)
         self.code_analysis = CodeAnalysis(code, arch, self.reader)
         self.reads_x86 = binary is not None and arch in (X86_64, I386)
+        self.reads_risc = binary is not None and bool(arch.preserved)
         self.is_missing = sections.is_missing(code)
         self.is_go = runtimes.is_go(code)
         self.is_greenlet = runtimes.is_greenlet(code)
@@ -78,6 +80,7 @@ class ObjectRules:
             self.guesses = Guesses(code, arch, readers.of(binary or code.jitdump()))
         # The FDE that gave the last rule. It has no rows if none did.
         self.fde_start = self.fde_end = self.fde_rows = 0
+        self.fde_table = self.eh_frame
 
     def rule_at(self, offset: U64, exact: cython.bint) -> I32:
         """The rule, or a negative number."""
@@ -100,6 +103,8 @@ class ObjectRules:
                 and self.realigned.has_popped_pointer(rule, offset)
             ):
                 return self.rule_set.without_expressions(rule)
+            if rule >= 0 and exact and self.reads_risc and self.fde_rows and not self.is_go:
+                rule = self.checked_risc_rule(rule, offset)
             if self.is_greenlet and runtimes.restores_greenlet(self.code, offset):
                 return STOP - StopReason.NON_LOCAL_JUMP
         if rule == NONE and not exact and self.code_analysis.is_data(offset):
@@ -193,6 +198,7 @@ class ObjectRules:
         if rule < 0:
             return rule
         self.note_fde(table, offset)
+        self.fde_table = table
         # OCaml's runtime calls its stack switches signal frames, so that gdb will follow them.
         if self.rule_set.flags(rule) and runtimes.is_in_ocaml_runtime(self.code, offset):
             return self.rule_set.without_flags(rule)
@@ -307,11 +313,35 @@ class ObjectRules:
     def arm_rule(self, exidx: ExidxTable, offset: int, address: int) -> int:
         """For an address that may lie in a prologue or an epilogue."""
         if self.code_analysis.is_frameless(offset):
-            return self.entry_rule
-        outlook = self.code_analysis.arm_outlook(offset, exact=True, past_calls=False)
-        if outlook.shape:
+            return self.stub_rule(offset)
+        outlook = self.code_analysis.risc.search.ahead(offset, past_calls=False)
+        if outlook.shape and not borrows_frame(outlook.shape):
             return self.rule_set.add_layout(*outlook.shape)
         return exidx.rule_at(address, outlook.pending, guess=outlook.pending is None)
+
+    def checked_risc_rule(self, rule: int, offset: int) -> int:
+        """For a sampled address, and a rule of the last FDE."""
+        rule_set: RuleSet = self.rule_set
+        is_usual = rule_set.return_column(rule) == self.arch.entry_shape.return_column
+        if self.fde_table is None or not is_usual or rule_set.flags(rule):
+            return rule
+        if rule_set.is_outermost(rule):
+            return rule
+        table: CfiTable = self.fde_table
+        first: I64 = table.first_rows.items[table.fde]
+        fde = range(self.fde_start, self.fde_end)
+        rules = list(table.rules.items[first : first + self.fde_rows])
+        shape = self.code_analysis.risc.correction(offset, fde, rules, rule, rule_set)
+        return rule_set.add_layout(*shape) if shape else rule
+
+    def stub_rule(self, offset: int) -> int:
+        """For frameless code. The stub that calls the dynamic loader is the one that may push."""
+        shape = self.code_analysis.risc.in_first_stub(offset) if self.reads_risc else None
+        return self.rule_set.add_layout(*shape) if shape else self.entry_rule
+
+    def risc_guess(self, offset: int, exact: bool) -> int:
+        shape = self.code_analysis.risc.guess(offset, exact)
+        return self.rule_set.add_layout(*shape, guess=True, by_code=True) if shape else NONE
 
     def epilogue_rule(self, offset: int) -> int:
         shape = self.code_analysis.epilogue(offset)
@@ -339,13 +369,13 @@ class ObjectRules:
         if self.code_analysis.is_root(offset, exact):
             return STOP - ROOT
         if exact and self.code_analysis.is_frameless(offset):
-            return self.entry_rule
+            return self.stub_rule(offset)
         if exact and self.code_analysis.is_in_clone(offset):  # it is the parent's rule
             return self.entry_rule
         shape = self.arch.guessed_shape
-        if self.arch is ARM:
-            shape = self.code_analysis.arm_outlook(offset, exact, True).shape or shape
-        elif self.guesses and self.reads_x86:
+        if self.reads_risc and (rule := self.risc_guess(offset, exact)) >= 0:
+            return rule
+        if self.guesses and self.reads_x86:
             shape = self.guesses.in_binary(offset, exact)
         elif self.guesses:
             shape = self.guesses.in_jitdump(offset, exact)
@@ -361,6 +391,8 @@ class ObjectRules:
         if rule < 0:
             is_omitted = self.guesses is not None and not self.guesses.by_pointer(offset)
             return NONE if is_omitted else self.pointer_guess
+        if self.reads_risc and not self.is_go:
+            return self.risc_guess(offset, exact)
         if not self.reads_x86 or not self.fde_rows:
             return NONE
         # In stripped code, a call that never returns may seem to go on in a leaf that follows it.

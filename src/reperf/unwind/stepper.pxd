@@ -1,7 +1,7 @@
 cimport cython
 from reperf.dwarf.cfi.expression cimport COLUMNS, DONE, FAILED, PAST_STACK_COPY, FrameState
 from reperf.dwarf.cfi.rules cimport (
-    EXPRESSION, OFFSET, GUESS, REGISTER, VAL_EXPRESSION, VAL_OFFSET,
+    BY_CODE, EXPRESSION, OFFSET, GUESS, REGISTER, VAL_EXPRESSION, VAL_OFFSET,
     SIGNAL_FRAME, UNDEFINED, RuleSet,
 )
 from reperf.base.lists cimport IntList, WordList

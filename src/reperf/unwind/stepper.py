@@ -11,6 +11,7 @@ if not cython.compiled:
     from reperf.base.types import I32, I64, U64
     from reperf.dwarf.cfi.expression import COLUMNS, DONE, FAILED, PAST_STACK_COPY, FrameState
     from reperf.dwarf.cfi.rules import (
+        BY_CODE,
         EXPRESSION,
         GUESS,
         OFFSET,
@@ -37,7 +38,7 @@ class Stepper:
         self.frame_record_floats = arch.frame_record_floats
         self.changed = IntList()
         self.new_values = WordList()
-        self.stack_pointer_is_rough = False  # after a guess on arm64, it is only a lower bound
+        self.stack_pointer_is_rough = False  # past arm64's frame record, it is a lower bound
         self.rule_flags = 0
         self.cfa = 0
         self.return_address = 0
@@ -68,7 +69,7 @@ class Stepper:
         register_rule: I32 = self.rule_set.register_rule(rule, column)
         old_stack: U64 = self.state.registers.items[self.stack_column]
         self.stack_pointer_is_rough = (
-            self.frame_record_floats and self.rule_set.flags(rule) & GUESS != 0
+            self.frame_record_floats and self.rule_set.flags(rule) == GUESS
         )
         self.restore_registers(rule)
         if self.rule_flags & SIGNAL_FRAME:  # the handler may have run on a stack of its own
@@ -78,9 +79,8 @@ class Stepper:
         from_register: cython.bint = (
             register_rule < 0 or self.rule_set.kind(register_rule) == REGISTER
         )
-        return (
-            DONE if new_stack > old_stack or (from_register and new_stack == old_stack) else FAILED
-        )
+        may_stay: cython.bint = from_register or self.rule_flags & BY_CODE != 0
+        return DONE if new_stack > old_stack or (may_stay and new_stack == old_stack) else FAILED
 
     def find_cfa(self, rule: I32) -> I32:
         column: I32 = self.rule_set.column(rule)

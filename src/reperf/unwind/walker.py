@@ -305,7 +305,7 @@ class Walker:
         if rule < 0 or not self.read_register(sample, self.register_indexes.items[link_register]):
             return 0
         caller: U64 = self.returns.strip(self.state.value)
-        if self.rule_set.flags(rule) & GUESS:
+        if self.rule_set.flags(rule) == GUESS:
             return caller if self.returns.lies_elsewhere(caller, leaf) else 0
         is_unsaved: cython.bint = (
             self.rule_set.return_column(rule) == link_register

@@ -5,7 +5,7 @@ from reperf.base.lists cimport WordList
 from reperf.base.types cimport *
 
 cdef I32 SAME_VALUE, UNDEFINED, OFFSET, VAL_OFFSET, REGISTER, EXPRESSION, VAL_EXPRESSION
-cdef I32 SIGNAL_FRAME, GUESS, NO_REGISTER, NOT_LISTED
+cdef I32 SIGNAL_FRAME, GUESS, BY_CODE, NO_REGISTER, NOT_LISTED
 cdef I64 OPERAND_BIAS
 
 cdef U64 column_byte(U64 column) except? RARE nogil

@@ -28,6 +28,7 @@ VAL_EXPRESSION = 6
 # A rule's flags.
 SIGNAL_FRAME = 1  # the caller was interrupted, so its address is not a return address
 GUESS = 2  # no table gave it
+BY_CODE = 4  # that guess follows the instructions, and not a frame record
 
 NO_REGISTER = 255
 OPERAND_BIAS = 0x8000_0000
@@ -124,6 +125,7 @@ class RuleSet:
         *,
         signal: bool = False,
         guess: bool = False,
+        by_code: bool = False,
     ) -> int:
         """A rule whose registers lie at offsets from the CFA, or are `lost`.
 
@@ -138,7 +140,7 @@ class RuleSet:
         if signal:
             row.flags |= SIGNAL_FRAME
         if guess:
-            row.flags |= GUESS
+            row.flags |= GUESS | BY_CODE if by_code else GUESS
         for column in lost:
             row.put(column, UNDEFINED, 0)
         for column, offset in saved.items():

@@ -8,8 +8,8 @@ from support.tools import run, tool
 
 from reperf.dwarf.cfi.exidx import LR, SP
 from reperf.unwind.arch import ARM
-from reperf.unwind.arm.code import look_ahead
 from reperf.unwind.outcome import FrameFlag
+from reperf.unwind.risc.search import CodeSearch
 
 PROLOGUE = ["push {r4, r5, lr}", "movs r4, r0", "vpush {d8, d9}", "sub sp, sp, #1024", "sub sp, #8"]
 EPILOGUE = ["add sp, #8", "add sp, sp, #1024", "vpop {d8, d9}", "movs r0, r4"]
@@ -29,7 +29,8 @@ def assembled(folder, mode, instructions):
 
 def outlooks(folder, mode, instructions, past_calls=False):
     code, starts = assembled(folder, mode, instructions)
-    return [look_ahead(code, at, past_calls) for at in starts]
+    search = CodeSearch(ARM, lambda offset, size: code[offset : offset + size])
+    return [search.ahead(at, past_calls) for at in starts]
 
 
 @pytest.mark.parametrize("mode", [".arm", ".thumb"])
@@ -56,7 +57,7 @@ def test_a_function_that_calls_nothing_is_followed_to_its_return(tmp_path, mode)
 
 
 @pytest.mark.parametrize("mode", [".arm", ".thumb"])
-@pytest.mark.parametrize("instruction", ["mov sp, r7", "sub sp, sp, r3", "ldrd r4, r5, [sp], #8"])
+@pytest.mark.parametrize("instruction", ["sub sp, sp, r3", "ldr sp, [r0]"])
 @pytest.mark.heavy
 def test_an_instruction_that_is_not_followed_ends_the_path(tmp_path, mode, instruction):
     assert outlooks(tmp_path, mode, [instruction, "pop {r7, pc}"])[0] == (None, None)
@@ -143,7 +144,6 @@ def test_a_tail_call_does_not_borrow_its_targets_prologue(tmp_path, mode):
         (".arm", ["ldm sp, {r11, sp, pc}", "bx lr"]),
         (".thumb", ["strd r4, lr, [sp]", "bl f"]),
         *((mode, ["str lr, [sp, #4]", "bl f"]) for mode in (".arm", ".thumb")),
-        *((mode, ["ldr lr, [sp, #4]", "add sp, #8", "bx lr"]) for mode in (".arm", ".thumb")),
     ],
 )
 @pytest.mark.heavy

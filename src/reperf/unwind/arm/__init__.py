@@ -1,1 +1,0 @@
-"""Reads 32-bit ARM code, where its exception tables fall short."""
