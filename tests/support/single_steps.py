@@ -74,6 +74,7 @@ def single_steps(program):
         sample_regs_user=X86_64.register_mask,
         sample_stack_user=_COPY_SIZE,
     )
+    data.now = 2**62  # after the program was written
     data.text_feature(Feature.HOSTNAME, os.uname().nodename)
     data.text_feature(Feature.OSRELEASE, os.uname().release)
     for *numbers, path in re.findall(r"(\w+)-(\w+) ..x. (\w+) .* (/.*)", traced.stderr.decode()):

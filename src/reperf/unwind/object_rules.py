@@ -8,9 +8,10 @@ from __future__ import annotations
 import cython
 
 from reperf.dwarf.cfi.exidx import ExidxTable
+from reperf.objects import frame_sections
 from reperf.objects.code import CodeObject
 from reperf.objects.identity import ObjectKind
-from reperf.unwind import runtimes, sections
+from reperf.unwind import runtimes
 from reperf.unwind.arch import ARM64, I386, X86_64, Architecture, FrameShape
 from reperf.unwind.code_analysis import CodeAnalysis
 from reperf.unwind.code_reader import CodeReaders, as_numbers
@@ -53,7 +54,7 @@ class ObjectRules:
         self.code_analysis = CodeAnalysis(code, arch, self.reader)
         self.reads_x86 = binary is not None and arch in (X86_64, I386)
         self.reads_risc = binary is not None and bool(arch.preserved)
-        self.is_missing = sections.is_missing(code)
+        self.is_missing = frame_sections.is_missing(code)
         self.is_go = runtimes.is_go(code)
         self.is_greenlet = runtimes.is_greenlet(code)
         self.go_names: dict[int, str] = {}  # by the start of the FDE
@@ -61,7 +62,7 @@ class ObjectRules:
         self.signals_first = code.ref.kind is ObjectKind.VDSO
         # Wasmtime gives an epilogue the rule of the body, as some releases of clang do on these.
         self.epilogues_first = arch.has_link_register or (binary is not None and binary.is_wasmtime)
-        index = sections.eh_frame(code)
+        index = frame_sections.eh_frame(code)
         self.eh_frame = CfiTable(index, rule_set) if index is not None else None
         self.other_tables: tuple[CfiTable | None, ExidxTable | None] | None = None
         self.segment_offset = self.segment_size = self.segment_address = 0
@@ -166,7 +167,10 @@ class ObjectRules:
         if rule >= 0:
             return rule
         if self.other_tables is None:
-            index, tables = sections.debug_frame(self.code), sections.arm_tables(self.code)
+            index, tables = (
+                frame_sections.debug_frame(self.code),
+                frame_sections.arm_tables(self.code),
+            )
             self.other_tables = (
                 CfiTable(index, self.rule_set) if index is not None else None,
                 ExidxTable(*tables, self.rule_set) if tables else None,
@@ -352,7 +356,7 @@ class ObjectRules:
         return self.rule_set.add_layout(*shape)
 
     def jit_rule(self, offset: int) -> int:
-        index = sections.jit_frames(self.code, offset, self.arch.word_size)
+        index = frame_sections.jit_frames(self.code, offset, self.arch.word_size)
         return CfiTable(index, self.rule_set).rule_at(offset) if index is not None else NONE
 
     def signal_rule(self, offset: int, exact: bool) -> int:

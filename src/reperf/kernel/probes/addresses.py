@@ -30,13 +30,13 @@ from reperf.kernel.probes.prologue import place
 from reperf.kernel.probes.syntax import ProbeRequest, is_for_kernel
 from reperf.objects.disassembly import MAX_FUNCTION_SIZE
 from reperf.objects.elf.file import ElfFile
+from reperf.objects.frame_sections import debug_frame, eh_frame
 from reperf.objects.identity import ObjectKind, ObjectRef, RecordedHost
 from reperf.objects.instruction_sets import INSTRUCTION_SETS
 from reperf.objects.options import SymbolOptions
 from reperf.objects.store import ObjectStore
 from reperf.objects.x86_encoding import LONGEST_INSTRUCTION
 from reperf.tuples import NamedTuple
-from reperf.unwind.sections import debug_frame, eh_frame
 
 log = logging.getLogger(__name__)
 

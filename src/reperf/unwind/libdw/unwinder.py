@@ -15,11 +15,11 @@ from reperf.files import open_regular
 from reperf.machine.spaces import AddressSpaces
 from reperf.objects.code import CodeObject
 from reperf.objects.elf.file import ET_EXEC, ElfFile
+from reperf.objects.frame_sections import is_missing
 from reperf.unwind.arch import Architecture, architecture
 from reperf.unwind.base import UserState
 from reperf.unwind.libdw import api
 from reperf.unwind.outcome import FrameFlag, Stack, StopReason
-from reperf.unwind.sections import is_missing
 
 T = TypeVar("T")
 
