@@ -48,6 +48,8 @@ def known_recording(
     data = PerfDataBuilder(CHAINS).event("page-faults:u", CHAINS, config=2)
     data.text_feature(Feature.HOSTNAME, os.uname().nodename)
     data.text_feature(Feature.OSRELEASE, os.uname().release)
+    if build_id is None:
+        data.now = 2**62  # only its time then shows that the program was there first
     data.comm(7, "a b 12").mmap(7, load_address, str(binary), build_id=build_id)
     data.fork(7, 7, tid=8).comm(7, "x;y:z", tid=8)
     for event, rows in enumerate((clock, faults)):
