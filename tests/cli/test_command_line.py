@@ -29,6 +29,7 @@ def test_version_imports_next_to_nothing():
 def test_plain_text_needs_no_heavy_library(tmp_path, command):
     path = PerfDataBuilder().sample(7, 1).write(tmp_path / "data")
     heavy = {"textual", "rich", "capstone", "pyarrow", "dask", "distributed", "numpy", "ctypes"}
+    heavy.add("reperf.unwind.risc")  # x86 has no use for it
     assert not imported_by(*command, "-i", path) & heavy
 
 

@@ -24,6 +24,11 @@ class FrameShape(NamedTuple):
         None  # the CFA then counts from the word at this offset from its register
     )
 
+    @property
+    def is_borrowed(self) -> bool:
+        """Whether the return address lies in the caller's frame, as in OpenSSL's SHA-3."""
+        return self.saved.get(self.return_column, -1) >= 0
+
 
 class Trampoline(NamedTuple):
     """The code that a signal handler returns to, and where the kernel put the registers."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from reperf.objects.code import CodeObject
 from reperf.objects.elf.file import ET_EXEC, PF_X, SHT_NOBITS, ElfFile
@@ -11,7 +12,9 @@ from reperf.objects.symbols.plt import STUB_SECTIONS
 from reperf.unwind import runtimes
 from reperf.unwind.arch import ARM, I386, X86_64, Architecture, FrameShape
 from reperf.unwind.code_reader import CodeReader
-from reperf.unwind.risc.frames import Frames
+
+if TYPE_CHECKING:
+    from reperf.unwind.risc.frames import Frames
 
 _ENTRY_CODE_SIZE = 96  # the dynamic loader's entry code makes its last call within this
 _CALL_AND_HALT = rb"(\xe8|\xff\x15)....\xf4"  # as x86's entry code ends
@@ -130,8 +133,10 @@ class CodeAnalysis:
         return any(call.begins(code) for call in self._arch.last_calls)
 
     @cached_property
-    def risc(self) -> Frames:
+    def risc(self) -> "Frames":
         """For an architecture with `preserved` registers."""
+        from reperf.unwind.risc.frames import Frames
+
         return Frames(self._code, self._arch, self._read, self._stubs)
 
     @cached_property

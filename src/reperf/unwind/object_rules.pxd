@@ -4,6 +4,7 @@ from reperf.base.types cimport *
 from reperf.dwarf.cfi.rules cimport OFFSET, SIGNAL_FRAME, VAL_EXPRESSION, RuleSet
 from reperf.dwarf.cfi.table cimport CfiTable
 from reperf.unwind.base cimport ROOT
+from reperf.unwind.bodies cimport Bodies
 from reperf.unwind.code_reader cimport UNREADABLE, CodeReader
 from reperf.unwind.x86.entry cimport EntrySearch
 from reperf.unwind.x86.realigned cimport RealignedEpilogue
@@ -22,6 +23,7 @@ cdef class ObjectRules:
     cdef CfiTable eh_frame, fde_table
     cdef CodeReader reader
     cdef RuleCheck check
+    cdef Bodies bodies
     cdef EntrySearch entry_search
     cdef WordList call_values, call_masks
     cdef U64 segment_offset, segment_size, segment_address, fde_start, fde_end
@@ -37,6 +39,7 @@ cdef class ObjectRules:
     cdef bint is_entering_ocaml(self, I32 rule, U64 offset) except -1
     cdef str go_name(self, U64 offset)
     cdef I32 go_rule(self, I32 rule, U64 offset) except -2
+    cdef I32 checked_risc_rule(self, I32 rule, U64 offset) except -2
     cdef bint is_in_doubt(self, I32 rule, bint exact) except -1 nogil
     cdef I32 note_fde(self, CfiTable table, U64 offset) except -1 nogil
     cdef bint agrees_with_code(self, I32 rule, U64 offset, bint exact) except -1 nogil

@@ -16,7 +16,6 @@ from reperf.unwind.arch import ARM64, I386, X86_64, Architecture, FrameShape
 from reperf.unwind.code_analysis import CodeAnalysis
 from reperf.unwind.code_reader import CodeReaders, as_numbers
 from reperf.unwind.outcome import StopReason
-from reperf.unwind.risc.frames import borrows_frame
 from reperf.unwind.x86 import jumps
 from reperf.unwind.x86.guesses import SEARCH_STEPS, Guesses
 
@@ -25,6 +24,7 @@ if not cython.compiled:
     from reperf.dwarf.cfi.rules import OFFSET, SIGNAL_FRAME, VAL_EXPRESSION, RuleSet
     from reperf.dwarf.cfi.table import CfiTable
     from reperf.unwind.base import ROOT
+    from reperf.unwind.bodies import Bodies
     from reperf.unwind.code_reader import UNREADABLE, CodeReader
     from reperf.unwind.x86.entry import EntrySearch
     from reperf.unwind.x86.realigned import RealignedEpilogue
@@ -73,6 +73,7 @@ class ObjectRules:
         self.is_data = self.is_opaque and self.code_analysis.is_data(0)
         self.call_values, self.call_masks = as_numbers(arch.calls)
         self.check = RuleCheck(arch, self.reader, rule_set, self.entry_rule)
+        self.bodies = Bodies(arch, self.reader, rule_set)
         self.entry_search = EntrySearch(self.reader, arch)
         self.realigned = RealignedEpilogue(arch, self.reader, rule_set)
         self.guesses: Guesses | None = None
@@ -319,23 +320,26 @@ class ObjectRules:
         if self.code_analysis.is_frameless(offset):
             return self.stub_rule(offset)
         outlook = self.code_analysis.risc.search.ahead(offset, past_calls=False)
-        if outlook.shape and not borrows_frame(outlook.shape):
+        if outlook.shape and not outlook.shape.is_borrowed:
             return self.rule_set.add_layout(*outlook.shape)
         return exidx.rule_at(address, outlook.pending, guess=outlook.pending is None)
 
-    def checked_risc_rule(self, rule: int, offset: int) -> int:
+    def checked_risc_rule(self, rule: I32, offset: U64) -> I32:
         """For a sampled address, and a rule of the last FDE."""
         rule_set: RuleSet = self.rule_set
         is_usual = rule_set.return_column(rule) == self.arch.entry_shape.return_column
         if self.fde_table is None or not is_usual or rule_set.flags(rule):
             return rule
-        if rule_set.is_outermost(rule):
-            return rule
         table: CfiTable = self.fde_table
-        first: I64 = table.first_rows.items[table.fde]
+        if rule_set.is_outermost(rule) or self.bodies.describes_epilogue(table):
+            return rule
+        if self.bodies.confirms(rule, offset, self.fde_start, self.fde_end):
+            return rule
+        first: I32 = table.rules.items[table.first_rows.items[table.fde]]
         fde = range(self.fde_start, self.fde_end)
-        rules = list(table.rules.items[first : first + self.fde_rows])
-        shape = self.code_analysis.risc.correction(offset, fde, rules, rule, rule_set)
+        shape = self.code_analysis.risc.correction(
+            offset, fde, self.fde_rows, first, rule, rule_set
+        )
         return rule_set.add_layout(*shape) if shape else rule
 
     def stub_rule(self, offset: int) -> int:

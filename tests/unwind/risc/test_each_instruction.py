@@ -13,6 +13,7 @@ from support.tools import run, tool
 
 from reperf.unwind.arch import ARM, ARM64, RISCV64
 from reperf.unwind.outcome import FrameFlag, StopReason
+from reperf.unwind.risc.frames import Frames
 
 pytestmark = pytest.mark.heavy
 
@@ -229,6 +230,38 @@ def test_such_a_caller_is_marked_as_guessed(tmp_path):
 )
 def test_rules_that_hold_only_at_calls(tmp_path, kind, listing, rule):
     assert check(tmp_path, kind, listing, rule) == {0}
+
+
+@pytest.mark.parametrize(
+    ("size", "slot", "epilogue"),
+    [
+        (48, 24, "48 24 ldp x29, x30, [sp, #16]; 48 lr add sp, sp, #48"),
+        (48, 8, "48 8 add sp, sp, #32; 16 8 ldp x29, x30, [sp], #16"),
+        (32, 16, "32 16 add sp, sp, #16; 16 16 ldp x30, x19, [sp], #16"),
+        (32, 16, "32 16 add sp, sp, #16; 16 16 ldr x30, [sp], #16"),
+        (16, 8, "16 8 ldr x30, [sp, #8]; 16 lr add sp, sp, #16"),
+    ],
+)
+def test_only_the_ends_of_a_function_are_searched(tmp_path, monkeypatch, size, slot, epilogue):
+    searched = []
+    correction = Frames.correction
+    monkeypatch.setattr(Frames, "correction", lambda *a: searched.append(a[1]) or correction(*a))
+    body = ["bl f", "1: cmp x0, #1", "b.eq 2f", "str x1, [sp]", "nop", "2: mov x0, #1"]
+    lines = ["- - nop", *(f"{size} {slot} {each}" for each in body), *epilogue.split("; ")]
+    rule = advance(4) + def_cfa(31, size) + saved(30, -slot)
+    listing = "\n".join([*lines, "0 lr mov x0, #0", "0 lr ret"])
+    assert check(tmp_path, "arm64", listing, rule) == {0}
+    assert min(searched) >= SAMPLED + 4 * len(body) + 4
+
+
+def test_an_epilogue_that_pops_other_registers_first(tmp_path):
+    listing = """
+        32 8 ldr d8, [sp], #8
+        24 8 ldr x19, [sp], #8
+        16 8 ldp x29, x30, [sp], #16
+        0 lr ret
+    """
+    assert check(tmp_path, "arm64", listing, def_cfa(31, 32) + saved(30, -8)) == {0}
 
 
 def test_a_rule_stands_where_an_exception_is_raised(tmp_path):

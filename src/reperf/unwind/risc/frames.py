@@ -1,7 +1,6 @@
 """Chooses when to read the code, and in which direction."""
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 
 from reperf.dwarf.cfi.rules import RuleSet
 from reperf.objects.code import CodeObject
@@ -29,7 +28,7 @@ class Frames:
         self._code = code
         self._arch = arch
         self._stubs = stubs
-        self._is_complete: dict[int, bool] = {}  # by the start of the FDE
+        self._leaves: dict[int, bool] = {}  # by the start of the FDE
 
     def guess(self, offset: int, exact: bool) -> FrameShape | None:
         """For code that has no rule."""
@@ -40,7 +39,7 @@ class Frames:
         if symbol and ".cold" not in symbol.name and self._code.is_declared_function(offset):
             shape = self.search.from_entry(symbol.offset, position)
         # A caller that borrows its frame could be found again and again.
-        return None if shape and not exact and borrows_frame(shape) else shape
+        return None if shape and not exact and shape.is_borrowed else shape
 
     def epilogue(self, offset: int) -> FrameShape | None:
         if any(offset in stubs for stubs in self._stubs):
@@ -54,21 +53,22 @@ class Frames:
         return None
 
     def correction(
-        self, offset: int, fde: range, rows: Sequence[int], rule: int, rule_set: RuleSet
+        self, offset: int, fde: range, rows: int, first: int, rule: int, rule_set: RuleSet
     ) -> FrameShape | None:
-        """The frame at a sampled address, where its `rule` is one for the function's calls."""
+        """The frame at a sampled address, where its `rule` may be one for the function's calls.
+
+        The FDE has so many `rows`, of which `first` is the first.
+        """
         stack = self._arch.stack_pointer
 
         def is_empty(row: int) -> bool:
             return rule_set.column(row) == stack and not rule_set.operand(row)
 
-        if fde.start not in self._is_complete:
-            self._is_complete[fde.start] = self._covers_all(fde, list(map(is_empty, rows)))
-        if self._is_complete[fde.start]:
+        if rows == 1 and self._is_plain_leaf(fde):
             return None
         shape = self.search.ahead(offset, False, steps=_NEAR_STEPS).shape
         may_be_in_prologue = is_empty(rule) or offset - fde.start < _PROLOGUE_SIZE
-        if not shape and may_be_in_prologue and is_empty(rows[0]):
+        if not shape and may_be_in_prologue and is_empty(first):
             shape = self.search.from_entry(fde.start, offset, _NEAR_STEPS)
         if not shape or shape.return_column not in shape.saved:
             return shape
@@ -77,14 +77,8 @@ class Frames:
         is_same = cfa == shape[:2] or cfa[0] in shape.saved
         return None if is_same and rule_set.register_rule(rule, shape.return_column) >= 0 else shape
 
-    def _covers_all(self, fde: range, empty_rows: list[bool]) -> bool:
-        """An FDE holds at every instruction if it describes an epilogue, or has no need to."""
-        if len(empty_rows) > 1:
-            return (False, True) in pairwise(empty_rows)
-        is_small = fde.stop - fde.start <= _LARGEST_LEAF
-        return is_small and self.search.is_plain_leaf(fde.start, fde.stop)
-
-
-def borrows_frame(shape: FrameShape) -> bool:
-    """Whether the return address lies in the caller's frame, as in OpenSSL's SHA-3."""
-    return shape.saved.get(shape.return_column, -1) >= 0
+    def _is_plain_leaf(self, fde: range) -> bool:
+        if fde.start not in self._leaves:
+            is_small = fde.stop - fde.start <= _LARGEST_LEAF
+            self._leaves[fde.start] = is_small and self.search.is_plain_leaf(fde.start, fde.stop)
+        return self._leaves[fde.start]

@@ -19,6 +19,7 @@ DECODERS = {ARM.name: arm.decode_thumb, ARM64.name: arm64.decode, RISCV64.name: 
 STEP_LIMIT = 4000
 _NOWHERE = 1 << 64  # as a goal, it makes forward branches go first
 _REMEMBERED_EFFECTS = 4096
+_BLOCK_SIZE = 1024
 _LONGEST = 6  # an instruction, and the first entry of a table
 
 
@@ -42,6 +43,7 @@ class CodeSearch:
         self._stubs = stubs
         self._link = arch.entry_shape.return_column
         self._effect = lru_cache(_REMEMBERED_EFFECTS)(self._decode)
+        self._block = lru_cache(8)(lambda n: read(n * _BLOCK_SIZE, _BLOCK_SIZE + _LONGEST))
 
     def ahead(
         self, start: int, past_calls: bool, after_call: bool = False, steps: int = STEP_LIMIT
@@ -171,5 +173,6 @@ class CodeSearch:
         return DECODERS[self._arch.name]
 
     def _decode(self, decoder: Decoder, position: int) -> tuple[Effect, int]:
-        code = self._read(position, _LONGEST) if position >= 0 else b""
+        block, at = divmod(position, _BLOCK_SIZE)
+        code = self._block(block)[at : at + _LONGEST] if position >= 0 else b""
         return decoder(code.ljust(_LONGEST, b"\0"), position) if code else (TRAP, 4)
