@@ -400,7 +400,7 @@ class ObjectRules:
             is_omitted = self.guesses is not None and not self.guesses.by_pointer(offset)
             return NONE if is_omitted else self.pointer_guess
         if self.reads_risc and not self.is_go:
-            return self.risc_guess(offset, exact)
+            return NONE if self.is_complete(rule) else self.risc_guess(offset, exact)
         if not self.reads_x86 or not self.fde_rows:
             return NONE
         # In stripped code, a call that never returns may seem to go on in a leaf that follows it.
@@ -409,6 +409,13 @@ class ObjectRules:
         bounds, past_calls = (self.fde_start, self.fde_end), self.check.follows_calls
         shape = self.check.search.shape_at(offset, exact, *bounds, past_calls, SEARCH_STEPS)
         return self.guess(shape)
+
+    def is_complete(self, rule: int) -> bool:
+        """Whether a rule of the last FDE is better than any guess, even if it finds no caller."""
+        if not self.fde_rows or self.fde_table is None:
+            return False
+        is_saved = self.rule_set.register_rule(rule, self.rule_set.return_column(rule)) >= 0
+        return is_saved and self.bodies.describes_epilogue(self.fde_table)
 
     def fits_entry(self, offset: int) -> bool:
         """Whether the code from the function's entry builds the frame that its table describes."""

@@ -79,7 +79,10 @@ class Stepper:
         from_register: cython.bint = (
             register_rule < 0 or self.rule_set.kind(register_rule) == REGISTER
         )
-        may_stay: cython.bint = from_register or self.rule_flags & BY_CODE != 0
+        # Only a sampled function may borrow its caller's frame, so this cannot repeat.
+        may_stay: cython.bint = from_register or (
+            self.rule_flags & BY_CODE != 0 and self.rule_set.operand(register_rule) >= 0
+        )
         return DONE if new_stack > old_stack or (may_stay and new_stack == old_stack) else FAILED
 
     def find_cfa(self, rule: I32) -> I32:

@@ -305,10 +305,12 @@ class Walker:
         if rule < 0 or not self.read_register(sample, self.register_indexes.items[link_register]):
             return 0
         caller: U64 = self.returns.strip(self.state.value)
-        if self.rule_set.flags(rule) == GUESS:
-            return caller if self.returns.lies_elsewhere(caller, leaf) else 0
         is_unsaved: cython.bint = (
             self.rule_set.return_column(rule) == link_register
             and self.rule_set.register_rule(rule, link_register) < 0
         )
-        return caller if is_unsaved and self.returns.follows_call(caller) else 0
+        if is_unsaved and self.rule_set.flags(rule) != GUESS:
+            return caller if self.returns.follows_call(caller) else 0
+        # Assembly often saves the link register, and builds no frame record.
+        is_guess: cython.bint = self.rule_set.flags(rule) & GUESS != 0
+        return caller if is_guess and self.returns.lies_elsewhere(caller, leaf) else 0

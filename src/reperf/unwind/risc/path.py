@@ -8,6 +8,7 @@ from reperf.unwind.risc.effects import ADD, LOAD, PC, SET, STORE, UNKNOWN, ZERO,
 # A register's first value plus an offset, and whether it is the word at that address instead.
 Value = tuple[int, int, bool]
 AFTER_CALL: Value = (UNKNOWN, 0, True)  # what a call leaves in the link register
+_LARGEST_SIZE = 1 << 32  # a register that is doubled again and again would outgrow any rule
 
 
 class Path:
@@ -40,8 +41,9 @@ class Path:
                 if self.offset(operand, ZERO) is None and kind == ADD:
                     value, operand = self.value(operand), base
                 size = self.offset(operand, ZERO)
-                value, operand = (None, 0) if size is None else (value, size)
-                operand = operand if kind == ADD else -operand
+                if size is None or abs(size) > _LARGEST_SIZE:
+                    value, size = None, 0
+                operand = size if kind == ADD else -size
             if value and (operand or kind != SET):
                 is_memory = kind in (LOAD, STORE)
                 is_lost = value[2] or (is_memory and value[0] == ZERO)
