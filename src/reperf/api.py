@@ -247,7 +247,7 @@ class Profile:
         """In the order of `reperf script`."""
         profile, log, formats = self._source
         frames_of = cache(partial(frame_details, profile))
-        event_names = distinct_names(profile.events)
+        event_names = list(map(printable, distinct_names(profile.events)))
         for sample in self._chosen:
             thread, event = profile.threads[log.threads[sample]], log.events[sample]
             stop = StopReason(log.stops[sample])

@@ -33,3 +33,9 @@ def test_the_second_event_of_one_name_can_be_chosen(tmp_path):
     profile = api.open(path)
     assert [(each.name, each.period) for each in profile.events] == [("cycles", 3), ("cycles#2", 5)]
     assert [sample.event for sample in profile.samples()] == ["cycles", "cycles#2"]
+
+
+def test_the_api_escapes_an_events_name_in_its_samples_too(tmp_path):
+    data = PerfDataBuilder(name="red\x1b[31m").mmap(7, 0x1000, "/no/lib.so").sample(7, 0x1010)
+    profile = api.open(data.write(tmp_path / "perf.data"))
+    assert [sample.event for sample in profile.samples()] == ["red\\x1b[31m"]
