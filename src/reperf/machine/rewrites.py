@@ -5,6 +5,7 @@ perf reads a path's id as it stops. So that id, like the file, may be of a later
 
 import os
 from contextlib import suppress
+from functools import cache
 
 from reperf.files import birth_time
 from reperf.machine.namesakes import has_build_id
@@ -30,6 +31,7 @@ class Rewrites:
         self._clock = clock
         self._statuses: dict[str, os.stat_result | None] = {}
         self._has_listed_id: dict[str, bool] = {}
+        self._moved_in_at = cache(_moved_in_at)  # it looks at each file of a folder
 
     def mapped_at(self, path: str, time: int) -> float:
         """At the latest, by the wall clock."""
@@ -54,7 +56,7 @@ class Rewrites:
             return False
         with suppress(OSError):
             if status.st_ctime > self._clock.start and is_another_file(path, number, generation):
-                moved_at = _moved_in_at(path, status)
+                moved_at = self._moved_in_at(path, status)
                 # The start serves best, since a mapping from /proc has no time.
                 started_at = self._clock.created_at or self._clock.latest(time, moved_at)
                 return started_at < moved_at and self._is_taken(path, status.st_ctime)
