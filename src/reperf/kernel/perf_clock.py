@@ -6,12 +6,11 @@ import struct
 from contextlib import suppress
 
 from reperf.errors import ReperfError
+from reperf.kernel.generic_events import DUMMY
 from reperf.kernel.pmus import read_setting
 from reperf.kernel.syscall import ANY, open_event
-from reperf.perfdata.attr import EventAttr
-from reperf.perfdata.constants import AttrFlag, EventType, RecordType, SampleType
+from reperf.perfdata.constants import AttrFlag, RecordType, SampleType
 
-_DUMMY = 9
 _FLAGS = AttrFlag.EXCLUDE_KERNEL | AttrFlag.EXCLUDE_HV | AttrFlag.MMAP_DATA | AttrFlag.SAMPLE_ID_ALL
 _HEADER = struct.Struct("=I2xH")
 _TIME = struct.Struct("=Q")
@@ -21,7 +20,7 @@ def read_perf_clock() -> int | None:
     """In nanoseconds, from the record of a ring's own mapping. None if the kernel refuses."""
     if "\nSeccomp:\t2" in read_setting("/proc/self/status"):
         return None  # the filter may kill a reader for this call
-    attr = EventAttr(EventType.SOFTWARE, _DUMMY, sample_type=SampleType.TIME, flags=_FLAGS)
+    attr = DUMMY._replace(sample_type=SampleType.TIME, flags=_FLAGS)
     with suppress(OSError, ReperfError):
         descriptor = open_event(attr, 0, ANY)
         try:

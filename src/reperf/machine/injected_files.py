@@ -12,6 +12,7 @@ import time
 
 from reperf.files import read_head
 from reperf.machine.wall_clock import WallClock
+from reperf.objects.host import boot_time
 
 _NAME = re.compile(r"(.*/)jitted-(\d+)-\d+\.so", re.DOTALL)
 _HEAD_SIZE = 1 << 16
@@ -24,7 +25,7 @@ _DISORDER = 10_000_000  # nanoseconds, between the loads of a JIT's threads
 class InjectedFiles:
     def __init__(self, clock: WallClock) -> None:
         self._clock = clock
-        self._booted_at = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
+        self._booted_at = boot_time()
         self._dumps: dict[str, tuple[int, float]] = {}
 
     def written_by(self, path: str, loaded_at: int) -> float:

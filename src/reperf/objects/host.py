@@ -56,8 +56,12 @@ def process_start(pid: int) -> float | None:
             ticks = int(file.read().rpartition(b")")[2].split()[_START_TIME_FIELD])
     except (OSError, IndexError):
         return None
-    booted_at = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
-    return booted_at + ticks / os.sysconf("SC_CLK_TCK")
+    return boot_time() + ticks / os.sysconf("SC_CLK_TCK")
+
+
+def boot_time() -> float:
+    """By the wall clock."""
+    return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
 def own_pid(pid: int) -> int:

@@ -20,9 +20,8 @@ class FrameShape(NamedTuple):
     return_column: int
     saved: Mapping[int, int]  # register -> offset from the CFA
     lost: tuple[int, ...] = ()  # registers that have changed, and whose old values we cannot find
-    cfa_slot: int | None = (
-        None  # the CFA then counts from the word at this offset from its register
-    )
+    # If it has one, the CFA counts from the word at this offset from its register.
+    cfa_slot: int | None = None
 
     @property
     def is_borrowed(self) -> bool:

@@ -91,3 +91,6 @@ DW_EH_PE_sleb128 = 0x09
 DW_EH_PE_sdata2 = 0x0A
 DW_EH_PE_sdata8 = 0x0C
 DW_EH_PE_pcrel = 0x10
+
+# DWARF's number of each general register of x86-64, by its number in an instruction.
+X86_64_REGISTERS = (0, 2, 1, 3, 7, 6, 4, 5, *range(8, 16))

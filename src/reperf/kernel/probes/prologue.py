@@ -3,6 +3,7 @@
 One location for a whole function is true only once the prologue has run.
 """
 
+from reperf.dwarf.cfi.constants import X86_64_REGISTERS
 from reperf.dwarf.info import constants as dw
 from reperf.dwarf.info.dies import Die
 from reperf.dwarf.info.locations import CFA, Location, location_of
@@ -22,7 +23,6 @@ from reperf.objects.x86_encoding import (
 )
 
 _ARGUMENT_REGISTERS = {EM_X86_64: (5, 4, 1, 2, 8, 9), EM_386: range(3), EM_AARCH64: range(9)}
-_DWARF_NUMBERS = (0, 2, 1, 3, 7, 6, 4, 5, *range(8, 16))  # by a register's number in x86-64 code
 _SIB, _RSP_ALONE = 4, b"\x24"
 _STORES = {ONE_BYTE_MAP: b"\x88\x89", MAP_0F: b"\x11\x29\x7e\xd6"}  # of integers, and of floats
 
@@ -105,8 +105,8 @@ def _being_stored(scope: Scope, code: CodeObject, target: Target) -> Moved:
     displacement = store.operands[1 + (base == _SIB) :]
     if mod == 3 or (base == _SIB and store.operands[1:2] != _RSP_ALONE):
         return {}
-    base = _DWARF_NUMBERS[base + (8 if store.rex & REX_B else 0)]
-    source = _DWARF_NUMBERS[source + (8 if store.rex & REX_R else 0)]
+    base = X86_64_REGISTERS[base + (8 if store.rex & REX_B else 0)]
+    source = X86_64_REGISTERS[source + (8 if store.rex & REX_R else 0)]
     offset = int.from_bytes(displacement, "little", signed=True)
     slots = [
         (found.offset, found.loads, variable.offset)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 import cython
 
+from reperf.dwarf.cfi.constants import X86_64_REGISTERS
 from reperf.unwind.arch import Architecture, FrameShape
 
 if not cython.compiled:
@@ -22,7 +23,6 @@ if not cython.compiled:
 
 CHECK_STEPS = 400  # how many instructions to follow, where there is a rule to fall back on
 _SCRATCH = 0b1111_1100_0111  # x86-64's registers that a callee need not save
-_DWARF_NUMBERS = (0, 2, 1, 3, 7, 6, 4, 5, *range(8, 16))  # on x86-64; i386 has its own order
 
 
 class ReturnSearch:
@@ -81,7 +81,7 @@ class ReturnSearch:
         if base == LOADED:
             base, slot = path.source_base, path.source_offset
         lost = tuple([each for each in changed if each not in saved])
-        register = _DWARF_NUMBERS[base] if self.word_size == 8 else base
+        register = X86_64_REGISTERS[base] if self.word_size == 8 else base
         return FrameShape(register, self.cfa_offset(), entry.return_column, saved, lost, slot)
 
     def popped_slots(self) -> dict[int, int]:
